@@ -1,0 +1,35 @@
+"""What a tool and the layers around it know of the step that they serve."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from engine.core.values import JsonObject
+
+
+@dataclass
+class ExecutionContext:
+    """One attempt's view of its run. Every field has a default, so a test can build one bare."""
+
+    request_id: str = field(default_factory=lambda: str(uuid4()))
+    """The run's id."""
+    user_id: Any = None
+    """The id of the user who started the run, or None for the command line."""
+    shared_data: JsonObject = field(default_factory=dict)
+    """One object a run. The keys that a step changes are saved with its result."""
+    node: str = ""
+    """The step's name, such as `score`, `score[3]` or `check.score`."""
+    config: JsonObject = field(default_factory=dict)
+    attempt: int = 1
+    idempotency_key: str = field(default_factory=lambda: uuid4().hex)
+    """The same over retries and crashes; new on a rerun or a changed input."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why each absent dependency is absent: `skipped`, `failed` or `rejected`."""
+    flow: str = ""
+    """The name of the run's flow."""
+    memo: JsonObject = field(default_factory=dict)
+    """What this attempt left itself when it raised `Deferred`."""
+    repeat: bool = False
+    """True on a retry or a rerun, which must not be answered from a cache."""
+    cached: bool = False
+    """Set by a layer that answers from a cache, so that the step's source says so."""

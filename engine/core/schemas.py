@@ -1,0 +1,87 @@
+"""JSON Schema 2020-12: checking values, and coercing input where nothing is lost."""
+
+import re
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from engine.core.errors import Fault, InvalidInput
+from engine.core.values import JsonObject, Path, dump, load
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?")
+_MOST_FAULTS = 50
+_LONGEST_MESSAGE = 300
+
+
+class Schema:
+    """A compiled schema. It never fetches a `$ref` from a file or the network."""
+
+    def __init__(self, source: JsonObject, *path: str | int) -> None:
+        self.source = source
+        try:
+            self._validator = jsonschema_rs.Draft202012Validator(source, offline=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = (*path, *getattr(error, "instance_path", ()))
+            message = getattr(error, "message", str(error))
+            raise InvalidInput(Fault(place, f"Not a valid JSON Schema: {message}")) from None
+
+    def faults(self, value: Any, *path: str | int) -> list[Fault]:
+        """What is wrong with a JSON value, each at the field that it concerns."""
+        if self._validator.is_valid(value):
+            return []
+        return [_fault(error, path) for error in islice(self._validator.iter_errors(value), _MOST_FAULTS)]
+
+    def check(self, value: Any, *path: str | int) -> None:
+        if faults := self.faults(value, *path):
+            raise InvalidInput(*faults)
+
+    def coerce(self, value: JsonObject, *path: str | int) -> JsonObject:
+        """The value if it is valid, else a copy with "3" for 3 and the like mended, or `InvalidInput`."""
+        if self._validator.is_valid(value):
+            return value
+        mended: JsonObject = load(dump(value))
+        for error in list(self._validator.iter_errors(mended)):
+            _mend(mended, error)
+        self.check(mended, *path)
+        return mended
+
+
+def _fault(error: jsonschema_rs.ValidationError, path: Path) -> Fault:
+    place = (*path, *error.instance_path)
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+        place = (*place, error.kind.property)
+    message = error.message
+    if len(message) > _LONGEST_MESSAGE:  # It starts with the value, and ends with the rule.
+        message = f"{message[: _LONGEST_MESSAGE // 3]} … {message[-2 * _LONGEST_MESSAGE // 3 :]}"
+    return Fault(place, message)
+
+
+def _mend(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
+    kind = error.kind
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.Type) and error.instance_path:
+        *above, last = error.instance_path
+        holder: Any = root
+        for part in above:
+            holder = holder[part if isinstance(holder, list) else str(part)]
+        key = last if isinstance(holder, list) else str(last)
+        holder[key] = _converted(holder[key], kind.types)
+    for branch in getattr(kind, "context", ()):  # The alternatives of an anyOf or a oneOf.
+        for inner in branch:
+            _mend(root, inner)
+
+
+def _converted(value: Any, types: list[str]) -> Any:
+    if isinstance(value, str):
+        if "boolean" in types and value in ("true", "false"):
+            return value == "true"
+        if _NUMBER.fullmatch(value):
+            exact = Decimal(value)
+            if exact == int(exact) and ("integer" in types or ("number" in types and "." not in value)):
+                return int(exact)
+            if "number" in types and Decimal(repr(float(value))) == exact:
+                return float(value)
+    elif "string" in types and type(value) is int:
+        return str(value)
+    return value

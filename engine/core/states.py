@@ -1,0 +1,59 @@
+"""The words that the product uses for states, in code, in the database and in the API."""
+
+from enum import StrEnum
+
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class StepStatus(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+class Source(StrEnum):
+    TOOL = "tool"
+    CACHE = "cache"
+    FALLBACK = "fallback"
+    HUMAN = "human"
+
+
+class Effect(StrEnum):
+    NONE = "none"
+    REPEATABLE = "repeatable"
+    ONCE = "once"
+
+
+class Reason(StrEnum):
+    LOW_CONFIDENCE = "low_confidence"
+    RULE = "rule"
+    ERROR = "error"
+    REQUESTED = "requested"
+    APPROVAL = "approval"
+    UNKNOWN_OUTCOME = "unknown_outcome"
+    AUDIT = "audit"
+
+
+class Action(StrEnum):
+    ACCEPT = "accept"
+    EDIT = "edit"
+    RETRY = "retry"
+    REJECT = "reject"
+
+
+ENDED = frozenset({RunStatus.SUCCEEDED, RunStatus.FAILED, RunStatus.CANCELLED})
+"""Runs that only a rerun can move."""
+
+SETTLED = frozenset({StepStatus.SUCCEEDED, StepStatus.FAILED, StepStatus.SKIPPED})
+"""Steps that their dependents no longer wait for."""

@@ -1,0 +1,57 @@
+"""The base class of tools."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from engine.core.context import ExecutionContext
+from engine.core.values import JsonObject
+
+
+class ToolsNode:
+    """A tool. One instance serves many steps at once, so keep a call's data out of `self`."""
+
+    name: str = ""
+    description: str = ""
+    version: str = "1"
+    """Change it when the same input would now give another output: cached results are dropped."""
+    input_schema: JsonObject | None = None
+    output_schema: JsonObject | None = None
+    config_schema: JsonObject | None = None
+    """Checked against a node's `config` when its flow is published."""
+    effect: str = "repeatable"
+    """`none`, `repeatable` or `once`."""
+    permission: str | None = None
+    """A Django permission, as `app_label.codename`, that the user who started the run must have."""
+    quota: str | None = None
+    """How often one user's runs may call the tool, such as `100/day`."""
+    max_concurrency: int | None = None
+    """How many calls may be under way at once, over all workers."""
+    dependencies: Sequence[str] = ()
+
+    def execute(self, input_data: JsonObject, context: ExecutionContext) -> Any:
+        """Returns the output, a JSON object. Define it with `async def`, or it runs in a thread."""
+        raise NotImplementedError(f"The tool '{self.name}' does not define execute().")
+
+    def get_dependencies(self) -> Sequence[str]:
+        """The nodes that this one follows in an `Orchestrator`. Flows give their own edges."""
+        return list(self.dependencies)
+
+    def check_config(self, config: JsonObject) -> Sequence[str]:
+        """What is wrong with a config beyond its schema, a sentence each. Asked at publishing."""
+        return ()
+
+    def effect_for(self, config: JsonObject) -> str:
+        """The effect under one node's config."""
+        return self.effect
+
+    def output_schema_for(self, config: JsonObject) -> JsonObject | None:
+        """The output schema under one node's config. It must depend on nothing else."""
+        return self.output_schema
+
+    def version_for(self, config: JsonObject) -> str:
+        """The version under one node's config, as of now. It is called in a thread, and may block."""
+        return self.version
+
+    def choices_for(self, config: JsonObject) -> dict[str, list[Any]]:
+        """Values to offer a reviewer, by output field, where the schema cannot list them. It may block."""
+        return {}

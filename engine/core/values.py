@@ -1,0 +1,94 @@
+"""Values as JSON text, the form in which they are stored and passed between steps."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.limits import LIMITS
+
+JsonObject = dict[str, Any]
+Path = tuple[str | int, ...]
+
+dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+"""JSON text for a value that is known to be sound. For any other, use `encode`."""
+
+load = json.JSONDecoder().decode
+
+_sorted = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_TYPE_NAMES = {
+    dict: "an object",
+    list: "a list",
+    str: "text",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    type(None): "null",
+}
+
+
+def encode(value: object, *path: str | int) -> str:
+    """JSON text that both databases keep exactly, or `InvalidInput` with the place of the fault."""
+    try:
+        text = dump(value)
+        size = len(text) if text.isascii() else len(text.encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(next(_faults(value, path, 1), Fault(path, str(error)))) from None
+    if size > LIMITS.max_value_bytes:
+        raise TooLarge(Fault(path, f"It has {size:,} bytes, over {LIMITS.describe('max_value_bytes')}."))
+    if text.count("{") + text.count("[") > LIMITS.max_nesting and _too_deep(value):
+        raise InvalidInput(next(_faults(value, path, 1)))
+    return text
+
+
+def encode_object(value: object, *path: str | int) -> str:
+    """Like `encode`, for inputs and outputs, which must be JSON objects."""
+    if not isinstance(value, dict):
+        raise InvalidInput(Fault(path, f"It must be an object, not {type_name(value)}."))
+    return encode(value, *path)
+
+
+def load_optional(text: str | None) -> Any:
+    return None if text is None else load(text)
+
+
+def digest(value: object) -> str:
+    """A fingerprint that ignores the order of keys, but tells 1, 1.0, "1" and true apart."""
+    return hashlib.blake2b(_sorted(value).encode(), digest_size=16).hexdigest()
+
+
+def type_name(value: object) -> str:
+    return _TYPE_NAMES.get(type(value), f"a Python {type(value).__name__}")
+
+
+def _too_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(LIMITS.max_nesting + 1):
+        containers = [each for each in level if isinstance(each, dict | list | tuple)]
+        if not containers:
+            return False
+        level = [v for each in containers for v in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
+def _faults(value: object, path: Path, depth: int) -> Iterator[Fault]:
+    if isinstance(value, dict | list | tuple):
+        if depth > LIMITS.max_nesting:
+            yield Fault(path, f"It is nested deeper than {LIMITS.describe('max_nesting')}.")
+            return
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            place = (*path, key if isinstance(key, str | int) else repr(key))
+            yield from _faults(key, place, depth)
+            yield from _faults(child, place, depth + 1)
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            yield Fault(path, f"{json.dumps(value)} is not a JSON number.")
+    elif isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            yield Fault(path, "The text has a lone surrogate, which is not valid Unicode.")
+    elif value is not None and not isinstance(value, int):
+        yield Fault(path, f"JSON cannot hold {type_name(value)}.")

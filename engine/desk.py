@@ -1,0 +1,77 @@
+"""The one seam between the engine and whatever puts steps before people.
+
+The `review` app installs itself here as it starts. `open_tasks` and `close_tasks` are called inside
+the transaction that changes the steps, with their runs' rows locked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from engine.core.definition import Review
+from engine.core.states import Action, Reason
+from engine.core.values import JsonObject
+from engine.models import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class PausedStep:
+    """A step that waits for a person.
+
+    `(run_id, step, ticket)` names one question. It comes again when a rerun reopens the question, or
+    a deadline moves it to another queue.
+    """
+
+    run_id: UUID
+    flow_id: int
+    step: str
+    ticket: int
+    reason: Reason
+    queue: str
+    prompt: str
+    input: JsonObject | None
+    output: JsonObject | None
+    confidence: float | None
+    error: JsonObject | None
+    """`kind`, `message` and `retryable`: never the traceback."""
+    deadline: float | None
+    """Unix time."""
+    policy: Review
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClosedStep:
+    """A question that no longer stands: it was answered, or its step was cancelled or replaced."""
+
+    run_id: UUID
+    step: str
+    ticket: int
+    deadline_action: Action | None
+    """What was done in a person's place, if the deadline closed it."""
+
+
+class Desk(Protocol):
+    def open_tasks(self, paused: Sequence[PausedStep]) -> None: ...
+
+    def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
+        """Closes those that are still open."""
+
+    def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
+        """The runs that the user may read because they have, or had, a task in one of the user's queues."""
+
+    def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
+        """The pages of the run's open tasks that the user may read, by step."""
+
+
+_installed: list[Desk] = []
+
+
+def install(desk: Desk) -> None:
+    _installed[:] = [desk]
+
+
+def current() -> Desk:
+    return _installed[0]

@@ -1,0 +1,30 @@
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+
+from engine.core.values import dump, load_optional
+
+_Field = models.Field[Any, Any] if TYPE_CHECKING else models.Field
+
+
+class JSONTextField(_Field):  # type: ignore[misc,valid-type,unused-ignore]
+    """A JSON value kept as text, so that key order, big integers and NUL survive on every database.
+
+    None is stored as NULL. Free text that may hold NUL, such as a comment, belongs here too.
+    """
+
+    empty_strings_allowed = False
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, expression: object, connection: object) -> Any:
+        return load_optional(value)
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else dump(value)
+
+
+def choices(states: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(state.value, state.value.replace("_", " ")) for state in states]

@@ -1,0 +1,36 @@
+from django.conf import settings
+from django.db import models
+
+from engine.core.definition import LONGEST_NAME
+from engine.models.fields import JSONTextField
+
+
+class Flow(models.Model):
+    """A named graph. `engine.flows` publishes its versions."""
+
+    name = models.CharField(max_length=LONGEST_NAME, unique=True)
+    current = models.ForeignKey("FlowVersion", models.PROTECT, null=True, related_name="+", editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class FlowVersion(models.Model):
+    """One published definition. It never changes."""
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    definition = JSONTextField()
+    source = models.TextField(blank=True, help_text="The YAML as it was typed, comments included.")
+    note = models.TextField(blank=True)
+    published_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    published_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["flow", "number"], name="version_number_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.flow} v{self.number}"

@@ -1,0 +1,78 @@
+"""Runs and their steps. Only `engine.transitions` writes them."""
+
+from django.conf import settings
+from django.db import models
+
+from engine.core.states import RunStatus, Source, StepStatus
+from engine.models.fields import JSONTextField, choices
+from engine.models.flows import Flow, FlowVersion
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, editable=False)
+    """Ordered by time, so that `-id` lists the newest first."""
+    flow = models.ForeignKey(Flow, models.PROTECT, related_name="runs", db_index=False)
+    version = models.ForeignKey(FlowVersion, models.PROTECT, related_name="+", db_index=False)
+    pins = JSONTextField(null=True)
+    """The version id of each sub-flow, by name, as of the run's start."""
+    status = models.CharField(max_length=16, choices=choices(RunStatus))
+    input = JSONTextField()
+    output = JSONTextField(null=True)
+    error = JSONTextField(null=True)
+    shared_data = JSONTextField(null=True)
+    started_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    idempotency_key = models.CharField(max_length=255, null=True)  # noqa: DJ001
+    created_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True)
+
+    due_at = models.FloatField(null=True)
+    """When a worker must next look at the run, in Unix time: now, a timer, or the end of its lease."""
+    lease = models.BigIntegerField(null=True)
+    """The token of the worker that holds the run."""
+    revision = models.IntegerField(default=0)
+    """Counts writes. A worker's write must name the lease and the revision that it read."""
+    crashes = models.IntegerField(default=0)
+    """How many of the run's leases expired."""
+
+    class Meta:
+        permissions = [("operate_run", "Can start, cancel and rerun runs")]
+        indexes = [
+            models.Index(fields=["flow", "due_at"], condition=models.Q(due_at__isnull=False), name="run_due"),
+            models.Index(fields=["flow", "status", "id"], name="run_by_flow"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["flow", "idempotency_key"],
+                condition=models.Q(idempotency_key__isnull=False),
+                name="run_key_unique",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Step(models.Model):
+    """The stored form of `engine.core.steps.Step`. A step with nothing to tell yet has no row."""
+
+    pk = models.CompositePrimaryKey("run_id", "name")
+    # Steps are inserted by a statement that holds their run's row, which makes a constraint redundant.
+    run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False, db_constraint=False)
+    name = models.TextField()
+    status = models.CharField(max_length=16, choices=choices(StepStatus))
+    input = JSONTextField(null=True)
+    output = JSONTextField(null=True)
+    source = models.CharField(max_length=16, choices=choices(Source), null=True)  # noqa: DJ001
+    attempts = models.IntegerField()
+    error = JSONTextField(null=True)
+    started_at = models.FloatField(null=True)
+    finished_at = models.FloatField(null=True)
+    wake_at = models.FloatField(null=True)
+    epoch = models.IntegerField()
+    notes = JSONTextField(null=True)
+    history = JSONTextField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
