@@ -1,0 +1,1 @@
+"""The built-in tools, one a module. Modules that start with an underscore are their helpers."""

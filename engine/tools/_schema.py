@@ -1,0 +1,20 @@
+"""Shorthand for the built-in tools' schemas. Forms are made from them, so every field has words."""
+
+from typing import Any
+
+from engine.core.values import JsonObject
+
+
+def field(kind: str | list[str] | None, title: str, description: str, **rules: Any) -> JsonObject:
+    """A property of the given type, or of any type for None."""
+    return ({"type": kind} if kind else {}) | {"title": title, "description": description} | rules
+
+
+def record(*required: str, **fields: JsonObject) -> JsonObject:
+    """An object that may have other fields too, as the input of a node without a mapping does."""
+    return {"type": "object", "properties": fields} | ({"required": list(required)} if required else {})
+
+
+def closed(*required: str, **fields: JsonObject) -> JsonObject:
+    """An object with no other fields, so that a misspelt key is refused."""
+    return record(*required, **fields) | {"additionalProperties": False}
