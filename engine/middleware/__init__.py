@@ -1,0 +1,1 @@
+"""The layers that every attempt passes through, one a file. `stack` puts them in order."""

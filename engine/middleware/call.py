@@ -1,0 +1,52 @@
+"""The middle of the onion: the call of the tool itself."""
+
+import asyncio
+import inspect
+from typing import Any
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import ToolError
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.middleware.threads import in_uncounted_thread, tool_threads
+from engine.middleware.timeout import clock_stopped
+
+
+class Call:
+    """Awaits an async tool, and runs any other in a thread. Nothing that a tool raises stops the loop."""
+
+    def __init__(self, tool: ToolsNode) -> None:
+        self._async_tool = tool if inspect.iscoroutinefunction(tool.execute) else None
+
+    async def __call__(
+        self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext
+    ) -> JsonObject:
+        output: JsonObject
+        try:
+            if node is self._async_tool or inspect.iscoroutinefunction(node.execute):
+                output = await node.execute(input_data, context)
+            else:
+                output = await _call_in_thread(node, input_data, context)
+        except SystemExit as error:
+            raise ToolError(f"The tool '{node.name}' tried to exit, with {error.code!r}.") from error
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise ToolError(f"Something that the tool '{node.name}' awaited was cancelled.") from error
+        return output
+
+
+async def _call_in_thread(node: ToolsNode, input_data: JsonObject, context: ExecutionContext) -> Any:
+    threads = tool_threads.get()
+    if threads.locked():
+        with clock_stopped(context):
+            await threads.acquire()
+    else:
+        await threads.acquire()
+    try:
+        result = await in_uncounted_thread(node.execute, input_data, context)
+    except KeyboardInterrupt as error:  # Signals go to the main thread, so the tool raised this itself.
+        raise ToolError(f"The tool '{node.name}' raised KeyboardInterrupt.") from error
+    finally:
+        threads.release()
+    return await result if inspect.isawaitable(result) else result

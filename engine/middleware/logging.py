@@ -1,0 +1,68 @@
+"""One log line for each attempt, with its outcome and duration. Values appear only at debug level."""
+
+import asyncio
+import logging
+from time import perf_counter
+from typing import Any
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import Deferred, HumanInterventionRequired, ToolError
+from engine.core.onion import Handler
+from engine.core.secrets import redact
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+
+logger = logging.getLogger("toolsnode.steps")
+
+_LINE = "step %s: flow=%s step=%s tool=%s run=%s attempt=%d duration_ms=%.3f"
+_LEVELS = {"failed": logging.WARNING, "deferred": logging.DEBUG}
+
+
+def outcome_of(error: BaseException) -> str:
+    """The word for an attempt that raised this, in logs, metrics and traces alike."""
+    if isinstance(error, HumanInterventionRequired):
+        return "paused"
+    if isinstance(error, Deferred):
+        return "deferred"
+    return "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
+
+
+def kind_of(error: BaseException) -> str:
+    return error.kind if isinstance(error, ToolError) else type(error).__name__
+
+
+async def log_attempt(
+    node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
+) -> JsonObject:
+    started = perf_counter()
+    try:
+        output = await next_fn(node, input_data, context)
+    except BaseException as error:
+        outcome = outcome_of(error)
+        more: dict[str, Any] = {"error": kind_of(error)} if outcome == "failed" else {}
+        if logger.isEnabledFor(logging.DEBUG):  # An error's message often quotes the input.
+            more |= {"input": input_data, "detail": str(error)}
+        _log(_LEVELS.get(outcome, logging.INFO), outcome, node, context, started, more)
+        raise
+    more = {"input": input_data, "output": output} if logger.isEnabledFor(logging.DEBUG) else {}
+    _log(logging.INFO, "cached" if context.cached else "succeeded", node, context, started, more)
+    return output
+
+
+def _log(
+    level: int, outcome: str, node: ToolsNode, context: ExecutionContext, started: float, more: JsonObject
+) -> None:
+    if not logger.isEnabledFor(level):
+        return
+    milliseconds = (perf_counter() - started) * 1000
+    values = (
+        outcome,
+        context.flow,
+        context.node,
+        node.name,
+        context.request_id,
+        context.attempt,
+        milliseconds,
+    )
+    line = _LINE % values + "".join(f" {key}={redact(value)!r}" for key, value in more.items())
+    logger.log(level, redact(line))
