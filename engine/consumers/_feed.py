@@ -1,0 +1,80 @@
+"""One watcher and one rendering for all the sockets of a process that show the same thing."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from engine import live
+
+logger = logging.getLogger(__name__)
+
+Render = Callable[[], Awaitable[Mapping[str, str]]]
+
+LEAST_PAUSE = 0.08
+POLL_SECONDS = 10.0
+"""How stale a page can get while change notices do not arrive."""
+
+
+class Feed:
+    def __init__(self, topics: Sequence[str], render: Render) -> None:
+        self.fragments: Mapping[str, str] = {}
+        self.broken = False
+        self.listeners: set[asyncio.Event] = set()
+        self.joined = asyncio.Event()
+        # A context of its own, since the feed outlives the socket that happened to start it.
+        self.task = asyncio.create_task(self._run(topics, render), context=contextvars.Context())
+
+    async def _run(self, topics: Sequence[str], render: Render) -> None:
+        try:
+            async with live.watch(*topics) as changes:
+                while True:
+                    self.joined.clear()
+                    # Whoever joins during a rendering waits for the next: this one may predate their page.
+                    listeners, started = list(self.listeners), time.monotonic()
+                    self.fragments = await render()
+                    for listener in listeners:
+                        listener.set()
+                    # A costly page is rendered less often, so that it cannot take the whole process.
+                    await asyncio.sleep(max(LEAST_PAUSE, 2 * (time.monotonic() - started)))
+                    await _first(changes.wait(POLL_SECONDS), self.joined.wait())
+        except Exception:
+            logger.exception("A live page could not be rendered; its sockets will reconnect.")
+            self.broken = True
+            for listener in self.listeners:
+                listener.set()
+
+
+_feeds: dict[Hashable, Feed] = {}
+
+
+@contextmanager
+def subscribe(key: Hashable, topics: Sequence[str], render: Render) -> Iterator[tuple[Feed, asyncio.Event]]:
+    """The key's feed, and an event that is set after each rendering that began after this call."""
+    key = (asyncio.get_running_loop(), key)
+    if key not in _feeds or _feeds[key].broken:
+        _feeds[key] = Feed(topics, render)
+    feed, rendered = _feeds[key], asyncio.Event()
+    feed.listeners.add(rendered)
+    feed.joined.set()
+    try:
+        yield feed, rendered
+    finally:
+        feed.listeners.remove(rendered)
+        if not feed.listeners:
+            feed.task.cancel()
+            if _feeds.get(key) is feed:
+                del _feeds[key]
+
+
+async def _first(*waits: Awaitable[object]) -> None:
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,45 @@
+"""Icons, and the icon, word and tone by which each state is shown."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from django.contrib.staticfiles import finders
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext_noop
+
+
+@dataclass(frozen=True)
+class Look:
+    icon: str
+    word: str
+    tone: str
+
+
+LOOKS = {
+    "pending": Look("circle-dashed", gettext_noop("Pending"), "neutral"),
+    "queued": Look("clock", gettext_noop("Queued"), "neutral"),
+    "running": Look("loader-circle", gettext_noop("Running"), "busy"),
+    "waiting": Look("hand", gettext_noop("Waiting"), "warn"),
+    "succeeded": Look("circle-check", gettext_noop("Succeeded"), "good"),
+    "failed": Look("circle-x", gettext_noop("Failed"), "bad"),
+    "skipped": Look("circle-minus", gettext_noop("Skipped"), "neutral"),
+    "cancelled": Look("circle-slash", gettext_noop("Cancelled"), "neutral"),
+    "open": Look("circle-dot", gettext_noop("Open"), "warn"),
+    "decided": Look("circle-check", gettext_noop("Decided"), "good"),
+    "closed": Look("circle-slash", gettext_noop("Closed"), "neutral"),
+}
+
+
+@cache
+def icon(name: str) -> SafeString:
+    """The vendored icon as inline SVG, hidden from screen readers: put a word beside it."""
+    path = finders.find(f"vendor/lucide/{name}.svg")
+    if path is None:
+        raise LookupError(f"There is no icon '{name}' in static/vendor/lucide.")
+    shapes = "".join(re.findall(r"<\w+ [^>]*/>", Path(path).read_text(encoding="utf-8")))
+    return format_html(
+        '<svg class="icon icon-{}" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', name, mark_safe(shapes)
+    )
