@@ -37,6 +37,7 @@ class Review(Section):
     audit: Share = 0
     queue: Name = "default"
     prompt: str | None = None
+    lead: list[str] = []
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     deadline: Seconds | None = None
     on_deadline: Literal["accept", "reject"] | Escalate | None = None

@@ -1,0 +1,71 @@
+"""Who may read and decide which tasks. A user of None is the command line, which has every right."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from engine.core.errors import Forbidden, NotFound
+from review.models import DEFAULT_QUEUE, Task
+
+READ_TASKS = "review.view_task"
+DECIDE_TASKS = "review.decide_task"
+MANAGE_TASKS = "review.manage_task"
+
+Queues = list[str] | None
+"""The names of some queues, or None for all."""
+
+
+def manages(user: Any) -> bool:
+    return user is None or bool(user.has_perm(MANAGE_TASKS))
+
+
+def decidable_queues(user: Any) -> Queues:
+    if manages(user):
+        return None
+    if not user.has_perm(DECIDE_TASKS):
+        return []
+    return list(user.queues.values_list("name", flat=True)) or [DEFAULT_QUEUE]
+
+
+def readable_queues(user: Any) -> Queues:
+    return None if user is None or user.has_perm(READ_TASKS) else decidable_queues(user)
+
+
+def includes(queues: Queues, name: str) -> bool:
+    return queues is None or name in queues
+
+
+def narrowed(queues: Queues, name: str | None) -> Queues:
+    """The one queue that was asked for, if any. `Forbidden` if it is not among them."""
+    if not name:
+        return queues
+    if not includes(queues, name):
+        raise Forbidden(f"You are not a member of the queue {name!r}.")
+    return [name]
+
+
+def require_decider(user: Any) -> None:
+    if not (manages(user) or user.has_perm(DECIDE_TASKS)):
+        raise Forbidden("Your role may not decide tasks.")
+
+
+def tasks_in(queues: Queues) -> QuerySet[Task]:
+    return Task.objects.all() if queues is None else Task.objects.filter(queue__in=queues)
+
+
+def readable_task(user: Any, task_id: int) -> Task:
+    """The task, or `NotFound`, also where it exists but is not the user's to see."""
+    return _one(tasks_in(readable_queues(user)), task_id)
+
+
+def decidable_task(user: Any, task_id: int) -> Task:
+    """Like `readable_task`, but `Forbidden` for a role that only reads."""
+    require_decider(user)
+    return _one(tasks_in(decidable_queues(user)), task_id)
+
+
+def _one(tasks: QuerySet[Task], task_id: int) -> Task:
+    try:
+        return tasks.select_related("run", "flow").get(id=task_id)
+    except Task.DoesNotExist:
+        raise NotFound(f"There is no task {task_id}.") from None

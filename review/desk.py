@@ -1,0 +1,101 @@
+"""Keeps tasks in step with the engine's paused steps. See `engine.desk`."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from engine.desk import ClosedStep, PausedStep
+from engine.live import announce
+from engine.models import Run
+from review import access
+from review.models import IS_OPEN, Decision, Task, TaskStatus
+from review.queues import ensure_queues, topics
+from review.summary import summarize
+
+_DEADLINE_BITS = 42  # Milliseconds until the year 2109. The priority takes the bits above.
+_NO_DEADLINE = (1 << _DEADLINE_BITS) - 1
+_RESET_ON_REOPENING = [
+    *("queue", "status", "reason", "confidence", "priority", "deadline", "rank"),
+    *("closed_at", "claimed_by", "claimed_until", "summary", *Task.BIG_FIELDS),
+]
+
+
+class TaskDesk:
+    def open_tasks(self, paused: Sequence[PausedStep]) -> None:
+        if not paused:
+            return
+        now = timezone.now()
+        queues = {each.queue for each in paused}
+        # A task that a deadline moves must also vanish from the queue that it leaves.
+        left = {each.policy.queue for each in paused}
+        ensure_queues(queues)
+        Task.objects.bulk_create(
+            [_task(each, now) for each in paused],
+            update_conflicts=True,
+            unique_fields=["run", "step", "ticket"],
+            update_fields=_RESET_ON_REOPENING,
+        )
+        announce(*topics(queues | left))
+
+    def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
+        actions = {(each.run_id, each.step, each.ticket): each.deadline_action for each in closed}
+        # The status is tested here, not in SQL, where it would tempt a planner to scan all open tasks.
+        near = Task.objects.filter(
+            run__in={each.run_id for each in closed}, step__in={each.step for each in closed}
+        ).values_list("id", "queue", "status", "run", "step", "ticket")
+        found = [
+            (task_id, queue, actions[run, step, ticket])
+            for task_id, queue, status, run, step, ticket in near
+            if status == TaskStatus.OPEN and (run, step, ticket) in actions
+        ]
+        if not found:
+            return
+        now = timezone.now()
+        defaults = {task_id: action for task_id, _, action in found if action}
+        dropped = [task_id for task_id, _, action in found if not action]
+        Task.objects.filter(id__in=dropped).update(status=TaskStatus.CLOSED, closed_at=now)
+        Task.objects.filter(id__in=defaults).update(status=TaskStatus.DECIDED, closed_at=now)
+        Decision.objects.bulk_create(
+            Decision(task_id=task_id, action=action, by_deadline=True, created_at=now)
+            for task_id, action in defaults.items()
+        )
+        announce(*topics(queue for _, queue, _ in found))
+
+    def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
+        return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
+
+    def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
+        tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id)
+        return {step: reverse("review:task", args=[pk]) for step, pk in tasks.values_list("step", "id")}
+
+
+def rank(priority: int, deadline: float | None) -> int:
+    """A number that sorts higher priorities first, then earlier deadlines, then those without."""
+    due = _NO_DEADLINE if deadline is None else min(int(deadline * 1000), _NO_DEADLINE)
+    return (-priority << _DEADLINE_BITS) + due
+
+
+def _task(paused: PausedStep, now: datetime) -> Task:
+    return Task(
+        run_id=paused.run_id,
+        flow_id=paused.flow_id,
+        step=paused.step,
+        ticket=paused.ticket,
+        queue_id=paused.queue,
+        reason=paused.reason,
+        confidence=paused.confidence,
+        priority=paused.policy.priority,
+        deadline=None if paused.deadline is None else datetime.fromtimestamp(paused.deadline, UTC),
+        rank=rank(paused.policy.priority, paused.deadline),
+        created_at=now,
+        summary=summarize(paused),
+        prompt=paused.prompt,
+        input=paused.input,
+        output=paused.output,
+        error=paused.error,
+    )

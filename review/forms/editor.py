@@ -1,0 +1,101 @@
+"""A form over one JSON object. Whatever the person does not touch comes back exactly as it was."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from engine.core.errors import Fault, InvalidInput
+from engine.core.values import JsonObject, Path, dump
+from review.forms.fields import ABSENT, Field, Layout, Widget
+from review.forms.shapes import Shape
+from review.forms.text import parse_json, parsed
+
+
+class Editor:
+    """Edits a step's `input` or `output`, which `part` names.
+
+    A posted form has the controls, by field name, and these:
+    `PART-base`, the value that they were drawn from, if not the original; `PART-raw`, if that was drawn as
+    one JSON editor; and `change`, a button that reshapes the value, as `VERB FIELD`.
+    """
+
+    def __init__(
+        self,
+        part: str,
+        schema: JsonObject | None,
+        original: JsonObject | None,
+        *,
+        offered: Mapping[str, list[Any]] | None = None,
+        editable: list[str] | None = None,
+    ) -> None:
+        self.part = part
+        self.original = original
+        self.offered = offered or {}
+        self.editable = editable
+        self.raw = False
+        self.faults: list[Fault] = []
+        self.typed: dict[Path, str] = {}
+        """Text that could not be read, to be shown again."""
+        self._shape = Shape.of(schema)
+        start = self._shape.blank({}) if original is None else original
+        self.value: JsonObject = start if isinstance(start, dict) else {}
+
+    @property
+    def changed(self) -> bool:
+        return dump(self.value) != dump(self.original)
+
+    def fields(self) -> Field:
+        if self.raw:
+            return Field(name=self.part, path=(), shape=self._shape, value=self.value, widget=Widget.JSON)
+        layout = Layout(offered=self.offered, editable=self.editable)
+        return layout.field(self.part, (), self._shape, self.value)
+
+    def read(self, posted: Mapping[str, Any]) -> None:
+        """Takes the person's edits into `value`. What cannot be read is left as it was, and is a fault."""
+        self.raw = bool(posted.get(f"{self.part}-raw"))
+        if base := posted.get(f"{self.part}-base"):
+            self.value = self._object(parse_json(base, self.part))
+        root = self.fields()
+        edited = self._read(root, posted, "", "")
+        verb, _space, target = posted.get("change", "").partition(" ")
+        if target and not self.faults:
+            edited = self._read(root, posted, verb, target)
+            self.raw ^= (verb, target) == ("raw", self.part)
+        self.value = edited
+
+    def refuse(self, faults: Iterable[Fault]) -> None:
+        self.faults += [fault for fault in faults if fault.path[:1] == (self.part,)]
+
+    def _read(self, field: Field, posted: Mapping[str, Any], verb: str, target: str) -> Any:
+        value = field.value
+        if field.widget == Widget.FIXED:
+            return value
+        if field.children:
+            read = {child.path[-1]: self._read(child, posted, verb, target) for child in field.children}
+            # The value's own key order stands, whatever order the schema shows its fields in.
+            ordered = read if field.widget == Widget.LIST else value | read
+            kept = {key: item for key, item in ordered.items() if item is not ABSENT}
+            value = list(kept.values()) if field.widget == Widget.LIST else kept
+        elif field.name in posted and field.widget not in (Widget.OBJECT, Widget.LIST):
+            try:
+                edited = parsed(field, posted[field.name], self.part, *field.path)
+                value = edited if field.path else self._object(edited)
+            except InvalidInput as error:
+                self.faults += error.faults
+                self.typed[field.path] = posted[field.name]
+        return _reshaped(field, value, verb) if field.name == target and field.path else value
+
+    def _object(self, value: Any) -> JsonObject:
+        if not isinstance(value, dict):
+            raise InvalidInput(Fault((self.part,), _("Enter a JSON object, between { and }.")))
+        return value
+
+
+def _reshaped(field: Field, value: Any, verb: str) -> Any:
+    if verb == "add" and field.widget == Widget.LIST:
+        items = value if isinstance(value, list) else []
+        return [*items, field.shape.child(len(items)).blank(items[-1] if items else "")]
+    if verb == "fill":
+        return field.shape.blank()
+    return {"remove": ABSENT, "null": None}.get(verb, value)

@@ -1,0 +1,115 @@
+"""Lists and counts of tasks. Their cost does not grow with the backlog."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import IntegerField, OuterRef, Q, QuerySet, Subquery
+
+from engine.core.errors import Fault, InvalidInput
+from review import access
+from review.models import IS_OPEN, Queue, Task, TaskStatus
+from review.queues import check_queue_name
+
+COUNT_CAP = 999
+_MOST_SEEKS = 100
+_CURSOR = re.compile(r"(-?[0-9]{1,19})_([0-9]{1,18})")
+
+Place = tuple[int, int]
+"""A task's rank and id."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskPage:
+    items: list[Task]
+    next: str | None
+
+
+class _CountOf(Subquery):
+    template = "(SELECT COUNT(*) FROM (%(subquery)s) counted)"
+    output_field = IntegerField()
+
+
+def list_tasks(
+    user: Any,
+    *,
+    status: TaskStatus = TaskStatus.OPEN,
+    queue: str | None = None,
+    run: UUID | None = None,
+    cursor: str | None = None,
+    limit: int = 50,
+    brief: bool = False,
+) -> TaskPage:
+    """Open tasks in the order of work, or others newest first. `brief` leaves the big values unloaded."""
+    queues = access.readable_queues(user)
+    if queue:
+        check_queue_name(queue)
+        queues = [queue] if access.includes(queues, queue) else []
+    wanted = Q(run=run) if run else Q()
+    after = _parse(cursor) if cursor else None
+    if status == TaskStatus.OPEN:
+        places = first_open(queues, wanted, after=after, limit=limit + 1)
+    else:
+        places = _last_done(queues, wanted & Q(status=status.value), before=after, limit=limit + 1)
+    ids = [task_id for _, task_id in places[:limit]]
+    tasks = Task.objects.filter(id__in=ids)
+    if brief:
+        tasks = tasks.defer(*Task.BIG_FIELDS).select_related("flow", "claimed_by")
+    else:
+        tasks = tasks.select_related("run", "flow", "claimed_by").prefetch_related("decisions__user")
+    by_id = {task.pk: task for task in tasks}
+    return TaskPage(
+        items=[by_id[each] for each in ids if each in by_id and by_id[each].status == status],
+        next="{}_{}".format(*places[limit - 1]) if len(places) > limit else None,
+    )
+
+
+def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, limit: int) -> list[Place]:
+    """The first open tasks by priority, then deadline, then age."""
+    # As two ranges, each is one seek in the index; joined by OR, they are a scan of the rank.
+    ranges = [Q(rank=after[0], id__gt=after[1]), Q(rank__gt=after[0])] if after else [Q()]
+    seeks = [
+        Task.objects.filter(IS_OPEN, wanted, queue, span).order_by("rank", "id")
+        for queue in _each(queues)
+        for span in ranges
+    ]
+    return sorted(_starts_of(seeks, limit))[:limit]
+
+
+def open_counts(queues: access.Queues) -> dict[str, int]:
+    """The open tasks in each queue. Counting stops at `COUNT_CAP` + 1."""
+    some = Task.objects.filter(IS_OPEN, queue=OuterRef("name")).order_by("rank", "id").values("id")
+    rows = Queue.objects.all() if queues is None else Queue.objects.filter(name__in=queues)
+    return dict(rows.annotate(open=_CountOf(some[: COUNT_CAP + 1])).values_list("name", "open"))
+
+
+def _last_done(queues: access.Queues, wanted: Q, *, before: Place | None, limit: int) -> list[Place]:
+    names = list(Queue.objects.values_list("name", flat=True)) if queues is None else queues
+    span = Q(id__lt=before[1]) if before else Q()
+    seeks = [Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id") for queue in _each(names)]
+    return sorted(_starts_of(seeks, limit), key=lambda place: -place[1])[:limit]
+
+
+def _each(queues: access.Queues) -> list[Q]:
+    """One condition a queue, because no index gives the tasks of several queues in order."""
+    if queues is None:
+        return [Q()]
+    return [Q(queue=name) for name in queues] if len(queues) <= _MOST_SEEKS else [Q(queue__in=queues)]
+
+
+def _starts_of(seeks: list[QuerySet[Task]], limit: int) -> list[Place]:
+    """The first rows of each query, in one round trip."""
+    if len(seeks) < 2:
+        return [place for seek in seeks for place in seek.values_list("rank", "id")[:limit]]
+    # SQLite allows no LIMIT on a part of a union, but does in a subquery of one.
+    first, *rest = (
+        Task.objects.filter(id__in=seek.values("id")[:limit]).values_list("rank", "id") for seek in seeks
+    )
+    return list(first.union(*rest, all=True))
+
+
+def _parse(cursor: str) -> Place:
+    if not (match := _CURSOR.fullmatch(cursor)):
+        raise InvalidInput(Fault(("cursor",), "It is not a cursor that this list gave."))
+    return int(match[1]), int(match[2])

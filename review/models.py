@@ -1,0 +1,142 @@
+"""Queues, the tasks in them, and the decisions on those."""
+
+from enum import StrEnum
+from typing import Any
+
+from django.conf import settings
+from django.core.validators import RegexValidator
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from engine.core.definition import LONGEST_NAME, NAME_PATTERN
+from engine.core.states import Action, Reason
+from engine.models import Flow, Run
+from engine.models.fields import JSONTextField, choices
+
+DEFAULT_QUEUE = "default"
+
+
+class TaskStatus(StrEnum):
+    OPEN = "open"
+    DECIDED = "decided"
+    CLOSED = "closed"
+
+
+IS_OPEN = models.Q(status=TaskStatus.OPEN.value)
+
+
+class Queue(models.Model):
+    name = models.CharField(
+        _("name"),
+        primary_key=True,
+        max_length=LONGEST_NAME,
+        validators=[RegexValidator(NAME_PATTERN, _("Use letters, digits, and _ . or - between them."))],
+    )
+    members = models.ManyToManyField(
+        settings.AUTH_USER_MODEL,
+        related_name="queues",
+        blank=True,
+        verbose_name=_("members"),
+        help_text=_("Reviewers who work this queue. One who is in no queue works “default”."),
+    )
+    guidelines = models.TextField(
+        _("guidelines"), blank=True, help_text=_("Plain text, shown beside every task of this queue.")
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Task(models.Model):
+    """A step put before a person. `review.desk` opens and closes it, and `review.deciding` decides it."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="tasks", db_index=False)
+    flow = models.ForeignKey(Flow, models.PROTECT, related_name="+", db_index=False)
+    step = models.TextField()
+    ticket = models.BigIntegerField()
+    queue = models.ForeignKey(Queue, models.PROTECT, related_name="tasks", db_index=False)
+    status = models.CharField(max_length=16, choices=choices(TaskStatus), default=TaskStatus.OPEN.value)
+    reason = models.CharField(max_length=16, choices=choices(Reason))
+    confidence = models.FloatField(null=True)
+    priority = models.IntegerField(default=0)
+    deadline = models.DateTimeField(null=True)
+    rank = models.BigIntegerField()
+    """Priority and deadline as one number, lowest first. Within a rank, the id orders by age."""
+    created_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+    claimed_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    claimed_until = models.DateTimeField(null=True)
+    summary = JSONTextField()
+    """The starts of the `prompt`, the `content` and the `proposal`, so that lists load no big value."""
+    prompt = JSONTextField()
+    input = JSONTextField(null=True)
+    output = JSONTextField(null=True)
+    """The proposal."""
+    error = JSONTextField(null=True)
+
+    BIG_FIELDS = ("prompt", "input", "output", "error")
+
+    class Meta:
+        default_permissions = ["view"]
+        permissions = [
+            ("decide_task", "Can decide the tasks of their own queues"),
+            ("manage_task", "Can decide and assign the tasks of any queue"),
+        ]
+        constraints = [models.UniqueConstraint(fields=["run", "step", "ticket"], name="task_question_unique")]
+        indexes = [
+            models.Index(fields=["rank", "id"], condition=IS_OPEN, name="task_open"),
+            models.Index(fields=["queue", "rank", "id"], condition=IS_OPEN, name="task_open_by_queue"),
+            models.Index(fields=["queue", "status", "id"], condition=~IS_OPEN, name="task_done_by_queue"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Task {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:task", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == TaskStatus.OPEN
+
+    @property
+    def is_approval(self) -> bool:
+        return self.reason == Reason.APPROVAL
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.is_open and self.deadline is not None and self.deadline <= timezone.now()
+
+    @property
+    def holder_id(self) -> Any:
+        """The id of the user whose claim is in force, or None."""
+        held = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
+        return self.claimed_by_id if held else None
+
+
+class Decision(models.Model):
+    """An answer to a task: a person's, or the default that its deadline applied."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="decisions")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="decisions")
+    """None for the deadline and for the command line."""
+    by_deadline = models.BooleanField(default=False)
+    action = models.CharField(max_length=16, choices=choices(Action))
+    created_at = models.DateTimeField()
+    comment = JSONTextField(default=str)
+    input = JSONTextField(null=True)
+    output = JSONTextField(null=True)
+    """What the person wrote. An accepted proposal is the task's `output`."""
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.action} on task {self.task_id}"
