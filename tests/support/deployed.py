@@ -1,0 +1,98 @@
+"""Fixtures that make deployments. Each starts from a copy of one migrated database with the users in it."""
+
+import functools
+import json
+import shutil
+import uuid
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+
+from tests.support.deployment import Deployment
+from tests.support.services import Postgres, Redis
+
+MODES = ["embedded", "cluster"]
+_live = []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.failed:
+        for process in (process for deployment in _live for process in deployment.processes):
+            report.sections.append((str(process.log), process.output[-6000:]))
+    return report
+
+
+@pytest.fixture(scope="session")
+def _deployments(_session_postgres, tmp_path_factory):
+    def blank(stack, mode, postgres, template="template1"):
+        made = stack.enter_context(closing(Deployment(tmp_path_factory.mktemp(mode))))
+        if mode == "cluster":
+            made.postgres = postgres or _session_postgres()
+            made.redis = stack.enter_context(Redis())
+            made.env.update(
+                DATABASE_URL=made.postgres.create_database(f"test_{uuid.uuid4().hex}", template),
+                REDIS_URL=made.redis.url,
+                TOOLSNODE_SECRET_KEY="only-for-tests",
+            )
+        return made
+
+    @functools.cache
+    def template(mode, postgres):
+        with ExitStack() as stack:
+            made = blank(stack, mode, postgres)
+            if mode == "cluster":
+                made.cli("migrate", "--skip-checks")
+            made.cli("shell", "-c", "from tests.support.accounts import seed; seed('tokens.json')")
+            return made
+
+    @contextmanager
+    def make(mode="embedded", *, env=None, workers=1, start=True, seeded=True, own_postgres=False):
+        with ExitStack() as stack:
+            postgres = stack.enter_context(Postgres()) if own_postgres and mode == "cluster" else None
+            if not seeded:
+                made = blank(stack, mode, postgres)
+            else:
+                source = template(mode, postgres)
+                made = blank(stack, mode, postgres, (source.env["DATABASE_URL"] or "").rpartition("/")[2])
+                made.tokens = json.loads((source.folder / "tokens.json").read_text())
+                if mode == "embedded":
+                    shutil.copytree(source.home, made.home)
+            made.env.update(env or {})
+            _live.append(made)
+            stack.callback(_live.remove, made)
+            stack.callback(made.kill_all)
+            if start:
+                made.start(workers)
+            yield made
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def shared_deployment(_deployments):
+    """Takes a mode, and returns the session's deployment in that mode."""
+    with ExitStack() as stack:
+        yield functools.cache(lambda mode: stack.enter_context(_deployments(mode)))
+
+
+@pytest.fixture(params=MODES)
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def deployment(shared_deployment, mode):
+    return shared_deployment(mode)
+
+
+@pytest.fixture
+def deploy(_deployments):
+    """deploy(mode="embedded", env=None, workers=1, start=True, seeded=True, own_postgres=False)
+
+    `seeded=False` leaves the database empty. A cluster has a Redis of its own; with `own_postgres`,
+    also a PostgreSQL that the test may restart.
+    """
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(_deployments(*arguments, **options))

@@ -1,0 +1,113 @@
+"""Throwaway PostgreSQL and Redis servers on loopback. Each is a context manager, and can be restarted."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import redis
+
+from tests.support.processes import Process, free_port, require
+
+
+class Service:
+    def __init__(self, port=None):
+        self.port = port or free_port()
+        self.url = self.url_at(self.port)
+        self.process = None
+
+    def __enter__(self):
+        # Not under pytest's own folder, which the unprivileged user of PostgreSQL may not enter.
+        self.folder = Path(tempfile.mkdtemp(prefix="toolsnode-service-"))
+        try:
+            self.process = self._launch()
+            self.process.wait_until(self._answers)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        if self.process:
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        self.process.start()
+        self.process.wait_until(self._answers)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+
+class Redis(Service):
+    """It saves nothing, so a restart empties it."""
+
+    @staticmethod
+    def url_at(port):
+        return f"redis://127.0.0.1:{port}/0"
+
+    def stop(self):
+        self.process.kill()
+
+    def flush(self):
+        with redis.Redis.from_url(self.url) as client:
+            client.flushall()
+
+    def _launch(self):
+        program = require("Redis", "redis-server", "valkey-server")
+        options = ["--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        return Process([program, *options], self.folder / "redis.log", cwd=self.folder)
+
+    def _answers(self):
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Postgres(Service):
+    def __init__(self, port=None, fsync=False):
+        super().__init__(port)
+        self.fsync = fsync
+
+    @staticmethod
+    def url_at(port, database="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{port}/{database}"
+
+    def stop(self):
+        """As in a crash: no checkpoint, and the next start recovers from the log."""
+        self.process.stop(signal.SIGQUIT)
+
+    def create_database(self, name, template="template1"):
+        """Returns its URL."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f'CREATE DATABASE "{name}" TEMPLATE "{template}"')
+        return self.url_at(self.port, name)
+
+    def _launch(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        path = os.pathsep.join([os.environ["PATH"], *map(str, debian)])
+        initdb = Path(require("PostgreSQL", "initdb", path=path)).resolve()
+        options = {"cwd": self.folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        flags = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        made = subprocess.run([initdb, *flags, "data"], capture_output=True, text=True, **options)
+        assert made.returncode == 0, made.stderr
+        flags = ["-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", "", "-N", 300]
+        command = [initdb.with_name("postgres"), *flags, *([] if self.fsync else ["-F"])]
+        return Process(command, self.folder / "postgres.log", **options)
+
+    def _answers(self):
+        try:
+            psycopg.connect(self.url).close()
+        except psycopg.OperationalError:
+            return False
+        return True

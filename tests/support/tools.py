@@ -1,0 +1,59 @@
+"""Tools for tests. `probe` (effect none), `probe_repeatable` and `probe_once` differ only in effect.
+
+Each records its call, follows its config in this order, and returns its input:
+
+    key: NAME       what the call is recorded as; by default, the step's name
+    gate: NAME      waits until the test calls `probe.open(NAME)`
+    sleep: SECONDS
+    fail: N         its first N calls in the run raise ToolError (true: every call), with `retryable`
+    pause: N        its first N calls in the run ask for a person (true: every call), proposing the output
+    output: {...}   merged over the input to make the output
+"""
+
+import asyncio
+import os
+
+from engine import HumanInterventionRequired, ToolError, ToolsNode
+from tests.support.probe import Probe
+
+
+class ProbeTool(ToolsNode):
+    name = "probe"
+    description = "Records its call, and waits, fails or pauses as its config says."
+    effect = "none"
+
+    async def execute(self, input_data, context):
+        probe, config = Probe(), context.config
+        key, run = config.get("key", context.node), str(context.request_id)
+        probe.record(
+            key=key,
+            run=run,
+            input=input_data,
+            attempt=context.attempt,
+            idempotency_key=context.idempotency_key,
+            pid=os.getpid(),
+        )
+        while "gate" in config and not probe.is_open(config["gate"]):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+        if "sleep" in config:
+            await asyncio.sleep(config["sleep"])
+
+        def applies(times):
+            return times is True or (times and probe.count(key, run=run) <= times)
+
+        output = {**input_data, **config.get("output", {})}
+        if applies(config.get("fail")):
+            raise ToolError(f"{key} failed", retryable=config.get("retryable"))
+        if applies(config.get("pause")):
+            raise HumanInterventionRequired(f"Is {key} right?", output, output.get("confidence"))
+        return output
+
+
+class RepeatableProbe(ProbeTool):
+    name = "probe_repeatable"
+    effect = "repeatable"
+
+
+class OnceProbe(ProbeTool):
+    name = "probe_once"
+    effect = "once"

@@ -1,0 +1,54 @@
+"""Request and response bodies. Integers keep every digit, and objects the order of their keys."""
+
+import json
+import sys
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.renderers import BaseRenderer
+from ninja.responses import NinjaJSONEncoder
+
+from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.limits import LIMITS
+from engine.core.values import type_name
+
+_encode = NinjaJSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def parse_object(text: str | bytes) -> dict[str, Any]:
+    """The JSON object that a user wrote, or `InvalidInput` saying why it is not one."""
+    try:
+        value = json.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
+    except json.JSONDecodeError as error:
+        fault = Fault((), f"It is not valid JSON: {error.msg} (column {error.colno}).", error.lineno)
+    except UnicodeDecodeError as error:
+        fault = Fault((), f"It is not UTF-8 text (byte {error.start}).")
+    except RecursionError:
+        fault = Fault((), f"It is nested deeper than {LIMITS.describe('max_nesting')}.")
+    except ValueError:
+        fault = Fault((), f"An integer has more than {sys.get_int_max_str_digits():,} digits.")
+    else:
+        if isinstance(value, dict):
+            return value
+        fault = Fault((), f"It must be a JSON object, not {type_name(value)}.")
+    raise InvalidInput(fault)
+
+
+def body_too_large() -> TooLarge:
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    return TooLarge(Fault((), f"The body is over the limit of {limit:,} bytes (TOOLSNODE_MAX_BODY_BYTES)."))
+
+
+class BodyParser(Parser):
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        return parse_object(request.body)
+
+
+class BodyRenderer(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        # A lone surrogate, echoed in a refusal, comes out as its JSON escape.
+        return _encode(data).encode(errors="backslashreplace")

@@ -1,0 +1,38 @@
+"""Serves the API without the pages' middleware: sessions, CSRF and languages each cost thread hops."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.exception import convert_exception_to_response
+from django.http import HttpRequest, HttpResponseBase
+from django.middleware.security import SecurityMiddleware
+
+from toolsnode_site.api.bodies import body_too_large
+from toolsnode_site.api.errors import answer, refusal
+
+
+class ApiHandler(ASGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware: list[Any] = []
+        self._template_response_middleware: list[Any] = []
+        self._exception_middleware: list[Any] = []
+        self._security = SecurityMiddleware(self._respond)
+        self._middleware_chain = convert_exception_to_response(self._respond)
+
+    async def _respond(self, request: HttpRequest) -> Any:
+        response = self._refuse(request) or await self._get_response_async(request)  # type: ignore[attr-defined]
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = refusal(405, f"This route takes {allowed}, not {request.method}.", {"Allow": allowed})
+        return self._security.process_response(request, response)
+
+    def _refuse(self, request: HttpRequest) -> HttpResponseBase | None:
+        try:
+            request.get_host()
+        except DisallowedHost:
+            return refusal(400, "The request's host is not in TOOLSNODE_ALLOWED_HOSTS.")
+        if int(request.META.get("CONTENT_LENGTH") or 0) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            return answer(request, body_too_large())
+        return self._security.process_request(request)

@@ -1,0 +1,39 @@
+"""The HTTP API: the engine's and the review app's routes, behind bearer tokens."""
+
+from importlib.util import find_spec
+
+from django.http import HttpRequest
+from ninja import NinjaAPI
+from ninja.openapi.docs import Swagger
+from ninja.security import HttpBearer
+
+from toolsnode_site import tokens
+from toolsnode_site.api import errors
+from toolsnode_site.api.bodies import BodyParser, BodyRenderer
+from toolsnode_site.models import User
+
+
+class Bearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        return tokens.holder(token.strip())
+
+
+api = NinjaAPI(
+    title="ToolsNode",
+    version="1",
+    description="Send `Authorization: Bearer TOKEN`. `toolsnode token create USER` prints a token.",
+    urls_namespace="api",
+    auth=Bearer(),
+    parser=BodyParser(),
+    renderer=BodyRenderer(),
+    # The badge would send the page's address to an outside host.
+    docs=Swagger(settings={"validatorUrl": None}),
+)
+errors.install(api)
+for _name in ["engine.api", "review.api"]:
+    if (
+        find_spec("engine.reading")
+        and find_spec(_name)
+        and hasattr(__import__(_name, fromlist=["router"]), "router")
+    ):
+        api.add_router("", f"{_name}.router")

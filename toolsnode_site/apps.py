@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class SiteConfig(AppConfig):
+    name = "toolsnode_site"
+    verbose_name = "Accounts"

@@ -1,0 +1,94 @@
+"""The `toolsnode` command. A mistake ends in a plain message, and a bug in a traceback."""
+
+import os
+import sys
+import traceback
+from contextlib import nullcontext
+from importlib.metadata import version
+
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, execute_from_command_line, get_commands
+from django.db import DatabaseError, InterfaceError
+
+from engine.core.errors import ToolsNodeError, unknown
+
+USAGE = """\
+usage: toolsnode COMMAND [options]
+
+  demo       Set up example flows and users, serve them, and feed sample runs
+  serve      Serve the pages and the API; in embedded mode, also execute runs
+  worker     Execute runs (cluster mode)
+  migrate    Create or upgrade the database
+  user       add NAME --role ROLE
+  token      create NAME
+  flow       check FILE | import FILE | export NAME
+  examples   import NAME FILE
+  run        FLOW --input JSON [--wait]
+
+`toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
+"""
+_DJANGO_USING_DATABASE = {
+    "changepassword",
+    "clearsessions",
+    "createsuperuser",
+    "dumpdata",
+    "loaddata",
+    "shell",
+}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["help"], ["-h"], ["--help"]):
+        print(USAGE, end="")
+    elif arguments in (["version"], ["--version"]):
+        print(version("toolsnode"))
+    else:
+        try:
+            _execute(arguments)
+        except (CommandError, ImproperlyConfigured, ToolsNodeError) as error:
+            if "--traceback" in arguments:
+                raise
+            sys.exit(str(error))
+        except (DatabaseError, InterfaceError) as error:
+            if "--traceback" in arguments:
+                raise
+            sys.exit(f"The database failed: {error}")
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except BrokenPipeError:
+            # The reader left, as `head` does. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+
+
+def _execute(arguments: list[str]) -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
+    # For TOOLSNODE_TOOLS. It comes last, so that a stray file cannot shadow an installed package.
+    sys.path.append(os.getcwd())
+    _load_settings()
+    django.setup()
+    from toolsnode_site.database import migration_lock, prepare_database
+
+    name = arguments[0]
+    app = get_commands().get(name)
+    if app is None and name != "help":
+        raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
+    acts = {"-h", "--help"}.isdisjoint(arguments)
+    if acts and (app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE):
+        prepare_database()
+    with migration_lock() if acts and name == "migrate" else nullcontext():
+        execute_from_command_line(["toolsnode", *arguments])
+
+
+def _load_settings() -> None:
+    try:
+        settings.INSTALLED_APPS  # noqa: B018
+    except ValueError as error:
+        # django-environ does not say which variable it could not read, but its frame knows.
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_globals["__package__"] == "environ" and (name := frame.f_locals.get("var")):
+                raise ImproperlyConfigured(f"{name} has a value that cannot be read: {error}") from None
+        raise

@@ -1,0 +1,36 @@
+"""The folder that holds an embedded installation. Several processes may start on it at once."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.files import locks
+
+
+def make_home(home: Path) -> None:
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"TOOLSNODE_HOME: cannot make {home}: {error.strerror}.") from None
+    if not os.access(home, os.W_OK):
+        raise ImproperlyConfigured(f"TOOLSNODE_HOME: cannot write to {home}.")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits until no other process holds the file's lock. A process that dies lets go."""
+    with open(path, "a", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        locks.lock(file, locks.LOCK_EX)
+        yield
+
+
+def stored_secret_key(home: Path) -> str:
+    """The home's key, readable by its owner alone. The first process to ask makes it."""
+    path = home / "secret_key"
+    with locked(path):
+        if not path.read_text().strip():
+            path.write_text(secrets.token_urlsafe(50))
+        return path.read_text().strip()

@@ -1,0 +1,61 @@
+"""Users and their API tokens."""
+
+from typing import Any, ClassVar
+
+from django.contrib.auth import models as auth
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from toolsnode_site.roles import Role
+
+
+class UserManager(auth.UserManager["User"]):
+    def create_user(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        user = self.model(username=self.model.normalize_username(username), email=email or "", **fields)
+        user.set_password(password)
+        user.save(using=self._db)
+        return user
+
+    def create_superuser(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        return self.create_user(username, email, password, **{**fields, "role": Role.ADMIN})
+
+
+class User(auth.AbstractUser):
+    """Django's staff and superuser flags follow from the role, so that they can never disagree with it."""
+
+    role = models.CharField(_("role"), max_length=16, choices=Role.choices, default=Role.VIEWER)
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    @property
+    def is_superuser(self) -> bool:  # type: ignore[override]
+        return self.role == Role.ADMIN
+
+    @property
+    def is_staff(self) -> bool:  # type: ignore[override]
+        return self.role == Role.ADMIN
+
+
+class Token(models.Model):
+    """Only a digest of the token is stored. `toolsnode_site.tokens` makes and checks them."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens", verbose_name=_("user"))
+    label = models.CharField(_("label"), max_length=100, blank=True, help_text=_("What the token is for."))
+    prefix = models.CharField(_("starts with"), max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    expires_at = models.DateTimeField(
+        _("expires"), null=True, blank=True, help_text=_("Leave it empty for a token that does not expire.")
+    )
+    revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("API token")
+        verbose_name_plural = _("API tokens")
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"

@@ -1,0 +1,64 @@
+"""Runs Daphne in this process, with the runner beside it in embedded mode."""
+
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import connection
+from django.urls import get_resolver
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        reason = str(getattr(error, "strerror", error)).split(" (while")[0]
+        raise CommandError(f"Cannot listen on {host}:{port}: {reason}. Try another --port.") from None
+    listener.setblocking(False)
+    # Accepted sockets inherit it. Otherwise a small write can wait 40 ms for the last one's receipt.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Serves until SIGTERM or Ctrl-C, and then hands back the runs in flight."""
+    # Importing Daphne installs Twisted's reactor, which no other command should pay for.
+    from daphne.server import Server
+    from twisted.internet import reactor
+
+    from toolsnode_site.asgi import application
+
+    class Daphne(Server):  # type: ignore[misc]
+        def kill_all_applications(self) -> object:
+            # Daphne's own fails on a connection whose application has ended, and then cancels no other.
+            for details in self.connections.values():
+                if instance := details.get("application_instance"):
+                    instance.cancel()
+            return None
+
+    def adopt() -> None:
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)  # type: ignore[attr-defined]
+        reactor.callWhenRunning(ready)  # type: ignore[attr-defined]
+
+    get_resolver().url_patterns  # noqa: B018
+    connection.close()
+    server = Daphne(application, endpoints=[None], ready_callable=adopt, request_buffer_size=65536)
+    # Daphne insists on an endpoint, but cannot adopt an IPv6 socket through one.
+    server.endpoints = []
+    with ExitStack() as stack:
+        stack.enter_context(listener)
+        if not settings.TOOLSNODE_CLUSTER and hasattr(__import__("engine.runner").runner, "start_embedded"):
+            from engine.runner import start_embedded
+
+            stack.callback(start_embedded().stop)
+        server.run()
+        print("Stopping.", file=sys.stderr)

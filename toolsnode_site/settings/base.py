@@ -1,0 +1,96 @@
+"""Django's own settings."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import environ
+
+from toolsnode_site.settings.engine import TOOLSNODE_MAX_VALUE_BYTES
+from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER
+
+_env = environ.Env()
+_package = Path(__file__).resolve().parent.parent
+# A wheel carries these folders inside the package; a checkout has them beside it.
+_assets = _package / "assets" if (_package / "assets").is_dir() else _package.parent
+
+DEBUG = _env.bool("TOOLSNODE_DEBUG", default=False)
+_hosts = [host.strip() for host in _env.list("TOOLSNODE_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = _hosts or ["localhost", "127.0.0.1", "[::1]"]
+
+INSTALLED_APPS = [
+    "toolsnode_site",
+    *(["review"] if find_spec("engine.live") else []),
+    "engine",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "ninja",
+    *(["django_rq"] if TOOLSNODE_CLUSTER else []),
+]
+
+# Pages only: the API and static files are answered before these (toolsnode_site.asgi).
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "toolsnode_site.policy.ContentSecurityPolicy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "toolsnode_site.urls"
+ASGI_APPLICATION = "toolsnode_site.asgi.application"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+
+AUTH_USER_MODEL = "toolsnode_site.User"
+AUTHENTICATION_BACKENDS = ["toolsnode_site.backends.RoleBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English")]
+TIME_ZONE = "UTC"
+
+# One byte of a value can take six in a request: \u0041.
+TOOLSNODE_MAX_BODY_BYTES = _env.int(
+    "TOOLSNODE_MAX_BODY_BYTES", default=max(64 * 1024 * 1024, 8 * TOOLSNODE_MAX_VALUE_BYTES)
+)
+DATA_UPLOAD_MAX_MEMORY_SIZE = TOOLSNODE_MAX_BODY_BYTES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+TOOLSNODE_HTTPS = _env.bool("TOOLSNODE_HTTPS", default=False)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = TOOLSNODE_HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = TOOLSNODE_HTTPS
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if TOOLSNODE_HTTPS else 0
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if TOOLSNODE_HTTPS else None
+SECURE_REDIRECT_EXEMPT = [r"^healthz$"]

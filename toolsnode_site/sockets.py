@@ -1,0 +1,33 @@
+"""WebSocket routes, for signed-in pages of this site alone."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlsplit
+
+from channels.auth import AuthMiddlewareStack
+from channels.routing import URLRouter
+from channels.security.websocket import AllowedHostsOriginValidator, WebsocketDenier
+from django.urls import re_path
+
+_deny = WebsocketDenier.as_asgi()
+_patterns = [
+    pattern
+    for name in ["engine.consumers", "review.consumers"]
+    if find_spec("engine.reading") and find_spec(name)
+    for pattern in getattr(import_module(name), "websocket_urlpatterns", [])
+]
+_routes = AllowedHostsOriginValidator(AuthMiddlewareStack(URLRouter([*_patterns, re_path("", _deny)])))
+
+
+async def sockets(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    await (_routes if _same_origin(dict(scope["headers"])) else _deny)(scope, receive, send)
+
+
+def _same_origin(headers: dict[bytes, bytes]) -> bool:
+    # Channels accepts an allowed host on any port, and cookies are sent to every port alike.
+    try:
+        origin = urlsplit(headers.get(b"origin", b"").decode("latin1")).netloc.lower()
+    except ValueError:
+        return False
+    return bool(origin) and origin == headers.get(b"host", b"").decode("latin1").lower()
