@@ -18,3 +18,14 @@ def record(*required: str, **fields: JsonObject) -> JsonObject:
 def closed(*required: str, **fields: JsonObject) -> JsonObject:
     """An object with no other fields, so that a misspelt key is refused."""
     return record(*required, **fields) | {"additionalProperties": False}
+
+
+def credential_name(title: str, description: str) -> JsonObject:
+    """The name of one of the operator's credentials."""
+    return field("string", title, description, pattern="^[A-Za-z][A-Za-z0-9_]*$", maxLength=64)
+
+
+def declared_effect(default: str) -> JsonObject:
+    """For a tool that cannot tell what its call does, so that the flow must say."""
+    description = "Whether the call has no side effect, is safe to repeat, or must happen at most once."
+    return field("string", "Effect", description, enum=["none", "repeatable", "once"], default=default)

@@ -1,0 +1,68 @@
+"""The operator's credentials, `TOOLSNODE_CREDENTIAL_<NAME>`. Flows name them and never contain them.
+
+They stay in the environment, so that nothing which prints Django's settings can show them.
+"""
+
+import base64
+import html
+import json
+import os
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from urllib.parse import quote, quote_plus, unquote
+
+from engine.core.errors import ToolError
+from engine.core.secrets import conceal
+
+_PREFIX = "TOOLSNODE_CREDENTIAL_"
+_PASSWORDS = (
+    re.compile(r"^[\w+.-]+://[^:/]*:(.+)@"),  # scheme://user:password@host
+    re.compile(r"password\s*=\s*'?([^\s&']+)", re.IGNORECASE),
+    re.compile(r"^[^:]*:(?!//)(.+)$"),  # user:password
+)
+_SHORTEST_BASE64 = 8
+
+
+def credential(name: str) -> str:
+    """The credential's value, which is masked in outputs, errors and logs from now on."""
+    variable = _PREFIX + name.upper()
+    if not (value := os.environ.get(variable, "").strip()):
+        message = f"There is no credential '{name}'. The operator sets it as {variable}."
+        raise ToolError(message, retryable=False, kind="configuration")
+    _conceal(value)
+    return value
+
+
+def bound_hosts(name: str) -> list[str]:
+    """The only hosts that may be sent the credential (`TOOLSNODE_HOSTS_FOR_<NAME>`). Empty means any."""
+    return os.environ.get(f"TOOLSNODE_HOSTS_FOR_{name.upper()}", "").replace(",", " ").split()
+
+
+def conceal_all() -> None:
+    """Has every credential masked, in each form in which a server may echo it."""
+    for variable, value in os.environ.items():
+        if variable.startswith(_PREFIX):
+            _conceal(value.strip())
+
+
+@lru_cache(maxsize=1024)
+def _conceal(value: str) -> None:
+    passwords = [found[1] for pattern in _PASSWORDS if (found := pattern.search(value))]
+    secrets = {value, *passwords, *map(unquote, passwords)}
+    conceal(*(form for secret in secrets for form in _forms(secret)))
+
+
+def _forms(secret: str) -> Iterator[str]:
+    raw = os.fsencode(secret)
+    yield from (secret, repr(secret)[1:-1], html.escape(secret))
+    escaped = json.dumps(secret)[1:-1]
+    yield from (escaped, escaped.replace("/", "\\/"))
+    for encoded in (quote(raw), quote(raw, safe=""), quote_plus(raw)):
+        yield from (encoded, re.sub(r"%..", lambda escape: escape[0].lower(), encoded))
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        forms = [encode(raw).decode()]
+        # Within a longer text it may start at any byte of a group of three, and shares its end characters.
+        for shift in range(3):
+            forms.append(encode(bytes(shift) + raw).decode()[(0, 2, 3)[shift] : (shift + len(raw)) * 4 // 3])
+        yield from (form for form in forms if len(form) >= _SHORTEST_BASE64)

@@ -1,0 +1,38 @@
+"""The ways in which a call to the outside fails, told apart by what may have happened there."""
+
+from engine.core.errors import OutcomeUnknown, ToolError, printable
+from engine.core.secrets import redact
+
+_LONGEST_EXCERPT = 500
+
+
+def refused(message: str, kind: str = "validation") -> ToolError:
+    """Another attempt would end the same way."""
+    return ToolError(message, retryable=False, kind=kind)
+
+
+def misconfigured(message: str) -> ToolError:
+    return refused(message, "configuration")
+
+
+def not_done(message: str, kind: str = "connection", retry_after: float | None = None) -> ToolError:
+    """Nothing can have happened, so even a `once` step may be tried again."""
+    return ToolError(message, retryable=True, kind=kind, retry_after=retry_after)
+
+
+def maybe_done(
+    message: str, *, once: bool, kind: str = "connection", retry_after: float | None = None
+) -> ToolError:
+    """The other side may have acted: a `once` step goes to a person, and any other may be tried again."""
+    if once:
+        return OutcomeUnknown(f"{message.rstrip('.')}. The call may have taken effect.")
+    return ToolError(message, kind=kind, retry_after=retry_after)
+
+
+def excerpt(said: object, *, end: bool = False) -> str:
+    """The start or end of what another program said. Masked first: half a secret would not be found."""
+    text = said.decode(errors="replace") if isinstance(said, bytes) else str(said) or type(said).__name__
+    text = printable(redact(text)).strip()
+    if len(text) <= _LONGEST_EXCERPT:
+        return text
+    return f"…{text[-_LONGEST_EXCERPT:]}" if end else f"{text[:_LONGEST_EXCERPT]}…"

@@ -1,0 +1,96 @@
+"""One call of the `http` tool: from its input to a request, and from the reply to its output."""
+
+import base64
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import InvalidInput
+from engine.core.values import JsonObject, dump, encode, load
+from engine.tools._auth import Auth
+from engine.tools._client import Request, parse_url, send
+from engine.tools._failures import excerpt, maybe_done, refused
+from engine.tools._reply import Reply
+
+
+async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> JsonObject:
+    config = context.config
+    method = config.get("method", "GET")
+    body, content_type = _body(input_data) if method not in ("GET", "HEAD") else (None, None)
+    own = {"Content-Type": content_type} if content_type else {}
+    if method not in ("GET", "HEAD"):
+        own["Idempotency-Key"] = context.idempotency_key
+    layers = (own, input_data.get("headers", {}), config.get("headers", {}))
+    name = config.get("credential")
+    request = Request(
+        method=method,
+        url=_url(input_data, config),
+        headers={key.lower(): value for layer in layers for key, value in layer.items()},
+        body=body,
+        auth=Auth(name, config.get("auth", "bearer"), config.get("auth_name", "")) if name else None,
+        once=once,
+        accept=config.get("accept_status", ()),
+        follow_redirects=config.get("follow_redirects", True),
+    )
+    reply = await send(request)
+    try:
+        content = _content(reply, config.get("response", "auto"))
+    except (ValueError, LookupError, RecursionError, InvalidInput) as error:
+        message = (
+            f"{reply.url.host} answered {reply.status}, but its reply cannot be read: {excerpt(error)}. "
+            "Set `response` to text or base64."
+        )
+        raise (maybe_done(message, once=True) if once else refused(message, "bad_reply")) from None
+    headers = {key: value for key, value in reply.headers.items() if key != "set-cookie"}
+    return {"status": reply.status, "body": content, "headers": headers, "url": str(reply.url)}
+
+
+def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
+    if not (text := config.get("url") or input_data.get("url")):
+        raise refused("There is no address. Give `url` in the node's config or in its input.")
+    url = parse_url(text)
+    try:
+        if segments := [str(each) for each in input_data.get("path", ())]:
+            if {"", ".", ".."} & set(segments):
+                raise refused("A part of `path` may not be empty, '.' or '..'.")
+            start = url.raw_path.decode().partition("?")[0].rstrip("/")
+            url = url.copy_with(path="/".join([start, *(quote(each, safe="") for each in segments)]))
+        if added := _without_nulls(input_data.get("query", {})):
+            if fixed := sorted(added.keys() & url.params.keys()):
+                raise refused(f"The address already has the query parameter '{fixed[0]}'.")
+            url = url.copy_merge_params(added)
+    except httpx.InvalidURL as error:
+        raise refused(f"The address cannot be built: {error}") from None
+    return url
+
+
+def _body(input_data: JsonObject) -> tuple[bytes | None, str | None]:
+    match [key for key in ("json", "form", "body") if key in input_data]:
+        case []:
+            return None, None
+        case ["json"]:
+            return dump(input_data["json"]).encode(), "application/json"
+        case ["form"]:
+            form = httpx.QueryParams(_without_nulls(input_data["form"]))
+            return str(form).encode(), "application/x-www-form-urlencoded"
+        case ["body"]:
+            return input_data["body"].encode(), "text/plain; charset=utf-8"
+    raise refused("Give only one of `json`, `form` and `body`.")
+
+
+def _without_nulls(fields: JsonObject) -> JsonObject:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _content(reply: Reply, wanted: str) -> Any:
+    if wanted == "base64":
+        return base64.b64encode(reply.body).decode()
+    text = reply.body.decode(reply.charset)
+    media_type = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if wanted == "text" or (wanted == "auto" and not media_type.endswith(("/json", "+json"))):
+        return text
+    value = load(text) if text.strip() else None
+    encode(value, "body")
+    return value

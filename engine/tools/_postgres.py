@@ -1,0 +1,102 @@
+"""The `sql` tool on PostgreSQL."""
+
+import json
+from contextlib import aclosing
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.types.json import Jsonb, set_json_loads
+from psycopg.types.string import TextLoader
+
+from engine.core.values import JsonObject
+from engine.tools._failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.tools._query import OWN_TABLES, PLACEHOLDER, Query, Rows, own_database
+
+# Other types are read as PostgreSQL writes them: Python's own lose months, infinities or digits.
+_NATIVE = ("bool", "int2", "int4", "int8", "oid", "float4", "float8", "json", "jsonb", "bytea")
+
+
+class _TimestampLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        text = bytes(data).decode()
+        try:
+            return datetime.fromisoformat(text).isoformat()
+        except ValueError:  # Such as "infinity", or a year BC.
+            return text
+
+
+async def run(url: str, query: Query) -> JsonObject:
+    try:
+        connection = await psycopg.AsyncConnection.connect(url, connect_timeout=10, client_encoding="utf8")
+    except psycopg.ProgrammingError:  # Its text quotes parts of the URL.
+        raise misconfigured("The connection's URL is not valid.") from None
+    except psycopg.Error as error:
+        raise not_done(f"Could not connect to the database: {excerpt(error)}") from None
+    committing = False
+    try:
+        await _prepare(connection, query)
+        output = await _execute(connection, query)
+        if query.write:
+            committing = True
+            await connection.commit()
+    except psycopg.Error as error:
+        message = f"The query failed: {excerpt(error)}"
+        if committing and connection.broken:
+            raise maybe_done(message, once=query.once) from None
+        # Nothing was committed. A lost connection, a deadlock or a full server may pass.
+        if isinstance(error, psycopg.OperationalError):
+            raise not_done(message, "sql") from None
+        raise refused(message, "sql") from None
+    finally:
+        await connection.close()
+    return output
+
+
+async def _prepare(connection: psycopg.AsyncConnection[Any], query: Query) -> None:
+    await connection.set_read_only(not query.write)
+    found = await connection.execute(
+        f"SELECT count(DISTINCT relname), set_config('DateStyle', 'ISO', true) "
+        f"FROM pg_class WHERE relname IN {OWN_TABLES}"
+    )
+    if (await found.fetchall())[0][0] == 2:
+        raise own_database()
+    for each in connection.adapters.types:
+        if each.name not in _NATIVE:
+            is_timestamp = each.name in ("timestamp", "timestamptz")
+            connection.adapters.register_loader(each.oid, _TimestampLoader if is_timestamp else TextLoader)
+    set_json_loads(_load_json, connection)
+
+
+async def _execute(connection: psycopg.AsyncConnection[Any], query: Query) -> JsonObject:
+    """Both ways use the extended protocol, which takes one statement only: no `COMMIT; DELETE ...`."""
+    text = PLACEHOLDER.sub(
+        lambda found: f"%({found['name']})s" if found["name"] else found[0], query.text.replace("%", "%%")
+    )
+    params = {key: Jsonb(value) if _is_document(value) else value for key, value in query.params.items()}
+    rows, cursor = Rows(query.max_rows), connection.cursor()
+    if query.write:
+        async with connection.pipeline():
+            await cursor.execute(text.encode(), params)
+        if cursor.description:
+            async for row in cursor:
+                rows.add(row)
+        columns = [each.name for each in cursor.description or ()]
+    else:
+        columns = []
+        async with aclosing(cursor.stream(text.encode(), params)) as stream:
+            async for row in stream:
+                columns = columns or [each.name for each in cursor.description or ()]
+                rows.add(row)
+    return rows.output(columns, cursor.rowcount)
+
+
+def _is_document(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_is_document, value)))
+
+
+def _load_json(text: str | bytes) -> Any:
+    return json.loads(text, parse_float=Decimal)

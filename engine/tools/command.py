@@ -1,0 +1,116 @@
+"""The `command` tool."""
+
+import shlex
+
+from django.conf import settings
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import ToolError, unknown
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject, load
+from engine.tools._failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.tools._process import Finished, run
+from engine.tools._schema import closed, declared_effect, field, record
+
+
+class Command(ToolsNode):
+    name = "command"
+    description = "Runs a program that the operator listed, without a shell."
+    effect = "once"
+    config_schema = closed(
+        "program",
+        program=field("string", "Program", "Its name in the operator's list."),
+        args=field("array", "Fixed arguments", "They follow the operator's own.", items={"type": "string"}),
+        accept_codes=field(
+            "array", "Accepted codes", "Exit codes beyond 0 that are no failure.", items={"type": "integer"}
+        ),
+        json=field(
+            "boolean", "JSON output", "Whether to parse the standard output into `data`.", default=False
+        ),
+        effect=declared_effect("once"),
+    )
+    input_schema = record(
+        args=field(
+            "array",
+            "Arguments",
+            "Values that follow the fixed arguments.",
+            items={"type": ["string", "integer"]},
+        ),
+        stdin=field("string", "Standard input", "Text for the program to read."),
+    )
+    output_schema = record(
+        "code",
+        code=field("integer", "Exit code", "The program's exit code."),
+        stdout=field("string", "Standard output", "What the program printed."),
+        stderr=field("string", "Standard error", "What the program reported."),
+        data=field(None, "Data", "The standard output as JSON, if the config asks for it."),
+    )
+
+    def effect_for(self, config: JsonObject) -> str:
+        return str(config.get("effect", self.effect))
+
+    def check_config(self, config: JsonObject) -> list[str]:
+        try:
+            _listed(config["program"])
+        except ToolError as error:
+            return [str(error)]
+        return []
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        config, limit = context.config, settings.TOOLSNODE_COMMAND_MAX_BYTES
+        name, once = config["program"], self.effect_for(config) == "once"
+        argv = _argv(
+            [*_listed(name), *config.get("args", ())], [str(each) for each in input_data.get("args", ())]
+        )
+        try:
+            done = await run(
+                argv, input_data.get("stdin", "").encode(), max_bytes=limit, key=context.idempotency_key
+            )
+        except OSError as error:
+            raise not_done(f"The program '{name}' could not start: {error.strerror}.", "command") from None
+        if done.overflowed:
+            message = f"The program '{name}' printed more than {limit:,} bytes (TOOLSNODE_COMMAND_MAX_BYTES)."
+            raise maybe_done(message, once=True) if once else refused(message, "too_large")
+        if done.code < 0:
+            raise maybe_done(
+                f"The program '{name}' was ended by signal {-done.code}.", once=once, kind="command"
+            )
+        if done.code not in (0, *config.get("accept_codes", ())):
+            said = excerpt(done.stderr or done.stdout, end=True)
+            raise ToolError(f"The program '{name}' exited with {done.code}. {said}".strip(), kind="command")
+        try:
+            return _output(done, as_json=config.get("json", False))
+        except (ValueError, RecursionError) as error:
+            message = f"The program '{name}' finished, but its output cannot be read: {error}"
+            raise (maybe_done(message, once=True) if once else refused(message, "bad_reply")) from None
+
+
+def _listed(name: str) -> list[str]:
+    if name not in (programs := settings.TOOLSNODE_COMMANDS):
+        raise misconfigured(
+            f"{unknown('program', name, programs)} The operator lists them in TOOLSNODE_COMMANDS."
+        )
+    try:
+        argv = shlex.split(programs[name]) if isinstance(programs[name], str) else programs[name]
+    except ValueError:
+        argv = None
+    if not (argv and isinstance(argv, list) and all(isinstance(each, str) for each in argv)):
+        raise misconfigured(f"In TOOLSNODE_COMMANDS, '{name}' must be a command line or a list of arguments.")
+    return argv
+
+
+def _argv(fixed: list[str], given: list[str]) -> list[str]:
+    if "--" not in fixed and (option := next((each for each in given if each.startswith("-")), None)):
+        raise refused(
+            f"The argument '{excerpt(option)}' would be read as an option. "
+            "End the config's `args` with '--' to pass it as a value."
+        )
+    if any("\0" in each for each in (*fixed, *given)):
+        raise refused("An argument may not hold a NUL character.")
+    return [*fixed, *given]
+
+
+def _output(done: Finished, *, as_json: bool) -> JsonObject:
+    stdout = done.stdout.decode()
+    output = {"code": done.code, "stdout": stdout, "stderr": done.stderr.decode(errors="backslashreplace")}
+    return output | ({"data": load(stdout)} if as_json else {})

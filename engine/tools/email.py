@@ -1,0 +1,101 @@
+"""The `email` tool."""
+
+import hashlib
+from email.errors import MessageError
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate
+
+from django.conf import settings
+
+from engine.core.context import ExecutionContext
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.tools._failures import excerpt, misconfigured, refused
+from engine.tools._schema import closed, credential_name, field, record
+from engine.tools._smtp import deliver
+
+
+def _addresses(title: str, description: str) -> JsonObject:
+    return field(["string", "array"], title, description, items={"type": "string"}, maxItems=100)
+
+
+class Email(ToolsNode):
+    name = "email"
+    description = "Sends an email through the operator's mail server."
+    effect = "once"
+    config_schema = closed(
+        server=credential_name("Server", "The credential that holds the mail server's URL.")
+        | {"default": "smtp"},
+        sender=field("string", "Sender", "The From address. By default, the operator's."),
+    )
+    input_schema = record(
+        "to",
+        "subject",
+        "body",
+        to=_addresses("To", "An address, or a list of them."),
+        cc=_addresses("Cc", "Who gets a copy."),
+        bcc=_addresses("Bcc", "Who gets a copy, unseen by the others."),
+        reply_to=field("string", "Reply to", "Where answers should go."),
+        subject=field("string", "Subject", "Line breaks become spaces.", maxLength=1000),
+        body=field("string", "Body", "The message, as plain text."),
+    )
+    output_schema = record(
+        message_id=field("string", "Message id", "The same for every attempt of the step."),
+        accepted=field("array", "Accepted", "The recipients that the server took.", items={"type": "string"}),
+        refused=field("array", "Refused", "The recipients that it did not.", items={"type": "string"}),
+    )
+
+    def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        if not (sender_text := context.config.get("sender", settings.TOOLSNODE_EMAIL_FROM)):
+            raise misconfigured(
+                "There is no sender. Give `sender`, or have the operator set TOOLSNODE_EMAIL_FROM."
+            )
+        sender = _address(sender_text)
+        people = {key: _recipients(input_data.get(key, [])) for key in ("to", "cc", "bcc")}
+        if not people["to"]:
+            raise refused("`to` has no address.")
+
+        message = EmailMessage(SMTP.clone(cte_type="7bit"))
+        message["From"], message["To"] = sender, people["to"]
+        if people["cc"]:
+            message["Cc"] = people["cc"]
+        if input_data.get("reply_to"):
+            message["Reply-To"] = _address(input_data["reply_to"])
+        # Python decodes an encoded word in a header's value, and one may hide a line break.
+        message["Subject"] = " ".join(input_data["subject"].replace("=?", "= ?").replace("\0", "").split())
+        message["Date"] = formatdate(usegmt=True)
+        message_id = f"<{hashlib.sha256(context.idempotency_key.encode()).hexdigest()[:32]}@{sender.domain}>"
+        message["Message-ID"] = message_id
+        message["Auto-Submitted"] = "auto-generated"
+        message.set_content(input_data["body"])
+
+        everyone = list(dict.fromkeys(each.addr_spec for group in people.values() for each in group))
+        turned_down = deliver(context.config.get("server", "smtp"), message, sender.addr_spec, everyone)
+        accepted = [each for each in everyone if each not in turned_down]
+        return {"message_id": message_id, "accepted": accepted, "refused": turned_down}
+
+
+def _recipients(given: str | list[str]) -> list[Address]:
+    addresses = [_address(each) for each in ([given] if isinstance(given, str) else given) if each]
+    domains = settings.TOOLSNODE_EMAIL_DOMAINS
+    for each in addresses:
+        if domains and each.domain.lower() not in domains:
+            raise refused(
+                f"Mail to {each.domain} is not allowed by TOOLSNODE_EMAIL_DOMAINS.", "address_refused"
+            )
+    return addresses
+
+
+def _address(text: str) -> Address:
+    """Exactly one address, so that a value from a run's input cannot add recipients or headers."""
+    try:
+        if text.isprintable() and "=?" not in text and len(text) < 1000:
+            header = SMTP.header_factory("To", text)
+            (address,) = header.addresses  # type: ignore[attr-defined]
+            if address.username and address.domain and not header.defects:
+                return Address(address.display_name, address.username, address.domain.encode("idna").decode())
+    except (ValueError, LookupError, AttributeError, TypeError, RecursionError, MessageError):
+        pass
+    raise refused(f"{excerpt(text)!r} is not one email address. Give several as a list.")

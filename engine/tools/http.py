@@ -1,0 +1,114 @@
+"""The `http` tool."""
+
+from collections.abc import Iterator
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import ToolError
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.tools._schema import closed, credential_name, field, record
+
+_EFFECTS = {
+    "GET": "none",
+    "HEAD": "none",
+    "PUT": "repeatable",
+    "DELETE": "repeatable",
+    "POST": "once",
+    "PATCH": "once",
+}
+_TEXTS = {"type": "string"}
+_SCALAR = ["string", "number", "boolean"]
+_PARAMETERS = {"type": [*_SCALAR, "null", "array"], "items": {"type": _SCALAR}}
+
+
+class Http(ToolsNode):
+    name = "http"
+    description = "Makes an HTTP request, and returns the reply's status, headers and body."
+    effect = "once"
+    config_schema = closed(
+        method=field("string", "Method", "It decides the effect.", enum=list(_EFFECTS), default="GET"),
+        url=field("string", "Address", "A fixed address, which the input cannot replace."),
+        headers=field("object", "Headers", "Fixed headers.", additionalProperties=_TEXTS),
+        credential=credential_name("Credential", "The name of the credential to send."),
+        auth=field(
+            "string",
+            "Authentication",
+            "How to send the credential.",
+            enum=["bearer", "basic", "header", "query"],
+            default="bearer",
+        ),
+        auth_name=field(
+            "string",
+            "Parameter",
+            "The header or query parameter that carries the credential.",
+            pattern=r"^[A-Za-z0-9_.-]+$",
+        ),
+        idempotent=field(
+            "boolean", "Idempotent", "Whether this POST or PATCH is safe to repeat.", default=False
+        ),
+        accept_status=field(
+            "array",
+            "Accepted statuses",
+            "Statuses beyond 2xx that are no failure.",
+            items={"type": "integer", "minimum": 300, "maximum": 599},
+        ),
+        follow_redirects=field("boolean", "Follow redirects", "Up to five are followed.", default=True),
+        response=field(
+            "string",
+            "Reply format",
+            "How to read the body. `auto` goes by its Content-Type.",
+            enum=["auto", "json", "text", "base64"],
+            default="auto",
+        ),
+    )
+    input_schema = record(
+        url=field("string", "Address", "Where to send the request, unless the config says."),
+        path=field(
+            "array",
+            "Path",
+            "Parts to add to the address, each escaped.",
+            items={"type": ["string", "integer"]},
+        ),
+        query=field("object", "Query", "Parameters to add to the address.", additionalProperties=_PARAMETERS),
+        headers=field("object", "Headers", "Headers to send.", additionalProperties=_TEXTS),
+        json=field(None, "JSON body", "A value to send as JSON."),
+        form=field("object", "Form body", "Fields to send as a form.", additionalProperties=_PARAMETERS),
+        body=field("string", "Text body", "Text to send as it is."),
+    )
+    output_schema = record(
+        "status",
+        status=field("integer", "Status", "The reply's status code."),
+        body=field(None, "Body", "The reply: parsed if it is JSON, else text."),
+        headers=field("object", "Headers", "The reply's headers, named in lower case."),
+        url=field("string", "Address", "The address that answered, after any redirects."),
+    )
+
+    def effect_for(self, config: JsonObject) -> str:
+        effect = _EFFECTS.get(config.get("method", "GET"), "once")
+        return "repeatable" if effect == "once" and config.get("idempotent") else effect
+
+    def check_config(self, config: JsonObject) -> list[str]:
+        return list(_faults(config))
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        from engine.tools._http_call import call
+
+        return await call(input_data, context, once=self.effect_for(context.config) == "once")
+
+
+def _faults(config: JsonObject) -> Iterator[str]:
+    from engine.tools._client import parse_url
+
+    if "auth" in config and "credential" not in config:
+        yield "`auth` needs a `credential`."
+    if (config.get("auth") in ("header", "query")) != ("auth_name" in config):
+        yield "`auth_name` goes with `auth: header` or `auth: query`, and both need it."
+    if "authorization" in map(str.lower, config.get("headers", ())):
+        yield "A flow may not hold an Authorization header. Name a `credential` instead."
+    if "{{" in config.get("url", ""):
+        yield "`config` is not evaluated. Put an address with an expression in the node's `input`."
+    elif "url" in config:
+        try:
+            parse_url(config["url"])
+        except ToolError as error:
+            yield str(error)

@@ -1,0 +1,22 @@
+"""The `human` tool."""
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import HumanInterventionRequired
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.tools._schema import closed, field, record
+
+
+class Human(ToolsNode):
+    name = "human"
+    description = "Asks a person to fill in a form, which the node's output_schema shapes."
+    effect = "none"
+    config_schema = closed(prompt=field("string", "Prompt", "What to ask, unless the input says."))
+    input_schema = record(
+        prompt=field("string", "Prompt", "What to ask."),
+        proposal=field(["object", "null"], "Proposal", "Values that the form starts with."),
+    )
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        prompt = input_data.get("prompt") or context.config.get("prompt", "")
+        raise HumanInterventionRequired(prompt, output=input_data.get("proposal"))

@@ -1,0 +1,49 @@
+"""The `mcp` tool."""
+
+import asyncio
+from importlib import import_module
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import ToolError
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.tools._mcp_servers import server_for
+from engine.tools._schema import closed, declared_effect, field, record
+
+
+class Mcp(ToolsNode):
+    name = "mcp"
+    description = "Calls a tool on an MCP server that the operator configured."
+    effect = "once"
+    config_schema = closed(
+        "server",
+        "tool",
+        server=field("string", "Server", "Its name in the operator's list."),
+        tool=field("string", "Tool", "The tool's name on that server.", minLength=1),
+        effect=declared_effect("once"),
+    )
+    input_schema = field("object", "Arguments", "The whole input is passed to the tool.")
+    output_schema = record(
+        text=field("string", "Text", "The text of the result."),
+        data=field(None, "Data", "The structured result, or null if the tool gives none."),
+        attachments=field("array", "Attachments", "Images, audio and resources, as MCP content blocks."),
+    )
+
+    def effect_for(self, config: JsonObject) -> str:
+        return str(config.get("effect", self.effect))
+
+    def check_config(self, config: JsonObject) -> list[str]:
+        try:
+            server_for(config["server"], config["tool"])
+        except ToolError as error:
+            return [str(error)]
+        return []
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        name, tool = context.config["server"], context.config["tool"]
+        server = server_for(name, tool)
+        # The first import takes over a second, which the loop cannot spare.
+        await asyncio.to_thread(import_module, "engine.tools._mcp_call")
+        from engine.tools._mcp_call import call
+
+        return await call(name, server, tool, input_data, once=self.effect_for(context.config) == "once")
