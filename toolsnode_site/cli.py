@@ -5,6 +5,7 @@ import sys
 import traceback
 from contextlib import nullcontext
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import django
 from django.conf import settings
@@ -13,6 +14,8 @@ from django.core.management import CommandError, execute_from_command_line, get_
 from django.db import DatabaseError, InterfaceError
 
 from engine.core.errors import ToolsNodeError, unknown
+from toolsnode_site import demo
+from toolsnode_site.checks import check_numbers
 
 USAGE = """\
 usage: toolsnode COMMAND [options]
@@ -29,6 +32,7 @@ usage: toolsnode COMMAND [options]
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
 """
+_USING_TOOLS = {"demo", "flow", "run", "serve", "worker"}
 _DJANGO_USING_DATABASE = {
     "changepassword",
     "clearsessions",
@@ -65,22 +69,35 @@ def main() -> None:
 
 
 def _execute(arguments: list[str]) -> None:
+    name = arguments[0]
+    acts = {"-h", "--help"}.isdisjoint(arguments)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
     # For TOOLSNODE_TOOLS. It comes last, so that a stray file cannot shadow an installed package.
     sys.path.append(os.getcwd())
     _load_settings()
+    check_numbers()
+    if acts and name == "demo":
+        _enable_demo()
     django.setup()
     from toolsnode_site.database import migration_lock, prepare_database
 
-    name = arguments[0]
     app = get_commands().get(name)
     if app is None and name != "help":
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
-    acts = {"-h", "--help"}.isdisjoint(arguments)
     if acts and (app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE):
         prepare_database()
+    if acts and name in _USING_TOOLS and find_spec("engine.catalog"):
+        from engine.catalog import registry
+
+        registry()
     with migration_lock() if acts and name == "migrate" else nullcontext():
         execute_from_command_line(["toolsnode", *arguments])
+
+
+def _enable_demo() -> None:
+    if settings.TOOLSNODE_CLUSTER:
+        raise CommandError("The demo runs in embedded mode. Unset DATABASE_URL and REDIS_URL.")
+    settings.TOOLSNODE_TOOLS.append(demo.TOOLS)
 
 
 def _load_settings() -> None:

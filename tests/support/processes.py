@@ -23,7 +23,8 @@ def require(what, *names, path=None):
     for name in names:
         if found := shutil.which(name, path=path):
             return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed: no `{names[0]}` found")
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    return give_up(f"{what} is not installed: no `{names[0]}` found")
 
 
 class Process:
@@ -56,7 +57,10 @@ class Process:
     def stop(self, number=signal.SIGTERM):
         """Signals the parent alone, as a supervisor would, and returns its exit status."""
         self._popen.send_signal(number)
-        return self._popen.wait(60)
+        return self.wait()
+
+    def wait(self):
+        return self._popen.wait(120)
 
     def kill(self):
         self._signal_all(signal.SIGKILL)

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from toolsnode_site.settings.engine import TOOLSNODE_MAX_VALUE_BYTES
 from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER
@@ -13,7 +14,16 @@ _package = Path(__file__).resolve().parent.parent
 # A wheel carries these folders inside the package; a checkout has them beside it.
 _assets = _package / "assets" if (_package / "assets").is_dir() else _package.parent
 
-DEBUG = _env.bool("TOOLSNODE_DEBUG", default=False)
+
+def _switch(name: str) -> bool:
+    # `Env.bool` would read a misspelling as off.
+    value = _env.str(name, default="").strip().lower()
+    if value not in ("1", "true", "yes", "on", "", "0", "false", "no", "off"):
+        raise ImproperlyConfigured(f"{name} is '{value}'. Use on or off.")
+    return value in ("1", "true", "yes", "on")
+
+
+DEBUG = _switch("TOOLSNODE_DEBUG")
 _hosts = [host.strip() for host in _env.list("TOOLSNODE_ALLOWED_HOSTS", default=[])]
 ALLOWED_HOSTS = _hosts or ["localhost", "127.0.0.1", "[::1]"]
 
@@ -88,7 +98,7 @@ TOOLSNODE_MAX_BODY_BYTES = _env.int(
 DATA_UPLOAD_MAX_MEMORY_SIZE = TOOLSNODE_MAX_BODY_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
-TOOLSNODE_HTTPS = _env.bool("TOOLSNODE_HTTPS", default=False)
+TOOLSNODE_HTTPS = _switch("TOOLSNODE_HTTPS")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = TOOLSNODE_HTTPS
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = TOOLSNODE_HTTPS
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if TOOLSNODE_HTTPS else 0

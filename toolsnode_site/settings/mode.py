@@ -1,5 +1,6 @@
 """Where state lives: in TOOLSNODE_HOME (embedded), or in PostgreSQL and Redis (cluster)."""
 
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,7 +31,8 @@ _database_url = _url("DATABASE_URL", "postgresql", "postgres")
 REDIS_URL = _url("REDIS_URL", "redis", "rediss", "unix")
 TOOLSNODE_CLUSTER = bool(_database_url)
 TOOLSNODE_DATABASE_POOL = _env.int("TOOLSNODE_DATABASE_POOL", default=20)
-SECRET_KEY = _env.str("TOOLSNODE_SECRET_KEY", default="")
+# Not through `_env`, which takes a value that begins with $ for the name of another variable.
+SECRET_KEY = os.environ.get("TOOLSNODE_SECRET_KEY", "")
 
 DATABASES: dict[str, dict[str, Any]]
 CHANNEL_LAYERS: dict[str, dict[str, Any]]

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+PORT ?= 8000
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The demo and the checks use embedded mode, whatever the shell has set.
+EMBEDDED := env -u DATABASE_URL -u REDIS_URL
+SCRATCH := $(EMBEDDED) TOOLSNODE_HOME=build/home TOOLSNODE_TOOLS=
+
+.PHONY: demo test lint format constraints system
+.NOTPARALLEL:
+
+demo: $(VENV)/.installed
+	@$(EMBEDDED) $(BIN)/toolsnode demo --port $(PORT)
+
+test: lint system
+	$(BIN)/pytest
+	$(BIN)/pytest --db postgresql
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(SCRATCH) $(BIN)/toolsnode makemigrations --check --dry-run
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+system:
+	@.ci/system-packages
+
+# Records the newest versions that pyproject.toml allows. Run `make test` before committing them.
+constraints:
+	$(PYTHON) -m venv --clear build/constraints
+	build/constraints/bin/pip install --quiet --editable '.[dev]'
+	build/constraints/bin/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ToolsNode needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

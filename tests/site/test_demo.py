@@ -1,0 +1,56 @@
+import re
+from collections import Counter
+
+from tests.support.waiting import until
+
+
+def start_demo(site):
+    output = site.start_server("demo").output
+    return re.search(r"Users: +(.*)", output)[1].split(", "), re.search(r"Password: (\S+)", output)[1]
+
+
+def runs(api, **filters):
+    return api.get("/runs", params={"limit": 1000, **filters}).json()["items"]
+
+
+def test_the_demo_fills_the_inbox_and_serve_can_finish_its_runs(deploy):
+    site = deploy(seeded=False, start=False, env={"TOOLSNODE_TOOLS": None})
+    names, password = start_demo(site)
+    assert names == ["admin", "operator", "reviewer", "viewer"]
+    site.cookies("reviewer", password)
+    site.tokens["reviewer"] = site.cli("token", "create", "reviewer").stdout.strip()
+    site.tokens["admin"] = site.cli("token", "create", "admin").stdout.strip()
+    api = site.api("admin")
+    until(lambda: len(runs(api)) >= 24)
+    first = [api.wait(run) for run in runs(api)[-24:]]
+    outcomes = Counter((run["flow"], run["status"]) for run in first)
+    assert {status for _, status in outcomes} == {"succeeded", "waiting"}
+    assert outcomes["moderation", "succeeded"] >= outcomes["moderation", "waiting"] > 0
+    assert outcomes["briefing", "succeeded"] > 0
+    assert any(step["source"] == "fallback" for run in first for step in run["steps"].values())
+    assert site.server.stop() == 0
+
+    site.start_server()
+    reviewer = site.api("reviewer")
+    approved, declined, *_ = reviewer.tasks(queue="refunds")
+    reviewer.decide(approved, "edit", input=approved["input"] | {"amount": 5})
+    reviewer.decide(declined, "reject")
+    assert [api.wait(task["run"])["output"]["refunded"] for task in (approved, declined)] == [5, 0]
+    site.server.stop()
+
+    again, new_password = start_demo(site)
+    assert again == names
+    site.cookies("admin", new_password)
+
+
+def test_the_demo_leaves_real_users_and_flows_alone(deploy):
+    site = deploy(start=False)
+    mine = "name: moderation\nnodes: {mine: {tool: echo}}\n"
+    site.cli("flow", "import", "-", stdin=mine)
+    names, password = start_demo(site)
+    assert names[0] == "admin-demo"
+    site.cookies("admin")
+    site.cookies("admin-demo", password)
+    until(lambda: runs(site.api(), flow="refund_assistant"))
+    assert runs(site.api(), flow="moderation") == []
+    assert "mine" in site.cli("flow", "export", "moderation").stdout

@@ -1,0 +1,39 @@
+"""Follows docs/tutorial.md: saves its files, runs its commands, and compares the answers that it shows."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from tests.support.deployment import ROOT
+from tests.support.processes import Process, require
+
+
+def includes(actual, shown):
+    if isinstance(shown, dict):
+        return all(includes(actual[key], value) for key, value in shown.items())
+    return actual == shown
+
+
+def test_the_tutorial_does_what_it_says(deploy):
+    require("curl", "curl")
+    site = deploy(seeded=False, start=False)
+    text = (ROOT / "docs/tutorial.md").read_text().replace("8000", str(site.port))
+    blocks = re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', text, re.M | re.S)
+    for _, name, code in blocks:
+        if name:
+            (site.folder / name).write_text(code)
+    script = "".join(code for language, _, code in blocks if language == "sh")
+    unset = dict.fromkeys(["TOOLSNODE_TOOLS", "TOOLSNODE_HOME", "PYTHONPATH", "DJANGO_SETTINGS_MODULE"])
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    # The trap keeps a failed script from leaving its server behind.
+    command = ["bash", "-euc", f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"]
+    env = site.environ({**unset, "PATH": path, "no_proxy": "127.0.0.1"})
+    shell = Process(command, site.folder / "tutorial.log", env=env, cwd=site.folder)
+    site.processes.append(shell)
+    assert shell.wait() == 0
+
+    runs = [json.loads(line) for line in shell.output.splitlines() if line.startswith('{"id"')]
+    shown = [json.loads(code) for language, _, code in blocks if language == "json"]
+    assert [includes(*pair) for pair in zip(runs, shown, strict=True)] == [True] * 3

@@ -1,0 +1,24 @@
+"""Publishes the demo's flows and trains its classifiers, without replacing anyone else's."""
+
+from engine.flows import publish_flow
+
+from engine.classifier import import_examples
+from engine.models import ExampleSet, Flow
+from toolsnode_site.demo.samples import DATA, table
+
+FLOWS = ["moderation", "briefing", "refund_assistant"]
+EXAMPLE_SETS = {"demo-comments": "comment_examples", "demo-questions": "question_examples"}
+NOTE = "Published by the demo."
+
+
+def set_up_flows() -> tuple[list[str], list[str]]:
+    """The flows that are the demo's own, and those whose current version someone else published."""
+    for name, file in EXAMPLE_SETS.items():
+        if not ExampleSet.objects.filter(name=name).exists():
+            import_examples(name, [(row["text"], row["label"]) for row in table(file)])
+    others = Flow.objects.filter(name__in=FLOWS).exclude(current__note=NOTE, current__published_by=None)
+    foreign = list(others.values_list("name", flat=True))
+    own = [name for name in FLOWS if name not in foreign]
+    for name in own:
+        publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE)
+    return own, foreign

@@ -1,0 +1,24 @@
+"""`--as USER`, for commands that otherwise act with full rights."""
+
+from argparse import ArgumentParser
+
+from engine.core.errors import Forbidden, NotFound, printable, unknown
+from toolsnode_site.models import User
+
+
+def add_as_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--as", dest="actor", metavar="USER", help="act with this user's rights and name")
+
+
+def acting_user(name: str | None) -> User | None:
+    return None if name is None else active_user(name)
+
+
+def active_user(name: str) -> User:
+    name = User.normalize_username(printable(name))
+    user = User.objects.filter(username=name).first()
+    if user is None:
+        raise NotFound(unknown("user", name, User.objects.values_list("username", flat=True)))
+    if not user.is_active:
+        raise Forbidden(f"The user '{name}' is not active.")
+    return user

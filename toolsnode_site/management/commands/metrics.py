@@ -1,0 +1,12 @@
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from engine.middleware.tallies import render_metrics
+
+
+class Command(BaseCommand):
+    help = "Print the metrics of all workers in Prometheus's text format."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.stdout.write(render_metrics().decode())
