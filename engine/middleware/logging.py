@@ -6,21 +6,27 @@ from time import perf_counter
 from typing import Any
 
 from engine.core.context import ExecutionContext
-from engine.core.errors import Deferred, HumanInterventionRequired, ToolError
+from engine.core.errors import Deferred, HumanInterventionRequired, InvalidInput, ToolError
 from engine.core.onion import Handler
 from engine.core.secrets import redact
 from engine.core.tool import ToolsNode
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, encode, load
+from engine.middleware.log_formats import STEPS
 
-logger = logging.getLogger("toolsnode.steps")
+logger = logging.getLogger(STEPS)
 
-_LINE = "step %s: flow=%s step=%s tool=%s run=%s attempt=%d duration_ms=%.3f"
+_LINE = (
+    "step %(outcome)s: flow=%(flow)s step=%(step)s tool=%(tool)s run=%(run)s attempt=%(attempt)d"
+    " duration_ms=%(duration_ms).3f"
+)
 _LEVELS = {"failed": logging.WARNING, "deferred": logging.DEBUG}
 
 
 def outcome_of(error: BaseException) -> str:
     """The word for an attempt that raised this, in logs, metrics and traces alike."""
-    if isinstance(error, HumanInterventionRequired):
+    if isinstance(error, HumanInterventionRequired) or (
+        isinstance(error, BaseExceptionGroup) and error.subgroup(HumanInterventionRequired)
+    ):
         return "paused"
     if isinstance(error, Deferred):
         return "deferred"
@@ -54,15 +60,25 @@ def _log(
 ) -> None:
     if not logger.isEnabledFor(level):
         return
-    milliseconds = (perf_counter() - started) * 1000
-    values = (
-        outcome,
-        context.flow,
-        context.node,
-        node.name,
-        context.request_id,
-        context.attempt,
-        milliseconds,
-    )
-    line = _LINE % values + "".join(f" {key}={redact(value)!r}" for key, value in more.items())
-    logger.log(level, redact(line))
+    line = _LINE
+    fields = {
+        "outcome": outcome,
+        "flow": context.flow,
+        "step": context.node,
+        "tool": node.name,
+        "run": context.request_id,
+        "attempt": context.attempt,
+        "duration_ms": int((perf_counter() - started) * 1e6) / 1000,
+    }
+    for key, value in more.items():
+        line += f" {key}=%({key})r"
+        fields[key] = _loggable(value)
+    # Going round `logger.log` saves its search of the stack for the caller.
+    logger.handle(logger.makeRecord(logger.name, level, "", 0, line, (fields,), None))
+
+
+def _loggable(value: object) -> Any:
+    try:
+        return redact(load(encode(value)))
+    except InvalidInput as error:
+        return redact(f"(not shown: {error})")

@@ -1,10 +1,52 @@
 """The whole onion for one node."""
 
-from engine.core.onion import Handler
+from collections.abc import Iterator
+
+from django.conf import settings
+
+from engine.core.onion import Handler, Layer, compose
 from engine.core.plan import ToolUse
-from engine.middleware.local import build_local_handler
+from engine.middleware.cache import Cache
+from engine.middleware.call import Call
+from engine.middleware.concurrency import ConcurrencyCap
+from engine.middleware.logging import log_attempt
+from engine.middleware.metrics import Metrics
+from engine.middleware.permission import RequirePermission
+from engine.middleware.quota import Quota
+from engine.middleware.rate_limit import RateLimit
+from engine.middleware.site import site_layers
+from engine.middleware.timeout import Timeout
+from engine.middleware.tracing import Tracing, tracing_is_on
+from engine.middleware.validation import Validation
 
 
 def build_handler(use: ToolUse) -> Handler:
-    """Every layer that has something to do for this node, first listed outermost, around its tool."""
-    return build_local_handler(use)
+    """Every layer that has something to do for this node, first listed outermost, around its tool.
+
+    It makes no query. A bad setting or tool attribute raises `ToolsNodeError`.
+    """
+    return compose(list(_layers(use)), Call(use.tool))
+
+
+def _layers(use: ToolUse) -> Iterator[Layer]:
+    tool = use.tool
+    yield log_attempt
+    yield Metrics(use)
+    if tracing_is_on():
+        yield Tracing(use.node)
+    if tool.permission:
+        yield RequirePermission(tool.name, tool.permission)
+    if tool.quota:
+        yield Quota(tool.name, tool.quota)
+    yield Validation(use)
+    yield from site_layers()
+    yield from use.layers
+    if use.cache_ttl:
+        yield Cache(use, use.cache_ttl)
+    # The slot comes first: steps that took their turns and then waited for slots would start in a bunch.
+    if (cap := settings.TOOLSNODE_TOOL_CONCURRENCY.get(tool.name, tool.max_concurrency)) is not None:
+        yield ConcurrencyCap(tool.name, cap)
+    if use.rate_limit:
+        yield RateLimit(use, use.rate_limit)
+    if use.timeout is not None:
+        yield Timeout(use.timeout)

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -22,7 +22,6 @@ from engine.middleware.loops import PerLoop
 _T = TypeVar("_T")
 _IDLE_SECONDS = 30
 _THREADS_WITHOUT_SETTINGS = 128
-_BOOKKEEPING_THREADS = 4
 
 
 def _most_threads() -> int:
@@ -31,7 +30,9 @@ def _most_threads() -> int:
 
 
 tool_threads = PerLoop(lambda: asyncio.Semaphore(_most_threads()))
-_bookkeeping_threads = PerLoop(lambda: asyncio.Semaphore(_BOOKKEEPING_THREADS))
+
+watched_calls: ContextVar[list[threading.Event] | None] = ContextVar("watched_calls", default=None)
+"""While this holds a list, each call adds an event that is set once its thread has really finished."""
 
 
 async def in_thread(function: Callable[..., _T], *args: Any) -> _T:
@@ -44,16 +45,14 @@ async def in_thread(function: Callable[..., _T], *args: Any) -> _T:
         return await in_uncounted_thread(function, *args)
 
 
-async def in_bookkeeping_thread(function: Callable[..., _T], *args: Any) -> _T:
-    """Like `in_thread`, for the layers' own short queries, which must not queue behind slow tools."""
-    async with _bookkeeping_threads.get():
-        return await in_uncounted_thread(function, *args)
-
-
 async def in_uncounted_thread(function: Callable[..., _T], *args: Any) -> _T:
     """Like `in_thread`, for a caller that bounds the number of its calls itself."""
     ended: asyncio.Future[tuple[Any, BaseException | None]] = asyncio.get_running_loop().create_future()
-    _pool.submit(partial(copy_context().run, _call, ended, function, args))
+    watched = watched_calls.get()
+    finished = None if watched is None else threading.Event()
+    _pool.submit(partial(copy_context().run, _call, partial(function, *args), ended, finished))
+    if watched is not None and finished is not None:
+        watched.append(finished)
     result: _T
     result, error = await ended
     if isinstance(error, StopIteration):
@@ -63,14 +62,14 @@ async def in_uncounted_thread(function: Callable[..., _T], *args: Any) -> _T:
     return result
 
 
-def _call(ended: asyncio.Future[Any], function: Callable[..., Any], args: tuple[Any, ...]) -> None:
-    if ended.cancelled():
-        return
+def _call(function: Callable[[], Any], ended: asyncio.Future[Any], finished: threading.Event | None) -> None:
     outcome: tuple[Any, BaseException | None]
     try:
-        outcome = function(*args), None
+        outcome = None if ended.cancelled() else function(), None
     except BaseException as error:
         outcome = None, error
+    if finished is not None:
+        finished.set()
     if settings.configured:
         with suppress(Exception):  # A connection that cannot be closed is dropped all the same.
             connections.close_all()

@@ -1,0 +1,5 @@
+"""Example sets, and the text classifiers that are trained from them."""
+
+from engine.classifier.importing import Imported, import_examples, read_examples
+
+__all__ = ["Imported", "import_examples", "read_examples"]

@@ -1,0 +1,135 @@
+"""Replaces a set's examples, and trains its next model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+
+from engine.core.definition import LONGEST_NAME
+from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.values import digest, encode
+from engine.files import Options, read_rows
+from engine.models import Example, ExampleSet, TrainedModel
+
+MOST_LABELS = 1000
+LONGEST_LABEL = 200
+
+_RECIPE = 1
+"""Raise it when training changes, so that importing the same examples trains again."""
+_MOST_FAULTS = 20
+_ROW_SCHEMA = {
+    "type": "object",
+    "properties": {"text": {"type": "string"}, "label": {"type": "string"}},
+    "required": ["text", "label"],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    model: TrainedModel
+    trained: bool
+    """False if the set already held these examples."""
+
+
+def read_examples(file: IO[bytes], name: str, options: Options | None = None) -> list[tuple[str, str]]:
+    """The (text, label) rows of a user's file, or `InvalidInput` with the bad ones by line."""
+    rows, faults = [], list[Fault]()
+    for row in read_rows(file, name, _ROW_SCHEMA, options):
+        if found := row.faults or _faults(row.values["text"], row.values["label"]):
+            faults += [Fault(fault.path, fault.message, row.line) for fault in found]
+        else:
+            rows.append((row.values["text"], row.values["label"]))
+    _refuse(faults)
+    return rows
+
+
+def import_examples(name: str, rows: Iterable[tuple[str, str]]) -> Imported:
+    """Makes these (text, label) rows the set's examples. Steps use the old model until the new is stored.
+
+    Space around a text or a label is dropped, and so is a repeated row. The same rows, in any order, do
+    not train again. `InvalidInput` leaves the set as it was.
+    """
+    check_name(name)
+    examples = _checked(rows)
+    ordered = sorted(examples)
+    fingerprint = digest([_RECIPE, ordered])
+    if unchanged := _current_with(name, fingerprint):
+        return Imported(model=unchanged, trained=False)
+
+    from engine.classifier.training import train  # scikit-learn takes a second to import.
+
+    texts, labels = zip(*ordered, strict=True)
+    classifier, accuracy = train(texts, labels)
+    arrays = classifier.to_bytes()
+    with transaction.atomic():
+        example_set, _ = ExampleSet.objects.select_for_update().get_or_create(name=name)
+        if unchanged := _current_with(name, fingerprint):
+            return Imported(model=unchanged, trained=False)
+        example_set.examples.all().delete()
+        Example.objects.bulk_create(
+            (Example(example_set=example_set, text=text, label=label) for text, label in examples), 2000
+        )
+        example_set.current = model = example_set.versions.create(
+            number=example_set.versions.aggregate(last=Max("number", default=0))["last"] + 1,
+            fingerprint=fingerprint,
+            features=classifier.features.name,
+            label_counts=dict(sorted(Counter(labels).items())),
+            accuracy=accuracy,
+            arrays=arrays,
+        )
+        example_set.save()
+    return Imported(model=model, trained=True)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name) or len(name) > LONGEST_NAME:
+        rule = f"Use up to {LONGEST_NAME} letters, digits, dots, hyphens and underscores."
+        raise InvalidInput(Fault((), f"{name[:LONGEST_NAME]!r} cannot name a set. {rule}"))
+
+
+def _current_with(name: str, fingerprint: str) -> TrainedModel | None:
+    current = ExampleSet.objects.filter(name=name).values("current")
+    models = TrainedModel.objects.filter(id__in=current, fingerprint=fingerprint)
+    return models.select_related("example_set").defer("arrays").first()
+
+
+def _checked(rows: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    most = settings.TOOLSNODE_MAX_FILE_ROWS
+    given = list(islice(rows, most + 1))
+    if len(given) > most:
+        raise TooLarge(Fault((), f"The rows are over the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)."))
+    _refuse([fault for index, row in enumerate(given) for fault in _faults(*row, "rows", index)])
+    examples = list(dict.fromkeys((text.strip(), label.strip()) for text, label in given))
+    count = len({label for _, label in examples})
+    if not 2 <= count <= MOST_LABELS:
+        message = f"A set needs examples of 2 to {MOST_LABELS:,} different labels. These have {count:,}."
+        raise InvalidInput(Fault((), message))
+    return examples
+
+
+def _faults(text: object, label: object, *path: str | int) -> list[Fault]:
+    faults = [
+        Fault((*path, field), "It is empty." if isinstance(value, str) else "It must be text.")
+        for field, value in (("text", text), ("label", label))
+        if not (isinstance(value, str) and value.strip())
+    ]
+    if isinstance(label, str) and (len(label) > LONGEST_LABEL or re.search(r"[\x00-\x1f]", label.strip())):
+        faults.append(Fault((*path, "label"), f"It must be one line of up to {LONGEST_LABEL} characters."))
+    try:
+        encode({"text": text, "label": label}, *path)
+    except InvalidInput as error:
+        return faults or list(error.faults)
+    return faults
+
+
+def _refuse(faults: list[Fault]) -> None:
+    if len(faults) > _MOST_FAULTS:
+        faults[_MOST_FAULTS:] = [Fault((), f"And {len(faults) - _MOST_FAULTS:,} more.")]
+    if faults:
+        raise InvalidInput(*faults)

@@ -1,0 +1,6 @@
+"""The one reader of users' tables: CSV and its kin, Excel, JSON and JSON Lines."""
+
+from engine.files.records import Options, Row
+from engine.files.rows import read_rows
+
+__all__ = ["Options", "Row", "read_rows"]

@@ -1,0 +1,111 @@
+"""Gives each cell the type that the schema asks for. Text stays text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from engine.core.values import JsonObject, load
+from engine.files.columns import is_blank
+from engine.files.dates import date_readings
+from engine.files.numbers import number_readings
+
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+
+
+@dataclass
+class Field:
+    """One field of the schema, and how its column spells numbers or dates."""
+
+    types: set[str]
+    format: str | None = None
+    spelling: str | None = None
+    """The decimal mark or the order of day and month, if the user gave it."""
+    usual: str | None = None
+    """The spelling to assume if no cell of the column shows one."""
+    shown: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, schema: Any, root: JsonObject) -> "Field":
+        types, dated = set[str](), None
+        for branch in _branches(schema, root, 8):
+            named = branch.get("type", ())
+            types.update([named] if isinstance(named, str) else named)
+            listed = [branch["const"]] if "const" in branch else branch.get("enum", ())
+            types.update(_NAMES.get(type(value), "object") for value in listed)
+            if branch.get("format") in ("date", "date-time"):
+                dated = branch["format"]
+        return cls(types, dated)
+
+    @property
+    def is_text(self) -> bool:
+        return not self.format and (not self.types or "string" in self.types)
+
+    @property
+    def has_spellings(self) -> bool:
+        return bool(self.format) or (not self.is_text and bool(self.types & {"integer", "number"}))
+
+    def observe(self, cell: object) -> None:
+        """Notes a cell that can be read in one way only, such as 1,5 or 31/01/2024."""
+        if isinstance(cell, str) and len(readings := self._readings(cell)) == 1:
+            self.shown.update(readings)
+
+    def typed(self, cell: Any) -> Any:
+        """The cell's JSON value, or `ValueError` with a sentence. A wrong type is left to the schema."""
+        if isinstance(cell, date | time | timedelta):
+            if isinstance(cell, datetime) and cell.time() == time() and self.format != "date-time":
+                cell = cell.date()
+            cell = str(cell) if isinstance(cell, timedelta) else cell.isoformat()
+        if not isinstance(cell, str):
+            spell = self.types - {"null"} == {"string"} and isinstance(cell, int | float)
+            return str(cell).lower() if spell else cell
+        if self.is_text:
+            return cell
+        if self.has_spellings and (readings := self._readings(cell)):
+            return self._chosen(cell, readings)
+        if self.format:
+            raise ValueError(f"{cell[:60]!r} is not a date with a four-digit year, such as 2024-03-01.")
+        if "boolean" in self.types and cell.strip().lower() in _TRUTHS:
+            return _TRUTHS[cell.strip().lower()]
+        if self.types & {"array", "object"}:
+            try:
+                return load(cell)
+            except (ValueError, RecursionError):
+                raise ValueError(f"{cell[:60]!r} is not valid JSON.") from None
+        return cell
+
+    def _readings(self, cell: str) -> dict[str, Any]:
+        if is_blank(cell):
+            return {}
+        if not self.format:
+            return number_readings(cell)
+        return {
+            order: (moment.date() if self.format == "date" else moment).isoformat()
+            for order, moment in date_readings(cell).items()
+        }
+
+    def _chosen(self, cell: str, readings: dict[str, Any]) -> Any:
+        option = "the order of day and month" if self.format else "the decimal mark"
+        if self.spelling and self.spelling not in readings:
+            raise ValueError(f"{cell!r} does not fit {option} that was given, {self.spelling!r}.")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        shown = {self.spelling} if self.spelling else self.shown or {self.usual or ""}
+        if len(shown) == 1 and (spelling := next(iter(shown))):
+            return readings[spelling]
+        first, second = readings.values()
+        raise ValueError(
+            f"{cell!r} could be {first} or {second}. Write it in one way only, or give {option}."
+        )
+
+
+def _branches(schema: Any, root: JsonObject, depth: int) -> Iterable[JsonObject]:
+    if not isinstance(schema, dict) or not depth:
+        return
+    yield schema
+    inner = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
+    if schema.get("$ref", "").startswith("#/$defs/"):
+        inner.append(root.get("$defs", {}).get(schema["$ref"].removeprefix("#/$defs/")))
+    for each in inner:
+        yield from _branches(each, root, depth - 1)

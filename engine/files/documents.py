@@ -1,0 +1,102 @@
+"""JSON Lines, and JSON: a list of objects, read one object at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from engine.core.errors import Fault, InvalidInput
+from engine.core.values import load, type_name
+from engine.files.columns import Columns
+from engine.files.records import Options, Row, bad_row
+from engine.files.text import checked, lines_of, opened_text
+
+_CHUNK = 64 * 1024
+_SPACE = re.compile(r"\s*")
+_decode = json.JSONDecoder().raw_decode
+
+
+def json_lines_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[Row]:
+    with opened_text(file, options.encoding) as text:
+        for line, source in enumerate(lines_of(text, options.encoding), 1):
+            if source.strip():
+                try:
+                    yield _row(line, load(source), columns)
+                except (ValueError, RecursionError) as error:
+                    yield bad_row(line, _not_json(error))
+
+
+def json_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[Row]:
+    """The objects of a list, or objects that follow one another."""
+    with opened_text(file, options.encoding) as text:
+        cursor = _Cursor(text, options.encoding)
+        in_list = cursor.skip("[")
+        while not (cursor.skip("]") if in_list else cursor.at_end()):
+            yield _row(*cursor.value(), columns)
+            cursor.skip(",")
+        if not cursor.at_end():
+            raise InvalidInput(Fault((), "There is more after the end of the list.", cursor.line))
+
+
+def _row(line: int, value: Any, columns: Columns) -> Row:
+    if not isinstance(value, dict):
+        return bad_row(line, f"A row must be an object, not {type_name(value)}.")
+    values = {}
+    for key, cell in value.items():
+        if (field := columns.field_of(key)) in values:
+            return bad_row(line, f"More than one key is named {field!r}.")
+        if field:
+            values[field] = cell
+    return Row(line, values)
+
+
+def _not_json(error: Exception) -> str:
+    reason = "It is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
+    return f"This is not valid JSON: {reason}."
+
+
+class _Cursor:
+    """A place in a text that is read a piece at a time."""
+
+    def __init__(self, text: IO[str], encoding: str | None) -> None:
+        self._text, self._encoding = text, encoding
+        self._buffer, self._at = "", 0
+        self.line = 1
+
+    def at_end(self) -> bool:
+        """Passes over white space, and says whether that was all."""
+        while True:
+            if space := _SPACE.match(self._buffer, self._at):
+                self._move(space.end())
+            if self._at < len(self._buffer):
+                return False
+            if not self._read_more():
+                return True
+
+    def skip(self, mark: str) -> bool:
+        found = not self.at_end() and self._buffer[self._at] == mark
+        self._at += found
+        return found
+
+    def value(self) -> tuple[int, Any]:
+        line = self.line
+        while True:
+            try:
+                value, end = _decode(self._buffer, self._at)
+            except (ValueError, RecursionError) as error:
+                if isinstance(error, json.JSONDecodeError) and self._read_more():
+                    continue
+                self._move(getattr(error, "pos", self._at))
+                raise InvalidInput(Fault((), _not_json(error), self.line)) from None
+            self._move(end)
+            return line, value
+
+    def _move(self, to: int) -> None:
+        self.line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> bool:
+        rest = self._buffer[self._at :]
+        if more := self._text.read(max(_CHUNK, len(rest))):
+            self._buffer, self._at = checked(rest + more, self.line, self._encoding), 0
+        return bool(more)

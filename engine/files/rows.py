@@ -1,0 +1,107 @@
+"""Reads a file as rows that fit a schema."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import PurePath
+from typing import IO
+
+from django.conf import settings
+
+from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.schemas import Schema
+from engine.core.values import JsonObject, encode
+from engine.files.cells import Field
+from engine.files.columns import Columns, is_blank
+from engine.files.delimited import delimited_rows, separator_of
+from engine.files.documents import json_lines_rows, json_rows
+from engine.files.excel import excel_rows
+from engine.files.records import Options, Row
+
+_UNTYPED = Field(set())
+
+
+def read_rows(
+    file: IO[bytes], name: str, schema: JsonObject, options: Options | None = None
+) -> Iterator[Row]:
+    """Each row of a seekable file, typed by the schema or with its faults, in bounded memory.
+
+    The file's name tells its format. Blank rows are passed over, and no other is. A fault of the whole
+    file raises `InvalidInput` or `TooLarge`, perhaps after some rows: read to the end before acting on any.
+    """
+    options = options or Options()
+    _check_size(file)
+    columns = Columns(schema, options.columns)
+    source, usual_mark = _source(file, PurePath(name).suffix.lower(), columns, options)
+    fields = {key: Field.of(each, schema) for key, each in schema.get("properties", {}).items()}
+    for field in fields.values():
+        field.spelling = options.date_order if field.format else options.decimal
+        field.usual = usual_mark if "number" in field.types and not field.format else None
+    if unsettled := {key: each for key, each in fields.items() if each.has_spellings and not each.spelling}:
+        for row in _limited(source()):
+            for key, field in unsettled.items():
+                field.observe(row.values.get(key))
+    validator = Schema(schema)
+    for row in _limited(source()):
+        yield row if row.faults else _typed(row, fields, columns.required, validator)
+
+
+def _check_size(file: IO[bytes]) -> None:
+    if not file.seekable():
+        raise InvalidInput(Fault((), "A pipe cannot be read twice. Save the rows to a file first."))
+    if (size := file.seek(0, os.SEEK_END)) > (most := settings.TOOLSNODE_MAX_FILE_BYTES):
+        limit = f"the limit of {most:,} (TOOLSNODE_MAX_FILE_BYTES)"
+        raise TooLarge(Fault((), f"The file has {size:,} bytes, over {limit}."))
+
+
+def _source(
+    file: IO[bytes], suffix: str, columns: Columns, options: Options
+) -> tuple[Callable[[], Iterator[Row]], str | None]:
+    """A function that reads the raw rows from the start, and the decimal mark usual in such a file."""
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz"):
+        raise InvalidInput(Fault((), f"A {suffix} file cannot be read. Save it as .xlsx or .csv."))
+    if suffix in (".xlsx", ".xlsm"):
+        return partial(excel_rows, file, columns), "."
+    if suffix in (".jsonl", ".ndjson"):
+        return partial(json_lines_rows, file, columns, options), "."
+    if suffix == ".json":
+        return partial(json_rows, file, columns, options), "."
+    separator = separator_of(file, columns, options)
+    # Spreadsheets separate by semicolons where the comma is the decimal mark, and 1.234 may be a thousand.
+    return partial(delimited_rows, file, separator, columns, options), None if separator == ";" else "."
+
+
+def _limited(rows: Iterator[Row]) -> Iterator[Row]:
+    most = settings.TOOLSNODE_MAX_FILE_ROWS
+    for count, row in enumerate(rows, 1):
+        if count > most:
+            limit = f"the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)"
+            raise TooLarge(Fault((), f"The file has more rows than {limit}.", row.line))
+        yield row
+
+
+def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: Schema) -> Row:
+    values: JsonObject = {}
+    faults: list[Fault] = []
+    for key, cell in row.values.items():
+        field = fields.get(key, _UNTYPED)
+        if cell is not None and is_blank(cell) and not field.is_text:
+            if key in required and "null" in field.types:
+                values[key] = None
+        elif cell or key in required or field is _UNTYPED or not _is_absent(cell, field):
+            try:
+                values[key] = field.typed(cell)
+            except ValueError as error:
+                faults.append(Fault((key,), str(error)))
+    try:
+        encode(values)
+        unread = {fault.path for fault in faults}
+        faults += [fault for fault in validator.faults(values) if fault.path not in unread]
+    except InvalidInput as error:
+        faults += error.faults
+    return Row(row.line, values, tuple(Fault(fault.path, fault.message, row.line) for fault in faults))
+
+
+def _is_absent(cell: object, field: Field) -> bool:
+    """Whether the cell of an optional field says nothing."""
+    return cell == "" or (cell is None and bool(field.types) and "null" not in field.types)

@@ -1,0 +1,93 @@
+"""Answers from an earlier output for the same tool, version, config and input."""
+
+import logging
+import time
+from contextlib import suppress
+
+from django.db import Error as DatabaseError
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import InvalidInput
+from engine.core.onion import Handler
+from engine.core.plan import ToolUse
+from engine.core.secrets import redact
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject, digest, encode_object, load
+from engine.middleware.batching import Batcher
+from engine.middleware.validation import check_output
+from engine.models import CachedOutput
+
+logger = logging.getLogger("toolsnode.layers")
+
+
+class Cache:
+    """Stores only outputs that pass their schema and hold no credential. A repeat replaces the entry."""
+
+    def __init__(self, use: ToolUse, ttl: float) -> None:
+        self._use, self._ttl = use, ttl
+        self._versions = Batcher[ToolsNode, str](self._versions_of)
+
+    async def __call__(
+        self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
+    ) -> JsonObject:
+        fixed = type(node).version_for is ToolsNode.version_for and "version_for" not in vars(node)
+        version = node.version if fixed else await self._versions.ask(node)
+        key = digest([node.name, version, context.config, input_data])
+        if not context.repeat and (stored := await _reads.ask((key, self._ttl))):
+            with suppress(InvalidInput):  # Another node, with a looser schema, may have stored it.
+                earlier: JsonObject = load(stored)
+                check_output(earlier, self._use.output_schema)
+                context.cached = True
+                return earlier
+        output = await next_fn(node, input_data, context)
+        if text := self._storable(output):
+            now = time.time()
+            await _writes.ask(CachedOutput(key=key, output=text, stored_at=now, expires_at=now + self._ttl))
+        return output
+
+    def _versions_of(self, tools: list[ToolsNode]) -> list[str]:
+        versions = {
+            key: tool.version_for(self._use.config) for key, tool in {id(t): t for t in tools}.items()
+        }
+        return [versions[id(tool)] for tool in tools]
+
+    def _storable(self, output: JsonObject) -> str | None:
+        try:
+            text = encode_object(output)
+            check_output(output, self._use.output_schema)
+        except InvalidInput:
+            return None
+        stored = load(text)
+        return text if redact(stored) == stored else None
+
+
+def remove_expired() -> None:
+    CachedOutput.objects.filter(expires_at__lte=time.time()).delete()
+
+
+def _read_all(questions: list[tuple[str, float]]) -> list[str | None]:
+    now = time.time()
+    found = CachedOutput.objects.filter(expires_at__gt=now).in_bulk({key for key, _ in questions})
+    return [
+        found[key].output if key in found and found[key].stored_at + ttl > now else None
+        for key, ttl in questions
+    ]
+
+
+def _write_all(entries: list[CachedOutput]) -> list[None]:
+    latest = {entry.key: entry for entry in entries}
+    try:
+        remove_expired()
+        CachedOutput.objects.bulk_create(
+            [latest[key] for key in sorted(latest)],  # In one order everywhere, so that none deadlocks.
+            update_conflicts=True,
+            unique_fields=["key"],
+            update_fields=["output", "stored_at", "expires_at"],
+        )
+    except DatabaseError as error:  # The outputs are good all the same.
+        logger.warning("%d outputs were not cached: %s", len(latest), error)
+    return [None] * len(entries)
+
+
+_reads = Batcher(_read_all)
+_writes = Batcher(_write_all)

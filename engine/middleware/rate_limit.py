@@ -1,0 +1,32 @@
+"""Holds a node to its `rate_limit`."""
+
+import asyncio
+import time
+
+from engine.core.context import ExecutionContext
+from engine.core.errors import Deferred
+from engine.core.onion import Handler
+from engine.core.plan import ToolUse
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.middleware.rates import Rate, Window, turns
+
+_PATIENCE = 1.0
+
+
+class RateLimit:
+    """A step over the limit waits: in place for up to a second, and otherwise without a worker."""
+
+    def __init__(self, use: ToolUse, limit: str) -> None:
+        self._window = Window(("rate", use.flow, use.node), Rate.parse(limit), _PATIENCE)
+
+    async def __call__(
+        self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
+    ) -> JsonObject:
+        verdict = await turns.ask(self._window)
+        wait = verdict.at - time.time()
+        if not verdict.granted:
+            raise Deferred(wait)
+        if wait > 0:
+            await asyncio.sleep(wait)
+        return await next_fn(node, input_data, context)

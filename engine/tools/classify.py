@@ -1,0 +1,64 @@
+"""`classify`: labels a text, with the model trained from a named set of examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from engine.classifier import serving
+from engine.core.context import ExecutionContext
+from engine.core.errors import ToolError
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+from engine.middleware.batching import Batcher
+
+_CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
+_classifier = Batcher(serving.classify_all)
+
+
+class Classify(ToolsNode):
+    name = "classify"
+    description = "Label a text, with a confidence, using a model trained from your examples."
+    effect = "none"
+    config_schema = {
+        "type": "object",
+        "properties": {
+            "examples": {"type": "string", "pattern": r"^[^\x00-\x20]+$", "description": "The example set."}
+        },
+        "required": ["examples"],
+        "additionalProperties": False,
+    }
+    input_schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+    output_schema = {
+        "type": "object",
+        "properties": {
+            "label": {"type": "string", "minLength": 1},
+            "confidence": _CONFIDENCE | {"readOnly": True},
+            "alternatives": {
+                "type": "array",
+                "items": {
+                    "type": "object",
+                    "properties": {"label": {"type": "string"}, "confidence": _CONFIDENCE},
+                },
+                "readOnly": True,
+            },
+            "model": {"type": "string", "readOnly": True},
+        },
+        "required": ["label"],
+    }
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        return await _classifier.ask((context.config["examples"], input_data["text"]))
+
+    def check_config(self, config: JsonObject) -> Sequence[str]:
+        try:
+            serving.current_version(config["examples"])
+        except ToolError as error:
+            return [str(error)]
+        return ()
+
+    def version_for(self, config: JsonObject) -> str:
+        version = serving.current_version(config["examples"])
+        return f"{version.number}-{version.fingerprint}"
+
+    def choices_for(self, config: JsonObject) -> dict[str, list[Any]]:
+        labels = serving.labels_of(config["examples"])
+        return {"label": labels} if labels else {}

@@ -1,0 +1,54 @@
+"""Settings of the middleware, of logging, and of the reader of files."""
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+_env = environ.Env()
+
+
+def _one_of(name: str, *allowed: str) -> str:
+    value: str = _env.str(name, default="").strip().lower() or allowed[0]
+    if value not in allowed:
+        raise ImproperlyConfigured(f"{name} is '{value}'. Use one of: {', '.join(allowed)}.")
+    return value
+
+
+def _caps(name: str) -> dict[str, int]:
+    caps = {}
+    for entry in _env.list(name, default=[]):
+        tool, _, cap = (part.strip() for part in entry.partition("="))
+        if not (tool and cap.isdecimal() and int(cap) > 0):
+            raise ImproperlyConfigured(f"{name} has '{entry}'. Write it like llm=4,http=20.")
+        caps[tool] = int(cap)
+    return caps
+
+
+TOOLSNODE_TOOL_CONCURRENCY = _caps("TOOLSNODE_TOOL_CONCURRENCY")
+
+TOOLSNODE_MAX_FILE_ROWS = _env.int("TOOLSNODE_MAX_FILE_ROWS", default=100_000)
+TOOLSNODE_MAX_FILE_BYTES = _env.int("TOOLSNODE_MAX_FILE_BYTES", default=100_000_000)
+
+TOOLSNODE_LOG_LEVEL = _one_of("TOOLSNODE_LOG_LEVEL", "info", "debug", "warning", "error").upper()
+TOOLSNODE_LOG_FORMAT = _one_of("TOOLSNODE_LOG_FORMAT", "text", "json")
+
+_OWN_LOGGERS = ("toolsnode", "toolsnode_site", "engine", "review")
+_library_level = "ERROR" if TOOLSNODE_LOG_LEVEL == "ERROR" else "WARNING"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "text": {"()": "engine.middleware.log_formats.TextFormatter"},
+        "json": {"()": "engine.middleware.log_formats.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {"()": "engine.middleware.log_formats.StderrHandler", "formatter": TOOLSNODE_LOG_FORMAT},
+    },
+    # Libraries stay quiet even at debug level, where they would print queries and request headers.
+    "root": {"handlers": ["stderr"], "level": _library_level},
+    "loggers": {
+        # Django's own handlers print nothing while DEBUG is off.
+        "django": {"handlers": [], "level": _library_level},
+        **{name: {"level": TOOLSNODE_LOG_LEVEL} for name in _OWN_LOGGERS},
+    },
+}
