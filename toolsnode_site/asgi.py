@@ -19,7 +19,7 @@ from toolsnode_site.sockets import sockets  # noqa: E402
 _api = ApiHandler()
 
 
-async def _dynamic(scope: dict[str, Any], receive: Any, send: Any) -> None:
+async def _dynamic(scope: Any, receive: Any, send: Any) -> None:
     is_api = scope["path"].startswith("/api/") and scope["path"] != "/api/v1/docs"
     await (_api if is_api else _pages)(scope, receive, send)
 

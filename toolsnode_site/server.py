@@ -46,8 +46,8 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
             return None
 
     def adopt() -> None:
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)  # type: ignore[attr-defined]
-        reactor.callWhenRunning(ready)  # type: ignore[attr-defined]
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        reactor.callWhenRunning(ready)
 
     get_resolver().url_patterns  # noqa: B018
     connection.close()
