@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from engine.core.errors import Forbidden, NotFound
 from review.models import DEFAULT_QUEUE, Task
+from review.queues import check_queue_name
 
 READ_TASKS = "review.view_task"
 DECIDE_TASKS = "review.decide_task"
@@ -39,6 +40,7 @@ def narrowed(queues: Queues, name: str | None) -> Queues:
     """The one queue that was asked for, if any. `Forbidden` if it is not among them."""
     if not name:
         return queues
+    check_queue_name(name)
     if not includes(queues, name):
         raise Forbidden(f"You are not a member of the queue {name!r}.")
     return [name]
@@ -53,19 +55,23 @@ def tasks_in(queues: Queues) -> QuerySet[Task]:
     return Task.objects.all() if queues is None else Task.objects.filter(queue__in=queues)
 
 
-def readable_task(user: Any, task_id: int) -> Task:
-    """The task, or `NotFound`, also where it exists but is not the user's to see."""
-    return _one(tasks_in(readable_queues(user)), task_id)
+def readable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
+    """The task, or `NotFound`, also where it exists but is not the user's to see.
+
+    `brief` leaves its big values and its run unloaded.
+    """
+    return _one(tasks_in(readable_queues(user)), task_id, brief)
 
 
-def decidable_task(user: Any, task_id: int) -> Task:
+def decidable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
     """Like `readable_task`, but `Forbidden` for a role that only reads."""
     require_decider(user)
-    return _one(tasks_in(decidable_queues(user)), task_id)
+    return _one(tasks_in(decidable_queues(user)), task_id, brief)
 
 
-def _one(tasks: QuerySet[Task], task_id: int) -> Task:
+def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:
+    tasks = tasks.defer(*Task.BIG_FIELDS) if brief else tasks.select_related("run", "flow", "claimed_by")
     try:
-        return tasks.select_related("run", "flow").get(id=task_id)
+        return tasks.get(id=task_id)
     except Task.DoesNotExist:
         raise NotFound(f"There is no task {task_id}.") from None

@@ -7,12 +7,12 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
-
 from engine.live import announce
+
 from review import access
 from review.listing import first_open
 from review.models import IS_OPEN, Task
-from review.queues import check_queue_name, topics
+from review.queues import topics
 
 _CANDIDATES = 16
 
@@ -25,8 +25,6 @@ def free_for(user: Any) -> Q:
 def claim_next(user: Any, *, queue: str | None = None, skip: Collection[int] = ()) -> Task | None:
     """Claims the most urgent task that nobody holds. No two calls get the same one."""
     access.require_decider(user)
-    if queue:
-        check_queue_name(queue)
     queues = access.narrowed(access.decidable_queues(user), queue)
     while places := first_open(queues, _unclaimed() & ~Q(id__in=skip), limit=_CANDIDATES):
         for _, task_id in places:
@@ -39,7 +37,7 @@ def claim_next(user: Any, *, queue: str | None = None, skip: Collection[int] = (
 
 def claim(task_id: int, user: Any) -> bool:
     """Takes the task, or renews the user's claim on it. False if it is closed or another's."""
-    task = access.decidable_task(user, task_id)
+    task = access.decidable_task(user, task_id, brief=True)
     taken = Task.objects.filter(IS_OPEN, free_for(user), id=task_id).update(**_hold(user))
     if taken and task.holder_id != user.pk:
         announce(*topics([task.queue_id]))
@@ -48,7 +46,7 @@ def claim(task_id: int, user: Any) -> bool:
 
 def release(task_id: int, user: Any) -> None:
     """Gives up the user's claim, if there is one."""
-    task = access.decidable_task(user, task_id)
+    task = access.decidable_task(user, task_id, brief=True)
     if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user).update(claimed_by=None, claimed_until=None):
         announce(*topics([task.queue_id]))
 

@@ -5,13 +5,12 @@ from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from engine.live import announce
 
 from engine.core.answers import Answer
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.plan import NodePlan
-from engine.core.states import Action
-from engine.core.values import JsonObject, digest, encode, encode_object
-from engine.live import announce
+from engine.core.values import JsonObject, digest, encode_object
 from engine.transitions import held_run
 from review import access
 from review.claims import free_for
@@ -29,7 +28,7 @@ def decide(task_id: int, answer: Answer, *, user: Any) -> Task:
     task = access.decidable_task(user, task_id)
     if not task.is_open:
         raise Conflict(obstacle(task))
-    _check_parts(task, answer)
+    _check_comment(answer.comment)
     now = timezone.now()
     with held_run(task.run_id) as held:
         mine = Task.objects.filter(IS_OPEN, free_for(user), id=task_id, queue=task.queue_id)
@@ -70,24 +69,15 @@ def obstacle(task: Task) -> str:
     return _("This task has just changed hands or queues. Open it again.")
 
 
-def _check_parts(task: Task, answer: Answer) -> None:
-    """Refuses a value that the action would ignore, so that none is dropped unnoticed."""
-    edited = "input" if task.is_approval else "output"
-    taken = {Action.EDIT: edited, Action.RETRY: "input"}.get(answer.action)
-    for part, value in (("output", answer.output), ("input", answer.input)):
-        if value is None:
-            continue
-        if part != taken:
-            raise InvalidInput(Fault((part,), f"On this task, the action '{answer.action}' takes no {part}."))
-        encode_object(value, part)
-    if len(answer.comment) > LONGEST_COMMENT:
+def _check_comment(comment: str) -> None:
+    if len(comment) > LONGEST_COMMENT:
         raise InvalidInput(Fault(("comment",), f"It is over the limit of {LONGEST_COMMENT:,} characters."))
-    encode(answer.comment, "comment")
 
 
 def _check_editable(old: JsonObject, new: JsonObject, editable: list[str] | None) -> None:
     if editable is None:
         return
+    encode_object(new, "input")
     changed = [
         key for key in old | new if key not in old or key not in new or digest(old[key]) != digest(new[key])
     ]

@@ -47,7 +47,7 @@ def list_tasks(
         check_queue_name(queue)
         queues = [queue] if access.includes(queues, queue) else []
     wanted = Q(run=run) if run else Q()
-    after = _parse(cursor) if cursor else None
+    after = parse_cursor(cursor)
     if status == TaskStatus.OPEN:
         places = first_open(queues, wanted, after=after, limit=limit + 1)
     else:
@@ -78,10 +78,14 @@ def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, 
 
 
 def open_counts(queues: access.Queues) -> dict[str, int]:
-    """The open tasks in each queue. Counting stops at `COUNT_CAP` + 1."""
-    some = Task.objects.filter(IS_OPEN, queue=OuterRef("name")).order_by("rank", "id").values("id")
     rows = Queue.objects.all() if queues is None else Queue.objects.filter(name__in=queues)
-    return dict(rows.annotate(open=_CountOf(some[: COUNT_CAP + 1])).values_list("name", "open"))
+    return dict(rows.annotate(open=open_count()).values_list("name", "open"))
+
+
+def open_count() -> Subquery:
+    """For annotating queues with their open tasks. Counting stops at `COUNT_CAP` + 1."""
+    some = Task.objects.filter(IS_OPEN, queue=OuterRef("name")).order_by("rank", "id").values("id")
+    return _CountOf(some[: COUNT_CAP + 1])
 
 
 def _last_done(queues: access.Queues, wanted: Q, *, before: Place | None, limit: int) -> list[Place]:
@@ -109,7 +113,9 @@ def _starts_of(seeks: list[QuerySet[Task]], limit: int) -> list[Place]:
     return list(first.union(*rest, all=True))
 
 
-def _parse(cursor: str) -> Place:
+def parse_cursor(cursor: str | None) -> Place | None:
+    if not cursor:
+        return None
     if not (match := _CURSOR.fullmatch(cursor)):
         raise InvalidInput(Fault(("cursor",), "It is not a cursor that this list gave."))
     return int(match[1]), int(match[2])

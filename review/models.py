@@ -120,6 +120,18 @@ class Task(models.Model):
         held = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
         return self.claimed_by_id if held else None
 
+    @property
+    def decision(self) -> "Decision | None":
+        """The decision that took effect: the last."""
+        decided = self.status == TaskStatus.DECIDED
+        return max(self.decisions.all(), key=lambda each: each.pk, default=None) if decided else None
+
+    @property
+    def successor(self) -> "Task | None":
+        """The open task that asks about the same step, after a retry or a rerun."""
+        tasks = Task.objects.filter(run=self.run_id, step=self.step, ticket__gt=self.ticket)
+        return next((each for each in tasks.only("status") if each.is_open), None)
+
 
 class Decision(models.Model):
     """An answer to a task: a person's, or the default that its deadline applied."""

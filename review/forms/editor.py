@@ -55,7 +55,11 @@ class Editor:
         """Takes the person's edits into `value`. What cannot be read is left as it was, and is a fault."""
         self.raw = bool(posted.get(f"{self.part}-raw"))
         if base := posted.get(f"{self.part}-base"):
-            self.value = self._object(parse_json(base, self.part))
+            try:
+                self.value = self._object(parse_json(base, self.part))
+            except InvalidInput as error:
+                self.faults += error.faults
+                return
         root = self.fields()
         edited = self._read(root, posted, "", "")
         verb, _space, target = posted.get("change", "").partition(" ")
@@ -65,7 +69,9 @@ class Editor:
         self.value = edited
 
     def refuse(self, faults: Iterable[Fault]) -> None:
-        self.faults += [fault for fault in faults if fault.path[:1] == (self.part,)]
+        """Adds faults that were found elsewhere. Those outside the value belong to the whole form."""
+        for fault in faults:
+            self.faults.append(fault if fault.path[:1] == (self.part,) else Fault((self.part,), str(fault)))
 
     def _read(self, field: Field, posted: Mapping[str, Any], verb: str, target: str) -> Any:
         value = field.value

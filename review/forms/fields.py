@@ -32,7 +32,7 @@ class Widget(StrEnum):
     FIXED = "fixed"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Field:
     name: str
     """Its name in the HTML form. It is made of positions, because a key may hold any character."""

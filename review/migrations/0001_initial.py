@@ -2,9 +2,10 @@
 
 import django.core.validators
 import django.db.models.deletion
-import engine.models.fields
 from django.conf import settings
 from django.db import migrations, models
+
+import engine.models.fields
 
 
 class Migration(migrations.Migration):

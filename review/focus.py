@@ -1,0 +1,130 @@
+"""All that the page of one task shows, and the forms that answer it."""
+
+import logging
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from django.utils.translation import gettext as _
+from engine.reading import read_run
+
+from engine.core.definition import Review
+from engine.core.plan import Kind
+from engine.core.values import JsonObject
+from review.deciding import editable_fields
+from review.forms.editor import Editor
+from review.models import Task
+from review.summary import look_up
+from review.words import answer_word, ranked_answers
+
+logger = logging.getLogger(__name__)
+
+_MOST_LEADING = 8
+_MOST_HITS = 200
+_MOST_RUNNERS_UP = 4
+
+
+class Focus:
+    def __init__(self, task: Task, user: Any) -> None:
+        self.task = task
+        self.view = read_run(task.run)
+        # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
+        self.step = self.view.steps.get(task.step)
+        self.node = self.step.node if self.step else None
+        self.policy = self.node.review.policy if self.node and self.node.review else Review()
+        self.editable = editable_fields(self.node, user) if self.node else []
+        self.part = "input" if task.is_approval else "output"
+        """What an edit changes."""
+
+    @cached_property
+    def upstream(self) -> JsonObject:
+        return self.view.upstream(self.task.step) if self.step else {}
+
+    @property
+    def earlier(self) -> list[tuple[str, Any]]:
+        """The upstream outputs, the latest first."""
+        return list(self.upstream.items())[::-1]
+
+    @property
+    def threshold(self) -> float | None:
+        return self.policy.below
+
+    @property
+    def may_edit_input(self) -> bool:
+        return self.editable != []
+
+    @cached_property
+    def downstream(self) -> list[str]:
+        return self.view.downstream(self.task.step) if self.step else []
+
+    @cached_property
+    def content(self) -> JsonObject:
+        """What to read first, by name: the node's `review.lead`, or else the input."""
+        task = self.task
+        scope = {**self.upstream, "input": task.run.input | (task.input or {}), "output": task.output}
+        found = {}
+        for path in self.policy.lead:
+            with suppress(LookupError):
+                found[path.removeprefix("input.")] = look_up(scope, path)
+        # An approval's own input is its form, so it leads with what the run was asked to do.
+        return found or (None if task.is_approval else task.input) or task.run.input
+
+    @property
+    def leading(self) -> list[tuple[str, Any, bool]]:
+        """The first of the content: name, value, and whether that is text."""
+        first = list(self.content.items())[:_MOST_LEADING]
+        return [(name, value, isinstance(value, str) and bool(value)) for name, value in first]
+
+    @property
+    def hits(self) -> list[str]:
+        """The words that this step or an earlier one found, as `keywords` reports them."""
+        lists = [(each or {}).get("hits") for each in (*self.upstream.values(), self.task.output)]
+        words = (word for each in lists if isinstance(each, list) for word in each if isinstance(word, str))
+        return list(dict.fromkeys(words))[:_MOST_HITS]
+
+    @property
+    def label(self) -> str:
+        output = self.task.output or {}
+        return answer_word(output["label"]) if "label" in output else ""
+
+    @property
+    def runners_up(self) -> list[tuple[str, float | None]]:
+        ranked = [(answer_word(label), share) for label, share in ranked_answers(self.task.output or {})]
+        return [each for each in ranked if each[0] != self.label][:_MOST_RUNNERS_UP]
+
+    @cached_property
+    def rejection(self) -> tuple[str, str]:
+        """The name of the reject button, and what it does."""
+        if self._run_survives_failure():
+            name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
+            return name, _("The step fails as rejected, and the run goes on without its result.")
+        name = _("Decline and stop this run") if self.task.is_approval else _("Stop this run")
+        return name, _("The step fails as rejected. The whole run stops, and its other open tasks close.")
+
+    def editor(self, part: str) -> Editor:
+        node = self.node
+        schema = node and (node.input_schema if part == "input" else node.output_schema)
+        source = schema.source if schema else None
+        if part == "input":
+            return Editor(part, source, self.task.input or {}, editable=self.editable)
+        return Editor(part, source, self.task.output, offered=self._offered())
+
+    def _offered(self) -> dict[str, list[Any]]:
+        if not (use := self.node and self.node.use):
+            return {}
+        try:
+            return use.tool.choices_for(use.config)
+        except Exception:
+            # The task may be here because the tool is broken, and must still be answerable.
+            logger.exception("The tool '%s' could not list its choices.", use.tool.name)
+            return {}
+
+    def _run_survives_failure(self) -> bool:
+        step = self.step
+        while step and step.parent:
+            parent = self.view.steps[step.parent]
+            flow = parent.node.flow if parent.node.kind == Kind.FLOW else None
+            if parent.node.kind == Kind.CALLS or (flow and flow.tolerates_failure_of(step.node.name)):
+                return True
+            step = parent
+        return bool(step and self.view.plan.tolerates_failure_of(step.node.name))

@@ -1,0 +1,90 @@
+"""The forms of a task's page: reshaping them, showing what they change, and sending them."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from engine.core.answers import Answer
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound
+from engine.core.states import Action
+from engine.views.guard import page
+from review import access
+from review.deciding import decide
+from review.focus import Focus
+from review.forms.controls import draw
+from review.forms.editor import Editor
+from review.models import Task
+from review.views.workbench import Sitting, advance
+
+
+@require_POST
+@page
+def form(request: HttpRequest, task_id: int, part: str) -> HttpResponse:
+    """The form drawn again from what was posted: after a list grew, say, or from a saved draft."""
+    task = access.decidable_task(request.user, task_id)
+    return _form(request, task, _read(request, task, part))
+
+
+@require_POST
+@page
+def changes(request: HttpRequest, task_id: int, part: str) -> HttpResponse:
+    editor = _read(request, access.decidable_task(request.user, task_id), part)
+    return render(request, "review/form/_changes.html", {"editor": editor})
+
+
+@require_POST
+@page
+def decision(request: HttpRequest, task_id: int) -> HttpResponse:
+    """`intent` is `answer`, which accepts an untouched form and saves an edited one; `retry`; or `reject`."""
+    task = access.decidable_task(request.user, task_id)
+    intent = request.POST.get("intent", "")
+    parts = {"answer": "input" if task.is_approval else "output", "retry": "input", "reject": None}
+    if intent not in parts:
+        return _refusal(request, task, _("The form does not say what to do."), 422)
+    editor = _read(request, task, part) if (part := parts[intent]) else None
+    if editor and editor.faults:
+        return _form(request, task, editor, 422)
+    answer = _answer(intent, editor, request.POST.get("comment", "").replace("\r\n", "\n"))
+    try:
+        decide(task_id, answer, user=request.user)
+    except Conflict as error:
+        return _refusal(request, task, str(error), 409)
+    except (InvalidInput, Forbidden) as error:
+        if not editor or (intent == "retry" and not editor.changed):
+            return _refusal(request, task, str(error), 422)
+        editor.refuse(error.faults if isinstance(error, InvalidInput) else [Fault((), str(error))])
+        return _form(request, task, editor, 422)
+    return advance(request, Sitting.of(request.POST), decided=task, action=answer.action)
+
+
+def _read(request: HttpRequest, task: Task, part: str) -> Editor:
+    if part not in ("input", "output"):
+        raise NotFound(f"A task has no form named {part!r}.")
+    editor = Focus(task, request.user).editor(part)
+    editor.read(request.POST)
+    return editor
+
+
+def _answer(intent: str, editor: Editor | None, comment: str) -> Answer:
+    if editor is None:
+        return Answer(action=Action.REJECT, comment=comment)
+    edited = editor.value if editor.changed else None
+    action = Action.RETRY if intent == "retry" else Action.EDIT if editor.changed else Action.ACCEPT
+    if editor.part == "input":
+        return Answer(action=action, input=edited, comment=comment)
+    return Answer(action=action, output=edited, comment=comment)
+
+
+def _form(request: HttpRequest, task: Task, editor: Editor, status: int = 200) -> HttpResponse:
+    response = render(
+        request, "review/form/_editor.html", {"task": task, "form": draw(editor)}, status=status
+    )
+    response["HX-Retarget"] = f"#editor-{task.pk}-{editor.part}"
+    return response
+
+
+def _refusal(request: HttpRequest, task: Task, why: str, status: int) -> HttpResponse:
+    response = render(request, "review/task/_refusal.html", {"why": why}, status=status)
+    response["HX-Retarget"] = f"#refusal-{task.pk}"
+    return response

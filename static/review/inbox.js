@@ -1,0 +1,3 @@
+import { pressKey } from "./keys.js";
+
+document.addEventListener("keydown", (event) => pressKey(event, document));
