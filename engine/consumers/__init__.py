@@ -1,9 +1,13 @@
 """Sockets that keep pages up to date."""
 
-from typing import Any
+from django.urls import path
 
 from engine.consumers.base import LiveConsumer
+from engine.consumers.runs import RunConsumer, RunsConsumer
 
 __all__ = ["LiveConsumer", "websocket_urlpatterns"]
 
-websocket_urlpatterns: list[Any] = []
+websocket_urlpatterns = [
+    path("ws/runs/", RunsConsumer.as_asgi()),
+    path("ws/runs/<uuid:run_id>/", RunConsumer.as_asgi()),
+]

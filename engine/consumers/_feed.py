@@ -14,8 +14,6 @@ logger = logging.getLogger(__name__)
 Render = Callable[[], Awaitable[Mapping[str, str]]]
 
 LEAST_PAUSE = 0.08
-POLL_SECONDS = 10.0
-"""How stale a page can get while change notices do not arrive."""
 
 
 class Feed:
@@ -39,7 +37,7 @@ class Feed:
                         listener.set()
                     # A costly page is rendered less often, so that it cannot take the whole process.
                     await asyncio.sleep(max(LEAST_PAUSE, 2 * (time.monotonic() - started)))
-                    await _first(changes.wait(POLL_SECONDS), self.joined.wait())
+                    await _first(changes.wait(), self.joined.wait())
         except Exception:
             logger.exception("A live page could not be rendered; its sockets will reconnect.")
             self.broken = True

@@ -31,6 +31,21 @@ LOOKS = {
     "decided": Look("circle-check", gettext_noop("Decided"), "good"),
     "closed": Look("circle-slash", gettext_noop("Closed"), "neutral"),
 }
+REASONS = {
+    "low_confidence": gettext_noop("Low confidence"),
+    "rule": gettext_noop("A rule matched"),
+    "error": gettext_noop("The step failed"),
+    "requested": gettext_noop("The tool asked"),
+    "approval": gettext_noop("Needs approval"),
+    "unknown_outcome": gettext_noop("Outcome unknown"),
+    "audit": gettext_noop("Random audit"),
+}
+SOURCES = {
+    "tool": gettext_noop("The tool"),
+    "cache": gettext_noop("The cache"),
+    "fallback": gettext_noop("The fallback"),
+    "human": gettext_noop("A person"),
+}
 
 
 @cache

@@ -60,6 +60,24 @@ def duration(span: timedelta | float | datetime | None, end: datetime | None = N
 
 
 @register.filter
+def short_id(run_id: object) -> str:
+    """The end of an id. Runs that start together share the beginning."""
+    return str(run_id)[-8:]
+
+
+@register.filter
+def reason(name: str) -> str:
+    """Why a step paused, in words."""
+    return _(_icons.REASONS[name])
+
+
+@register.filter
+def source(name: str) -> str:
+    """Where a step's result came from, in words."""
+    return _(_icons.SOURCES[name])
+
+
+@register.filter
 def text(value: object, most: int = _values.MOST_CHARACTERS) -> str:
     """Users' text, cut to a length, with NUL and other control characters made visible."""
     return _values.visible(str(value), most)

@@ -1,0 +1,78 @@
+// Pan and zoom. Panning is the browser's own scrolling, so touch, keys and focus all work as usual.
+const MARGIN = 24;
+const STEP = 1.3;
+const READABLE = 0.7;
+const COMPACT_HEIGHT = 380;
+
+export class Viewport {
+  scale = 1;
+  size = { width: 1, height: 1 };
+  touched = false;
+
+  constructor(graph) {
+    this.compact = graph.classList.contains("compact");
+    this.frame = graph.querySelector(".graph-viewport");
+    this.canvas = graph.querySelector(".graph-canvas");
+    this.level = this.canvas.firstElementChild;
+    graph.addEventListener("click", (event) => this.#press(event.target.closest("[data-zoom]")?.dataset.zoom));
+    this.frame.addEventListener("keydown", (event) => {
+      if (!event.ctrlKey && !event.metaKey) this.#press({ "+": "in", "=": "in", "-": "out", 0: "fit" }[event.key]);
+    });
+    this.frame.addEventListener("wheel", (event) => this.#pinch(event), { passive: false });
+    this.frame.addEventListener("pointerdown", (event) => this.#drag(event));
+  }
+
+  scaleToFit({ width, height }) {
+    const room = this.compact ? COMPACT_HEIGHT : this.frame.offsetHeight;
+    return Math.min(1, (this.frame.offsetWidth - 2 * MARGIN - 2) / width, (room - 2 * MARGIN - 2) / height);
+  }
+
+  // The whole graph if its text stays readable; otherwise the part around `node`.
+  present(size, node) {
+    this.size = size;
+    const scale = this.touched ? this.scale : Math.max(READABLE, this.scaleToFit(size));
+    if (this.compact) {
+      this.frame.style.height = `${Math.ceil(Math.min(COMPACT_HEIGHT, size.height * scale + 2 * MARGIN + 2))}px`;
+    }
+    this.#zoom(scale);
+    const [box, frame] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
+    this.frame.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, box.y + box.height / 2 - frame.y - frame.height / 2);
+  }
+
+  #zoom(scale, point) {
+    const frame = this.frame.getBoundingClientRect();
+    const { x, y } = point ?? { x: frame.x + frame.width / 2, y: frame.y + frame.height / 2 };
+    const before = this.level.getBoundingClientRect();
+    const next = Math.min(2, Math.max(Math.min(0.2, this.scaleToFit(this.size)), scale));
+    const ratio = next / this.scale;
+    this.scale = next;
+    this.level.style.scale = next;
+    this.canvas.style.width = `${this.size.width * next}px`;
+    this.canvas.style.height = `${this.size.height * next}px`;
+    const after = this.level.getBoundingClientRect();
+    this.frame.scrollBy(after.x + (x - before.x) * ratio - x, after.y + (y - before.y) * ratio - y);
+  }
+
+  #press(button) {
+    if (!button) return;
+    this.touched = true;
+    this.#zoom({ in: this.scale * STEP, out: this.scale / STEP, fit: this.scaleToFit(this.size) }[button]);
+  }
+
+  #pinch(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    this.touched = true;
+    this.#zoom(this.scale * Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 120), event);
+  }
+
+  #drag(event) {
+    const onScrollbar = event.target === this.frame && (event.offsetX > this.frame.clientWidth || event.offsetY > this.frame.clientHeight);
+    if (event.pointerType !== "mouse" || event.button || onScrollbar || event.target.closest("a, button")) return;
+    const start = { x: this.frame.scrollLeft + event.x, y: this.frame.scrollTop + event.y };
+    const move = ({ x, y }) => this.frame.scrollTo(start.x - x, start.y - y);
+    this.frame.setPointerCapture(event.pointerId);
+    this.frame.addEventListener("pointermove", move);
+    this.frame.addEventListener("lostpointercapture", () => this.frame.removeEventListener("pointermove", move), { once: true });
+  }
+}

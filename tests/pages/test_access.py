@@ -1,0 +1,63 @@
+"""Every page, as every kind of visitor."""
+
+import pytest
+
+from engine.urls import urlpatterns
+
+PAUSED = {"ask": {"tool": "probe", "config": {"pause": True}}}
+EVERYONE = {"admin", "operator", "viewer", "reviewer", "outsider"}
+OPERATORS = {"admin", "operator"}
+PAGES = {
+    "runs": ("get", "/runs/", EVERYONE),
+    "start": ("get", "/runs/new/?flow=example", OPERATORS),
+    "run": ("get", "/runs/{id}/?step=ask", EVERYONE - {"outsider"}),
+    "download": ("get", "/runs/{id}/download/", EVERYONE - {"outsider"}),
+    "rerun": ("post", "/runs/{id}/rerun/?step=ask", OPERATORS),
+    "retry": ("post", "/runs/retry/", OPERATORS),
+    "cancel": ("post", "/runs/{id}/cancel/", OPERATORS),
+}
+
+
+def test_no_page_is_left_out():
+    assert {pattern.name for pattern in urlpatterns} == PAGES.keys()
+
+
+@pytest.mark.parametrize("user", sorted(EVERYONE))
+def test_each_page_admits_only_its_roles(visit, run_of, user):
+    run, client = run_of(PAUSED), visit(user)
+    for name, (method, path, admitted) in PAGES.items():
+        response = getattr(client, method)(path.format(id=run.id), {"run": run.id} if name == "retry" else {})
+        assert response.status_code in ((200, 302) if user in admitted else (403, 404)), name
+    run.refresh_from_db()
+    assert run.status == ("cancelled" if user in OPERATORS else "waiting")
+
+
+def test_a_visitor_is_sent_to_sign_in(visit, run_of):
+    run = run_of(PAUSED)
+    for method, path, _ in PAGES.values():
+        assert getattr(visit(None), method)(path.format(id=run.id)).url.startswith("/login/")
+
+
+def test_the_list_has_only_the_runs_behind_a_reviewers_tasks(visit, run_of):
+    paused, other = run_of(PAUSED), run_of({"a": {"tool": "probe"}})
+    for user, seen in {"viewer": [paused, other], "reviewer": [paused], "outsider": []}.items():
+        page = visit(user).get("/runs/").text
+        assert [run for run in (paused, other) if str(run.id) in page] == seen
+
+
+def test_only_operators_see_tracebacks(visit, run_of):
+    run = run_of({"a": {"tool": "probe", "config": {"fail": True}, "retry": {"attempts": 2, "backoff": 0}}})
+    for path in ("?step=a", "download/"):
+        assert "Traceback" in visit("operator").get(f"/runs/{run.id}/{path}").text
+    for path in ("", "?step=a", "download/"):
+        page = visit("viewer").get(f"/runs/{run.id}/{path}").text
+        assert "a failed" in page
+        assert "Traceback" not in page
+
+
+@pytest.mark.parametrize("user", ["operator", "viewer", "reviewer", None])
+def test_only_admins_reach_the_flow_editor(visit, run_of, user):
+    run = run_of(PAUSED)
+    for path in ("", "add/", "check/", f"{run.flow_id}/change/", f"{run.flow_id}/delete/"):
+        response = visit(user).post(f"/admin/engine/flow/{path}", {"source": "name: x"})
+        assert response.status_code == 403 or "login" in response.url
