@@ -5,7 +5,6 @@ import sys
 import traceback
 from contextlib import nullcontext
 from importlib.metadata import version
-from importlib.util import find_spec
 
 import django
 from django.conf import settings
@@ -29,6 +28,7 @@ usage: toolsnode COMMAND [options]
   flow       check FILE | import FILE | export NAME
   examples   import NAME FILE
   run        FLOW --input JSON [--wait]
+  metrics    Print the metrics of all workers
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
 """
@@ -86,7 +86,7 @@ def _execute(arguments: list[str]) -> None:
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
     if acts and (app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE):
         prepare_database()
-    if acts and name in _USING_TOOLS and find_spec("engine.catalog"):
+    if acts and name in _USING_TOOLS:
         from engine.catalog import registry
 
         registry()

@@ -10,6 +10,8 @@ from django.core.management import CommandError
 from django.db import connection
 from django.urls import get_resolver
 
+from engine.runner import start_embedded
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -56,9 +58,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     server.endpoints = []
     with ExitStack() as stack:
         stack.enter_context(listener)
-        if not settings.TOOLSNODE_CLUSTER and hasattr(__import__("engine.runner").runner, "start_embedded"):
-            from engine.runner import start_embedded
-
+        if not settings.TOOLSNODE_CLUSTER:
             stack.callback(start_embedded().stop)
         server.run()
         print("Stopping.", file=sys.stderr)

@@ -1,7 +1,5 @@
 """WebSocket routes, for signed-in pages of this site alone."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,13 +8,11 @@ from channels.routing import URLRouter
 from channels.security.websocket import AllowedHostsOriginValidator, WebsocketDenier
 from django.urls import re_path
 
+import engine.consumers
+import review.consumers
+
 _deny = WebsocketDenier.as_asgi()
-_patterns = [
-    pattern
-    for name in ["engine.consumers", "review.consumers"]
-    if find_spec("engine.reading") and find_spec(name)
-    for pattern in getattr(import_module(name), "websocket_urlpatterns", [])
-]
+_patterns = [*engine.consumers.websocket_urlpatterns, *review.consumers.websocket_urlpatterns]
 _routes = AllowedHostsOriginValidator(AuthMiddlewareStack(URLRouter([*_patterns, re_path("", _deny)])))
 
 

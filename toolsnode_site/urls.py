@@ -1,5 +1,3 @@
-from importlib.util import find_spec
-
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
@@ -15,12 +13,10 @@ urlpatterns = [
     re_path(r"^api/", no_such_route),
     path("", views.home, name="home"),
     path("healthz", views.healthz, name="healthz"),
+    path("metrics", views.metrics, name="metrics"),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
-    *(
-        path("", include(name))
-        for name in ["engine.urls", "review.urls"]
-        if find_spec("engine.reading") and find_spec(name)
-    ),
+    path("", include("engine.urls")),
+    path("", include("review.urls")),
 ]

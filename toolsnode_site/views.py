@@ -2,7 +2,12 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
+from ninja.errors import AuthenticationError
 
+from engine.access import READ_RUNS
+from engine.middleware.tallies import render_metrics
+from toolsnode_site.api.errors import answer, refusal
+from toolsnode_site.api.root import Bearer
 from toolsnode_site.roles import Role
 
 
@@ -16,3 +21,13 @@ def home(request: HttpRequest) -> HttpResponse:
 async def healthz(request: HttpRequest) -> HttpResponse:
     """Says that the process serves. It asks no database, so that an outage there restarts nothing here."""
     return JsonResponse({"status": "ok"})
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """Prometheus text for all workers, for the token of a user who may read all runs."""
+    if (user := Bearer()(request)) is None:
+        return answer(request, AuthenticationError())
+    if not user.has_perm(READ_RUNS):
+        return refusal(403, "Your role may not read metrics.")
+    return HttpResponse(render_metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")

@@ -41,3 +41,11 @@ def test_a_missing_or_wrong_token_gets_401(db, secret):
 def test_a_session_does_not_open_the_api(client, users):
     client.force_login(users["admin"])
     assert client.get("/api/v1/runs").status_code == 401
+
+
+def test_metrics_need_the_token_of_a_user_who_reads_all_runs(client, users):
+    def status(name):
+        secret = tokens.issue(Token(user=users[name]))
+        return client.get("/metrics", headers={"Authorization": f"Bearer {secret}"}).status_code
+
+    assert (client.get("/metrics").status_code, status("reviewer"), status("viewer")) == (401, 403, 200)

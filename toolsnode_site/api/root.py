@@ -1,7 +1,5 @@
 """The HTTP API: the engine's and the review app's routes, behind bearer tokens."""
 
-from importlib.util import find_spec
-
 from django.http import HttpRequest
 from ninja import NinjaAPI
 from ninja.openapi.docs import Swagger
@@ -30,10 +28,5 @@ api = NinjaAPI(
     docs=Swagger(settings={"validatorUrl": None}),
 )
 errors.install(api)
-for _name in ["engine.api", "review.api"]:
-    if (
-        find_spec("engine.reading")
-        and find_spec(_name)
-        and hasattr(__import__(_name, fromlist=["router"]), "router")
-    ):
-        api.add_router("", f"{_name}.router")
+api.add_router("", "engine.api.router")
+api.add_router("", "review.api.router")

@@ -1,6 +1,5 @@
 """Django's own settings."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import environ
@@ -29,7 +28,7 @@ ALLOWED_HOSTS = _hosts or ["localhost", "127.0.0.1", "[::1]"]
 
 INSTALLED_APPS = [
     "toolsnode_site",
-    *(["review"] if find_spec("engine.live") else []),
+    "review",
     "engine",
     "django.contrib.admin",
     "django.contrib.auth",
