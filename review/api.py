@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
+from engine.api.answers import answer
 from engine.api.paging import Limit
 from engine.api.schemas import Body
 from ninja import Router
@@ -24,7 +25,7 @@ class NextRequest(Body):
 
 
 class DecisionRequest(Body):
-    action: Action = Field(strict=False)
+    action: Action
     output: JsonObject | None = Field(None, description="For `edit`: the step's whole output.")
     input: JsonObject | None = Field(
         None, description="For `retry`, or `edit` on an approval: the whole input."
@@ -78,26 +79,26 @@ def list_tasks(
     run: UUID | None = None,
     cursor: str | None = None,
     limit: Limit = 50,
-) -> JsonObject:
+) -> HttpResponse:
     """Open tasks come by priority, then deadline, then age; the others, newest first."""
     page = listing.list_tasks(request.auth, status=status, queue=queue, run=run, cursor=cursor, limit=limit)
-    return {"items": tasks_json(page.items), "next": page.next}
+    return answer({"items": tasks_json(page.items), "next": page.next})
 
 
 @router.post("/tasks/next", response={200: Task, 204: None})
-def claim_next_task(request: Any, body: NextRequest | None = None) -> JsonObject | HttpResponse:
+def claim_next_task(request: Any, body: NextRequest | None = None) -> HttpResponse:
     """Claims the most urgent task that nobody holds. 204 if there is none."""
     task = claims.claim_next(request.auth, queue=body.queue if body else None)
-    return tasks_json([task])[0] if task else HttpResponse(status=204)
+    return answer(tasks_json([task])[0]) if task else HttpResponse(status=204)
 
 
 @router.get("/tasks/{int:task_id}", response=Task)
-def read_task(request: Any, task_id: int) -> JsonObject:
-    return tasks_json([access.readable_task(request.auth, task_id)])[0]
+def read_task(request: Any, task_id: int) -> HttpResponse:
+    return answer(tasks_json([access.readable_task(request.auth, task_id)])[0])
 
 
 @router.post("/tasks/{int:task_id}/decision", response=Task)
-def decide_task(request: Any, task_id: int, body: DecisionRequest) -> JsonObject:
+def decide_task(request: Any, task_id: int, body: DecisionRequest) -> HttpResponse:
     """409 if the task is closed, or someone else holds it."""
-    answer = Answer(action=body.action, output=body.output, input=body.input, comment=body.comment or "")
-    return tasks_json([deciding.decide(task_id, answer, user=request.auth)])[0]
+    given = Answer(action=body.action, output=body.output, input=body.input, comment=body.comment or "")
+    return answer(tasks_json([deciding.decide(task_id, given, user=request.auth)])[0])

@@ -66,6 +66,15 @@ class TaskDesk:
         )
         announce(*topics(queue for _, queue, _ in found))
 
+    def close_tasks_of(self, run_id: UUID) -> None:
+        questions = Task.objects.filter(run=run_id).values_list("step", "ticket")
+        self.close_tasks(
+            [
+                ClosedStep(run_id=run_id, step=step, ticket=ticket, deadline_action=None)
+                for step, ticket in questions
+            ]
+        )
+
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
