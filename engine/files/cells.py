@@ -23,7 +23,7 @@ class Field:
     spelling: str | None = None
     """The decimal mark or the order of day and month, if the user gave it."""
     usual: str | None = None
-    """The spelling to assume if no cell of the column shows one."""
+    """The mark that is taken as decimal if no cell of the column shows otherwise."""
     shown: set[str] = field(default_factory=set)
 
     @classmethod
@@ -91,7 +91,8 @@ class Field:
             raise ValueError(f"{cell!r} does not fit {option} that was given, {self.spelling!r}.")
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        shown = {self.spelling} if self.spelling else self.shown or {self.usual or ""}
+        usual = self.usual if self.usual and self.usual in cell else ""
+        shown = {self.spelling} if self.spelling else self.shown or {usual}
         if len(shown) == 1 and (spelling := next(iter(shown))):
             return readings[spelling]
         first, second = readings.values()

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from typing import Any
+from typing import Any, cast
 
 from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
@@ -21,7 +21,6 @@ class Call:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext
     ) -> JsonObject:
-        output: JsonObject
         try:
             if node is self._async_tool or inspect.iscoroutinefunction(node.execute):
                 output = await node.execute(input_data, context)
@@ -33,7 +32,7 @@ class Call:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             raise ToolError(f"Something that the tool '{node.name}' awaited was cancelled.") from error
-        return output
+        return cast(JsonObject, output)
 
 
 async def _call_in_thread(node: ToolsNode, input_data: JsonObject, context: ExecutionContext) -> Any:

@@ -15,6 +15,10 @@ class PerLoop(Generic[_T]):
         # Not weak keys: a semaphore or a future refers to its loop, and would keep it alive.
         self._values: dict[asyncio.AbstractEventLoop, _T] = {}
 
+    def of(self, loop: asyncio.AbstractEventLoop) -> _T | None:
+        """Another thread's view of a loop's value."""
+        return self._values.get(loop)
+
     def get(self) -> _T:
         loop = asyncio.get_running_loop()
         if loop not in self._values:

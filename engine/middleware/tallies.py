@@ -6,7 +6,6 @@ from itertools import accumulate
 from prometheus_client import generate_latest
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from engine.core.values import digest
 from engine.middleware.gates import locked_gate
@@ -52,7 +51,7 @@ class _Stored(Collector):
             "How long attempts took, with all their middleware.",
             labels=["flow", "node", "tool", "outcome"],
         )
-        bounds = [floatToGoString(bound) for bound in BUCKETS]
+        bounds = [*(str(float(bound)) for bound in BUCKETS[:-1]), "+Inf"]
         for labels, (*counts, seconds) in sorted(AttemptTally.objects.values_list("labels", "tally")):
             histogram.add_metric(labels, list(zip(bounds, accumulate(counts), strict=True)), seconds)
         yield histogram

@@ -74,7 +74,7 @@ def _call(function: Callable[[], Any], ended: asyncio.Future[Any], finished: thr
         with suppress(Exception):  # A connection that cannot be closed is dropped all the same.
             connections.close_all()
     with suppress(RuntimeError):  # The loop has closed since.
-        ended.get_loop().call_soon_threadsafe(lambda: ended.done() or ended.set_result(outcome))
+        ended.get_loop().call_soon_threadsafe(lambda: None if ended.done() else ended.set_result(outcome))
 
 
 class _Pool:

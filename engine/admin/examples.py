@@ -1,0 +1,119 @@
+"""Uploading and looking at example sets."""
+
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from engine.classifier import Imported, import_examples, read_examples
+from engine.classifier.importing import check_name
+from engine.core.definition import LONGEST_NAME
+from engine.core.errors import InvalidInput
+from engine.files import Options
+from engine.models import ExampleSet
+
+_ModelAdmin = admin.ModelAdmin[ExampleSet] if TYPE_CHECKING else admin.ModelAdmin
+_EXAMPLES_SHOWN = 20
+
+
+class UploadForm(forms.Form):
+    name = forms.CharField(
+        label=_("Name"), max_length=LONGEST_NAME, help_text=_("A classify node names the set in its config.")
+    )
+    file = forms.FileField(
+        label=_("File"), help_text=_("CSV, TSV, Excel, JSON or JSON Lines, with the columns text and label.")
+    )
+    encoding = forms.CharField(
+        label=_("Encoding"), required=False, help_text=_("Only if it is not UTF-8: cp1252 or gb18030, say.")
+    )
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        try:
+            check_name(name)
+        except InvalidInput as error:
+            raise forms.ValidationError(str(error)) from None
+        if not self.fields["name"].disabled and ExampleSet.objects.filter(name=name).exists():
+            raise forms.ValidationError(_("This set exists. Open it to replace its examples."))
+        return name
+
+    def save(self) -> Imported | None:
+        """Imports the file, or adds its faults to the form."""
+        upload, options = self.cleaned_data["file"], Options(encoding=self.cleaned_data["encoding"] or None)
+        try:
+            return import_examples(
+                self.cleaned_data["name"], read_examples(upload.file, upload.name, options)
+            )
+        except InvalidInput as error:
+            for fault in error.faults:
+                self.add_error("file", str(fault))
+            return None
+
+
+@admin.register(ExampleSet)
+class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignore]
+    list_display = ["name", "examples", "labels", "current__number", "current__trained_at"]
+    search_fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ExampleSet]:
+        return ExampleSet.objects.select_related("current").defer("current__arrays")
+
+    @admin.display(description=_("examples"))
+    def examples(self, example_set: ExampleSet) -> int:
+        return sum(example_set.current.label_counts.values()) if example_set.current else 0
+
+    @admin.display(description=_("labels"))
+    def labels(self, example_set: ExampleSet) -> int:
+        return len(example_set.current.label_counts) if example_set.current else 0
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """The sets alone: Django would list every example."""
+        return [str(each) for each in objs], {gettext("example sets"): len(objs)}, set(), []
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> HttpResponse:
+        """Django's own runs in a transaction, which on SQLite would stop every run while a model trains."""
+        allowed = self.has_change_permission if object_id else self.has_add_permission
+        if not allowed(request):
+            raise PermissionDenied
+        example_set = self.get_object(request, object_id) if object_id else None
+        if object_id and example_set is None:
+            raise Http404
+        data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        form = UploadForm(data, files, initial={"name": example_set and example_set.name})
+        form.fields["name"].disabled = example_set is not None
+        if form.is_valid() and (imported := form.save()):
+            return self._report(request, imported, added=example_set is None)
+        context = {
+            **self.admin_site.each_context(request),
+            "title": example_set.name if example_set else gettext("Add an example set"),
+            "opts": self.opts,
+            "form": form,
+            "counts": example_set and example_set.current and example_set.current.label_counts.items(),
+            "original": example_set,
+            "sample": example_set and example_set.examples.order_by("id")[:_EXAMPLES_SHOWN],
+            "has_delete_permission": self.has_delete_permission(request),
+        }
+        return TemplateResponse(request, "admin/engine/exampleset/upload.html", context)
+
+    def _report(self, request: HttpRequest, imported: Imported, *, added: bool) -> HttpResponse:
+        model = imported.model
+        if imported.trained:
+            text = gettext("Trained the model %(model)s.") % {"model": model}
+            (self.log_addition if added else self.log_change)(request, model.example_set, text)
+            messages.success(request, text)
+        else:
+            messages.info(request, gettext("The set already holds these examples."))
+        return redirect("admin:engine_exampleset_change", model.example_set_id)
