@@ -29,7 +29,7 @@ class Auth:
         if self.style == "basic":
             headers["Authorization"] = f"Basic {base64.b64encode(secret.encode()).decode()}"
         elif not (secret.isascii() and secret.isprintable()):
-            raise misconfigured(f"The credential '{self.credential}' has characters that a header cannot.")
+            raise misconfigured(f"The credential '{self.credential}' does not fit in a header.")
         elif self.style == "header":
             headers[self.name] = secret
         else:
@@ -39,13 +39,13 @@ class Auth:
     def _secret_for(self, url: httpx.URL) -> str:
         secret, hosts = credential(self.credential), bound_hosts(self.credential)
         if _CONNECTION_URL.match(secret):
-            message = f"The credential '{self.credential}' is a connection URL, so it is not sent."
+            message = f"The credential '{self.credential}' is a connection URL."
             raise refused(message, "credential_refused")
-        host = url.raw_host.decode()
+        host, port = url.raw_host.decode(), port_of(url)
         entries = [each.removeprefix(f"{url.scheme}://") for each in hosts]
-        if hosts and not is_listed(host, port_of(url), entries):
+        if hosts and not is_listed(host, port, entries):
             raise refused(
-                f"The credential '{self.credential}' may not be sent to {url.scheme}://{url.netloc.decode()}. "
+                f"The credential '{self.credential}' may not be sent to {url.scheme}://{host}:{port}. "
                 f"Its hosts are in TOOLSNODE_HOSTS_FOR_{self.credential.upper()}.",
                 "credential_refused",
             )

@@ -1,10 +1,11 @@
 """The `sql` tool on PostgreSQL."""
 
 import json
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg.abc import Buffer
@@ -87,7 +88,8 @@ async def _execute(connection: psycopg.AsyncConnection[Any], query: Query) -> Js
         columns = [each.name for each in cursor.description or ()]
     else:
         columns = []
-        async with aclosing(cursor.stream(text.encode(), params)) as stream:
+        stream = cast(AsyncGenerator[Any, None], cursor.stream(text.encode(), params))
+        async with aclosing(stream):
             async for row in stream:
                 columns = columns or [each.name for each in cursor.description or ()]
                 rows.add(row)

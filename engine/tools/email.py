@@ -64,7 +64,7 @@ class Email(ToolsNode):
         if input_data.get("reply_to"):
             message["Reply-To"] = _address(input_data["reply_to"])
         # Python decodes an encoded word in a header's value, and one may hide a line break.
-        message["Subject"] = " ".join(input_data["subject"].replace("=?", "= ?").replace("\0", "").split())
+        message["Subject"] = " ".join(input_data["subject"].replace("\0", " ").replace("=?", "= ?").split())
         message["Date"] = formatdate(usegmt=True)
         message_id = f"<{hashlib.sha256(context.idempotency_key.encode()).hexdigest()[:32]}@{sender.domain}>"
         message["Message-ID"] = message_id
@@ -93,7 +93,7 @@ def _address(text: str) -> Address:
     try:
         if text.isprintable() and "=?" not in text and len(text) < 1000:
             header = SMTP.header_factory("To", text)
-            (address,) = header.addresses  # type: ignore[attr-defined]
+            (address,) = header.addresses
             if address.username and address.domain and not header.defects:
                 return Address(address.display_name, address.username, address.domain.encode("idna").decode())
     except (ValueError, LookupError, AttributeError, TypeError, RecursionError, MessageError):

@@ -1,0 +1,132 @@
+import email
+import email.policy
+import ssl
+
+import pytest
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from engine import OutcomeUnknown
+from engine.tools import _smtp
+from engine.tools.email import Email
+from tests.support.processes import free_port
+
+EMAIL = Email()
+NOTE = {"to": "to@example.com", "subject": "Hello", "body": "Text"}
+
+
+class Mailbox:
+    def __init__(self):
+        self.envelopes, self.answer = [], "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("unknown@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.envelopes.append(envelope)
+        if self.answer is None:
+            server.transport.abort()
+        return self.answer or "250 OK"
+
+
+@pytest.fixture
+def mail_server(monkeypatch, settings):
+    started = []
+
+    def start(prefix="smtp://", **options):
+        started.append(
+            server := Controller(
+                Mailbox(), hostname="127.0.0.1", port=free_port(), server_hostname="mail.test", **options
+            )
+        )
+        server.start()
+        monkeypatch.setenv("TOOLSNODE_CREDENTIAL_SMTP", f"{prefix}127.0.0.1:{server.port}")
+        return server.handler
+
+    settings.TOOLSNODE_EMAIL_FROM = "ToolsNode <flows@example.com>"
+    monkeypatch.setattr("socket.getfqdn", lambda: "client.test")
+    yield start
+    for server in started:
+        server.stop()
+
+
+async def test_a_message_arrives_and_refused_recipients_are_named(call, mail_server):
+    mailbox = mail_server()
+    input = {
+        "to": ["Zoë <to@example.com>", "unknown@example.com"],
+        "bcc": "bcc@example.com",
+        "subject": "Grüße",
+        "body": "é\n.\nend",
+    }
+    output = await call(EMAIL, input)
+    assert (output["accepted"], output["refused"]) == (
+        ["to@example.com", "bcc@example.com"],
+        ["unknown@example.com"],
+    )
+    message = email.message_from_bytes(mailbox.envelopes[0].content, policy=email.policy.default)
+    assert (message["Subject"], message["Message-ID"], message["Bcc"]) == (
+        "Grüße",
+        output["message_id"],
+        None,
+    )
+    assert message.get_content().splitlines() == ["é", ".", "end"]
+
+
+@pytest.mark.parametrize(
+    "subject", ["Hi\r\nX-Added: 1", "=?utf-8?q?Hi=0D=0AX-Added:_1?=", "=\0?utf-8?q?Hi=0D=0AX-Added:_1?="]
+)
+async def test_a_subject_cannot_add_a_header(call, mail_server, subject):
+    mailbox = mail_server()
+    await call(EMAIL, NOTE | {"subject": subject})
+    assert "X-Added" not in email.message_from_bytes(mailbox.envelopes[0].content)
+
+
+@pytest.mark.parametrize(
+    "to", ["a@example.com, b@example.com", "a@example.com\nBcc: b@example.com", "a", "a@", "<", []]
+)
+async def test_a_bad_recipient_is_refused_unsent(failure, mail_server, to):
+    mailbox = mail_server()
+    assert (await failure(EMAIL, NOTE | {"to": to})).retryable is False
+    assert mailbox.envelopes == []
+
+
+async def test_the_operator_can_limit_the_domains(failure, mail_server, settings):
+    mail_server()
+    settings.TOOLSNODE_EMAIL_DOMAINS = ["example.com"]
+    assert "EMAIL_DOMAINS" in str(await failure(EMAIL, NOTE | {"cc": "a@example.org"}))
+
+
+@pytest.mark.parametrize(("answer", "retryable"), [("451 Later", True), ("554 Never", False), (None, None)])
+async def test_only_a_message_that_was_not_taken_is_retryable(failure, mail_server, answer, retryable):
+    mail_server().answer = answer
+    error = await failure(EMAIL, NOTE)
+    assert (error.retryable, isinstance(error, OutcomeUnknown)) == (retryable, answer is None)
+
+
+async def test_a_server_that_is_down_is_retryable(failure, monkeypatch, dead_port):
+    monkeypatch.setenv("TOOLSNODE_CREDENTIAL_SMTP", f"smtp://127.0.0.1:{dead_port}")
+    assert (await failure(EMAIL, NOTE, sender="flows@example.com")).retryable is True
+
+
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+async def test_it_signs_in_over_tls(call, mail_server, monkeypatch):
+    authority, ours, theirs = (
+        trustme.CA(),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+    )
+    authority.configure_trust(ours)
+    authority.issue_cert("127.0.0.1").configure_cert(theirs)
+    monkeypatch.setattr(_smtp, "_tls_context", lambda: ours)
+    mailbox = mail_server(
+        "smtp+tls://flows:p%40ss@",
+        tls_context=theirs,
+        auth_required=True,
+        authenticator=lambda *given: AuthResult(success=tuple(given[-1]) == (b"flows", b"p@ss")),
+    )
+    await call(EMAIL, NOTE)
+    assert len(mailbox.envelopes) == 1
