@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Se
 from contextlib import contextmanager
 
 from engine import live
+from engine.core.errors import ToolsNodeError
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +39,9 @@ class Feed:
                     # A costly page is rendered less often, so that it cannot take the whole process.
                     await asyncio.sleep(max(LEAST_PAUSE, 2 * (time.monotonic() - started)))
                     await _first(changes.wait(), self.joined.wait())
-        except Exception:
-            logger.exception("A live page could not be rendered; its sockets will reconnect.")
+        except Exception as error:
+            if not isinstance(error, ToolsNodeError):  # A refusal is repeated when they reconnect.
+                logger.exception("A live page could not be rendered; its sockets will reconnect.")
             self.broken = True
             for listener in self.listeners:
                 listener.set()

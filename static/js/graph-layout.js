@@ -12,9 +12,8 @@ export function layOut(level, direction) {
   // Numbers for keys, because a node may be called anything, such as `constructor`.
   const keys = new Map(nodes.map((node, index) => [node.dataset.name, String(index)]));
   nodes.forEach((node, index) => graph.setNode(String(index), measure(node, direction)));
-  nodes.forEach((node, index) => {
-    for (const need of node.dataset.needs.split(" ").filter(Boolean)) graph.setEdge(keys.get(need), String(index), {});
-  });
+  const needs = nodes.map((node) => node.dataset.needs.split(" ").filter(Boolean).map((name) => keys.get(name)));
+  withoutImplied(needs).forEach((direct, index) => direct.forEach((need) => graph.setEdge(need, String(index), {})));
   dagre.layout(graph);
   keepDefinitionOrder(graph, direction);
 
@@ -34,6 +33,14 @@ export function layOut(level, direction) {
   const { width, height } = graph.graph();
   place(level, { width, height });
   return { width, height };
+}
+
+// A node needs every node that it mentions. An edge that a longer path implies says nothing about
+// the order of steps, and such edges are what tangles a graph and slows its layout.
+function withoutImplied(needs) {
+  const known = [];
+  const ancestors = (key) => (known[key] ??= new Set(needs[key].flatMap((need) => [need, ...ancestors(need)])));
+  return needs.map((all) => all.filter((need) => !all.some((other) => ancestors(other).has(need))));
 }
 
 // dagre may as well mirror a graph. Of the two, this takes the one whose siblings read in the order written.

@@ -2,6 +2,7 @@
 const MARGIN = 24;
 const STEP = 1.3;
 const READABLE = 0.7;
+const LEGIBLE = 0.5;
 const COMPACT_HEIGHT = 380;
 
 export class Viewport {
@@ -24,13 +25,14 @@ export class Viewport {
 
   scaleToFit({ width, height }) {
     const room = this.compact ? COMPACT_HEIGHT : this.frame.offsetHeight;
-    return Math.min(1, (this.frame.offsetWidth - 2 * MARGIN - 2) / width, (room - 2 * MARGIN - 2) / height);
+    return Math.min(this.compact ? 1 : 1.15, (this.frame.offsetWidth - 2 * MARGIN - 2) / width, (room - 2 * MARGIN - 2) / height);
   }
 
-  // The whole graph if its text stays readable; otherwise the part around `node`.
+  // The whole graph if its text stays legible; otherwise the part around `node`.
   present(size, node) {
     this.size = size;
-    const scale = this.touched ? this.scale : Math.max(READABLE, this.scaleToFit(size));
+    const whole = this.scaleToFit(size);
+    const scale = this.touched ? this.scale : whole >= LEGIBLE ? whole : READABLE;
     if (this.compact) {
       this.frame.style.height = `${Math.ceil(Math.min(COMPACT_HEIGHT, size.height * scale + 2 * MARGIN + 2))}px`;
     }

@@ -65,7 +65,7 @@ class Graph {
     if (nodes.length > FEW_NODES) return layOut(viewport.level, "LR");
     const downward = viewport.scaleToFit(layOut(viewport.level, "TB"));
     const across = layOut(viewport.level, "LR");
-    return downward > 1.15 * viewport.scaleToFit(across) ? layOut(viewport.level, "TB") : across;
+    return Math.min(downward, 1) > 1.15 * viewport.scaleToFit(across) ? layOut(viewport.level, "TB") : across;
   }
 }
 

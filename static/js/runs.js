@@ -26,6 +26,10 @@
 
   document.addEventListener("htmx:after:settle", ({ target }) => {
     countSelection();
+    // A link in the panel is replaced along with it, which would send the keyboard back to the top.
+    if (target.id === "run-side" && document.activeElement === document.body) {
+      document.getElementById("run-panel").focus({ preventScroll: true });
+    }
     // The server answers a rerun that went through with nothing, and anything else with the form.
     if (target.id === "rerun" && !target.firstElementChild) target.close();
     else if (target.id === "rerun" && !target.open) target.showModal();

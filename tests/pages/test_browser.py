@@ -13,12 +13,11 @@ def test_a_run_that_ends_before_the_socket_connects_is_shown_ended(deployment, o
     page = open_page(deployment, "viewer")
 
     def end_the_run_first(route):
-        stale = route.fetch()
         deployment.probe.open(name)
         api.wait(run, "succeeded")
-        route.fulfill(response=stale)
+        route.continue_()
 
-    page.route(f"**/runs/{run['id']}/", end_the_run_first)
+    page.route("**/hx-ws.min.js", end_the_run_first)
     assert "Succeeded" not in page.goto(f"/runs/{run['id']}/").text()
     expect(page.locator("#run-status")).to_have_text("Succeeded")
 
