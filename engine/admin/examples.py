@@ -110,6 +110,9 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
 
     def _report(self, request: HttpRequest, imported: Imported, *, added: bool) -> HttpResponse:
         model = imported.model
+        if imported.respelled:
+            pairs = ", ".join(f"{old} → {new}" for old, new in list(imported.respelled.items())[:10])
+            messages.warning(request, gettext("Spellings of one label were merged: %s") % pairs)
         if imported.trained:
             text = gettext("Trained the model %(model)s.") % {"model": model}
             (self.log_addition if added else self.log_change)(request, model.example_set, text)

@@ -1,6 +1,7 @@
 """Replaces a set's examples, and trains its next model."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
 
+from engine.classifier.labels import usual_spellings
 from engine.core.definition import LONGEST_NAME
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.values import digest, encode
@@ -35,6 +37,8 @@ class Imported:
     model: TrainedModel
     trained: bool
     """False if the set already held these examples."""
+    respelled: dict[str, str]
+    """Labels that were taken for another spelling of a commoner one."""
 
 
 def read_examples(file: IO[bytes], name: str, options: Options | None = None) -> list[tuple[str, str]]:
@@ -56,11 +60,11 @@ def import_examples(name: str, rows: Iterable[tuple[str, str]]) -> Imported:
     not train again. `InvalidInput` leaves the set as it was.
     """
     check_name(name)
-    examples = _checked(rows)
+    examples, respelled = _checked(rows)
     ordered = sorted(examples)
     fingerprint = digest([_RECIPE, ordered])
     if unchanged := _current_with(name, fingerprint):
-        return Imported(model=unchanged, trained=False)
+        return Imported(model=unchanged, trained=False, respelled=respelled)
 
     from engine.classifier.training import train  # scikit-learn takes a second to import.
 
@@ -70,7 +74,7 @@ def import_examples(name: str, rows: Iterable[tuple[str, str]]) -> Imported:
     with transaction.atomic():
         example_set, _ = ExampleSet.objects.select_for_update().get_or_create(name=name)
         if unchanged := _current_with(name, fingerprint):
-            return Imported(model=unchanged, trained=False)
+            return Imported(model=unchanged, trained=False, respelled=respelled)
         example_set.examples.all().delete()
         Example.objects.bulk_create(
             (Example(example_set=example_set, text=text, label=label) for text, label in examples), 2000
@@ -84,7 +88,7 @@ def import_examples(name: str, rows: Iterable[tuple[str, str]]) -> Imported:
             arrays=arrays,
         )
         example_set.save()
-    return Imported(model=model, trained=True)
+    return Imported(model=model, trained=True, respelled=respelled)
 
 
 def check_name(name: str) -> None:
@@ -99,18 +103,20 @@ def _current_with(name: str, fingerprint: str) -> TrainedModel | None:
     return models.select_related("example_set").defer("arrays").first()
 
 
-def _checked(rows: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+def _checked(rows: Iterable[tuple[str, str]]) -> tuple[list[tuple[str, str]], dict[str, str]]:
     most = settings.TOOLSNODE_MAX_FILE_ROWS
     given = list(islice(rows, most + 1))
     if len(given) > most:
         raise TooLarge(Fault((), f"The rows are over the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)."))
     _refuse([fault for index, row in enumerate(given) for fault in _faults(*row, "rows", index)])
-    examples = list(dict.fromkeys((text.strip(), label.strip()) for text, label in given))
+    usual = usual_spellings(label.strip() for _, label in given)
+    tidied = ((unicodedata.normalize("NFC", text.strip()), usual[label.strip()]) for text, label in given)
+    examples = list(dict.fromkeys(tidied))
     count = len({label for _, label in examples})
     if not 2 <= count <= MOST_LABELS:
         message = f"A set needs examples of 2 to {MOST_LABELS:,} different labels. These have {count:,}."
         raise InvalidInput(Fault((), message))
-    return examples
+    return examples, {label: spelling for label, spelling in usual.items() if label != spelling}
 
 
 def _faults(text: object, label: object, *path: str | int) -> list[Fault]:

@@ -79,7 +79,9 @@ class Field:
         if is_blank(cell):
             return {}
         if not self.format:
-            return number_readings(cell)
+            readings = number_readings(cell)
+            whole = {mark: value for mark, value in readings.items() if isinstance(value, int)}
+            return readings if "number" in self.types or self.spelling else whole or readings
         return {
             order: (moment.date() if self.format == "date" else moment).isoformat()
             for order, moment in date_readings(cell).items()

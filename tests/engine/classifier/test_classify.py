@@ -64,6 +64,12 @@ def test_only_changed_examples_train_again_and_the_new_model_serves_at_once():
     assert Example.objects.count() == len(ROWS) + 1
 
 
+def test_spellings_of_one_label_are_merged_and_reported():
+    imported = import_examples("help", [*ROWS, ("a", "Refund."), ("b", "café"), ("c", "cafe\u0301")])
+    assert imported.respelled == {"Refund.": "refund", "cafe\u0301": "café"}
+    assert imported.model.label_counts == {"account": 2, "café": 2, "delivery": 3, "refund": 4}
+
+
 def test_a_model_is_stored_as_plain_arrays():
     stored = import_examples("help", ROWS).model.arrays
     with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:

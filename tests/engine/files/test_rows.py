@@ -72,6 +72,7 @@ def test_an_ambiguous_number_is_settled_by_its_column_or_an_option_or_refused():
     assert "'1,234' could be 1234 or 1.234" in column("amount", "1,234")[0]
     assert "could be" in read("order_id;amount\nx;1.234")[0]
     assert column("count", "3544790567247868102", "3.0") == [3544790567247868102, 3]
+    assert column("count", "1,200", "3,000") == [1200, 3000]
     assert all("is not of type" in row for row in column("amount", "NaN", "1e999", "1,2,3"))
 
 

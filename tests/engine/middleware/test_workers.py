@@ -46,7 +46,7 @@ def test_processes_share_a_rate_limit_the_cache_and_the_metrics(deploy, mode):
         return api.run(json.loads(result.stdout))["steps"]["work"]["source"]
 
     def counts():
-        return dict(re.findall(r'_count\{.*outcome="(\w+)".*\} (\d+)', site.cli("metrics").stdout))
+        return dict(re.findall(r'_count\{.*outcome="(\w+)".*\} (\d+)', api.get(f"{site.url}/metrics").text))
 
     assert api.wait(api.start("limited", {"n": 1}))["status"] == "succeeded"
     site.kill_all()

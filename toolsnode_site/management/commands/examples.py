@@ -34,6 +34,8 @@ class Command(BaseCommand):
         except InvalidInput as error:
             raise CommandError(printable(f"{file} was not imported.\n{error}")) from None
         imported = import_examples(name, rows)
+        for label, spelling in imported.respelled.items():
+            self.stderr.write(f"The label {label!r} was read as {spelling!r}.")
         model = imported.model
         summary = {
             "name": name,

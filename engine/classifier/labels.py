@@ -1,0 +1,18 @@
+"""Makes one label of spellings that a person would read as the same."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+
+def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """For each label, the commonest of those that differ only in case, spacing, width or a full stop."""
+    counts = Counter(labels)
+    usual: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label != _plain(label), label)):
+        usual.setdefault(_plain(label), unicodedata.normalize("NFC", " ".join(label.split())))
+    return {label: usual[_plain(label)] for label in counts}
+
+
+def _plain(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
