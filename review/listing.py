@@ -78,7 +78,8 @@ def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, 
 
 
 def open_counts(queues: access.Queues) -> dict[str, int]:
-    rows = Queue.objects.all() if queues is None else Queue.objects.filter(name__in=queues)
+    # Without the names, PostgreSQL guesses at hundreds of queues, and spends longer compiling than counting.
+    rows = Queue.objects.filter(name__in=_names(queues))
     return dict(rows.annotate(open=open_count()).values_list("name", "open"))
 
 
@@ -89,10 +90,15 @@ def open_count() -> Subquery:
 
 
 def _last_done(queues: access.Queues, wanted: Q, *, before: Place | None, limit: int) -> list[Place]:
-    names = list(Queue.objects.values_list("name", flat=True)) if queues is None else queues
     span = Q(id__lt=before[1]) if before else Q()
-    seeks = [Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id") for queue in _each(names)]
+    seeks = [
+        Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id") for queue in _each(_names(queues))
+    ]
     return sorted(_starts_of(seeks, limit), key=lambda place: -place[1])[:limit]
+
+
+def _names(queues: access.Queues) -> list[str]:
+    return list(Queue.objects.values_list("name", flat=True)) if queues is None else queues
 
 
 def _each(queues: access.Queues) -> list[Q]:

@@ -8,6 +8,7 @@ from engine.core.values import JsonObject, dump
 from engine.desk import PausedStep
 
 _LONGEST = 200
+_TELLING = 24
 _MOST_LEAVES = 50
 
 
@@ -33,14 +34,15 @@ def look_up(scope: JsonObject, path: str) -> Any:
 
 
 def _content(paused: PausedStep) -> str:
-    """The first leading field that is in the step's input, or else the input's longest text."""
+    """The first leading field that is in the step's input, or else its longest text or first values."""
     for path in paused.policy.lead:
         try:
             return _text(look_up({"input": paused.input}, path))
         except LookupError:
             continue
-    texts = [leaf for leaf in islice(_leaves(paused.input), _MOST_LEAVES) if isinstance(leaf, str)]
-    return max(texts, key=len, default="") or (dump(paused.input) if paused.input else "")
+    leaves = [_text(leaf) for leaf in islice(_leaves(paused.input), _MOST_LEAVES) if leaf not in (None, "")]
+    longest = max(leaves, key=len, default="")
+    return longest if len(longest) >= _TELLING else " · ".join(leaves[:4])
 
 
 def _proposal(output: JsonObject | None) -> str:

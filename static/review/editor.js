@@ -19,8 +19,8 @@ export function entriesOf(editor) {
 }
 
 export function redraw(editor, values) {
-  // Sent from outside the form, so that nothing is posted but these values.
-  const source = document.querySelector("#workbench");
+  // htmx adds the controls in and around the source, and nothing may be posted but these values.
+  const source = document.querySelector("#announcer");
   return htmx.ajax("POST", editor.dataset.redraw, { source, target: editor, values });
 }
 

@@ -144,6 +144,12 @@ def test_a_draft_survives_a_reload_and_an_expired_sign_in(bench):
     [task] = bench.start({"text": "old"})
     page = bench.open(task)
     text = page.locator("#answer").get_by_label("Text", exact=True)
+    text.fill("a mistake")
+    page.keyboard.press("Escape")
+    expect(page.locator("#answer .difference")).to_contain_text("a mistake")
+    page.keyboard.press("z")
+    expect(text).to_have_value("old")
+
     text.fill("new")
     page.keyboard.press("Escape")
     page.keyboard.type("cMy reason")

@@ -1,4 +1,5 @@
 import random
+import re
 import uuid
 
 import pytest
@@ -102,25 +103,25 @@ def test_a_question_that_comes_again_is_the_same_task(paused):
 
 
 def test_the_inbox_seeks_in_indexes_and_loads_no_big_value(paused, users):
-    steps = [paused(n, queue="ab"[n % 2]) for n in range(6000)]
+    steps = [paused(n, queue="ab"[n % 2]) for n in range(2300)]
     TaskDesk().open_tasks(steps)
-    TaskDesk().close_tasks([closed(each) for each in steps[:3000]])
+    TaskDesk().close_tasks([closed(each) for each in steps[:100]])
     join_queues(users["reviewer"], ["a", "b"])
     sqlite = connection.vendor == "sqlite"
     if not sqlite:
-        connection.cursor().execute("ANALYZE review_task")
+        # On so small a table the planner may fairly scan; this asks whether it has to.
+        connection.cursor().execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off")
 
     with CaptureQueriesContext(connection) as queries:
         for user in (users["operator"], users["reviewer"]):
             read_inbox(user, cursor=read_inbox(user).page.next)
     assert open_counts(["a"]) == {"a": 1000}
-    for query in queries:
+    for query in (each for each in queries if "review_task" in each["sql"]):
         assert '"review_task"."input"' not in query["sql"]
         with connection.cursor() as cursor:
             cursor.execute(f"EXPLAIN {'QUERY PLAN' if sqlite else ''} {query['sql']}")
             plan = [row[-1] for row in cursor.fetchall()]
-        whole = [line for line in plan if "Seq Scan on review_task" in line or "TEMP B-TREE" in line]
-        assert not whole, plan
+        assert not re.search(r"Seq Scan on review_task|Sort Key: \w+\.rank|TEMP B-TREE", "\n".join(plan))
 
 
 def test_queries_do_not_grow_with_the_page(admin, work, sign_in):
