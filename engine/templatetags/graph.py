@@ -88,5 +88,6 @@ def _caption(step: StepView, items: Collection[StepView]) -> str:
 
 def _figure(step: StepView, items: Collection[StepView]) -> str:
     if items:
-        return f"{sum(item.status in SETTLED for item in items):,}/{len(items):,}"
+        settled = sum(item.status in SETTLED for item in items)
+        return f"({settled:,})" if settled == len(items) else f"{settled:,}/{len(items):,}"
     return duration(step.started_at, step.finished_at)

@@ -22,7 +22,7 @@ from engine.views.guard import page
 
 def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
     """What runs/_table.html needs, on the page and on its socket."""
-    filters = {key: query.get(key) or None for key in ("flow", "status", "cursor")}
+    filters: dict[str, Any] = {key: query.get(key) or None for key in ("flow", "status", "cursor")}
     context = {**filters, "query": query, "operates": user.has_perm(access.OPERATE_RUNS)}
     try:
         found = list_runs(user, **filters)

@@ -1,6 +1,7 @@
 """Every page, as every kind of visitor."""
 
 import pytest
+from django.views.defaults import server_error
 
 from engine.urls import urlpatterns
 
@@ -61,3 +62,9 @@ def test_only_admins_reach_the_flow_editor(visit, run_of, user):
     for path in ("", "add/", "check/", f"{run.flow_id}/change/", f"{run.flow_id}/delete/"):
         response = visit(user).post(f"/admin/engine/flow/{path}", {"source": "name: x"})
         assert response.status_code == 403 or "login" in response.url
+
+
+def test_the_error_pages_are_the_products_own(visit, rf):
+    assert "Your role may not start" in visit("viewer").get("/runs/new/").text
+    assert "nothing at this address" in visit("viewer").get("/nowhere/").text
+    assert "Something went wrong" in server_error(rf.get("/")).text

@@ -99,7 +99,7 @@ def test_a_map_is_one_node_whose_items_are_paged(visit, run_of):
     run = run_of(nodes, {"list": list(range(45))})
     page = visit("viewer").get(f"/runs/{run.id}/?step=each&page=3").text
     assert page.count('class="graph-node') == 1
-    assert "45/45" in page
+    assert "(45)" in page
     assert re.findall(r">each\[(\d+)\]<", page) == ["40", "41", "42", "43", "44"]
 
 
