@@ -74,6 +74,9 @@ def _execute(arguments: list[str]) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
     # For TOOLSNODE_TOOLS. It comes last, so that a stray file cannot shadow an installed package.
     sys.path.append(os.getcwd())
+    if name == "demo":
+        # A line for each step would push the password off the screen.
+        os.environ.setdefault("TOOLSNODE_LOG_LEVEL", "warning")
     _load_settings()
     check_numbers()
     if acts and name == "demo":

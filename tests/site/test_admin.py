@@ -37,7 +37,7 @@ def test_the_only_admin_cannot_lock_everyone_out(client, users, change):
 
 def test_a_token_is_shown_once_and_can_be_revoked(client, users):
     response = client.post(f"{TOKENS}add/", {"user": users["viewer"].id, "label": "reports"})
-    secret = re.search(r'value="(tn_[\w-]+)"', response.text)[1]
+    secret = re.search(r'id="token">(tn_[\w-]+)<', response.text)[1]
     assert "no-store" in response["Cache-Control"]
     assert tokens.holder(secret) == users["viewer"]
 

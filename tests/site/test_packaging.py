@@ -10,7 +10,7 @@ from tests.support.processes import Process
 
 def test_the_wheel_runs_the_demo_outside_the_checkout(deploy, tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
-    subprocess.run(build, check=True, capture_output=True)
+    subprocess.run(build, check=True)
     installed = tmp_path / "installed"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(installed)

@@ -31,7 +31,7 @@ nodes:
     config: {examples: demo-questions}
     input: {text: "{{ input.question }}"}
     review:
-      below: 0.7
+      below: 0.9
       prompt: "Is this trip for {{ output.label }}?"
   report:
     tool: echo
