@@ -12,6 +12,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import httpcore  # noqa: F401  # httpx would import it during the first request, on the loop.
 import httpx
 from django.conf import settings
 

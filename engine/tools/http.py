@@ -6,6 +6,7 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.tools._loading import preload
 from engine.tools._schema import closed, credential_name, field, record
 
 _EFFECTS = {
@@ -91,6 +92,7 @@ class Http(ToolsNode):
         return list(_faults(config))
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        await preload("_http_call")
         from engine.tools._http_call import call
 
         return await call(input_data, context, once=self.effect_for(context.config) == "once")

@@ -9,6 +9,7 @@ from engine.core.errors import InvalidInput, ToolError, unknown
 from engine.core.schemas import Schema
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, digest
+from engine.tools._loading import preload
 from engine.tools._schema import closed, credential_name, field, record
 
 _TOOLS = field(
@@ -111,6 +112,7 @@ class Llm(ToolsNode):
         return [*_request_faults(config), *_schema_faults(config)]
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        await preload("_llm_call")
         from engine.tools._llm_call import call
 
         return await call(input_data, context.config)

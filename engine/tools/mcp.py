@@ -1,12 +1,10 @@
 """The `mcp` tool."""
 
-import asyncio
-from importlib import import_module
-
 from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.tools._loading import preload
 from engine.tools._mcp_servers import server_for
 from engine.tools._schema import closed, declared_effect, field, record
 
@@ -42,8 +40,7 @@ class Mcp(ToolsNode):
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         name, tool = context.config["server"], context.config["tool"]
         server = server_for(name, tool)
-        # The first import takes over a second, which the loop cannot spare.
-        await asyncio.to_thread(import_module, "engine.tools._mcp_call")
+        await preload("_mcp_call")
         from engine.tools._mcp_call import call
 
         return await call(name, server, tool, input_data, once=self.effect_for(context.config) == "once")

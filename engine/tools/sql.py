@@ -10,6 +10,7 @@ from engine.core.values import JsonObject
 from engine.credentials import credential
 from engine.tools import _sqlite
 from engine.tools._failures import misconfigured, refused
+from engine.tools._loading import preload
 from engine.tools._query import PLACEHOLDER, Query
 from engine.tools._schema import closed, credential_name, declared_effect, field, record
 
@@ -62,6 +63,7 @@ class Sql(ToolsNode):
         if url.startswith("sqlite:///"):
             return await _sqlite.run(unquote(url.removeprefix("sqlite:///")), query)
         if url.startswith(("postgres://", "postgresql://")):
+            await preload("_postgres")
             from engine.tools import _postgres
 
             return await _postgres.run(url, query)

@@ -7,8 +7,6 @@ from urllib.parse import quote
 import httpx
 import psycopg
 
-from engine.runner import execute_batch
-
 SECRET = "zq81-private/token+77"
 FORMS = [SECRET, quote(SECRET, safe=""), base64.b64encode(SECRET.encode()).decode()]
 
@@ -98,10 +96,9 @@ def test_a_form_follows_a_wait_that_outlasts_its_timeout(deployment):
     assert api.wait(run, "succeeded")["output"] == {"ask": {"euros": 3}}
 
 
-def test_a_models_post_that_may_have_arrived_goes_to_a_person(transactional_db, api_as, serve, settings):
+def test_a_models_post_that_may_have_arrived_goes_to_a_person(deploy, serve):
     call = {"id": "c1", "type": "function", "function": {"name": "pay", "arguments": '{"json": 3}'}}
     model, shop = serve((200, {}, {"choices": [{"message": {"tool_calls": [call]}}]})), serve(None)
-    settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_HTTP_ALLOW = model.url, ["127.0.0.1"]
     pay = {"tool": "http", "config": {"url": shop.url, "method": "POST"}, "retry": {"attempts": 3}}
     nodes = {
         "plan": {"tool": "llm", "input": {"prompt": "Pay."}},
@@ -111,13 +108,11 @@ def test_a_models_post_that_may_have_arrived_goes_to_a_person(transactional_db, 
             "input": {"message": "{{ plan.message }}"},
         },
     }
-    api = api_as("admin")
-    run = api.start(api.publish({"name": "pay", "nodes": nodes}))
-    execute_batch()
+    api = deploy(env={"TOOLSNODE_LLM_URL": model.url, "TOOLSNODE_HTTP_ALLOW": "127.0.0.1"}).api("admin")
+    run = api.wait(api.start(api.publish({"name": "pay", "nodes": nodes})), "waiting")
     (task,) = api.tasks(run=run)
     assert task["reason"] == "unknown_outcome"
     api.decide(task, "edit", output={"status": 200})
-    execute_batch()
-    (message,) = api.run(run)["output"]["act"]["messages"]
+    (message,) = api.wait(run, "succeeded")["output"]["act"]["messages"]
     assert message == {"role": "tool", "tool_call_id": "c1", "content": '{"status":200}'}
     assert [each.body for each in shop.seen] == [b"3"]
