@@ -38,7 +38,9 @@ def test_a_page_catches_up_with_what_happened_while_the_server_was_down(deploy, 
     expect(node(page, "a")).to_contain_text("Succeeded")
     expect(page.get_by_text("Connection lost")).to_be_hidden()
     assert page.evaluate("window.sameDocument")
-    page.errors[:] = [error for error in page.errors if "ERR_CONNECTION" not in error]
+    page.errors[:] = [
+        error for error in page.errors if "ERR_CONNECTION" not in error and "ws:error" not in error
+    ]
 
 
 def test_rerunning_with_an_edited_output(site, open_page, name):
