@@ -3,6 +3,7 @@
 The names below are the public ones; the package's modules are internal.
 """
 
+from engine.core.answers import Answer
 from engine.core.context import ExecutionContext
 from engine.core.decorator import tool
 from engine.core.errors import (
@@ -14,13 +15,18 @@ from engine.core.errors import (
 )
 from engine.core.onion import Middleware
 from engine.core.tool import ToolsNode
+from engine.orchestrator import FlowFailed, Orchestrator, Question
 
 __all__ = [
+    "Answer",
     "Deferred",
     "ExecutionContext",
+    "FlowFailed",
     "HumanInterventionRequired",
     "Middleware",
+    "Orchestrator",
     "OutcomeUnknown",
+    "Question",
     "ToolError",
     "ToolsNode",
     "ToolsNodeError",

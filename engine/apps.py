@@ -2,8 +2,11 @@ from dataclasses import fields
 
 from django.apps import AppConfig
 from django.conf import settings
+from django.core import checks
+from django.db.models.signals import post_migrate
 
 from engine.core.limits import LIMITS
+from engine.credentials import conceal_all
 
 
 class EngineConfig(AppConfig):
@@ -12,5 +15,10 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from engine.middleware import startup
+
+        checks.register(startup.check_middleware)
+        post_migrate.connect(startup.declare_permissions, sender=self)
+        conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

@@ -59,6 +59,9 @@ class Desk(Protocol):
     def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
         """Closes those that are still open."""
 
+    def close_tasks_of(self, run_id: UUID) -> None:
+        """Closes every open task of a run whose steps cannot be read."""
+
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""
 

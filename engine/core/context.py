@@ -33,3 +33,5 @@ class ExecutionContext:
     """True on a retry or a rerun, which must not be answered from a cache."""
     cached: bool = False
     """Set by a layer that answers from a cache, so that the step's source says so."""
+    deadline: float | None = None
+    """When the attempt times out, on the clock of `time.monotonic`. Set as the tool is called."""

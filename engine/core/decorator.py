@@ -72,7 +72,9 @@ class AsyncFunctionTool(FunctionTool):
         return self._output(await self._function(**self._bind(input_data, context)))
 
 
-def _arguments_model(name: str, parameters: list[inspect.Parameter], hints: dict[str, Any]) -> type[BaseModel]:
+def _arguments_model(
+    name: str, parameters: list[inspect.Parameter], hints: dict[str, Any]
+) -> type[BaseModel]:
     # Fields go by alias, since a parameter may be called `json`, `schema` or `model_config`.
     fields: dict[str, Any] = {
         f"field_{index}": (

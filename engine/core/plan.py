@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from engine.core.definition import Retry, Review
 from engine.core.expressions import Expression
@@ -89,15 +90,49 @@ class Plan:
     """In the order of the definition."""
     input_schema: Schema | None = None
     output: Expression | None = None
-    dependents: dict[str, list[str]] = field(init=False)
 
-    def __post_init__(self) -> None:
+    @cached_property
+    def as_node(self) -> NodePlan:
+        """The flow as the node that holds a run's steps."""
+        return NodePlan(name="", kind=Kind.FLOW, runs=self.name, flow=self)
+
+    @cached_property
+    def depth(self) -> int:
+        """How deep its sub-flows nest: 0 if it has none."""
+        inner = ((node.each or node).flow for node in self.nodes.values())
+        return max((flow.depth + 1 for flow in inner if flow), default=0)
+
+    @cached_property
+    def uses(self) -> list[ToolUse]:
+        """Every call that a run may make, in an order that is the same in every process."""
+        found: list[ToolUse] = []
+        for node in (each.each or each for each in self.nodes.values()):
+            for caller in (node, *node.calls.values()):
+                found += filter(None, (caller.use, caller.fallback_use))
+            found += node.flow.uses if node.flow else ()
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def dependents(self) -> dict[str, list[str]]:
         dependents: dict[str, list[str]] = {name: [] for name in self.nodes}
         for node in self.nodes.values():
             for need in node.needs:
                 dependents[need].append(node.name)
-        object.__setattr__(self, "dependents", dependents)
+        return dependents
 
     def tolerates_failure_of(self, name: str) -> bool:
         dependents = self.dependents[name]
         return bool(dependents) and all(name in self.nodes[each].optional for each in dependents)
+
+    def ancestors(self, step: str) -> list[str]:
+        """The steps that this one, or one that holds it, depends on, in the flow's order."""
+        outer, _, inner = step.partition(".")
+        node = self.nodes[outer.partition("[")[0]]
+        found, todo = set(node.needs), list(node.needs)
+        while todo:
+            fresh = set(self.nodes[todo.pop()].needs) - found
+            found |= fresh
+            todo += fresh
+        flow = (node.each or node).flow
+        within = [f"{outer}.{name}" for name in flow.ancestors(inner)] if flow and inner else []
+        return [name for name in self.nodes if name in found] + within

@@ -5,10 +5,13 @@ from django.db import models
 
 from engine.core.values import dump, load_optional
 
-_Field = models.Field[Any, Any] if TYPE_CHECKING else models.Field
+if TYPE_CHECKING:
+    _Field = models.Field[Any, Any]
+else:
+    _Field = models.Field
 
 
-class JSONTextField(_Field):  # type: ignore[misc,valid-type,unused-ignore]
+class JSONTextField(_Field):
     """A JSON value kept as text, so that key order, big integers and NUL survive on every database.
 
     None is stored as NULL. Free text that may hold NUL, such as a comment, belongs here too.

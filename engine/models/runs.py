@@ -40,7 +40,9 @@ class Run(models.Model):
         permissions = [("operate_run", "Can start, cancel and rerun runs")]
         indexes = [
             models.Index(fields=["flow", "due_at"], condition=models.Q(due_at__isnull=False), name="run_due"),
-            models.Index(fields=["flow", "status", "id"], name="run_by_flow"),
+            models.Index(fields=["flow", "id"], name="run_by_flow"),
+            models.Index(fields=["status", "id"], name="run_by_status"),
+            models.Index(fields=["flow", "status", "id"], name="run_by_flow_and_status"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -20,3 +20,5 @@ TOOLSNODE_MAX_NESTING = _env.int("TOOLSNODE_MAX_NESTING", default=_limits.max_ne
 TOOLSNODE_MAX_NODES = _env.int("TOOLSNODE_MAX_NODES", default=_limits.max_nodes)
 TOOLSNODE_MAX_ITEMS = _env.int("TOOLSNODE_MAX_ITEMS", default=_limits.max_items)
 TOOLSNODE_MAX_FLOW_DEPTH = _env.int("TOOLSNODE_MAX_FLOW_DEPTH", default=_limits.max_flow_depth)
+
+RQ = {"WORKER_CLASS": "engine.runner.worker.BatchWorker"}

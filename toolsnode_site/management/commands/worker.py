@@ -15,7 +15,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, processes: int, **options: Any) -> None:
         if not settings.TOOLSNODE_CLUSTER:
             raise CommandError(
-                "Workers need cluster mode: set DATABASE_URL and REDIS_URL. In embedded mode, `serve` executes runs."
+                "Workers need cluster mode: set DATABASE_URL and REDIS_URL. "
+                "In embedded mode, `serve` executes runs."
             )
         if processes < 1:
             raise CommandError("--processes must be 1 or more.")

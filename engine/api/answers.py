@@ -1,0 +1,8 @@
+from django.http import HttpResponse
+
+from engine.core.values import dump
+
+
+def answer(value: object, status: int = 200) -> HttpResponse:
+    """A JSON answer with stored values exactly as they are: no model copies or coerces them on the way."""
+    return HttpResponse(dump(value), status=status, content_type="application/json")

@@ -1,0 +1,5 @@
+from typing import Annotated
+
+from ninja import Field
+
+Limit = Annotated[int, Field(ge=1, le=1000)]

@@ -1,0 +1,112 @@
+import time
+from dataclasses import asdict
+from typing import Annotated, Any, cast
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from django.http import HttpResponse
+from ninja import Field, Router
+
+from engine import access, live, reading, transitions
+from engine.api import schemas
+from engine.api.answers import answer
+from engine.api.paging import Limit
+from engine.core.errors import Fault, TooLarge
+from engine.core.limits import LIMITS
+from engine.core.states import RunStatus
+from engine.models import Run
+
+router = Router(tags=["runs"])
+
+_MOVING = (RunStatus.QUEUED, RunStatus.RUNNING)
+_LONGEST_WAIT = 600
+_POLL_SECONDS = 0.5
+
+
+@router.post("/flows/{name}/runs", response={200: schemas.RunOut, 201: schemas.RunOut})
+def start_run(request: Any, name: str, body: schemas.StartBody) -> HttpResponse:
+    """Starts a run. A key that the flow has seen before answers 200, with that key's run."""
+    run, created = transitions.start_run(
+        name, body.input, user=request.auth, idempotency_key=body.idempotency_key
+    )
+    return _run_answer(request.auth, run, 201 if created else 200)
+
+
+@router.post("/flows/{name}/runs/bulk", response={201: schemas.Started})
+def start_runs(request: Any, name: str, body: schemas.BulkStartBody) -> HttpResponse:
+    """Starts a run for each input, or none if any input is refused."""
+    return answer(
+        {"ids": [str(each) for each in transitions.start_runs(name, body.inputs, user=request.auth)]}, 201
+    )
+
+
+@router.get("/runs", response=schemas.RunPage)
+def list_runs(
+    request: Any,
+    flow: str | None = None,
+    status: str | None = None,
+    cursor: str | None = None,
+    limit: Limit = 100,
+) -> HttpResponse:
+    """Newest first."""
+    page = reading.list_runs(request.auth, flow=flow, status=status, cursor=cursor, limit=limit)
+    tracebacks = access.sees_tracebacks(request.auth)
+    items = [reading.run_json(run, steps=False, tracebacks=tracebacks) for run in page.items]
+    return answer({"items": items, "next": page.next})
+
+
+@router.post("/runs/retry", response=schemas.Retried)
+def retry_runs(request: Any, body: schemas.RetryBody) -> HttpResponse:
+    """Reruns failed runs from the steps that failed them."""
+    if len(body.ids) > LIMITS.max_items:
+        raise TooLarge(Fault(("ids",), f"There are {len(body.ids):,}, over {LIMITS.describe('max_items')}."))
+    results = transitions.retry_failed_runs(body.ids, confirm_effects=body.confirm_effects, user=request.auth)
+    retried = [str(run_id) for run_id, why in results.items() if why is None]
+    return answer(
+        {"retried": retried, "refused": {str(run_id): why for run_id, why in results.items() if why}}
+    )
+
+
+@router.get("/runs/{uuid:run_id}", response=schemas.RunOut)
+async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0)] = 0) -> HttpResponse:
+    """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long."""
+    until = time.monotonic() + min(wait, _LONGEST_WAIT)
+
+    @database_sync_to_async  # It gives its connection back, so a waiting request holds none.
+    def look(last: bool) -> HttpResponse | None:
+        run = access.readable_run(request.auth, run_id)
+        return _run_answer(request.auth, run) if last or run.status not in _MOVING else None
+
+    if not wait:
+        return cast(HttpResponse, await look(True))
+    async with live.watch(live.rest_topic(run_id)) as changes:
+        while (response := await look(time.monotonic() >= until)) is None:
+            await changes.wait(min(until - time.monotonic(), _POLL_SECONDS))
+    return cast(HttpResponse, response)
+
+
+@router.post("/runs/{uuid:run_id}/cancel", response=schemas.RunOut)
+def cancel_run(request: Any, run_id: UUID) -> HttpResponse:
+    transitions.cancel_run(run_id, user=request.auth)
+    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
+
+
+@router.post("/runs/{uuid:run_id}/rerun", response=schemas.RunOut | schemas.ImpactOut)
+def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpResponse:
+    """Executes a step again, or replaces its output. A dry run says what that would set off."""
+    impact = transitions.rerun_step(
+        run_id,
+        body.node,
+        output=body.output,
+        input=body.input,
+        confirm_effects=body.confirm_effects,
+        dry_run=body.dry_run,
+        user=request.auth,
+    )
+    if body.dry_run:
+        return answer(asdict(impact))
+    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
+
+
+def _run_answer(user: Any, run: Run, status: int = 200) -> HttpResponse:
+    return answer(reading.run_json(run, steps=True, tracebacks=access.sees_tracebacks(user)), status)

@@ -1,0 +1,99 @@
+"""The bodies of requests, and the shapes of answers for the API's documentation."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, RootModel, StrictBool
+
+from engine.core.states import RunStatus, Source, StepStatus
+from engine.core.values import JsonObject
+
+
+class Body(BaseModel):
+    """A misspelt key is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Definition(RootModel[JsonObject]):
+    pass
+
+
+class StartBody(Body):
+    input: JsonObject = {}
+    idempotency_key: str | None = None
+
+
+class BulkStartBody(Body):
+    inputs: list[Any]
+
+
+class RerunBody(Body):
+    node: str
+    output: JsonObject | None = None
+    input: JsonObject | None = None
+    confirm_effects: StrictBool = False
+    dry_run: StrictBool = False
+
+
+class RetryBody(Body):
+    ids: list[UUID]
+    confirm_effects: StrictBool = False
+
+
+class Published(BaseModel):
+    name: str
+    version: int
+
+
+class FlowOut(Published):
+    definition: JsonObject
+
+
+class Started(BaseModel):
+    ids: list[UUID]
+
+
+class StepOut(BaseModel):
+    status: StepStatus
+    input: JsonObject | None
+    output: JsonObject | None
+    source: Source | None
+    attempts: int
+    error: JsonObject | None
+    proposal: JsonObject | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    history: list[JsonObject]
+
+
+class RunSummary(BaseModel):
+    id: UUID
+    flow: str
+    version: int
+    status: RunStatus
+    input: JsonObject
+    output: JsonObject | None
+    error: JsonObject | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class RunOut(RunSummary):
+    steps: dict[str, StepOut]
+
+
+class RunPage(BaseModel):
+    items: list[RunSummary]
+    next: str | None
+
+
+class ImpactOut(BaseModel):
+    affected: list[str]
+    effects: list[str]
+
+
+class Retried(BaseModel):
+    retried: list[UUID]
+    refused: dict[UUID, str]

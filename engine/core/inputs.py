@@ -1,0 +1,127 @@
+"""What a step reads: whether it runs at all, its input, and the output of a step that holds others."""
+
+from typing import Any, NamedTuple
+
+from engine.core.errors import Fault, InvalidInput
+from engine.core.expressions import Expression
+from engine.core.limits import LIMITS
+from engine.core.plan import Kind, NodePlan
+from engine.core.states import StepStatus
+from engine.core.tool_calls import arguments_of, calls_in, reply_to
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject, digest, encode_object, load, type_name
+
+
+class Reading(NamedTuple):
+    input: str
+    also: str | None
+    """A digest of whatever else decides the step's result."""
+
+
+def evaluate(tree: Tree, slot: Slot, expression: Expression, frame: Slot | None = None, **more: Any) -> Any:
+    frame = frame or slot.frame
+    scope = {}
+    for name in expression.names:
+        if name in frame.members:
+            scope[name] = frame.members[name].step.result
+        elif name == "input":
+            scope[name] = frame.given
+        elif name == "run":
+            run = tree.run
+            scope[name] = {
+                "id": run.id,
+                "flow": tree.plan.name,
+                "version": run.version,
+                "user_id": run.user_id,
+            }
+        else:
+            scope[name] = more[name] if name in more else getattr(slot, name)
+    return expression.evaluate(scope)
+
+
+def read(tree: Tree, slot: Slot) -> Reading | None:
+    """None if the step is to be skipped. Raises `ToolError` or `InvalidInput` if it cannot be worked out."""
+    node = slot.node
+    if slot.parent.node.kind is Kind.CALLS:
+        return Reading(arguments_of(slot.item, slot.parent.node), digest(slot.item["name"]))
+    absent = missing(slot)
+    if absent and not node.may_skip.issuperset(absent):
+        return None
+    if node.when and not evaluate(tree, slot, node.when):
+        return None
+    text = _mapped(tree, slot)
+    if node.kind is not Kind.TOOL:
+        text = checked_input(node, load(text))
+    # A map's items read the dependencies for themselves, and a review rule may.
+    beside = node.needs if node.items else node.review.when.names if node.review and node.review.when else ()
+    others = [slot.frame.members[name].step.result for name in beside if name in slot.frame.members]
+    return Reading(text, digest([absent, others]) if absent or others else None)
+
+
+def missing(slot: Slot) -> dict[str, str]:
+    found = {}
+    members = slot.frame.members
+    for name in slot.node.needs:
+        step = members[name].step
+        if step.status is not StepStatus.SUCCEEDED:
+            found[name] = (
+                "rejected" if step.error and load(step.error)["kind"] == "rejected" else step.status.value
+            )
+    return found
+
+
+def checked_input(node: NodePlan, value: Any) -> str:
+    """An input as text, once it is known to suit the node."""
+    text = encode_object(value, "input")
+    if node.kind in (Kind.MAP, Kind.CALLS):
+        items = value.get("items") if node.kind is Kind.MAP else calls_in(value)
+        if not isinstance(items, list):
+            raise InvalidInput(Fault(("input", "items"), f"A map needs a list, not {type_name(items)}."))
+        if len(items) > LIMITS.max_items:
+            raise InvalidInput(
+                Fault(("input",), f"It has {len(items):,} items, over {LIMITS.describe('max_items')}.")
+            )
+    if node.input_schema and (coerced := node.input_schema.coerce(value, "input")) is not value:
+        return encode_object(coerced, "input")
+    return text
+
+
+def checked_output(node: NodePlan, value: Any) -> str:
+    text = encode_object(value, "output")
+    if node.output_schema:
+        node.output_schema.check(load(text), "output")
+    return text
+
+
+def gathered_output(tree: Tree, holder: Slot) -> str:
+    """The output of a holder whose children have all settled."""
+    value: Any
+    if holder.node.kind is Kind.MAP:
+        value = {"items": [child.step.result for child in holder.children]}
+    elif holder.node.kind is Kind.CALLS:
+        value = {"messages": [reply_to(child.item, child.step) for child in holder.children]}
+    elif holder.plan.output:
+        value = evaluate(tree, holder, holder.plan.output, frame=holder)
+    else:
+        leaves = (name for name, dependents in holder.plan.dependents.items() if not dependents)
+        results = ((name, holder.members[name].step.result) for name in leaves)
+        value = {name: result for name, result in results if result is not None}
+    return checked_output(holder.node, value)
+
+
+def _mapped(tree: Tree, slot: Slot) -> str:
+    node = slot.node
+    if node.items:
+        return encode_object({"items": evaluate(tree, slot, node.items)}, "input")
+    if node.input:
+        return encode_object(evaluate(tree, slot, node.input), "input")
+    if slot.index is not None:
+        return encode_object(slot.item if isinstance(slot.item, dict) else {"item": slot.item}, "input")
+    if not node.needs:
+        return slot.frame.step.input or "{}"
+    if len(node.needs) == 1:
+        return slot.frame.members[node.needs[0]].step.output or "{}"
+    merged: JsonObject = {}
+    for dependency in slot.dependencies():
+        merged |= dependency.step.result or {}
+    return encode_object(merged, "input")

@@ -1,0 +1,89 @@
+"""Whether a result needs a person, and the question that is then put."""
+
+import hashlib
+import math
+
+from engine.core.definition import Review
+from engine.core.errors import ToolError, printable
+from engine.core.inputs import evaluate
+from engine.core.sandbox import as_text
+from engine.core.states import Reason, Source, StepStatus
+from engine.core.steps import Pause
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject
+
+NO_POLICY = Review()
+"""For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
+
+
+def policy_of(slot: Slot) -> Review:
+    return slot.node.review.policy if slot.node.review else NO_POLICY
+
+
+def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None:
+    """Raises `ToolError` if the rule cannot be evaluated."""
+    review = slot.node.review
+    if review is None:
+        return None
+    confidence = as_confidence(output.get("confidence"))
+    if review.policy.audit and draw(tree.run.id, slot.step.name, "audit") < review.policy.audit:
+        return Reason.AUDIT
+    if review.policy.below is not None and (confidence is None or confidence < review.policy.below):
+        return Reason.LOW_CONFIDENCE
+    if review.when and evaluate(tree, slot, review.when, output=output, confidence=confidence):
+        return Reason.RULE
+    return None
+
+
+def pause_step(
+    tree: Tree,
+    slot: Slot,
+    reason: Reason,
+    now: float,
+    *,
+    proposal: JsonObject | None = None,
+    source: Source = Source.TOOL,
+    prompt: str = "",
+    confidence: object = None,
+) -> None:
+    step, policy = tree.touch(slot), policy_of(slot)
+    if confidence is None and proposal:
+        confidence = proposal.get("confidence")
+    score = as_confidence(confidence)
+    pause = Pause(
+        reason=reason.value,
+        prompt=prompt or _prompt(tree, slot, proposal, score),
+        queue=policy.queue,
+        confidence=score,
+        at=now,
+    )
+    step.notes.pop("proposal", None)
+    if proposal is not None:
+        step.notes["proposal"], pause["source"] = proposal, source.value
+    if policy.deadline:
+        pause["until"] = now + policy.deadline
+    step.notes["pause"], step.notes["ticket"] = pause, step.notes.get("ticket", 0) + 1
+    step.status, step.wake_at = StepStatus.WAITING, pause.get("until") if policy.on_deadline else None
+
+
+def as_confidence(value: object) -> float | None:
+    """The value if it is a number."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < 1e300 and math.isfinite(value) else None
+
+
+def draw(*key: object) -> float:
+    """A number in [0, 1) that is as good as random, and the same whenever it is drawn for one key."""
+    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=6).digest()) / 2**48
+
+
+def _prompt(tree: Tree, slot: Slot, proposal: JsonObject | None, confidence: float | None) -> str:
+    review = slot.node.review
+    if review is None or review.prompt is None:
+        return ""
+    try:
+        return printable(as_text(evaluate(tree, slot, review.prompt, output=proposal, confidence=confidence)))
+    except (ToolError, TypeError, ValueError) as error:
+        # The step needs a person either way, so a bad prompt must not cost it its task.
+        return printable(f"The prompt could not be written. {error}")

@@ -1,0 +1,129 @@
+"""What becomes of an attempt's outcome: a failure goes through retry, then fallback, then review."""
+
+from engine.core.changes import fail_step, finish_step, requeue_step
+from engine.core.definition import LONGEST_WAIT
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.inputs import checked_output, evaluate
+from engine.core.outcomes import Failed, Interrupted, Outcome, Paused, PutOff, SharedChanges, Succeeded
+from engine.core.pausing import draw, pause_step, reason_to_pause
+from engine.core.states import Reason, Source, StepStatus
+from engine.core.steps import Step
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject, dump, encode_object, load
+
+_ERRORS_KEPT = 10
+_LONGEST_BACKOFF = 3600.0
+_LOST = Failed(
+    "unknown_outcome",
+    "The worker stopped during the call, which may or may not have taken effect.",
+    in_doubt=True,
+)
+
+
+def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None:
+    step = slot.step
+    once = step.notes.pop("once", False)
+    if isinstance(outcome, PutOff):
+        requeue_step(tree, slot, now + outcome.seconds).notes["memo"] = outcome.memo
+        return
+    if isinstance(outcome, Interrupted):
+        if not once:
+            requeue_step(tree, slot)
+            return
+        outcome = _LOST
+    step.notes.pop("memo", None)
+    fallback = "fallback" in step.notes
+    step.attempts += not fallback
+    if not isinstance(outcome, Failed) and outcome.shared:
+        outcome = _share(tree, outcome.shared) or outcome
+    if isinstance(outcome, Succeeded):
+        source = Source.FALLBACK if fallback else Source.CACHE if outcome.cached else Source.TOOL
+        offer_output(tree, slot, outcome.output, source, now)
+    elif isinstance(outcome, Paused):
+        _keep_error(step, None)
+        proposal, prompt, confidence = outcome.proposal, outcome.prompt, outcome.confidence
+        pause_step(tree, slot, Reason.REQUESTED, now, proposal=proposal, prompt=prompt, confidence=confidence)
+    elif once and outcome.in_doubt:
+        _keep_error(step, outcome)
+        pause_step(tree, slot, Reason.UNKNOWN_OUTCOME, now)
+    elif not fallback and (delay := _retry_delay(tree, slot, outcome, once)) is not None:
+        _keep_error(step, outcome)
+        requeue_step(tree, slot, now + delay)
+    else:
+        give_up(tree, slot, outcome, now)
+
+
+def offer_output(tree: Tree, slot: Slot, output: str, source: Source, now: float) -> None:
+    """Lets a machine's output stand, unless the node's review policy wants a person to see it."""
+    _keep_error(slot.step, None)
+    if slot.node.review:
+        value = load(output)
+        try:
+            reason = reason_to_pause(tree, slot, value)
+        except ToolError as error:
+            _fail_for_good(tree, slot, Failed.by(error), now, proposal=value)
+            return
+        if reason:
+            pause_step(tree, slot, reason, now, proposal=value, source=source)
+            return
+    finish_step(tree, slot, StepStatus.SUCCEEDED, now, output, source)
+
+
+def give_up(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
+    """For a failure that no retry will mend."""
+    node, step = slot.node, slot.step
+    if failure.kind in ("rejected", "bad_call"):
+        fail_step(tree, slot, failure, now)
+        return
+    if node.fallback_use and "fallback" not in step.notes and step.input is not None:
+        _keep_error(step, failure)
+        requeue_step(tree, slot).notes["fallback"] = True
+        return
+    if node.fallback_output:
+        _keep_error(step, failure)
+        try:
+            output = checked_output(node, evaluate(tree, slot, node.fallback_output))
+        except (ToolError, InvalidInput) as error:
+            failure = Failed.by(error)
+        else:
+            offer_output(tree, slot, output, Source.FALLBACK, now)
+            return
+    _fail_for_good(tree, slot, failure, now)
+
+
+def _fail_for_good(
+    tree: Tree, slot: Slot, failure: Failed, now: float, proposal: JsonObject | None = None
+) -> None:
+    _keep_error(slot.step, failure)
+    if slot.node.review and slot.node.review.policy.on_error:
+        pause_step(tree, slot, Reason.ERROR, now, proposal=proposal)
+    else:
+        fail_step(tree, slot, failure, now)
+
+
+def _retry_delay(tree: Tree, slot: Slot, failure: Failed, once: bool) -> float | None:
+    step, retry = slot.step, slot.node.retry
+    made = step.attempts - step.notes.get("spent", 0)
+    if made >= retry.attempts or failure.retryable is False or (once and not failure.retryable):
+        return None
+    delay = min(retry.backoff * 2.0 ** min(made - 1, 64), max(retry.backoff, _LONGEST_BACKOFF))
+    jitter = 1 + draw(tree.run.id, step.name, step.attempts) / 4
+    return min(max(delay * jitter, failure.retry_after), LONGEST_WAIT)
+
+
+def _keep_error(step: Step, failure: Failed | None) -> None:
+    """Makes this the step's error, and moves the one before among those of earlier attempts."""
+    if step.error:
+        step.notes["errors"] = [*step.notes.get("errors", ()), load(step.error)][-_ERRORS_KEPT:]
+    step.error = failure and dump(failure.as_json())
+
+
+def _share(tree: Tree, changes: SharedChanges) -> Failed | None:
+    shared = load(tree.run.shared_data or "{}") | changes.written
+    for key in changes.removed:
+        shared.pop(key, None)
+    try:
+        tree.run.shared_data = encode_object(shared, "shared_data")
+    except InvalidInput as error:
+        return Failed.by(error)
+    return None

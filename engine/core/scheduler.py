@@ -1,0 +1,284 @@
+"""Decides what a run does next, from nothing but its plan, its steps' states and the time."""
+
+import heapq
+from collections import deque
+
+from engine.core.answers import pass_deadline
+from engine.core.changes import cancel_step, cancel_within, end_run, finish_step, revive_step
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.inputs import gathered_output, missing, read
+from engine.core.outcomes import Call, Failed, Interrupted, Outcome
+from engine.core.pausing import pause_step
+from engine.core.plan import Kind
+from engine.core.policies import give_up, offer_output, record_outcome
+from engine.core.staleness import recheck_step
+from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus
+from engine.core.tree import Slot, Tree
+from engine.core.values import dump, load
+from engine.core.workload import Workload
+
+
+class Scheduler:
+    """Moves one run along. Give it outcomes with `record`, and it answers `advance` with calls to make.
+
+    It keeps counts so that a step costs the same in a run of any size, but no state of its own: a new
+    scheduler on the same steps goes on in the same way. The tree's changes must be stored before the
+    calls are made.
+    """
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.flying: dict[str, Call] = {}
+        """The calls whose outcomes are wanted. One that has left this can be cancelled."""
+        self._todo: deque[Slot] = deque()
+        self._ready: list[Slot] = []
+        self._standing: list[Slot] = []
+        self._timers: list[tuple[float, str]] = []
+        self._workload = Workload()
+        self._started = False
+
+    def adopt(self, call: Call, *, made: bool = True) -> bool:
+        """Takes over a call from an earlier scheduler of this run, if it is still wanted."""
+        slot = self.tree.slots.get(call.step)
+        if slot is None or slot.step.status not in (StepStatus.PENDING, StepStatus.RUNNING):
+            return False
+        step = slot.step
+        same = (step.epoch, step.attempts, "fallback" in step.notes) == (
+            call.epoch,
+            call.attempts,
+            call.fallback,
+        )
+        if not same or (not slot.parent.is_open and "once" not in step.notes):
+            return False
+        if not made:
+            step.notes.pop("once", None)
+            return False
+        step.status, step.input, step.started_at = (
+            StepStatus.RUNNING,
+            call.input,
+            step.started_at or call.started_at,
+        )
+        if call.also:
+            step.notes["also"] = call.also
+        self.flying[call.step] = call
+        self._workload.occupy(slot)
+        return True
+
+    def record(self, call: Call, outcome: Outcome, now: float) -> None:
+        if self.flying.get(call.step) is call:
+            del self.flying[call.step]
+            self._settle(self.tree.slots[call.step], outcome, now)
+
+    def revisit(self, slot: Slot) -> None:
+        """Takes note that a waiting step was answered on this very tree."""
+        self._todo.append(slot)
+
+    def advance(self, now: float, *, calling: bool = True) -> list[Call]:
+        """Without `calling`, the steps that are ready stay so, for whoever takes the run over."""
+        if not self._started:
+            self._start(now)
+        while self._timers and self._timers[0][0] <= now:
+            if slot := self._timer_owner(*heapq.heappop(self._timers)):
+                self._todo.append(slot)
+        while True:
+            while self._todo:
+                self._visit(self._todo.popleft(), now)
+            if item := self._workload.admit():
+                self._todo.append(item)
+            elif self._standing and not self._workload:
+                self._fail_holder(self._standing.pop(), now)
+            else:
+                break
+        calls = []
+        if calling:
+            calls = [self._call(slot, now) for slot in self._ready if slot.step.status is StepStatus.PENDING]
+            self._ready.clear()
+        run = self.tree.run
+        if run.status not in ENDED:
+            run.status = RunStatus.RUNNING if self._workload else RunStatus.WAITING
+        return calls
+
+    @property
+    def wake_at(self) -> float | None:
+        """When `advance` will next have something to do unprompted."""
+        if self._ready and self.tree.run.status not in ENDED:
+            return 0
+        while self._timers and not self._timer_owner(*self._timers[0]):
+            heapq.heappop(self._timers)
+        return self._timers[0][0] if self._timers else None
+
+    def _timer_owner(self, wake_at: float, name: str) -> Slot | None:
+        slot = self.tree.slots.get(name)
+        return (
+            slot
+            if slot and slot.step.wake_at == wake_at and slot.step.status is not StepStatus.CANCELLED
+            else None
+        )
+
+    def _start(self, now: float) -> None:
+        self._started = True
+        for slot in self.tree.slots.values():
+            if slot.step.status is StepStatus.RUNNING and slot.use and slot.step.name not in self.flying:
+                self._settle(slot, Interrupted(), now)
+        if self.tree.run.status not in ENDED:
+            self._enter(self.tree.root, now)
+
+    def _settle(self, slot: Slot, outcome: Outcome, now: float) -> None:
+        record_outcome(self.tree, slot, outcome, now)
+        self._workload.vacate(slot)
+        if not slot.parent.is_open:  # It was let finish.
+            if slot.step.status in (StepStatus.PENDING, StepStatus.WAITING):
+                cancel_step(self.tree, slot, now)
+        elif slot.reached:
+            self._todo.append(slot)
+
+    def _visit(self, slot: Slot, now: float) -> None:
+        """Takes a step whose dependencies have settled as far as it can go."""
+        step = slot.step
+        if not slot.parent.is_open:
+            return
+        slot.reached = True
+        if "stale" in step.notes:
+            self._recheck(slot, now)
+        if step.status is StepStatus.CANCELLED:
+            revive_step(self.tree, slot, now)
+        if step.wake_at is not None and step.wake_at > now:
+            heapq.heappush(self._timers, (step.wake_at, step.name))
+            if step.status is StepStatus.PENDING:
+                self._workload.occupy(slot)
+        elif step.status is StepStatus.PENDING:
+            self._begin(slot, now)
+        elif step.status is StepStatus.RUNNING:
+            if slot.use is None:
+                self._enter(slot, now)
+        elif step.status is StepStatus.WAITING:
+            if step.wake_at is not None:
+                pass_deadline(self.tree, slot, now)
+                self._todo.append(slot)
+        elif not slot.is_fatal:
+            self._pass_on(slot, now)
+        elif step.notes.pop("standing", False):
+            self._standing.append(slot)
+        else:
+            self._fail_holder(slot, now)
+
+    def _recheck(self, slot: Slot, now: float) -> None:
+        before = [slot, *slot.within()]
+        recheck_step(self.tree, slot, now)
+        for old in before:  # A holder that was laid out anew has new slots for the calls under way.
+            self._workload.vacate(old)
+        for old in before:
+            if old.step.name in self.flying:
+                if old.step.status is StepStatus.RUNNING:
+                    self._workload.occupy(self.tree.slots[old.step.name])
+                else:
+                    del self.flying[old.step.name]
+
+    def _begin(self, slot: Slot, now: float) -> None:
+        tree, step, review = self.tree, slot.step, slot.node.review
+        if step.input is None:
+            try:
+                reading = read(tree, slot)
+            except (ToolError, InvalidInput) as error:
+                give_up(tree, slot, Failed.by(error), now)
+            else:
+                if reading is None:
+                    finish_step(tree, slot, StepStatus.SKIPPED, now)
+                else:
+                    step.input = reading.input
+                    if reading.also:
+                        step.notes["also"] = reading.also
+        if step.status is StepStatus.PENDING:
+            if review and review.policy.before and "approved" not in step.notes:
+                pause_step(tree, slot, Reason.APPROVAL, now)
+            elif slot.use:
+                self._workload.occupy(slot)
+                self._ready.append(slot)
+                return
+            else:
+                tree.touch(slot).notes["opened"] = True
+                step.status, step.started_at = StepStatus.RUNNING, now
+                tree.lay_out(slot)
+        self._todo.append(slot)
+
+    def _enter(self, holder: Slot, now: float) -> None:
+        holder.unsettled = len(holder.children)
+        if not holder.children:
+            self._close(holder, now)
+        elif holder.node.kind is Kind.FLOW:
+            for child in holder.children:
+                child.blockers = len(child.node.needs)
+                if not child.blockers:
+                    self._todo.append(child)
+        else:
+            self._todo.extend(self._workload.line_up(holder))
+
+    def _pass_on(self, slot: Slot, now: float) -> None:
+        for dependent in slot.dependents():
+            dependent.blockers -= 1
+            if not dependent.blockers:
+                self._todo.append(dependent)
+        slot.parent.unsettled -= 1
+        if not slot.parent.unsettled:
+            self._close(slot.parent, now)
+
+    def _close(self, holder: Slot, now: float) -> None:
+        try:
+            output = gathered_output(self.tree, holder)
+        except (ToolError, InvalidInput) as error:
+            self._fail(holder, Failed.by(error), None, now)
+            return
+        if holder is self.tree.root:
+            end_run(self.tree, RunStatus.SUCCEEDED, now, output=output)
+        else:
+            holder.step.attempts += 1
+            offer_output(self.tree, holder, output, Source.TOOL, now)
+            self._todo.append(holder)
+
+    def _fail_holder(self, failed: Slot, now: float) -> None:
+        if failed.parent.is_open:
+            error = load(failed.step.error or "{}")
+            holder = failed.parent
+            message = (
+                error["message"] if holder is self.tree.root else f"{failed.step.name}: {error['message']}"
+            )
+            failure = Failed(error["kind"], message, error["retryable"], error.get("traceback"))
+            self._fail(holder, failure, (failed.root_causes() or [failed])[0].step.name, now)
+
+    def _fail(self, holder: Slot, failure: Failed, cause: str | None, now: float) -> None:
+        if holder is self.tree.root:
+            end_run(self.tree, RunStatus.FAILED, now, error=dump(failure.as_json() | {"node": cause}))
+        else:
+            cancel_within(self.tree, holder, now)
+            holder.step.attempts += 1
+            give_up(self.tree, holder, failure, now)
+            self._todo.append(holder)
+        for slot in holder.within():
+            if slot.step.status is StepStatus.CANCELLED:
+                self.flying.pop(slot.step.name, None)
+                self._workload.vacate(slot)
+
+    def _call(self, slot: Slot, now: float) -> Call:
+        tree, step, use = self.tree, slot.step, slot.use
+        assert use is not None and step.input is not None
+        step.status, step.wake_at, step.started_at = StepStatus.RUNNING, None, step.started_at or now
+        if use.effect is Effect.ONCE:  # The only start that must be stored before the call is made.
+            tree.touch(slot).notes["once"] = True
+        run, notes = tree.run, step.notes
+        call = self.flying[step.name] = Call(
+            run.id,
+            run.user_id,
+            tree.plan.name,
+            step.name,
+            use,
+            step.input,
+            notes.get("also"),
+            step.epoch,
+            step.attempts,
+            "fallback" in notes,
+            missing(slot) if slot.node.may_skip else {},
+            run.shared_data,
+            notes.get("memo"),
+            now,
+        )
+        return call

@@ -1,0 +1,44 @@
+"""After an output was replaced, a descendant executes again only if what it reads has changed."""
+
+from engine.core.changes import refill_holder, reopen_holder, reset_step, revive_within
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.inputs import Reading, read
+from engine.core.states import StepStatus
+from engine.core.tree import Slot, Tree
+from engine.core.values import digest, load
+
+
+def recheck_step(tree: Tree, slot: Slot, now: float) -> None:
+    """Keeps a stale step as it is, or resets it. Its dependencies must have settled."""
+    step = tree.touch(slot)
+    del step.notes["stale"]
+    try:
+        reading = read(tree, slot)
+    except (ToolError, InvalidInput):
+        reset_step(tree, slot, now)
+        return
+    if _unchanged(slot, reading):
+        return
+    needs_approval = slot.node.review and slot.node.review.policy.before
+    if reading is None or "opened" not in step.notes or needs_approval:
+        reset_step(tree, slot, now)
+        return
+    reopen_holder(tree, slot, now)
+    step.notes.pop("mapped", None)
+    step.notes.pop("also", None)
+    if reading.also:
+        step.notes["also"] = reading.also
+    refill_holder(tree, slot, reading.input, now)
+    revive_within(tree, slot, now)
+
+
+def _unchanged(slot: Slot, reading: Reading | None) -> bool:
+    step = slot.step
+    before = step.notes.get("mapped", step.input)
+    if before is None:  # It has not begun, was skipped, or could not work out its input.
+        if step.status is StepStatus.PENDING and step.input is None:
+            return True
+        return reading is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
+    if reading is None or reading.also != step.notes.get("also"):
+        return False
+    return reading.input == before or digest(load(reading.input)) == digest(load(before))

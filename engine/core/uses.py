@@ -1,0 +1,120 @@
+"""Resolves the tools and the layers that a definition names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from limits import parse_many
+
+from engine.core.context import ExecutionContext
+from engine.core.definition import ToolPolicy
+from engine.core.errors import Fault, InvalidInput, ToolError, unknown
+from engine.core.onion import Handler, Layer
+from engine.core.plan import ToolUse
+from engine.core.registry import Registry
+from engine.core.schemas import Schema
+from engine.core.states import Effect
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject, Path
+
+
+class _Unavailable(ToolsNode):
+    """Stands in for a tool or a layer that has gone since publishing: its steps fail, and say why."""
+
+    def __init__(self, name: str, why: str) -> None:
+        self.name = name
+        self._why = why
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        raise ToolError(self._why, retryable=False, kind="definition")
+
+    async def __call__(
+        self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
+    ) -> JsonObject:
+        return await self.execute(input_data, context)
+
+
+@dataclass(kw_only=True)
+class UseResolver:
+    registry: Registry
+    flow: str
+    faults: list[Fault]
+    publishing: bool
+    """Whether tools check their configs, which may ask the database."""
+    flow_layers: tuple[Layer, ...] = ()
+
+    def use(self, node: str, policy: ToolPolicy, path: Path) -> ToolUse:
+        tool = self._tool(policy.tool or "", policy.config, path)
+        effect = Effect(tool.effect_for(policy.config))
+        if policy.cache and effect is not Effect.NONE and not isinstance(tool, _Unavailable):
+            message = f"Only a tool whose effect is none can be cached; that of '{tool.name}' is {effect}."
+            self.faults.append(Fault((*path, "cache"), message))
+        output_schema = policy.output_schema
+        if output_schema is None:
+            output_schema = tool.output_schema_for(policy.config)
+        return ToolUse(
+            tool=tool,
+            flow=self.flow,
+            node=node,
+            config=policy.config,
+            effect=effect,
+            input_schema=self.schema(tool.input_schema, (*path, "tool")),
+            output_schema=self.schema(output_schema, (*path, "output_schema")),
+            timeout=policy.timeout,
+            cache_ttl=policy.cache.ttl if policy.cache and effect is Effect.NONE else None,
+            rate_limit=self._rate(policy.rate_limit, (*path, "rate_limit")),
+            layers=(*self.flow_layers, *self.layers(policy.middleware, (*path, "middleware"))),
+        )
+
+    def schema(self, source: JsonObject | None, path: Path) -> Schema | None:
+        try:
+            return None if source is None else Schema(source, *path)
+        except InvalidInput as error:
+            self.faults.extend(error.faults)
+            return None
+
+    def layers(self, entries: list[Any], path: Path) -> tuple[Layer, ...]:
+        return tuple(self._layer(entry, (*path, index)) for index, entry in enumerate(entries))
+
+    def _tool(self, name: str, config: JsonObject, path: Path) -> ToolsNode:
+        tool = self.registry.tools.get(name)
+        if tool is None:
+            return self._unavailable(name, Fault((*path, "tool"), unknown("tool", name, self.registry.tools)))
+        found = Schema(tool.config_schema).faults(config, *path, "config") if tool.config_schema else []
+        if not found and self.publishing:
+            found = [Fault((*path, "config"), sentence) for sentence in tool.check_config(config)]
+        return self._unavailable(name, *found) if found else tool
+
+    def _layer(self, entry: Any, path: Path) -> Layer:
+        match entry:
+            case str(name):
+                options = {}
+            case {"name": str(name), "options": dict(options), **rest} if not rest:
+                pass
+            case {"name": str(name), **options}:
+                pass
+            case dict() if len(entry) == 1 and isinstance(options := next(iter(entry.values())) or {}, dict):
+                name = next(iter(entry))
+            case _:
+                return self._unavailable("", Fault(path, "Write a layer as `NAME`, or as `NAME: {options}`."))
+        if name not in self.registry.layers:
+            return self._unavailable(name, Fault(path, unknown("middleware", name, self.registry.layers)))
+        try:
+            return self.registry.layers[name](**options)
+        except Exception as error:
+            return self._unavailable(name, Fault(path, f"The layer '{name}' refused its options: {error}"))
+
+    def _rate(self, text: str | None, path: Path) -> str | None:
+        if text is None:
+            return None
+        try:
+            (rate,) = parse_many(text)
+            if rate.amount > 0:
+                return text
+        except ValueError:
+            pass
+        self.faults.append(Fault(path, f"'{text}' is not a rate. Write one such as 10/second or 500/hour."))
+        return None
+
+    def _unavailable(self, name: str, *faults: Fault) -> _Unavailable:
+        self.faults.extend(faults)
+        return _Unavailable(name, f"This step cannot run on this worker. {faults[0]}")

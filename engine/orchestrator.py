@@ -1,0 +1,195 @@
+"""Runs a graph of tools in memory, on the scheduler that durable runs use."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engine.core.answers import Answer, answer_step
+from engine.core.attempt import attempt, context_for
+from engine.core.compiler import cycles
+from engine.core.context import ExecutionContext
+from engine.core.errors import Fault, HumanInterventionRequired, InvalidInput, ToolError, unknown
+from engine.core.expressions import Expression
+from engine.core.onion import Layer
+from engine.core.outcomes import Call
+from engine.core.plan import Kind, NodePlan, Plan, ToolUse
+from engine.core.registry import check_tool
+from engine.core.scheduler import Scheduler
+from engine.core.schemas import Schema
+from engine.core.states import ENDED, Action, Effect, RunStatus
+from engine.core.steps import RunState
+from engine.core.tool import ToolsNode
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject, encode_object, load, load_optional
+from engine.middleware.local import build_local_handler
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A pause, as a `reviewer` callback sees it."""
+
+    node: str
+    reason: str
+    prompt: str
+    input: JsonObject | None
+    output: JsonObject | None
+    confidence: float | None
+    upstream: dict[str, JsonObject | None]
+
+
+Reviewer = Callable[[Question], Awaitable[Answer | JsonObject]]
+"""Returns the step's output, or an `Answer`."""
+
+
+class FlowFailed(ToolError):
+    """A node failed. `results` has the outputs of those that had succeeded."""
+
+    def __init__(self, error: JsonObject, results: dict[str, JsonObject]) -> None:
+        super().__init__(f"{error['node']}: {error['message']}", error["retryable"], kind=error["kind"])
+        self.node: str = error["node"]
+        self.results = results
+        if "traceback" in error:
+            self.add_note(error["traceback"])
+
+
+class Orchestrator:
+    """For scripts and unit tests. Nothing is stored, and no Django settings are needed."""
+
+    def __init__(self, reviewer: Reviewer | None = None) -> None:
+        self.reviewer = reviewer
+        self._nodes: dict[str, ToolsNode] = {}
+        self._layers: list[Layer] = []
+
+    def register_node(self, node: ToolsNode) -> None:
+        check_tool(node)
+        if self._nodes.setdefault(node.name, node) is not node:
+            raise InvalidInput(Fault((), f"Two nodes are named '{node.name}'."))
+
+    def add_middleware(self, layer: Layer) -> None:
+        """The first added is outermost."""
+        self._layers.append(layer)
+
+    async def execute_flow(
+        self,
+        start_nodes: Iterable[str],
+        initial_context: ExecutionContext | None = None,
+        initial_data: Mapping[str, JsonObject] | None = None,
+        *,
+        reviewer: Reviewer | None = None,
+    ) -> dict[str, JsonObject]:
+        """Runs the start nodes, their descendants, and whatever those depend on. Returns outputs by node.
+
+        A node's input is its dependencies' outputs merged in order, then its entry in `initial_data`.
+        Raises `FlowFailed`, or `HumanInterventionRequired` for a pause that there is no reviewer for.
+        """
+        context = initial_context or ExecutionContext()
+        plan = self._plan(list(start_nodes), initial_data or {})
+        shared = encode_object(context.shared_data, "shared_data")
+        run = RunState(id=context.request_id, input="{}", user_id=context.user_id, shared_data=shared)
+        tree = Tree(plan, run)
+        try:
+            await _drive(tree, reviewer or self.reviewer)
+        finally:
+            context.shared_data.clear()
+            context.shared_data.update(load(run.shared_data or "{}"))
+        results = {name: load(slot.step.output) for name, slot in tree.slots.items() if slot.step.output}
+        if run.error:
+            raise FlowFailed(load(run.error), results)
+        return results
+
+    def _plan(self, start: list[str], data: Mapping[str, JsonObject]) -> Plan:
+        needs = {name: tuple(dict.fromkeys(node.get_dependencies())) for name, node in self._nodes.items()}
+        named = dict.fromkeys([*start, *data, *(need for each in needs.values() for need in each)])
+        if faults := [Fault((), unknown("node", name, needs)) for name in named if name not in needs]:
+            raise InvalidInput(*faults)
+        nodes = {name: self._node(name, needs[name], data.get(name, {})) for name in needs}
+        if faults := cycles(nodes):
+            raise InvalidInput(*faults)
+        wanted = _closure(_closure(start, Plan(name="", nodes=nodes).dependents), needs)
+        return Plan(name="", nodes={name: node for name, node in nodes.items() if name in wanted})
+
+    def _node(self, name: str, needs: tuple[str, ...], given: JsonObject) -> NodePlan:
+        tool = self._nodes[name]
+        takes, gives = (
+            Schema(each) if each else None for each in (tool.input_schema, tool.output_schema_for({}))
+        )
+        use = ToolUse(
+            tool=tool,
+            flow="",
+            node=name,
+            config={},
+            effect=Effect(tool.effect_for({})),
+            input_schema=takes,
+            output_schema=gives,
+            timeout=None,
+            layers=tuple(self._layers),
+        )
+        merged = Expression(
+            needs, lambda scope: {k: v for each in (*scope.values(), given) for k, v in each.items()}
+        )
+        node = NodePlan(name=name, kind=Kind.TOOL, runs=name, needs=needs, input=merged, use=use)
+        return replace(node, input_schema=takes, output_schema=gives)
+
+
+def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    found, todo = set(), list(names)
+    while todo:
+        if (name := todo.pop()) not in found:
+            found.add(name)
+            todo += edges[name]
+    return found
+
+
+async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
+    scheduler = Scheduler(tree)
+    tasks: dict[asyncio.Future[Any], Call | Slot] = {}
+    try:
+        while True:
+            for call in scheduler.advance(time.time()):
+                tasks[
+                    asyncio.ensure_future(attempt(call, build_local_handler(call.use), context_for(call)))
+                ] = call
+            waiting = [slot for slot in tree.changed.values() if slot.step.question]
+            if reviewer:
+                tasks |= {asyncio.ensure_future(reviewer(_question(slot))): slot for slot in waiting}
+                tree.changed.clear()
+            elif tree.run.status is RunStatus.WAITING:
+                asked = _question(waiting[0])
+                raise HumanInterventionRequired(asked.prompt, asked.output, asked.confidence)
+            if tree.run.status in ENDED and not scheduler.flying:
+                return
+            delay = None if scheduler.wake_at is None else scheduler.wake_at - time.time()
+            if not tasks:
+                await asyncio.sleep(delay or 0)
+                continue
+            done, _ = await asyncio.wait(tasks, timeout=delay, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                subject, result = tasks.pop(task), task.result()
+                if isinstance(subject, Call):
+                    scheduler.record(subject, result, time.time())
+                elif subject.step.question:
+                    answer = result if isinstance(result, Answer) else Answer(Action.EDIT, output=result)
+                    answer_step(tree, subject, answer, time.time())
+                    scheduler.revisit(subject)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _question(slot: Slot) -> Question:
+    pause, members = slot.step.notes["pause"], slot.frame.members
+    needs = {name: member.node.needs for name, member in members.items()}
+    return Question(
+        node=slot.step.name,
+        reason=pause["reason"],
+        prompt=pause["prompt"],
+        input=load_optional(slot.step.input),
+        output=slot.step.notes.get("proposal"),
+        confidence=pause["confidence"],
+        upstream={
+            name: load_optional(members[name].step.output) for name in _closure(slot.node.needs, needs)
+        },
+    )

@@ -1,0 +1,228 @@
+"""Runs and steps as pages and the API show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from engine import access, flows
+from engine.core.errors import Fault, InvalidInput
+from engine.core.plan import NodePlan, Plan
+from engine.core.states import ENDED, SETTLED, RunStatus, Source, StepStatus
+from engine.core.steps import Decided, Pause, RunState
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject, load, load_optional
+from engine.models import Flow, Run, Step
+from engine.transitions.records import read_steps, step_from
+
+
+class StepView:
+    """One step. Its values are parsed only when asked for."""
+
+    def __init__(self, slot: Slot, status: StepStatus, tracebacks: bool) -> None:
+        step = slot.step
+        self._step, self._tracebacks = step, tracebacks
+        self.name: str = step.name
+        self.node: NodePlan = slot.node
+        self.parent: str | None = slot.parent.step.name or None
+        self.children: list[str] = [child.step.name for child in slot.children]
+        self.status = status
+        self.source: Source | None = step.source
+        self.attempts: int = step.attempts + (
+            step.status is StepStatus.RUNNING and "fallback" not in step.notes
+        )
+        self.proposal: JsonObject | None = step.notes.get("proposal")
+        self.pause: Pause | None = step.notes.get("pause")
+        self.decision: Decided | None = step.notes.get("decision")
+
+    @cached_property
+    def input(self) -> JsonObject | None:
+        return load_optional(self._step.input)  # type: ignore[no-any-return]
+
+    @property
+    def output(self) -> JsonObject | None:
+        return self._step.result
+
+    @property
+    def error(self) -> JsonObject | None:
+        return shown_error(load_optional(self._step.error), self._tracebacks)
+
+    @property
+    def errors(self) -> list[JsonObject | None]:
+        """Those of earlier attempts."""
+        return [shown_error(each, self._tracebacks) for each in self._step.notes.get("errors", ())]
+
+    @cached_property
+    def history(self) -> list[JsonObject]:
+        """The results that reruns replaced, oldest first."""
+        return [
+            each
+            | {"error": shown_error(each["error"], self._tracebacks)}
+            | {key: _moment(each[key]) for key in ("finished_at", "replaced_at")}
+            for each in load(self._step.history or "[]")
+        ]
+
+    @property
+    def started_at(self) -> datetime | None:
+        return _moment(self._step.started_at)
+
+    @property
+    def finished_at(self) -> datetime | None:
+        return _moment(self._step.finished_at)
+
+    @property
+    def wake_at(self) -> datetime | None:
+        return _moment(self._step.wake_at)
+
+
+class RunView:
+    def __init__(self, run: Run, tree: Tree, tracebacks: bool) -> None:
+        self.run = run
+        self.plan: Plan = tree.plan
+        self._tree = tree
+        slots = list(tree.root.within())
+        statuses = _shown_statuses(slots, run.status in ENDED)
+        self.steps = {slot.step.name: StepView(slot, statuses[slot], tracebacks) for slot in slots}
+
+    def upstream(self, step: str) -> dict[str, JsonObject | None]:
+        """Every ancestor's output by name, in the flow's order."""
+        return {name: self.steps[name].output for name in self.plan.ancestors(step) if name in self.steps}
+
+    def downstream(self, step: str) -> list[str]:
+        slot = self._tree.slots.get(step)
+        names = {each.step.name for each in slot.downstream()} if slot else set()
+        return [name for name in self.steps if name in names]
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Run]
+    next: str | None
+
+
+def read_run(run: Run, *, tracebacks: bool = False) -> RunView:
+    """The run's steps are read after the run, so they are never behind it."""
+    plan = flows.plan_of(run.version_id, run.pins)
+    state = RunState(id=str(run.id), input="{}", status=RunStatus(run.status))
+    try:
+        tree = Tree(plan, state, map(step_from, read_steps([run.id])[state.id]))
+    except (ValueError, KeyError, TypeError, InvalidInput):
+        tree = Tree(plan, state)  # Its own error says that it is corrupt.
+    return RunView(run, tree, tracebacks)
+
+
+def upstreams(wanted: Sequence[tuple[Run, str]]) -> list[dict[str, JsonObject | None]]:
+    """`RunView.upstream` for steps of many runs, in one query that reads only the ancestors."""
+    ancestors = [flows.plan_of(run.version_id, run.pins).ancestors(step) for run, step in wanted]
+    rows = Step.objects.filter(
+        run_id__in={run.id for run, _ in wanted}, name__in={name for names in ancestors for name in names}
+    )
+    outputs = {
+        (run_id, name): output for run_id, name, output in rows.values_list("run_id", "name", "output")
+    }
+    return [
+        {name: outputs.get((run.id, name)) for name in names}
+        for (run, _), names in zip(wanted, ancestors, strict=True)
+    ]
+
+
+def list_runs(
+    user: Any,
+    *,
+    flow: str | None = None,
+    status: str | None = None,
+    cursor: str | None = None,
+    limit: int = 50,
+) -> Page:
+    """The user's readable runs, newest first."""
+    runs = access.readable_runs(user).defer("shared_data").order_by("-id")
+    if flow:
+        # Given the id, the database knows to walk the flow's own index.
+        flow_id = (
+            Flow.objects.filter(name=flow).values_list("id", flat=True).first()
+            if flow.isprintable()
+            else None
+        )
+        runs = runs.filter(flow_id=flow_id) if flow_id else runs.none()
+    if status:
+        if status not in tuple(RunStatus):
+            raise InvalidInput(Fault(("status",), f"It must be one of {', '.join(RunStatus)}."))
+        runs = runs.filter(status=status)
+    if cursor:
+        try:
+            runs = runs.filter(id__lt=UUID(cursor))
+        except ValueError:
+            raise InvalidInput(Fault(("cursor",), "It is not the `next` of an earlier page.")) from None
+    items = list(runs[: limit + 1])
+    return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
+
+
+def run_json(run: Run, *, steps: bool, tracebacks: bool = False) -> JsonObject:
+    flow, version = flows.label_of(run.version_id)
+    shown = {
+        "id": str(run.id),
+        "flow": flow,
+        "version": version,
+        "status": run.status,
+        "input": run.input,
+        "output": run.output,
+        "error": shown_error(run.error, tracebacks),
+        "created_at": _iso(run.created_at),
+        "finished_at": _iso(run.finished_at),
+    }
+    if steps:
+        view = read_run(run, tracebacks=tracebacks)
+        shown["steps"] = {name: _step_json(step) for name, step in view.steps.items()}
+    return shown
+
+
+def shown_error(error: JsonObject | None, tracebacks: bool) -> JsonObject | None:
+    if error is None or tracebacks:
+        return error
+    return {key: value for key, value in error.items() if key != "traceback"}
+
+
+def _step_json(step: StepView) -> JsonObject:
+    return {
+        "status": step.status,
+        "input": step.input,
+        "output": step.output,
+        "source": step.source,
+        "attempts": step.attempts,
+        "error": step.error,
+        "proposal": step.proposal,
+        "started_at": _iso(step.started_at),
+        "finished_at": _iso(step.finished_at),
+        "history": [
+            each | {key: _iso(each[key]) for key in ("finished_at", "replaced_at")} for each in step.history
+        ],
+    }
+
+
+def _shown_statuses(slots: list[Slot], ended: bool) -> dict[Slot, StepStatus]:
+    """What the stored statuses leave implied."""
+    shown: dict[Slot, StepStatus] = {}
+    for slot in reversed(slots):  # Children before their holders.
+        status = slot.step.status
+        if "stale" in slot.step.notes and status in SETTLED and not ended:
+            status = StepStatus.PENDING
+        elif status is StepStatus.PENDING and (
+            ended or slot.parent.step.status in (*SETTLED, StepStatus.WAITING)
+        ):
+            status = StepStatus.CANCELLED
+        elif slot.is_open:
+            inner = {shown[child] for child in slot.children}
+            if StepStatus.WAITING in inner and StepStatus.RUNNING not in inner:
+                status = StepStatus.WAITING
+        shown[slot] = status
+    return shown
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _iso(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="microseconds") if moment else None

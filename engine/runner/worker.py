@@ -1,0 +1,112 @@
+"""The RQ worker of cluster mode."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import django_rq
+from redis import RedisError
+from rq import SimpleWorker, worker_registration
+from rq.exceptions import StopRequested
+from rq.job import Job
+from rq.queue import Queue
+
+from engine import doorbell
+from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
+from engine.runner.sweeper import sweep_until
+
+HEARTBEAT_SECONDS = 3.0
+_log = logging.getLogger("toolsnode.runner")
+
+
+class BatchWorker(SimpleWorker):
+    """Runs batches in its own process: a fork for each job would cost more than most runs.
+
+    While idle, it queues a batch whenever the doorbell rings or the sweep finds a due run. So every idle
+    worker takes its share, and no job is precious.
+    """
+
+    max_connection_wait_time = 1.0
+    _busy = False
+    _asked_at = 0.0
+
+    def work(self, *args: Any, **kwargs: Any) -> bool:
+        shift = process_shift()
+        shift.linger = LINGER_SECONDS
+        for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.
+            signal.signal(number, signal.SIG_DFL)
+        parent = os.getppid()
+        self._await_redis(parent)
+        for target, arguments in (
+            (doorbell.relay_forever, ()),
+            (sweep_until, (shift.stopping, self._ask_for_batch, lambda: not self._busy)),
+            (self._beat_forever, (parent,)),
+        ):
+            threading.Thread(target=target, args=arguments, daemon=True).start()
+        try:
+            return super().work(*args, **kwargs | {"with_scheduler": False})
+        except RedisError as error:
+            _log.warning("Redis is out of reach, so this worker ends, and its pool starts another: %s", error)
+            return False
+        finally:
+            shift.close()
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self._busy, self._job = True, job
+        try:
+            super().execute_job(job, queue)
+        finally:
+            self._busy, self._asked_at = False, 0.0
+
+    def subscribe(self) -> None:
+        """RQ's own listener waits a minute at a time, and shutting down can wait for it."""
+        self.pubsub = self.connection.pubsub()  # type: ignore[no-untyped-call,unused-ignore]
+        self.pubsub.subscribe(**{self.pubsub_channel_name: self.handle_payload})
+        self.pubsub_thread = self.pubsub.run_in_thread(
+            sleep_time=0.2, daemon=True, exception_handler=self._pubsub_exception_handler
+        )
+
+    def _shutdown(self) -> None:
+        """Called in a signal handler, so it leaves Redis alone."""
+        self._stop_requested = True
+        process_shift().stopping.set()
+        if not self._busy:
+            raise StopRequested
+
+    def _ask_for_batch(self) -> None:
+        if time.monotonic() - self._asked_at > 0.4:
+            self._asked_at = time.monotonic()
+            # RQ's timeout is a signal, which would land in the middle of anything. Steps have their own.
+            django_rq.get_queue(connection=self.connection, commit_mode="auto").enqueue(
+                execute_batch, job_timeout=-1, result_ttl=0, ttl=60, failure_ttl=7 * 86_400
+            )
+
+    def _await_redis(self, parent: int) -> None:
+        while True:
+            try:
+                self.connection.ping()
+                return
+            except RedisError as error:
+                if os.getppid() != parent:
+                    raise SystemExit(1) from None
+                _log.warning("Waiting for Redis: %s", error)
+                time.sleep(1)
+
+    def _beat_forever(self, parent: int) -> None:
+        """Keeps the worker on the dashboard through a long batch, and after Redis has been emptied."""
+        while True:
+            time.sleep(HEARTBEAT_SECONDS)
+            if os.getppid() != parent and not self._stop_requested:
+                os.kill(os.getpid(), signal.SIGTERM)  # The pool was killed, and nobody else will stop us.
+            with suppress(RedisError), self.connection.pipeline() as pipeline:
+                if self._busy and (execution := self.execution):
+                    self.maintain_heartbeats(self._job, execution)
+                if not self.connection.hexists(self.key, "birth"):
+                    pipeline.hset(self.key, mapping=self.serialize())
+                    worker_registration.register(self, pipeline)
+                self.heartbeat(pipeline=pipeline)
+                pipeline.execute()

@@ -1,0 +1,142 @@
+"""Stores what has changed in any number of runs, as one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from engine import desk, live
+from engine.core.pausing import policy_of
+from engine.core.states import Action, Reason
+from engine.core.steps import Step
+from engine.core.tree import Slot, Tree
+from engine.core.values import JsonObject, dump, load, load_optional
+from engine.transitions.records import RunRecord, fetch
+from engine.transitions.statements import write_fenced
+
+
+@dataclass(slots=True)
+class Commit:
+    record: RunRecord
+    tree: Tree
+    release: bool = False
+    """Whether to give up the lease, if there is one, and make the run due at `due_at`."""
+    due_at: float | None = None
+
+
+def commit_runs(commits: Sequence[Commit]) -> set[str]:
+    """Returns the ids of the runs written. Any other has changed, or changed hands, since it was read."""
+    runs = [_run_row(commit) for commit in commits]
+    slots = [(commit.record, slot) for commit in commits for slot in commit.tree.changed.values()]
+    steps = [_step_row(record.id, slot.step) for record, slot in slots]
+    questions = [(record, slot) for record, slot in slots if slot.step.question != slot.step.stored_question]
+    if questions:
+        with transaction.atomic(savepoint=False):
+            limit_idling()
+            written = write_fenced(runs, steps)
+            _tell_desk([(record, slot) for record, slot in questions if record.id in written])
+    else:
+        written = write_fenced(runs, steps)
+
+    topics = {live.run_topic(run_id) for run_id in written}
+    for _, slot in questions:
+        slot.step.stored_question = slot.step.question
+    for commit in commits:
+        record, run = commit.record, commit.tree.run
+        if record.id in written:
+            if record.status != run.status:
+                topics |= {live.RUNS, live.rest_topic(record.id)}
+            record.status, record.shared_data = run.status, run.shared_data
+            record.revision += 1
+            commit.tree.changed.clear()
+    live.announce(*topics)
+    return written
+
+
+def limit_idling() -> None:
+    """A process that freezes inside this transaction holds its runs' rows for no longer than a lease."""
+    if connection.vendor == "postgresql":
+        milliseconds = str(int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000))
+        fetch("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [milliseconds])
+
+
+def _run_row(commit: Commit) -> JsonObject:
+    record, run = commit.record, commit.tree.run
+    return {
+        "id": record.id,
+        "lease": record.lease,
+        "revision": record.revision,
+        "status": run.status.value,
+        "output": run.output,
+        "error": run.error,
+        "shared_data": None if run.shared_data is record.shared_data else run.shared_data,
+        "finished_at": run.finished_at,
+        "release": commit.release,
+        "due_at": commit.due_at,
+    }
+
+
+def _step_row(run_id: str, step: Step) -> JsonObject:
+    row = {
+        "run_id": run_id,
+        "name": step.name,
+        "status": step.status,
+        "input": step.input,
+        "output": step.output,
+        "source": step.source,
+        "attempts": step.attempts,
+        "started_at": step.started_at,
+        "finished_at": step.finished_at,
+        "epoch": step.epoch,
+    }
+    if step.notes or step.error or step.history or step.wake_at:
+        notes = dump(step.notes) if step.notes else None
+        row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes, "history": step.history}
+    return row
+
+
+def _tell_desk(questions: list[tuple[RunRecord, Slot]]) -> None:
+    closed, paused = [], []
+    for record, slot in questions:
+        before, now = slot.step.stored_question, slot.step.question
+        if before and (now is None or now[0] != before[0]):
+            closed.append(_closed(record, slot.step, before[0]))
+        if now:
+            paused.append(_paused(record, slot))
+    if closed:
+        desk.current().close_tasks(closed)
+    if paused:
+        desk.current().open_tasks(paused)
+
+
+def _closed(record: RunRecord, step: Step, ticket: int) -> desk.ClosedStep:
+    decision = step.notes.get("decision")
+    action = (
+        Action(decision["action"])
+        if decision and decision["by"] is None and decision["ticket"] == ticket
+        else None
+    )
+    return desk.ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
+
+
+def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
+    step = slot.step
+    pause = step.notes["pause"]
+    error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
+    return desk.PausedStep(
+        run_id=UUID(record.id),
+        flow_id=record.flow_id,
+        step=step.name,
+        ticket=step.notes["ticket"],
+        reason=Reason(pause["reason"]),
+        queue=pause["queue"],
+        prompt=pause["prompt"],
+        input=load_optional(step.input),
+        output=step.notes.get("proposal"),
+        confidence=pause["confidence"],
+        error=error or None,
+        deadline=pause.get("until"),
+        policy=policy_of(slot),
+    )

@@ -1,0 +1,73 @@
+"""Changing a run from outside its worker: a decision, a cancel or a rerun."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from uuid import UUID
+
+from django.db import transaction
+
+from engine import doorbell
+from engine.core.answers import Answer, answer_step, check_answer, waiting_step
+from engine.core.errors import NotFound
+from engine.core.plan import NodePlan
+from engine.core.states import ENDED, RunStatus
+from engine.core.tree import Tree
+from engine.transitions.commits import Commit, commit_runs
+from engine.transitions.leases import AT_ONCE
+from engine.transitions.records import RunRecord, read_runs, read_steps
+
+
+class HeldRun:
+    """A run whose row this transaction has locked."""
+
+    def __init__(self, record: RunRecord) -> None:
+        self.record = record
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.record.tree(read_steps([self.record.id])[self.record.id])
+
+    @property
+    def leased(self) -> bool:
+        return self.record.lease is not None
+
+    def node(self, step: str) -> NodePlan:
+        return self.tree.find(step).node
+
+    def check_answer(self, step: str, ticket: int, answer: Answer) -> None:
+        check_answer(waiting_step(self.tree, step, ticket), answer)
+
+    def answer(self, step: str, ticket: int, answer: Answer) -> None:
+        answer_step(self.tree, waiting_step(self.tree, step, ticket), answer, time.time())
+
+
+@contextmanager
+def held_run(run_id: UUID | str) -> Iterator[HeldRun]:
+    """One transaction, which ends by storing what was changed and making the run due.
+
+    A worker that holds the run keeps its lease. The new revision makes it read the run again before it
+    can write anything, letting go included.
+    """
+    with transaction.atomic():
+        records = read_runs([run_id], lock=True)
+        if not records:
+            raise NotFound(f"There is no run {run_id}.")
+        held = HeldRun(records[0])
+        yield held
+        if "tree" not in vars(held):
+            return
+        run = held.tree.run
+        if not held.tree.changed and run.status == held.record.status:
+            return
+        goes_on = run.status not in ENDED
+        if goes_on:
+            run.status = (
+                RunStatus.RUNNING if held.leased or held.record.status == "running" else RunStatus.QUEUED
+            )
+        commit_runs(
+            [Commit(held.record, held.tree, release=not held.leased, due_at=AT_ONCE if goes_on else None)]
+        )
+        if goes_on or held.leased:
+            doorbell.ring(held.record.id if held.leased else "")

@@ -1,0 +1,131 @@
+"""The bulk writes, in the form that each database does fastest."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db import connection, transaction
+
+from engine.core.values import JsonObject, dump
+from engine.transitions.records import STEP_COLUMNS, fetch, key_of
+
+_STEP_FIELDS = STEP_COLUMNS.split(", ")
+_UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
+    f"{f} = excluded.{f}" for f in _STEP_FIELDS[1:]
+)
+_STEP_RECORD = """run_id uuid, name text, status text, input text, output text, source text, attempts int,
+    error text, started_at float8, finished_at float8, wake_at float8, epoch int, notes text, history text"""
+_MOST_CHARACTERS = 16_000_000
+"""In one statement. PostgreSQL takes at most 1 GB."""
+
+_POSTGRESQL_WRITE = f"""
+    WITH held AS (
+        UPDATE engine_run AS run
+        SET revision = run.revision + 1, status = new.status, output = new.output, error = new.error,
+            shared_data = COALESCE(new.shared_data, run.shared_data),
+            finished_at = to_timestamp(new.finished_at),
+            lease = CASE WHEN new.release THEN NULL ELSE run.lease END,
+            due_at = CASE WHEN new.release THEN new.due_at ELSE run.due_at END
+        FROM json_to_recordset(%s::json) AS new(id uuid, lease bigint, revision int, status text, output text,
+            error text, shared_data text, finished_at float8, release boolean, due_at float8)
+        WHERE run.id = ANY(%s::uuid[]) AND run.id = new.id
+            AND run.lease IS NOT DISTINCT FROM new.lease AND run.revision = new.revision
+        RETURNING run.id
+    ), written AS (
+        INSERT INTO engine_step (run_id, {STEP_COLUMNS})
+        SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD})
+        WHERE (run_id IN (SELECT id FROM held)) IS TRUE
+        {_UPSERT}
+    )
+    SELECT id::text FROM held"""
+_POSTGRESQL_STEPS = f"""
+    INSERT INTO engine_step (run_id, {STEP_COLUMNS})
+    SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD}) {_UPSERT}"""
+_POSTGRESQL_INSERT = """
+    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id, idempotency_key,
+        created_at, due_at, status, revision, crashes)
+    SELECT id, input, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0
+    FROM json_to_recordset(%s::json) AS new(id uuid, input text) ON CONFLICT DO NOTHING"""
+
+_SQLITE_RUN = """
+    UPDATE engine_run
+    SET revision = revision + 1, status = :status, output = :output, error = :error,
+        shared_data = COALESCE(:shared_data, shared_data), finished_at = :finished_at,
+        lease = IIF(:release, NULL, lease), due_at = IIF(:release, :due_at, due_at)
+    WHERE id = :id AND lease IS :lease AND revision = :revision"""
+_SQLITE_STEP = (
+    f"INSERT INTO engine_step (run_id, {STEP_COLUMNS}) VALUES (%s{', %s' * len(_STEP_FIELDS)}) {_UPSERT}"
+)
+_SQLITE_INSERT = """
+    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id, idempotency_key,
+        created_at, due_at, status, revision, crashes)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0) ON CONFLICT DO NOTHING"""
+
+
+def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> int:
+    """Inserts all of the runs, each an id and an input, or none. Returns how many had no key in use."""
+    if connection.vendor != "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.executemany(_SQLITE_INSERT, [(key_of(run["id"]), run["input"], *shared) for run in runs])
+            return int(cursor.rowcount)
+    parts = list(_parts(runs))
+    if len(parts) == 1:
+        return _execute(_POSTGRESQL_INSERT, [*shared, dump(runs)])
+    with transaction.atomic():
+        return sum(_execute(_POSTGRESQL_INSERT, [*shared, dump(part)]) for part in parts)
+
+
+def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
+    """Writes each run that still has the lease and the revision given, with its steps. Returns their ids."""
+    if connection.vendor != "postgresql":
+        return _write_to_sqlite(runs, steps)
+    run_parts, step_parts = list(_parts(runs)), list(_parts(steps))
+    if len(run_parts) == len(step_parts) == 1:
+        return _write_to_postgresql(runs, steps)
+    with transaction.atomic():
+        held = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
+        for part in step_parts:
+            _execute(_POSTGRESQL_STEPS, [dump([step for step in part if step["run_id"] in held])])
+        return held
+
+
+def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
+    ids = "{" + ",".join(run["id"] for run in runs) + "}"
+    return {row[0] for row in fetch(_POSTGRESQL_WRITE, [dump(runs), ids, dump(steps)])}
+
+
+def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
+    held = set()
+    with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
+        for run in runs:
+            ended = run["finished_at"] and datetime.fromtimestamp(run["finished_at"], UTC)
+            stored = run | {
+                "id": key_of(run["id"]),
+                "finished_at": connection.ops.adapt_datetimefield_value(ended),
+            }
+            if connection.connection.execute(_SQLITE_RUN, stored).rowcount:
+                held.add(run["id"])
+        rows = [
+            (key_of(step["run_id"]), *map(step.get, _STEP_FIELDS)) for step in steps if step["run_id"] in held
+        ]
+        cursor.executemany(_SQLITE_STEP, rows)
+    return held
+
+
+def _execute(sql: str, parameters: Sequence[Any]) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return int(cursor.rowcount)
+
+
+def _parts(rows: list[JsonObject]) -> Iterator[list[JsonObject]]:
+    """The rows in runs of a size that one statement can take. There is always at least one."""
+    start = size = 0
+    for index, row in enumerate(rows):
+        if size > _MOST_CHARACTERS:
+            yield rows[start:index]
+            start, size = index, 0
+        for field in ("input", "output", "notes", "history", "shared_data"):
+            if text := row.get(field):
+                size += len(text)
+    yield rows[start:]
