@@ -72,11 +72,11 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long."""
     until = time.monotonic() + min(wait, _LONGEST_WAIT)
 
-    @database_sync_to_async  # It gives its connection back, so a waiting request holds none.
-    def look(last: bool) -> HttpResponse | None:
+    def read(last: bool) -> HttpResponse | None:
         run = access.readable_run(request.auth, run_id)
         return _run_answer(request.auth, run) if last or run.status not in _MOVING else None
 
+    look = database_sync_to_async(read)  # It gives its connection back, so a waiting request holds none.
     if not wait:
         return cast(HttpResponse, await look(True))
     async with live.watch(live.rest_topic(run_id)) as changes:

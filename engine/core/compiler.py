@@ -1,6 +1,7 @@
 """Checks a definition and compiles it into a plan."""
 
 from collections.abc import Mapping
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -68,7 +69,7 @@ class _Compiler:
                 message = f"A node's name is an identifier of up to {LONGEST_NAME} characters, "
                 message += f"other than {', '.join(RESERVED)}."
                 faults.append(Fault(("nodes", name), message))
-            compiler = NodeCompiler(name, given, defaults, uses, lambda *at: self._sub_flow(*at, faults))
+            compiler = NodeCompiler(name, given, defaults, uses, partial(self._sub_flow, faults))
             nodes[name] = compiler.compile()
         self._within.pop()
 
@@ -83,7 +84,7 @@ class _Compiler:
             output=None if flow.output is None else outputs.typed(flow.output, ("output",)),
         )
 
-    def _sub_flow(self, name: str, path: Path, faults: list[Fault]) -> Plan | None:
+    def _sub_flow(self, faults: list[Fault], name: str, path: Path) -> Plan | None:
         if name in self._within:
             self._loop = [*self._within, name]
         elif name not in self._flows:

@@ -75,7 +75,7 @@ class ExpressionCompiler:
         return _looked_up(keys, general) if keys else general
 
     def _check(self, template: nodes.Template, path: Path, names: list[str] | None) -> None:
-        if template.find(_LOADERS):
+        if any(template.find(loader) for loader in _LOADERS):
             raise TemplateSyntaxError("it cannot include or import other templates", 1)
         for kind, table, what in (
             (nodes.Filter, SANDBOX.filters, "filter"),

@@ -115,7 +115,7 @@ def _keep_error(step: Step, failure: Failed | None) -> None:
     """Makes this the step's error, and moves the one before among those of earlier attempts."""
     if step.error:
         step.notes["errors"] = [*step.notes.get("errors", ()), load(step.error)][-_ERRORS_KEPT:]
-    step.error = failure and dump(failure.as_json())
+    step.error = dump(failure.as_json()) if failure else None
 
 
 def _share(tree: Tree, changes: SharedChanges) -> Failed | None:

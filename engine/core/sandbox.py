@@ -1,11 +1,12 @@
 """Jinja, held to JSON data and to bounded work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from engine.core.errors import unknown
 from engine.core.limits import LIMITS
@@ -70,9 +71,7 @@ def plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, dict):
         return {key: plain(child) for key, child in value.items()}
-    if isinstance(
-        value, list | tuple | range | Iterator | type({}.keys()) | type({}.values()) | type({}.items())
-    ):
+    if isinstance(value, Iterable):
         return [plain(child) for child in value]
     return value
 

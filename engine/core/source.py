@@ -5,8 +5,9 @@ from dataclasses import replace
 from io import StringIO
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS

@@ -85,15 +85,17 @@ class UseResolver:
         return self._unavailable(name, *found) if found else tool
 
     def _layer(self, entry: Any, path: Path) -> Layer:
+        options: JsonObject = {}
         match entry:
             case str(name):
-                options = {}
+                pass
             case {"name": str(name), "options": dict(options), **rest} if not rest:
                 pass
             case {"name": str(name), **options}:
                 pass
-            case dict() if len(entry) == 1 and isinstance(options := next(iter(entry.values())) or {}, dict):
+            case dict() if len(entry) == 1 and isinstance(next(iter(entry.values())), dict | None):
                 name = next(iter(entry))
+                options = entry[name] or {}
             case _:
                 return self._unavailable("", Fault(path, "Write a layer as `NAME`, or as `NAME: {options}`."))
         if name not in self.registry.layers:

@@ -32,7 +32,8 @@ class Workload:
 
     def line_up(self, holder: Slot) -> list[Slot]:
         """Puts a holder's items in line. Returns those that need no place, to be visited at once."""
-        holder.backlog, placeless = deque(), []
+        holder.backlog = deque()
+        placeless: list[Slot] = []
         for item in holder.children:
             idle = item.step.status in (StepStatus.PENDING, StepStatus.RUNNING) and not item.busy
             (holder.backlog if idle or "stale" in item.step.notes else placeless).append(item)

@@ -50,7 +50,7 @@ class Hold:
         return None
 
     def rebase(self, record: RunRecord, steps: Iterable[Row]) -> None:
-        """Starts again from the stored state. Outcomes that it has already, or no longer wants, are dropped."""
+        """Starts again from the stored state. Outcomes that it has, or no longer wants, are dropped."""
         self.record, self.just_read = record, True
         scheduler = self.scheduler = Scheduler(record.tree(steps))
         for call in self.calls:

@@ -86,7 +86,7 @@ class Quarantine:
         with theirs:
             child = subprocess.Popen(
                 [sys.executable, "-c", _CHILD],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )

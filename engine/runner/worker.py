@@ -48,7 +48,8 @@ class BatchWorker(SimpleWorker):
         ):
             threading.Thread(target=target, args=arguments, daemon=True).start()
         try:
-            return super().work(*args, **kwargs | {"with_scheduler": False})
+            kwargs["with_scheduler"] = False
+            return super().work(*args, **kwargs)
         except RedisError as error:
             _log.warning("Redis is out of reach, so this worker ends, and its pool starts another: %s", error)
             return False
@@ -66,7 +67,7 @@ class BatchWorker(SimpleWorker):
         """RQ's own listener waits a minute at a time, and shutting down can wait for it."""
         self.pubsub = self.connection.pubsub()  # type: ignore[no-untyped-call,unused-ignore]
         self.pubsub.subscribe(**{self.pubsub_channel_name: self.handle_payload})
-        self.pubsub_thread = self.pubsub.run_in_thread(
+        self.pubsub_thread = self.pubsub.run_in_thread(  # type: ignore[assignment]
             sleep_time=0.2, daemon=True, exception_handler=self._pubsub_exception_handler
         )
 
