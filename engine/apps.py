@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core import checks
 from django.db.models.signals import post_migrate
 
+from engine import chores
 from engine.core.limits import LIMITS
 from engine.credentials import conceal_all
 
@@ -15,10 +16,11 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine.middleware import startup
+        from engine.middleware import cache, startup
 
         checks.register(startup.check_middleware)
         post_migrate.connect(startup.declare_permissions, sender=self)
+        chores.every(60, cache.remove_expired)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

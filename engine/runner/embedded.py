@@ -2,6 +2,7 @@
 
 import threading
 
+from engine import chores
 from engine.catalog import registry
 from engine.runner.batch import LINGER_SECONDS, Shift, execute_batch
 from engine.runner.sweeper import sweep_until
@@ -14,6 +15,7 @@ class EmbeddedRunner:
         sweep = (self._shift.stopping, lambda: execute_batch(self._shift), lambda: True)
         self._thread = threading.Thread(target=sweep_until, args=sweep, name="runner", daemon=True)
         self._thread.start()
+        chores.start(self._shift.stopping)
 
     def stop(self) -> None:
         """Lets steps finish for the grace period, and hands back the leases."""

@@ -15,7 +15,7 @@ from rq.exceptions import StopRequested
 from rq.job import Job
 from rq.queue import Queue
 
-from engine import doorbell
+from engine import chores, doorbell
 from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
 from engine.runner.sweeper import sweep_until
 
@@ -40,6 +40,7 @@ class BatchWorker(SimpleWorker):
         for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.
             signal.signal(number, signal.SIG_DFL)
         parent = os.getppid()
+        chores.start(shift.stopping)
         self._await_redis(parent)
         for target, arguments in (
             (doorbell.relay_forever, ()),
