@@ -4,12 +4,12 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
-from engine.api.answers import answer
-from engine.api.paging import Limit
-from engine.api.schemas import Body
 from ninja import Router
 from pydantic import BaseModel, Field
 
+from engine.api.answers import answer
+from engine.api.paging import Limit
+from engine.api.schemas import Body
 from engine.core.answers import Answer
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject

@@ -7,8 +7,8 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
-from engine.live import announce
 
+from engine.live import announce
 from review import access
 from review.listing import first_open
 from review.models import IS_OPEN, Task

@@ -37,7 +37,7 @@ class TaskConsumer(LiveConsumer):
 
     def audience(self) -> Hashable:
         self._queue = access.readable_task(self.user, self.kwargs["task_id"], brief=True).queue_id
-        return self.user.pk
+        return int(self.user.pk)
 
     def topics(self) -> Sequence[str]:
         return [queue_topic(self._queue)]

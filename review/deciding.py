@@ -5,12 +5,12 @@ from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from engine.live import announce
 
 from engine.core.answers import Answer
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.plan import NodePlan
 from engine.core.values import JsonObject, digest, encode_object
+from engine.live import announce
 from engine.transitions import held_run
 from review import access
 from review.claims import free_for
@@ -37,7 +37,7 @@ def decide(task_id: int, answer: Answer, *, user: Any) -> Task:
         if answer.input is not None:
             _check_editable(task.input or {}, answer.input, editable_fields(held.node(task.step), user))
         held.answer(task.step, task.ticket, replace(answer, by=user.get_username() if user else ""))
-        Decision.objects.create(
+        task.decision = Decision.objects.create(
             task=task,
             user=user,
             action=answer.action,

@@ -8,9 +8,9 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
-from engine.live import announce
 
 from engine.desk import ClosedStep, PausedStep
+from engine.live import announce
 from engine.models import Run
 from review import access
 from review.models import IS_OPEN, Decision, Task, TaskStatus

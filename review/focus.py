@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from django.utils.translation import gettext as _
-from engine.reading import read_run
 
 from engine.core.definition import Review
 from engine.core.plan import Kind
 from engine.core.values import JsonObject
+from engine.reading import read_run
 from review.deciding import editable_fields
 from review.forms.editor import Editor
 from review.models import Task
@@ -84,7 +84,7 @@ class Focus:
 
     @property
     def label(self) -> str:
-        output = self.task.output or {}
+        output: JsonObject = self.task.output or {}
         return answer_word(output["label"]) if "label" in output else ""
 
     @property

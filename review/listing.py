@@ -9,7 +9,7 @@ from django.db.models import IntegerField, OuterRef, Q, QuerySet, Subquery
 
 from engine.core.errors import Fault, InvalidInput
 from review import access
-from review.models import IS_OPEN, Queue, Task, TaskStatus
+from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.queues import check_queue_name
 
 COUNT_CAP = 999
@@ -69,8 +69,9 @@ def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, 
     """The first open tasks by priority, then deadline, then age."""
     # As two ranges, each is one seek in the index; joined by OR, they are a scan of the rank.
     ranges = [Q(rank=after[0], id__gt=after[1]), Q(rank__gt=after[0])] if after else [Q()]
+    is_open = IS_OPEN if queues is not None and len(queues) <= _MOST_SEEKS else IS_OPEN_ANYWHERE
     seeks = [
-        Task.objects.filter(IS_OPEN, wanted, queue, span).order_by("rank", "id")
+        Task.objects.filter(is_open, wanted, queue, span).order_by("rank", "id")
         for queue in _each(queues)
         for span in ranges
     ]
@@ -78,7 +79,7 @@ def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, 
 
 
 def open_counts(queues: access.Queues) -> dict[str, int]:
-    # Without the names, PostgreSQL guesses at hundreds of queues, and spends longer compiling than counting.
+    # Without the names, PostgreSQL guesses at hundreds of queues, and may stop to compile the query.
     rows = Queue.objects.filter(name__in=_names(queues))
     return dict(rows.annotate(open=open_count()).values_list("name", "open"))
 

@@ -1,6 +1,7 @@
 """Queues, the tasks in them, and the decisions on those."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
@@ -25,6 +26,9 @@ class TaskStatus(StrEnum):
 
 
 IS_OPEN = models.Q(status=TaskStatus.OPEN.value)
+IS_OPEN_ANYWHERE = models.Q(closed_at__isnull=True)
+"""The same tasks in other words, for the index over all queues. Were that index open to a query for one
+queue, PostgreSQL would walk the whole backlog in it to learn that the queue is empty."""
 
 
 class Queue(models.Model):
@@ -91,7 +95,7 @@ class Task(models.Model):
         ]
         constraints = [models.UniqueConstraint(fields=["run", "step", "ticket"], name="task_question_unique")]
         indexes = [
-            models.Index(fields=["rank", "id"], condition=IS_OPEN, name="task_open"),
+            models.Index(fields=["rank", "id"], condition=IS_OPEN_ANYWHERE, name="task_open"),
             models.Index(fields=["queue", "rank", "id"], condition=IS_OPEN, name="task_open_by_queue"),
             models.Index(fields=["queue", "status", "id"], condition=~IS_OPEN, name="task_done_by_queue"),
         ]
@@ -120,7 +124,7 @@ class Task(models.Model):
         held = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
         return self.claimed_by_id if held else None
 
-    @property
+    @cached_property
     def decision(self) -> "Decision | None":
         """The decision that took effect: the last."""
         decided = self.status == TaskStatus.DECIDED

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from engine.reading import upstreams
-
 from engine.core.values import JsonObject
+from engine.reading import upstreams
 from review.models import Decision, Task
 
 

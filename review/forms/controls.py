@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import dataclasses
+from dataclasses import dataclass
 from typing import Any
 
 from django.utils.text import capfirst
@@ -34,10 +35,10 @@ class Control:
     hint: str
     text: str
     is_absent: bool
-    errors: list[str] = field(default_factory=list)
-    children: list[Control] = field(default_factory=list)
-    options: list[Option] = field(default_factory=list)
-    more_options: list[Option] = field(default_factory=list)
+    errors: list[str] = dataclasses.field(default_factory=list)
+    children: list[Control] = dataclasses.field(default_factory=list)
+    options: list[Option] = dataclasses.field(default_factory=list)
+    more_options: list[Option] = dataclasses.field(default_factory=list)
     """Those that are found by searching."""
 
 
