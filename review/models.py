@@ -93,7 +93,13 @@ class Task(models.Model):
             ("decide_task", "Can decide the tasks of their own queues"),
             ("manage_task", "Can decide and assign the tasks of any queue"),
         ]
-        constraints = [models.UniqueConstraint(fields=["run", "step", "ticket"], name="task_question_unique")]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "step", "ticket"], name="task_question_unique"),
+            models.CheckConstraint(
+                condition=(IS_OPEN & IS_OPEN_ANYWHERE) | (~IS_OPEN & ~IS_OPEN_ANYWHERE),
+                name="task_closed_at_set",
+            ),
+        ]
         indexes = [
             models.Index(fields=["rank", "id"], condition=IS_OPEN_ANYWHERE, name="task_open"),
             models.Index(fields=["queue", "rank", "id"], condition=IS_OPEN, name="task_open_by_queue"),
