@@ -1,0 +1,19 @@
+"""The step that both peers run, and the marks from which their figures are taken."""
+
+import asyncio
+import time
+
+started: list[float] = []
+decided: list[float] = []
+
+
+def hop_now(depth: int) -> int:
+    started.append(time.perf_counter())
+    return depth + 1
+
+
+async def hop(depth: int, seconds: float = 0) -> int:
+    deeper = hop_now(depth)
+    if seconds:
+        await asyncio.sleep(seconds)
+    return deeper
