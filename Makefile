@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 EMBEDDED := env -u DATABASE_URL -u REDIS_URL
 SCRATCH := $(EMBEDDED) TOOLSNODE_HOME=build/home TOOLSNODE_TOOLS=
 
-.PHONY: demo test lint format constraints system
+.PHONY: demo test bench chaos lint format constraints system
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -15,6 +15,16 @@ demo: $(VENV)/.installed
 test: lint system
 	$(BIN)/pytest
 	$(BIN)/pytest --db postgresql
+
+# Takes options, such as CHAOS='--mode cluster --seed 7'.
+chaos: $(VENV)/.installed-dev system
+	$(BIN)/python -m tests.chaos $(CHAOS)
+
+# The peers get an environment of their own, so that their dependencies cannot move ours.
+bench: $(VENV)/.installed-dev system
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	$(BIN)/python -m benchmarks.compare --peers-python build/peers/bin/python $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Max
 from django.db.models.signals import post_delete, post_migrate, post_save
 from django.dispatch import receiver
@@ -82,11 +82,13 @@ def current_version(name: str) -> FlowVersion:
 
 def current_ids(name: str) -> tuple[int, int]:
     """The ids of a flow and of its current version."""
+    if name.isprintable():
+        with connection.cursor() as cursor:  # Every start asks, and the ORM takes longer than the database.
+            cursor.execute("SELECT id, current_id FROM engine_flow WHERE name = %s", [name])
+            if (ids := cursor.fetchone()) and ids[1]:
+                return ids[0], ids[1]
     published = Flow.objects.filter(current__isnull=False)
-    ids = published.filter(name=name).values_list("id", "current_id").first() if name.isprintable() else None
-    if ids is None:
-        raise NotFound(unknown("flow", name, published.values_list("name", flat=True)))
-    return ids
+    raise NotFound(unknown("flow", name, published.values_list("name", flat=True)))
 
 
 def current_plan(name: str) -> Plan:

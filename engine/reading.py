@@ -107,7 +107,7 @@ def read_run(run: Run, *, tracebacks: bool = False) -> RunView:
     plan = flows.plan_of(run.version_id, run.pins)
     state = RunState(id=str(run.id), input="{}", status=RunStatus(run.status))
     try:
-        tree = Tree(plan, state, map(step_from, read_steps([run.id])[state.id]))
+        tree = Tree(plan, state, map(step_from, read_steps([run.id])[state.id] if run.revision else ()))
     except (ValueError, KeyError, TypeError, InvalidInput):
         tree = Tree(plan, state)  # Its own error says that it is corrupt.
     return RunView(run, tree, tracebacks)

@@ -11,6 +11,7 @@ from django.db import connection
 from django.urls import get_resolver
 
 from engine.runner import start_embedded
+from engine.runner.collector import tune_collector
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -53,6 +54,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
 
     get_resolver().url_patterns  # noqa: B018
     connection.close()
+    tune_collector()
     server = Daphne(application, endpoints=[None], ready_callable=adopt, request_buffer_size=65536)
     # Daphne insists on an endpoint, but cannot adopt an IPv6 socket through one.
     server.endpoints = []

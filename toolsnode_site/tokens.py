@@ -3,10 +3,18 @@
 import hashlib
 import secrets
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from toolsnode_site.models import Token, User
+
+
+# Every API request asks, and the ORM would take longer to write this than the database to answer it.
+_HOLDER = """
+    SELECT account.* FROM toolsnode_site_token AS token
+    JOIN toolsnode_site_user AS account ON account.id = token.user_id
+    WHERE digest = %s AND is_active AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"""
 
 
 def issue(token: Token) -> str:
@@ -23,11 +31,8 @@ def revoke(tokens: QuerySet[Token]) -> int:
 
 def holder(secret: str) -> User | None:
     """The active user whose token this is, unless it has expired or was revoked. One query."""
-    try:
-        token = Token.objects.select_related("user").get(digest=_digest(secret))
-    except Token.DoesNotExist:
-        return None
-    return token.user if is_valid(token) else None
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    return next(iter(User.objects.raw(_HOLDER, [_digest(secret), now])), None)
 
 
 def is_valid(token: Token) -> bool:

@@ -3,15 +3,21 @@
 import asyncio
 import ctypes
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
+import uvloop
+from django.conf import settings
+
 from engine.core.attempt import attempt, context_for
 from engine.core.context import ExecutionContext
-from engine.core.outcomes import Call, Failed, Outcome
+from engine.core.outcomes import Call, Failed, Interrupted, Outcome
+from engine.core.states import Effect
 from engine.middleware.stack import build_handler
+from engine.runner.offloading import DaemonThreads
 
 _handler_for = lru_cache(maxsize=20_000)(build_handler)
 
@@ -38,7 +44,8 @@ class Lane:
     """Only `_run`, `_begin` and what they call are on the lane's thread."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
+        self.loop.set_default_executor(DaemonThreads())
         self.unstarted: dict[Execution, Deliver] = {}
         """Whichever thread pops an execution from here owns it."""
         self.started: dict[Execution, Deliver] = {}
@@ -102,7 +109,10 @@ class Lane:
         outcome: Outcome
         try:
             context = execution.context = context_for(call)
-            outcome = await attempt(call, _handler_for(call.use), context)
+            if call.use.effect is Effect.ONCE and _is_stale(call):
+                outcome = Interrupted()
+            else:
+                outcome = await attempt(call, _handler_for(call.use), context)
         except (Exception, asyncio.CancelledError) as error:
             outcome = Failed.by(error)
         if self.started.pop(execution, None):
@@ -115,3 +125,8 @@ class Lane:
         results, self._results = self._results, {}
         for deliver, ended in results.items():
             deliver(ended)
+
+
+def _is_stale(call: Call) -> bool:
+    """After a freeze, a person may have been told that the outcome is unknown, and have had it retried."""
+    return bool(time.time() > call.started_at + settings.TOOLSNODE_LEASE_SECONDS)

@@ -17,9 +17,13 @@ from rq.queue import Queue
 
 from engine import chores, doorbell
 from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
+from engine.runner.collector import tune_collector
 from engine.runner.sweeper import sweep_until
+from engine.runner.watchdog import end_process_when_stuck, end_process_within
 
 HEARTBEAT_SECONDS = 3.0
+_LISTED_SECONDS = 30
+"""How long the dashboard goes on showing a worker that has been killed."""
 _log = logging.getLogger("toolsnode.runner")
 
 
@@ -31,15 +35,17 @@ class BatchWorker(SimpleWorker):
     """
 
     max_connection_wait_time = 1.0
-    _busy = False
+    _busy = _ended = False
     _asked_at = 0.0
 
     def work(self, *args: Any, **kwargs: Any) -> bool:
+        tune_collector()
         shift = process_shift()
         shift.linger = LINGER_SECONDS
         for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.
             signal.signal(number, signal.SIG_DFL)
         parent = os.getppid()
+        end_process_when_stuck()
         chores.start(shift.stopping)
         self._await_redis(parent)
         for target, arguments in (
@@ -55,6 +61,7 @@ class BatchWorker(SimpleWorker):
             _log.warning("Redis is out of reach, so this worker ends, and its pool starts another: %s", error)
             return False
         finally:
+            end_process_within(5)
             shift.close()
 
     def execute_job(self, job: Job, queue: Queue) -> None:
@@ -72,10 +79,16 @@ class BatchWorker(SimpleWorker):
             sleep_time=0.2, daemon=True, exception_handler=self._pubsub_exception_handler
         )
 
+    def teardown(self) -> None:
+        self._ended = True
+        super().teardown()  # type: ignore[no-untyped-call,unused-ignore]
+
     def _shutdown(self) -> None:
         """Called in a signal handler, so it leaves Redis alone."""
         self._stop_requested = True
         process_shift().stopping.set()
+        with suppress(OSError):
+            os.write(2, b"Stopping.\n")
         if not self._busy:
             raise StopRequested
 
@@ -104,11 +117,16 @@ class BatchWorker(SimpleWorker):
             time.sleep(HEARTBEAT_SECONDS)
             if os.getppid() != parent and not self._stop_requested:
                 os.kill(os.getpid(), signal.SIGTERM)  # The pool was killed, and nobody else will stop us.
-            with suppress(RedisError), self.connection.pipeline() as pipeline:
-                if self._busy and (execution := self.execution):
-                    self.maintain_heartbeats(self._job, execution)
-                if not self.connection.hexists(self.key, "birth"):
-                    pipeline.hset(self.key, mapping=self.serialize())
-                    worker_registration.register(self, pipeline)
-                self.heartbeat(pipeline=pipeline)
-                pipeline.execute()
+            if self.birth_date and self.last_heartbeat and not self._ended:
+                with suppress(RedisError):
+                    self._beat()
+
+    def _beat(self) -> None:
+        if self._busy and (execution := self.execution):
+            self.maintain_heartbeats(self._job, execution)
+        with self.connection.pipeline() as pipeline:
+            pipeline.hset(self.key, mapping=self.serialize())
+            pipeline.hsetnx(self.key, "state", "busy" if self._busy else "idle")
+            worker_registration.register(self, pipeline)
+            self.heartbeat(_LISTED_SECONDS, pipeline)
+            pipeline.execute()

@@ -6,8 +6,9 @@ from typing import Any
 
 from django.db import connection, transaction
 
-from engine.core.values import JsonObject, dump
-from engine.transitions.records import STEP_COLUMNS, fetch, key_of
+from engine.core.values import JsonObject
+from engine.transitions.postgres import as_json, bound_cursor
+from engine.transitions.records import STEP_COLUMNS, key_of
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
 _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
@@ -70,9 +71,9 @@ def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> int:
             return int(cursor.rowcount)
     parts = list(_parts(runs))
     if len(parts) == 1:
-        return _execute(_POSTGRESQL_INSERT, [*shared, dump(runs)])
+        return _execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)])
     with transaction.atomic():
-        return sum(_execute(_POSTGRESQL_INSERT, [*shared, dump(part)]) for part in parts)
+        return sum(_execute(_POSTGRESQL_INSERT, [*shared, as_json(part)]) for part in parts)
 
 
 def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
@@ -85,13 +86,15 @@ def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     with transaction.atomic():
         held = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
         for part in step_parts:
-            _execute(_POSTGRESQL_STEPS, [dump([step for step in part if step["run_id"] in held])])
+            _execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in held])])
         return held
 
 
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     ids = "{" + ",".join(run["id"] for run in runs) + "}"
-    return {row[0] for row in fetch(_POSTGRESQL_WRITE, [dump(runs), ids, dump(steps)])}
+    with bound_cursor(prepare=len(runs) == 1) as cursor:  # For one run, planning takes longer than writing.
+        cursor.execute(_POSTGRESQL_WRITE, [as_json(runs), ids, as_json(steps)])
+        return {row[0] for row in cursor.fetchall()}
 
 
 def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
@@ -113,7 +116,7 @@ def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str
 
 
 def _execute(sql: str, parameters: Sequence[Any]) -> int:
-    with connection.cursor() as cursor:
+    with bound_cursor() as cursor:
         cursor.execute(sql, parameters)
         return int(cursor.rowcount)
 
