@@ -1,4 +1,4 @@
-"""Labelled text through a flow in cluster mode: `python -m benchmarks.classification --train FILE --test FILE`."""
+"""Labelled text through a flow: `python -m benchmarks.classification --train FILE --test FILE`."""
 
 import argparse
 import csv

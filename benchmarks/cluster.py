@@ -55,7 +55,7 @@ class Cluster(Deployment):
             return sorted(clients.map(lambda _: self.api().start(flow, START)["id"], range(runs)))
 
     def time_runs(self, flow, runs, depth, start=start_bulk):
-        """The seconds from the first request until the last run's end was committed. Every result is checked."""
+        """The seconds from the first request to the commit of the last run's end. Results are checked."""
         began = time.time()
         ids = start(self, flow, runs)
         ended = self.await_end(ids)
@@ -68,7 +68,8 @@ class Cluster(Deployment):
     def await_end(self, ids):
         self.api().wait(ids[-1], timeout=600)
         sql = """SELECT bool_and(status NOT IN ('queued', 'running')),
-            extract(epoch FROM max(pg_xact_commit_timestamp(xmin)))::float FROM engine_run WHERE id = ANY(%s::uuid[])"""
+            extract(epoch FROM max(pg_xact_commit_timestamp(xmin)))::float
+            FROM engine_run WHERE id = ANY(%s::uuid[])"""
         while not (state := self.db.execute(sql, [ids]).fetchone())[0]:
             time.sleep(0.25)
         return state[1]

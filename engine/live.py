@@ -1,16 +1,18 @@
 """Tells open pages and long polls that something changed.
 
 A notice names topics and carries no data, so listeners read the database and check who is asking.
-Notices can be lost, as when Redis restarts, so every listener is also woken now and then.
+Notices can be lost, so listeners are also woken whenever that may have happened, and now and then.
 """
 
 import asyncio
 import logging
+import random
 import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
-from uuid import UUID
+from pathlib import Path
+from uuid import UUID, uuid4
 
 from channels.layers import get_channel_layer
 from django.conf import settings
@@ -21,7 +23,10 @@ RUNS = "runs"
 
 _GROUP = "changes"
 _GATHER_SECONDS = 0.02
-_RESYNC_SECONDS = 3.0
+_PROBE_SECONDS = 0.5
+_RETRY_SECONDS = 3.0
+_LONGEST_SILENCE = 40.0
+"""For the notice of a process that died just after its commit, which nothing can tell is missing."""
 _log = logging.getLogger("toolsnode.live")
 
 
@@ -45,10 +50,13 @@ class Changes:
 
     async def wait(self, timeout: float | None = None) -> bool:  # noqa: ASYNC109
         """Whether something may have changed since the last wait."""
+        silence = _LONGEST_SILENCE * random.uniform(
+            0.5, 1
+        )  # Pages that opened together do not wake together.
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(silence if timeout is None else min(timeout, silence)):
                 await self.event.wait()
-        changed = self.event.is_set()
+        changed = self.event.is_set() or timeout is None or timeout > silence
         self.event.clear()
         return changed
 
@@ -75,9 +83,10 @@ class _Hub:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.listeners: dict[str, set[Changes]] = {}
-        self._tasks = [
-            self.loop.create_task(work, context=Context()) for work in (self._listen(), self._resync())
-        ]
+        self._probe = f"probe:{uuid4()}"
+        self._probe_returned = True
+        guard = self._guard_redis() if settings.TOOLSNODE_CLUSTER else self._guard_file()
+        self._tasks = [self.loop.create_task(work, context=Context()) for work in (self._listen(), guard)]
 
     @classmethod
     def here(cls) -> "_Hub":
@@ -90,10 +99,28 @@ class _Hub:
             for changes in self.listeners[topic]:
                 changes.event.set()
 
-    async def _resync(self) -> None:
+    async def _guard_redis(self) -> None:
+        """Sends itself notices. While they go missing others' do too, so listeners must look for themselves."""
+        missed = 0
         while True:
-            await asyncio.sleep(_RESYNC_SECONDS)
-            self._wake(self.listeners)
+            await asyncio.sleep(_PROBE_SECONDS)
+            if not self.listeners:
+                continue
+            if missed and (self._probe_returned or missed % int(_RETRY_SECONDS / _PROBE_SECONDS) == 0):
+                self._wake(self.listeners)
+            missed = 0 if self._probe_returned else missed + 1
+            self._probe_returned = False
+            _announcer.add([self._probe])
+
+    async def _guard_file(self) -> None:
+        """The in-memory layer does not reach other processes, such as a command's. They touch a file."""
+        seen = 0
+        while True:
+            await asyncio.sleep(_PROBE_SECONDS)
+            with suppress(OSError):
+                if (touched := _changes_file().stat().st_mtime_ns) != seen:
+                    seen = touched
+                    self._wake(self.listeners)
 
     async def _listen(self) -> None:
         layer, task = get_channel_layer(), asyncio.current_task()
@@ -104,10 +131,12 @@ class _Hub:
                 await layer.group_add(_GROUP, channel)
                 self._wake(self.listeners)
                 while not task.cancelling():
-                    self._wake((await layer.receive(channel))["topics"])
+                    topics = (await layer.receive(channel))["topics"]
+                    self._probe_returned |= self._probe in topics
+                    self._wake(topics)
             except Exception as error:
                 _log.warning("Live updates are down: %s", error)
-                await asyncio.sleep(_RESYNC_SECONDS)
+                await asyncio.sleep(_RETRY_SECONDS)
 
 
 class _Announcer:
@@ -126,6 +155,9 @@ class _Announcer:
                 if self._sending_on is not loop:
                     self._sending_on = loop
                     Context().run(asyncio.run_coroutine_threadsafe, self._send(), loop)
+            else:
+                with suppress(OSError):
+                    _changes_file().touch()
 
     def _loop(self) -> asyncio.AbstractEventLoop | None:
         if _Hub.current and _Hub.current.loop.is_running():
@@ -136,6 +168,7 @@ class _Announcer:
         return self._own_loop
 
     async def _send(self) -> None:
+        failed_before = False
         while True:
             with self._lock:
                 topics, self._topics = list(self._topics), set()
@@ -143,11 +176,21 @@ class _Announcer:
                     self._sending_on = None
                     return
             try:
-                async with asyncio.timeout(_RESYNC_SECONDS):
+                async with asyncio.timeout(_RETRY_SECONDS):
                     await get_channel_layer().group_send(_GROUP, {"type": "changed", "topics": topics})
             except Exception as error:
-                _log.debug("A notice was lost: %s", error)
+                _log.debug("A notice was not sent: %s", error)
+                # A connection that was idle through a restart of Redis fails once, and then works.
+                if not failed_before:
+                    self._topics.update(topics)
+                failed_before = True
+            else:
+                failed_before = False
             await asyncio.sleep(_GATHER_SECONDS)
+
+
+def _changes_file() -> Path:
+    return Path(settings.TOOLSNODE_HOME, "changes")
 
 
 _announcer = _Announcer()

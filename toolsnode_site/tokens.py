@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from toolsnode_site.models import Token, User
 
-
 # Every API request asks, and the ORM would take longer to write this than the database to answer it.
 _HOLDER = """
     SELECT account.* FROM toolsnode_site_token AS token
