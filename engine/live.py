@@ -100,7 +100,7 @@ class _Hub:
                 changes.event.set()
 
     async def _guard_redis(self) -> None:
-        """Sends itself notices. While they go missing others' do too, so listeners must look for themselves."""
+        """Sends itself notices. While those go missing others do too, so listeners must look anyway."""
         missed = 0
         while True:
             await asyncio.sleep(_PROBE_SECONDS)
