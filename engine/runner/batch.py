@@ -15,7 +15,7 @@ from functools import cache
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from engine import doorbell
 from engine.core.outcomes import Interrupted
@@ -29,7 +29,8 @@ from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import check_leases, fail_unusable_run
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
-DATABASE_TROUBLE = (OperationalError, InterfaceError)
+DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
+"""No fault of any run. The last is raised for a transaction that idled too long, and by a standby."""
 LINGER_SECONDS = 1.0
 """Runs come in bursts, and starting a batch costs more than a short run."""
 _SHOW_RUNNING_SECONDS = 0.1

@@ -10,9 +10,11 @@ from engine import flows
 from engine.core.outcomes import Call, Outcome
 from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.lanes import Execution, Results
+from engine.runner.watchdog import end_process_when_stuck
 
 
 def serve() -> None:
+    end_process_when_stuck()
     pipe, executor = Connection(os.dup(0)), Executor()
     executions: dict[int, Execution] = {}
     outbox: SimpleQueue[tuple[int, Outcome]] = SimpleQueue()

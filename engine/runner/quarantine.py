@@ -1,6 +1,6 @@
 """Calls the tools of runs that keep losing their workers in child processes, one for each tool.
 
-If a child dies, the calls that it had are repeated in ever smaller company, until the one that kills
+If a child dies, each half of its calls is repeated in a child of its own, until the one that kills
 it is alone. That call fails, and the worker and the other runs never notice.
 """
 
@@ -22,6 +22,8 @@ from engine.runner.lanes import Deliver, Execution
 from engine.transitions.records import RunRecord
 
 _IDLE_SECONDS = 3.0
+_MOST_HALVES = 4
+"""Tried at once. Each costs a process, but one at a time would all wait for any slow call."""
 _CHILD = "import django; django.setup(); from engine.runner.cell import serve; serve()"
 _numbers = count()
 
@@ -31,8 +33,6 @@ class _Inmate:
     execution: Execution
     number: int
     order: tuple[object, ...]
-    company: int = sys.maxsize
-    """The most calls that may be under way in the child together with this one, itself included."""
 
 
 class Quarantine:
@@ -41,6 +41,8 @@ class Quarantine:
         self._lock = threading.Lock()
         self._queues: dict[str, deque[_Inmate]] = {}
         self._wanted: set[Execution] = set()
+        self._halves: list[deque[_Inmate]] = []
+        self._triers = 0
 
     def start(self, execution: Execution, record: RunRecord) -> None:
         call, pins = execution.call, load_optional(record.pins)
@@ -67,21 +69,38 @@ class Quarantine:
                 if not queue:
                     del self._queues[tool]
                     return
-            inside: dict[int, _Inmate] = {}
-            status = self._run_child(queue, inside)
-            if len(inside) == 1:
-                (inmate,) = inside.values()
-                how = f"signal {-status}" if status < 0 else f"exit status {status}"
-                failure = Failed("crashed", f"The tool '{tool}' ended the process that called it ({how}).")
-                self._wanted.discard(inmate.execution)
-                self._deliver([(inmate.execution, failure)])
-            else:
-                for inmate in reversed(inside.values()):
-                    inmate.company = len(inside) // 2
-                    queue.appendleft(inmate)
+            self._try(queue, _IDLE_SECONDS)
 
-    def _run_child(self, queue: deque[_Inmate], inside: dict[int, _Inmate]) -> int:
-        """Feeds a child until it has been idle for a while, or dies. Returns its exit status."""
+    def _try_halves(self) -> None:
+        while True:
+            with self._lock:
+                if not self._halves:
+                    self._triers -= 1
+                    return
+                half = self._halves.pop()
+            while any(each.execution in self._wanted for each in half):
+                self._try(half, 0)
+
+    def _try(self, queue: deque[_Inmate], idle: float) -> None:
+        inside: dict[int, _Inmate] = {}
+        status = self._run_child(queue, inside, idle)
+        suspects = list(inside.values())
+        if len(suspects) == 1:
+            execution = suspects[0].execution
+            how = f"signal {-status}" if status < 0 else f"exit status {status}"
+            message = f"The tool '{execution.call.use.tool.name}' ended the process that called it ({how})."
+            self._wanted.discard(execution)
+            self._deliver([(execution, Failed("crashed", message))])
+        elif suspects:
+            with self._lock:
+                for half in (suspects[::2], suspects[1::2]):
+                    self._halves.append(deque(half))
+                    if self._triers < _MOST_HALVES:
+                        self._triers += 1
+                        threading.Thread(target=self._try_halves, name="quarantine", daemon=True).start()
+
+    def _run_child(self, queue: deque[_Inmate], inside: dict[int, _Inmate], idle: float) -> int:
+        """Feeds a child until it has been idle for so many seconds, or dies. Returns its exit status."""
         ours, theirs = socket.socketpair()
         with theirs:
             child = subprocess.Popen(
@@ -92,19 +111,18 @@ class Quarantine:
             )
         with Connection(ours.detach()) as pipe:
             try:
-                self._feed(pipe, queue, inside)
+                self._feed(pipe, queue, inside, idle)
             except (EOFError, OSError):
                 child.kill()
         return child.wait()
 
-    def _feed(self, pipe: Connection, queue: deque[_Inmate], inside: dict[int, _Inmate]) -> None:
+    def _feed(self, pipe: Connection, queue: deque[_Inmate], inside: dict[int, _Inmate], idle: float) -> None:
         busy_at = time.monotonic()
-        while time.monotonic() < busy_at + _IDLE_SECONDS:
+        while queue or inside or time.monotonic() < busy_at + idle:
             for number in [number for number, each in inside.items() if each.execution not in self._wanted]:
                 del inside[number]
                 pipe.send((number, None))
-            room = min((each.company for each in inside.values()), default=sys.maxsize)
-            while queue and len(inside) < (room := min(room, queue[0].company)):
+            while queue:
                 inmate = queue.popleft()
                 if inmate.execution in self._wanted:
                     inside[inmate.number] = inmate

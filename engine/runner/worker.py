@@ -11,9 +11,11 @@ from typing import Any
 import django_rq
 from redis import RedisError
 from rq import SimpleWorker, worker_registration
-from rq.exceptions import StopRequested
+from rq.exceptions import InvalidJobOperation, StopRequested
+from rq.executions import Execution
 from rq.job import Job
 from rq.queue import Queue
+from rq.registry import StartedJobRegistry
 
 from engine import chores, doorbell
 from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
@@ -70,6 +72,16 @@ class BatchWorker(SimpleWorker):
             super().execute_job(job, queue)
         finally:
             self._busy, self._asked_at = False, 0.0
+
+    def handle_job_success(
+        self, job: Job, queue: Queue, started_job_registry: StartedJobRegistry, execution: Execution
+    ) -> None:
+        try:
+            super().handle_job_success(job, queue, started_job_registry, execution)
+        except InvalidJobOperation:  # Redis was emptied during the batch, which is no failure of the job.
+            with self.connection.pipeline() as pipeline:
+                self.cleanup_execution(job, pipeline, execution)
+                pipeline.execute()
 
     def subscribe(self) -> None:
         """RQ's own listener waits a minute at a time, and shutting down can wait for it."""

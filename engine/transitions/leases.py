@@ -13,6 +13,7 @@ from engine.core.outcomes import Failed
 from engine.core.states import RunStatus
 from engine.models import Run
 from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
+from engine.transitions.salvage import quote_unreadable
 
 AT_ONCE = 0.0
 """The due time of a run that a person has just moved: it goes before its flow's backlog."""
@@ -78,5 +79,6 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
             revision=F("revision") + 1,
         ):
             return
+        quote_unreadable(record)
         desk.current().close_tasks_of(UUID(record.id))
         live.announce(live.RUNS, live.run_topic(record.id))

@@ -1,0 +1,80 @@
+"""The faults. Each restarts what it killed, and mends nothing else."""
+
+import math
+import random
+import time
+from collections import Counter
+
+import psutil
+
+from tests.support.processes import free_port
+
+LEASE_SECONDS = 3
+_POOL_TIMEOUT = 10
+
+
+class Mayhem:
+    def __init__(self, site, ledger, seed):
+        self._site, self._ledger, self._rng = site, ledger, random.Random(seed)
+        self.dealt = Counter()
+        self.frozen = False
+        self.database_back_at = 0.0
+        """Requests sent before this may be answered with a server error."""
+        self.faults = [self.kill_a_worker, self.freeze_a_worker, self.kill_the_web_process]
+        if site.mode == "cluster":
+            self.faults += [self.empty_redis, self.restart_redis, self.restart_postgresql]
+            self.runners = list(site.workers)
+        else:  # A second server on the same file, so that there is someone to take a lease over.
+            self.runners = [site.server, site.spawn("serve", "--port", free_port())]
+
+    def deal(self, rounds, pause):
+        """Every fault once a round, in a seeded order."""
+        for _ in range(rounds):
+            for fault in self._rng.sample(self.faults, len(self.faults)):
+                time.sleep(pause * self._rng.uniform(0.5, 1.5))
+                fault()
+                self.dealt[fault.__name__.replace("_", " ")] += 1
+
+    def kill_a_worker(self):
+        victim = self._busy_runner()
+        victim.kill()
+        victim.start()
+
+    def freeze_a_worker(self):
+        victim = self._busy_runner()
+        self.frozen = True
+        victim.freeze()
+        time.sleep(LEASE_SECONDS + 2)
+        victim.thaw()
+        time.sleep(0.5)
+        self.frozen = False
+
+    def kill_the_web_process(self):
+        self._site.server.kill()
+        self._site.server.start()
+
+    def empty_redis(self):
+        self._site.redis.flush()
+
+    def restart_redis(self):
+        self._site.redis.stop()
+        time.sleep(2)
+        self._site.redis.start()
+
+    def restart_postgresql(self):
+        self.database_back_at = math.inf
+        self._site.postgres.restart()
+        self.database_back_at = time.monotonic() + _POOL_TIMEOUT
+
+    def _busy_runner(self):
+        """One that has just called a tool: a fault in an idle one proves little."""
+        candidates = self._rng.sample(self.runners, len(self.runners))
+        seen = self._ledger.catch_up()
+        for _ in range(100):
+            time.sleep(0.1)
+            writers = self._ledger.writers_since(seen)
+            for runner in (each for each in candidates if each.alive):
+                family = {runner.pid, *(child.pid for child in psutil.Process(runner.pid).children())}
+                if family & writers:
+                    return runner
+        return candidates[0]

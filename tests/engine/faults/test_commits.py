@@ -1,0 +1,63 @@
+"""Commits whose caller sees an error, whether or not they landed."""
+
+import itertools
+import time
+
+import pytest
+from django.db import InternalError, OperationalError
+
+from engine.runner import batch, execute_batch
+
+NODES = {
+    "first": {"tool": "probe"},
+    "pay": {"tool": "probe_once", "needs": ["first"]},
+    "ask": {"tool": "probe", "needs": ["pay"], "config": {"pause": 1}},
+    "last": {"tool": "probe_once", "needs": ["ask"]},
+}
+
+
+# InternalError is what PostgreSQL raises when it has ended an idle transaction, or become a standby.
+@pytest.mark.parametrize("error", [OperationalError, InternalError])
+@pytest.mark.parametrize("lands", [True, False])
+def test_each_step_is_called_once_whichever_commits_seem_to_fail(
+    transactional_db, api_as, probe, monkeypatch, lands, error
+):
+    api, commit_runs, turns, failures = api_as("admin"), batch.commit_runs, itertools.count(), []
+
+    def every_other_commit_fails(commits):
+        if next(turns) % 2:
+            return commit_runs(commits)
+        if lands:
+            commit_runs(commits)
+        failures.append(commits)
+        raise error("the connection is lost")
+
+    monkeypatch.setattr(batch, "commit_runs", every_other_commit_fails)
+    run = api.start(api.publish({"name": "flow", "nodes": NODES}), {"n": 1})
+    execute_batch()
+    (task,) = api.tasks(run)
+    assert task["node"] == "ask"
+    api.decide(task)
+    execute_batch()
+
+    assert api.run(run)["output"] == {"last": {"n": 1}}
+    assert [probe.count(step) for step in NODES] == [1, 1, 1, 1]
+    assert len(failures) >= 3
+
+
+def test_a_once_call_is_not_begun_a_lease_after_its_start_was_stored(
+    transactional_db, api_as, probe, monkeypatch, settings
+):
+    api, commit_runs = api_as("admin"), batch.commit_runs
+    settings.TOOLSNODE_LEASE_SECONDS = 0.2
+
+    def commit_and_freeze(commits):
+        written = commit_runs(commits)
+        time.sleep(0.25)
+        return written
+
+    monkeypatch.setattr(batch, "commit_runs", commit_and_freeze)
+    run = api.start(api.publish({"name": "flow", "nodes": {"pay": {"tool": "probe_once"}}}))
+    execute_batch()
+    assert [task["reason"] for task in api.tasks(run)] == ["unknown_outcome"]
+    assert probe.count() == 0
