@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from engine.core.outcomes import Call, Outcome
 from engine.core.scheduler import Scheduler
+from engine.core.states import RunStatus
+from engine.core.values import load
 from engine.runner.lanes import Execution
 from engine.transitions.commits import Commit
 from engine.transitions.records import Row, RunRecord
@@ -39,6 +41,9 @@ class Hold:
         self.calls = scheduler.advance(now, calling=calling)
         just_read, self.just_read = self.just_read, False
         if not scheduler.flying:
+            if scheduler.tree.run.status is RunStatus.FAILED:
+                for call, _, _ in self.outcomes:
+                    load(call.input)  # Raises if stored text, passed on unread, was the real cause.
             return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at)
         # With nothing to store, a write still proves that the lease stands, which a call must not go without.
         if (

@@ -57,7 +57,7 @@ class BatchWorker(SimpleWorker):
         ):
             threading.Thread(target=target, args=arguments, daemon=True).start()
         try:
-            kwargs["with_scheduler"] = False
+            kwargs |= {"with_scheduler": False, "logging_level": "WARNING"}  # A respawn forgets the level.
             return super().work(*args, **kwargs)
         except RedisError as error:
             _log.warning("Redis is out of reach, so this worker ends, and its pool starts another: %s", error)

@@ -104,6 +104,7 @@ DAMAGE = [
     "UPDATE engine_step SET notes = '{cut' WHERE run_id = RUN",
     "UPDATE engine_step SET output = '{cut' WHERE run_id = RUN AND name = 'first'",
     "UPDATE engine_run SET input = '{cut' WHERE id = RUN",
+    "UPDATE engine_step SET input = '{cut', status = 'pending' WHERE run_id = RUN AND name = 'first'",
     "UPDATE engine_run SET pins = '{cut' WHERE id = RUN",
 ]
 
