@@ -15,11 +15,15 @@ from engine.core.compiler import check_definition, compile_published, sub_flow_n
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.plan import Plan
 from engine.core.source import Source, to_yaml
+from engine.core.stand_ins import without_effects
 from engine.core.values import JsonObject, dump
 from engine.models import Flow, FlowVersion
 
 Pins = dict[str, int]
 """The version id of each sub-flow, by name."""
+
+TEST_FLOW = "(test runs)"
+"""Holds every test run, apart from real flows. It has no current version, and none can take its name."""
 
 
 def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
@@ -46,14 +50,23 @@ def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
 
 
 def publish_flow(
-    source: str | JsonObject, *, name: str | None = None, user: Any = None, note: str = ""
+    source: str | JsonObject,
+    *,
+    name: str | None = None,
+    user: Any = None,
+    note: str = "",
+    by_text: bool = False,
 ) -> FlowVersion:
-    """Makes the definition the flow's current version. An unchanged one keeps its version."""
+    """Makes the definition the flow's current version. An unchanged one keeps its version.
+
+    With `by_text`, a change to comments or layout is a change too.
+    """
     access.require(user, access.PUBLISH_FLOWS)
     plan = check_flow(source, name=name)
     with transaction.atomic():
         flow, _ = Flow.objects.select_for_update(no_key=True).get_or_create(name=plan.name)
-        if flow.current and dump(flow.current.definition) == dump(plan.definition):
+        retyped = by_text and flow.current and as_yaml(flow.current) != source
+        if flow.current and not retyped and dump(flow.current.definition) == dump(plan.definition):
             return flow.current
         typed = isinstance(source, str) and (name is None or "name" in Source(source).value)
         flow.current = flow.versions.create(
@@ -118,18 +131,25 @@ def plan_of(version_id: int, pins: Pins | None = None) -> Plan:
 def label_of(version_id: int) -> tuple[str, int]:
     """A version's flow name and number. Like its plan, they cost no query once known."""
     version = _stored(version_id)
-    return version.definition["name"], version.number
+    return version.definition["name"], 0 if version.test else version.number
+
+
+def is_test(version_id: int) -> bool:
+    """Whether a run of this version is a test run of a draft. It costs no query once known."""
+    return bool(_stored(version_id).test)
 
 
 @lru_cache(maxsize=256)
 def _plan(version_id: int, pins: tuple[tuple[str, int], ...]) -> Plan:
     sub_flows = {name: _stored(pinned).definition for name, pinned in pins}
-    return compile_published(_stored(version_id).definition, registry(), sub_flows)
+    version = _stored(version_id)
+    plan = compile_published(version.definition, registry(), sub_flows)
+    return without_effects(plan) if version.test == FlowVersion.Test.WITHOUT_EFFECTS else plan
 
 
 @lru_cache(maxsize=2048)
 def _stored(version_id: int) -> FlowVersion:
-    return FlowVersion.objects.only("number", "definition").get(id=version_id)
+    return FlowVersion.objects.only("number", "definition", "test").get(id=version_id)
 
 
 @receiver([post_save, post_delete], sender=FlowVersion)

@@ -10,6 +10,7 @@ from uuid import UUID
 from engine import access, flows
 from engine.core.errors import Fault, InvalidInput
 from engine.core.plan import NodePlan, Plan
+from engine.core.stand_ins import StandIn
 from engine.core.states import ENDED, SETTLED, RunStatus, Source, StepStatus
 from engine.core.steps import Decided, Pause, RunState
 from engine.core.tree import Slot, Tree
@@ -36,6 +37,12 @@ class StepView:
         self.proposal: JsonObject | None = step.notes.get("proposal")
         self.pause: Pause | None = step.notes.get("pause")
         self.decision: Decided | None = step.notes.get("decision")
+
+    @property
+    def not_called(self) -> bool:
+        """Whether its result is a blank, which a test run gave in place of calling a tool."""
+        use = self.node.fallback_use if self.source is Source.FALLBACK else self.node.use
+        return bool(use and isinstance(use.tool, StandIn)) and self.source in (Source.TOOL, Source.FALLBACK)
 
     @cached_property
     def input(self) -> JsonObject | None:

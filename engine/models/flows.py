@@ -21,6 +21,12 @@ class Flow(models.Model):
 class FlowVersion(models.Model):
     """One published definition. It never changes."""
 
+    class Test(models.TextChoices):
+        """A copy of a draft, made for a test run. It belongs to `engine.flows.TEST_FLOW`."""
+
+        WITHOUT_EFFECTS = "without_effects"
+        WITH_EFFECTS = "with_effects"
+
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
     definition = JSONTextField()
@@ -28,6 +34,7 @@ class FlowVersion(models.Model):
     note = models.TextField(blank=True)
     published_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     published_at = models.DateTimeField(auto_now_add=True)
+    test = models.CharField(max_length=16, choices=Test, blank=True, default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["flow", "number"], name="version_number_unique")]

@@ -79,6 +79,8 @@ def _nodes(plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mappin
 
 
 def _caption(step: StepView, items: Collection[StepView]) -> str:
+    if step.not_called or (items and all(item.not_called for item in items)):
+        return _("Not called")
     counts = Counter(item.status for item in items)
     for status in (StepStatus.FAILED, StepStatus.WAITING):
         if counts[status]:

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection, transaction
 
-from engine import desk, live
+from engine import desk, flows, live
 from engine.core.pausing import policy_of
 from engine.core.states import Action, Reason
 from engine.core.steps import Step
@@ -100,6 +100,8 @@ def _step_row(run_id: str, step: Step) -> JsonObject:
 def _tell_desk(questions: list[tuple[RunRecord, Slot]]) -> None:
     closed, paused = [], []
     for record, slot in questions:
+        if flows.is_test(record.version_id):  # Its admin answers in the editor, and no reviewer hears of it.
+            continue
         before, now = slot.step.stored_question, slot.step.question
         if before and (now is None or now[0] != before[0]):
             closed.append(_closed(record, slot.step, before[0]))
@@ -139,4 +141,16 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         error=error or None,
         deadline=pause.get("until"),
         policy=policy_of(slot),
+        started_by=record.user_id,
+        surroundings=_surroundings(record, slot),
     )
+
+
+def _surroundings(record: RunRecord, slot: Slot) -> JsonObject:
+    names = {path.partition(".")[0] for path in policy_of(slot).lead}
+    if not names:
+        return {}
+    while slot.parent is not slot:
+        slot = slot.parent
+    outputs = {name: slot.members[name].step.result for name in names if name in slot.members}
+    return outputs | {"input": load(record.input)}

@@ -16,7 +16,7 @@ from engine.core.limits import LIMITS
 from engine.core.plan import Plan
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, Path, dump, encode_object, load
-from engine.models import Run
+from engine.models import FlowVersion, Run
 from engine.transitions.statements import insert_runs
 
 _LONGEST_KEY = 255
@@ -60,10 +60,15 @@ def start_runs(flow: str, inputs: Sequence[JsonObject], *, user: Any = None) -> 
     return start.insert(texts, None) if texts else []
 
 
+def start_test_run(version: FlowVersion, input: JsonObject, *, user: Any = None) -> UUID:
+    start = _Start(version, user)
+    return start.insert([start.checked(input, ("input",))], None)[0]
+
+
 class _Start:
-    def __init__(self, flow: str, user: Any) -> None:
+    def __init__(self, flow: str | FlowVersion, user: Any) -> None:
         access.require(user, access.OPERATE_RUNS)
-        flow_id, version_id = flows.current_ids(flow)
+        flow_id, version_id = flows.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
         pins = flows.pins_for(version_id)
         self._plan: Plan = flows.plan_of(version_id, pins)
         if message := too_deep(self._plan):  # A sub-flow may have deepened since this flow was published.
@@ -84,28 +89,35 @@ class _Start:
         return text
 
     def insert(self, inputs: list[str], key: str | None) -> list[UUID]:
-        now, fields = time.time(), self.fields
-        fields |= {"idempotency_key": key, "created_at": datetime.fromtimestamp(now, UTC)}
-        ids = _ordered_ids(now, len(inputs))
-        shared = [
-            fields["flow_id"],
-            fields["version_id"],
-            fields["pins"] and dump(fields["pins"]),
-            fields["started_by_id"],
-            key,
-            connection.ops.adapt_datetimefield_value(fields["created_at"]),
-            now,
-        ]
-        if not insert_runs(
-            [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared
-        ):
-            return []
-        doorbell.ring()
-        live.announce(live.RUNS)
-        return ids
+        return insert_queued(self.fields, inputs, key)
 
 
-def _ordered_ids(now: float, count: int) -> list[UUID]:
+def insert_queued(
+    fields: dict[str, Any], inputs: list[str], key: str | None = None, *, ids: list[UUID] | None = None
+) -> list[UUID]:
+    """Inserts a run for each input, which the caller has checked. It completes `fields`."""
+    now = time.time()
+    fields |= {"idempotency_key": key, "created_at": datetime.fromtimestamp(now, UTC)}
+    ids = ids or ordered_ids(now, len(inputs))
+    shared = [
+        fields["flow_id"],
+        fields["version_id"],
+        fields["pins"] and dump(fields["pins"]),
+        fields["started_by_id"],
+        key,
+        connection.ops.adapt_datetimefield_value(fields["created_at"]),
+        now,
+    ]
+    if not insert_runs(
+        [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared
+    ):
+        return []
+    doorbell.ring()
+    live.announce(live.RUNS)
+    return ids
+
+
+def ordered_ids(now: float, count: int) -> list[UUID]:
     """Version 7 UUIDs (RFC 9562) with sub-millisecond time, counting up from a random start."""
     milliseconds, fraction = divmod(int(now * 1000 * 4096), 4096)
     first = milliseconds << 80 | 0x7 << 76 | fraction << 64 | 0b10 << 62 | secrets.randbits(61)

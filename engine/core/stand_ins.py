@@ -1,0 +1,68 @@
+"""A plan for a test run, in which no tool that may have a side effect is called."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from engine.core.context import ExecutionContext
+from engine.core.plan import NodePlan, Plan, ToolUse
+from engine.core.states import Effect
+from engine.core.tool import ToolsNode
+from engine.core.values import JsonObject
+
+_BLANKS: JsonObject = {"string": "(not called)", "integer": 0, "number": 0, "boolean": False, "array": []}
+
+
+class StandIn(ToolsNode):
+    """Answers in a tool's place, with a blank for each field of its output, so that the run goes on."""
+
+    effect = "none"
+
+    def __init__(self, use: ToolUse) -> None:
+        self.name = use.tool.name
+        self._schema = use.output_schema.source if use.output_schema else {}
+
+    async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+        return _blank_fields(self._schema)
+
+
+def without_effects(plan: Plan) -> Plan:
+    """The plan with a `StandIn` for every such tool, in maps, sub-flows, tool calls and fallbacks too."""
+
+    @cache
+    def flow(each: Plan) -> Plan:
+        return replace(each, nodes={name: node(inner) for name, inner in each.nodes.items()})
+
+    def node(each: NodePlan) -> NodePlan:
+        return replace(
+            each,
+            use=_harmless(each.use),
+            fallback_use=_harmless(each.fallback_use),
+            each=each.each and node(each.each),
+            flow=each.flow and flow(each.flow),
+            calls={name: node(call) for name, call in each.calls.items()},
+        )
+
+    return flow(plan)
+
+
+def _harmless(use: ToolUse | None) -> ToolUse | None:
+    if use is None or use.effect is Effect.NONE:
+        return use
+    # The input is still checked: a wrong mapping is what a test run is there to find.
+    return replace(use, tool=StandIn(use), effect=Effect.NONE, output_schema=None, rate_limit=None, layers=())
+
+
+def _blank_fields(schema: JsonObject) -> JsonObject:
+    return {key: _blank(field) for key, field in schema.get("properties", {}).items()}
+
+
+def _blank(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return None
+    if "const" in schema or "default" in schema:
+        return schema.get("const", schema.get("default"))
+    if samples := schema.get("examples") or schema.get("enum"):
+        return samples[0]
+    kind = schema["type"][0] if isinstance(schema.get("type"), list) else schema.get("type", "")
+    return _blank_fields(schema) if kind == "object" else _BLANKS.get(kind)
