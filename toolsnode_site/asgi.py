@@ -13,7 +13,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
 _pages = get_asgi_application()
 
 # These import models, which Django has only now set up.
-from toolsnode_site.api.handler import ApiHandler  # noqa: E402
+from toolsnode_site.api.handler import PROBES, ApiHandler  # noqa: E402
 from toolsnode_site.sockets import sockets  # noqa: E402
 
 _api = ApiHandler()
@@ -21,7 +21,7 @@ _api = ApiHandler()
 
 async def _dynamic(scope: Any, receive: Any, send: Any) -> None:
     is_api = scope["path"].startswith("/api/") and scope["path"] != "/api/v1/docs"
-    await (_api if is_api else _pages)(scope, receive, send)
+    await (_api if is_api or scope["path"] in PROBES else _pages)(scope, receive, send)
 
 
 _http = ServeStaticASGI(_dynamic, autorefresh=settings.DEBUG, allow_all_origins=False)

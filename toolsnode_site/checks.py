@@ -6,7 +6,7 @@ import os
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-_MAY_BE_ZERO = {"TOOLSNODE_GRACE_SECONDS"}
+_MAY_BE_ZERO = {"TOOLSNODE_GRACE_SECONDS", "TOOLSNODE_PROXIES"}
 
 
 def check_numbers() -> None:

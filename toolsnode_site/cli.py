@@ -24,11 +24,13 @@ usage: toolsnode COMMAND [options]
   worker     Execute runs (cluster mode)
   migrate    Create or upgrade the database
   user       add NAME --role ROLE
-  token      create NAME
+  token      create NAME | list [NAME] | revoke TOKEN
   flow       check FILE | import FILE | export NAME
   examples   import NAME FILE
-  run        FLOW --input JSON [--wait]
+  run        FLOW (--input JSON | --file ROWS) [--wait]
   metrics    Print the metrics of all workers
+  prune      Delete runs that ended more than --days N ago
+  move       Copy an embedded HOME into the cluster's database
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
 """
@@ -87,7 +89,8 @@ def _execute(arguments: list[str]) -> None:
     app = get_commands().get(name)
     if app is None and name != "help":
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
-    if acts and (app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE):
+    uses_database = app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE
+    if acts and uses_database and name != "move":  # It migrates its target itself.
         prepare_database()
     if acts and name in _USING_TOOLS:
         from engine.catalog import registry

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import psycopg
 from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from toolsnode_site.home import locked
 
@@ -18,7 +20,7 @@ def prepare_database() -> None:
     """Embedded, migrates. In a cluster, where upgrades are the operator's to time, only checks."""
     if settings.TOOLSNODE_CLUSTER:
         _connect().close()
-        if _is_behind():
+        if is_behind():
             raise CommandError("The database is not set up for this version. Run: toolsnode migrate")
         # A command may fork, and a child must not share the pool's sockets.
         connection.close()
@@ -26,7 +28,7 @@ def prepare_database() -> None:
         return
     # The lock comes before the first connection: switching a new file to WAL does not wait its turn.
     with migration_lock():
-        if _is_behind():
+        if is_behind():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
@@ -42,9 +44,13 @@ def migration_lock() -> Iterator[None]:
             yield
 
 
-def _is_behind() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+def is_behind() -> bool:
+    return not _migrations() <= MigrationRecorder(connection).applied_migrations().keys()
+
+
+@cache
+def _migrations() -> set[tuple[str, str]]:
+    return set(MigrationLoader(None).graph.nodes)
 
 
 def _connect() -> psycopg.Connection:

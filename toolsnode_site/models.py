@@ -1,4 +1,4 @@
-"""Users and their API tokens."""
+"""Users, their API tokens, and failed sign-ins."""
 
 from typing import Any, ClassVar
 
@@ -59,3 +59,17 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+
+class SignInAttempt(models.Model):
+    """A sign-in that has not succeeded. `toolsnode_site.throttle` counts them, by keyed digests."""
+
+    origin = models.CharField(max_length=64, db_index=True)
+    account = models.CharField(max_length=64)
+    at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"attempt at {self.at}"

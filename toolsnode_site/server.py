@@ -1,9 +1,11 @@
 """Runs Daphne in this process, with the runner beside it in embedded mode."""
 
+import asyncio
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -39,8 +41,15 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     from twisted.internet import reactor
 
     from toolsnode_site.asgi import application
+    from toolsnode_site.oversize import BoundedFactory
 
     class Daphne(Server):  # type: ignore[misc]
+        async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+            await super().handle_reply(protocol, message)
+            # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
+            while message.get("more_body") and protocol.channel and protocol.channel._waitingForTransport:
+                await asyncio.sleep(0.005)
+
         def kill_all_applications(self) -> object:
             # Daphne's own fails on a connection whose application has ended, and then cancels no other.
             for details in self.connections.values():
@@ -49,7 +58,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
             return None
 
     def adopt() -> None:
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        reactor.adoptStreamPort(listener.fileno(), listener.family, BoundedFactory(server))
         reactor.callWhenRunning(ready)
 
     get_resolver().url_patterns  # noqa: B018

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from toolsnode_site.models import Token, User
@@ -22,6 +22,11 @@ def issue(token: Token) -> str:
     token.prefix, token.digest = secret[:9], _digest(secret)
     token.save()
     return secret
+
+
+def matching(text: str) -> QuerySet[Token]:
+    """The tokens of which this is the secret or the prefix."""
+    return Token.objects.filter(Q(digest=_digest(text)) | Q(prefix=text.removesuffix("…")))
 
 
 def revoke(tokens: QuerySet[Token]) -> int:

@@ -1,10 +1,12 @@
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path, re_path
+from django.views.i18n import set_language
 
 from toolsnode_site import views
 from toolsnode_site.api.errors import no_such_route
 from toolsnode_site.api.root import api
+from toolsnode_site.signing_in import ChangePassword, SignIn
 
 admin.site.site_header = admin.site.site_title = "ToolsNode"
 
@@ -13,9 +15,13 @@ urlpatterns = [
     re_path(r"^api/", no_such_route),
     path("", views.home, name="home"),
     path("healthz", views.healthz, name="healthz"),
+    path("readyz", views.readyz, name="readyz"),
     path("metrics", views.metrics, name="metrics"),
-    path("login/", LoginView.as_view(), name="login"),
+    path("login/", SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path("password/", ChangePassword.as_view(), name="password"),
+    path("language/", set_language, name="set_language"),
+    path("admin/login/", SignIn.as_view()),  # In place of the admin's own, which has no throttle.
     path("admin/", admin.site.urls),
     path("", include("engine.urls")),
     path("", include("review.urls")),

@@ -5,9 +5,10 @@ from django.views.decorators.http import require_safe
 from ninja.errors import AuthenticationError
 
 from engine.access import READ_RUNS
-from engine.middleware.tallies import render_metrics
 from toolsnode_site.api.errors import answer, refusal
 from toolsnode_site.api.root import Bearer
+from toolsnode_site.gauges import all_metrics
+from toolsnode_site.readiness import readiness
 from toolsnode_site.roles import Role
 
 
@@ -24,10 +25,17 @@ async def healthz(request: HttpRequest) -> HttpResponse:
 
 
 @require_safe
+def readyz(request: HttpRequest) -> HttpResponse:
+    checks = readiness()
+    ready = all(checks.values())
+    return JsonResponse({"status": "ok" if ready else "unavailable", **checks}, status=200 if ready else 503)
+
+
+@require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     """Prometheus text for all workers, for the token of a user who may read all runs."""
     if (user := Bearer()(request)) is None:
         return answer(request, AuthenticationError())
     if not user.has_perm(READ_RUNS):
         return refusal(403, "Your role may not read metrics.")
-    return HttpResponse(render_metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")
+    return HttpResponse(all_metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")

@@ -16,6 +16,8 @@ from toolsnode_site.api.bodies import body_too_large
 from toolsnode_site.api.errors import answer, refusal
 
 MOST_IDLE_THREADS = 16
+PROBES = ("/healthz", "/readyz")
+"""Answered under any host name: a load balancer asks by address."""
 
 
 class ApiHandler(ASGIHandler):
@@ -49,6 +51,8 @@ class ApiHandler(ASGIHandler):
         return self._security.process_response(request, response)
 
     def _refuse(self, request: HttpRequest) -> HttpResponse | None:
+        if request.path in PROBES:
+            return None
         try:
             request.get_host()
         except DisallowedHost:

@@ -14,11 +14,16 @@ def acting_user(name: str | None) -> User | None:
     return None if name is None else active_user(name)
 
 
-def active_user(name: str) -> User:
+def named_user(name: str) -> User:
     name = User.normalize_username(printable(name))
     user = User.objects.filter(username=name).first()
     if user is None:
         raise NotFound(unknown("user", name, User.objects.values_list("username", flat=True)))
+    return user
+
+
+def active_user(name: str) -> User:
+    user = named_user(name)
     if not user.is_active:
-        raise Forbidden(f"The user '{name}' is not active.")
+        raise Forbidden(f"The user '{user}' is not active.")
     return user

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from engine.middleware.tallies import render_metrics
+from toolsnode_site.gauges import all_metrics
 
 
 class Command(BaseCommand):
     help = "Print the metrics of all workers in Prometheus's text format."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(render_metrics().decode())
+        self.stdout.write(all_metrics().decode())

@@ -1,30 +1,53 @@
+import json
 from argparse import ArgumentParser
 from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
+from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
 from engine.core.errors import printable
-from toolsnode_site.management.acting import active_user
+from toolsnode_site import tokens
+from toolsnode_site.management.acting import active_user, named_user
 from toolsnode_site.models import Token
-from toolsnode_site.tokens import issue
 
 LONGEST_DAYS = 36_500
 
 
 class Command(BaseCommand):
-    help = "Prints a new API token for a user. Revoke one in the admin."
+    help = "Makes, lists and revokes API tokens."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        create = parser.add_subparsers(required=True, dest="action").add_parser("create", help="make a token")
+        actions = parser.add_subparsers(required=True, dest="action")
+        create = actions.add_parser("create", help="print a new token")
         create.add_argument("name", help="the user")
         create.add_argument("--label", default="", help="what the token is for")
         create.add_argument("--days", type=int, help="days until it expires; never by default")
+        actions.add_parser("list", help="describe tokens").add_argument("name", nargs="?", help="the user")
+        revoke = actions.add_parser("revoke", help="end tokens at once")
+        which = revoke.add_mutually_exclusive_group(required=True)
+        which.add_argument("token", nargs="?", help="a token, or its prefix as `token list` shows it")
+        which.add_argument("--user", dest="name", help="every token of this user")
 
-    def handle(self, *args: Any, name: str, label: str, days: int | None, **options: Any) -> None:
+    def handle(self, *args: Any, action: str, name: str, **options: Any) -> None:
+        if action == "create":
+            self._create(name, options["label"], options["days"])
+            return
+        chosen = Token.objects.all() if name is None else named_user(name).tokens.all()
+        if action == "list":
+            for token in chosen.select_related("user").order_by("pk"):
+                self._describe(token)
+            return
+        if name is None:
+            chosen = tokens.matching(printable(options["token"]))
+            if (count := chosen.count()) != 1:
+                raise CommandError(f"{count or 'No'} tokens match that. `toolsnode token list` shows them.")
+        self.stdout.write(json.dumps({"revoked": tokens.revoke(chosen)}))
+
+    def _create(self, name: str, label: str, days: int | None) -> None:
         if days is not None and not 1 <= days <= LONGEST_DAYS:
             raise CommandError(f"--days must be from 1 to {LONGEST_DAYS:,}.")
         expires_at = timezone.now() + timedelta(days=days) if days else None
@@ -33,4 +56,9 @@ class Command(BaseCommand):
             token.clean_fields(exclude=["prefix", "digest"])
         except ValidationError as error:
             raise CommandError(f"--label: {error.messages[0]}") from None
-        self.stdout.write(issue(token))
+        self.stdout.write(tokens.issue(token))
+
+    def _describe(self, token: Token) -> None:
+        line = {"prefix": token.prefix, "user": token.user.username, "valid": tokens.is_valid(token)}
+        line |= {key: getattr(token, key) for key in ("label", "created_at", "expires_at", "revoked_at")}
+        self.stdout.write(json.dumps(line, cls=DjangoJSONEncoder))

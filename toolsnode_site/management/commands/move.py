@@ -1,0 +1,29 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+
+from toolsnode_site import demo
+from toolsnode_site.moving import move_database
+
+
+class Command(BaseCommand):
+    help = "Copies a stopped embedded installation into the empty database in DATABASE_URL."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("home", type=Path, help="the embedded installation's TOOLSNODE_HOME")
+
+    def handle(self, *args: Any, home: Path, **options: Any) -> None:
+        if not settings.TOOLSNODE_CLUSTER:
+            raise CommandError("Set DATABASE_URL and REDIS_URL to those of the cluster to move to.")
+        self.stdout.write(json.dumps(move_database(home)))
+        self.stderr.write(f"Moved. Do not serve {home} again: its unfinished runs would execute twice.", str)
+        key = home / "secret_key"
+        if key.is_file() and key.read_text().strip() != settings.SECRET_KEY:
+            self.stderr.write(f"TOOLSNODE_SECRET_KEY is not the key in {key}: users must sign in again.", str)
+        if (home / demo.RECORD).exists() and demo.TOOLS not in settings.TOOLSNODE_TOOLS:
+            self.stderr.write(f"The demo's flows need {demo.TOOLS} in TOOLSNODE_TOOLS.", str)
