@@ -16,11 +16,16 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from engine import readings
         from engine.middleware import cache, startup
+        from engine.uploads import tending
 
         checks.register(startup.check_middleware)
         post_migrate.connect(startup.declare_permissions, sender=self)
         chores.every(60, cache.remove_expired)
+        chores.every(5, readings.take_reading)
+        chores.every(1, tending.advance_due)
+        chores.every(3600, tending.remove_spent)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

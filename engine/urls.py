@@ -1,6 +1,6 @@
 from django.urls import path
 
-from engine.views import listing, rerun, run, start
+from engine.views import listing, rerun, run, start, uploads
 
 app_name = "engine"
 urlpatterns = [
@@ -11,4 +11,9 @@ urlpatterns = [
     path("runs/<uuid:run_id>/download/", run.download, name="download"),
     path("runs/<uuid:run_id>/cancel/", run.cancel, name="cancel"),
     path("runs/<uuid:run_id>/rerun/", rerun.rerun, name="rerun"),
+    path("files/", uploads.uploads, name="uploads"),
+    path("files/<uuid:upload_id>/", uploads.upload, name="upload"),
+    path("files/<uuid:upload_id>/read/", uploads.reread, name="reread"),
+    path("files/<uuid:upload_id>/start/", uploads.start, name="start_upload"),
+    path("files/<uuid:upload_id>/results.<slug:format>", uploads.download_results, name="results"),
 ]

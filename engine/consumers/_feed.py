@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from engine import live
 from engine.core.errors import ToolsNodeError
@@ -14,11 +15,18 @@ logger = logging.getLogger(__name__)
 
 Render = Callable[[], Awaitable[Mapping[str, str]]]
 
-LEAST_PAUSE = 0.08
+
+class Pace(NamedTuple):
+    """The seconds between two renderings."""
+
+    least: float = 0.08
+    most: float | None = None
+    """For a page that also shows what no topic announces, such as the time or the workers."""
 
 
 class Feed:
-    def __init__(self, topics: Sequence[str], render: Render) -> None:
+    def __init__(self, topics: Sequence[str], render: Render, pace: Pace) -> None:
+        self._pace = pace
         self.fragments: Mapping[str, str] = {}
         self.broken = False
         self.listeners: set[asyncio.Event] = set()
@@ -37,8 +45,8 @@ class Feed:
                     for listener in listeners:
                         listener.set()
                     # A costly page is rendered less often, so that it cannot take the whole process.
-                    await asyncio.sleep(max(LEAST_PAUSE, 2 * (time.monotonic() - started)))
-                    await _first(changes.wait(), self.joined.wait())
+                    await asyncio.sleep(max(self._pace.least, 2 * (time.monotonic() - started)))
+                    await _first(changes.wait(self._pace.most), self.joined.wait())
         except Exception as error:
             if not isinstance(error, ToolsNodeError):  # A refusal is repeated when they reconnect.
                 logger.exception("A live page could not be rendered; its sockets will reconnect.")
@@ -51,11 +59,13 @@ _feeds: dict[Hashable, Feed] = {}
 
 
 @contextmanager
-def subscribe(key: Hashable, topics: Sequence[str], render: Render) -> Iterator[tuple[Feed, asyncio.Event]]:
+def subscribe(
+    key: Hashable, topics: Sequence[str], render: Render, pace: Pace
+) -> Iterator[tuple[Feed, asyncio.Event]]:
     """The key's feed, and an event that is set after each rendering that began after this call."""
     key = (asyncio.get_running_loop(), key)
     if key not in _feeds or _feeds[key].broken:
-        _feeds[key] = Feed(topics, render)
+        _feeds[key] = Feed(topics, render, pace)
     feed, rendered = _feeds[key], asyncio.Event()
     feed.listeners.add(rendered)
     feed.joined.set()

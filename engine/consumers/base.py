@@ -15,7 +15,7 @@ from django.contrib import auth
 from django.http import HttpRequest, QueryDict
 from django.utils import translation
 
-from engine.consumers._feed import subscribe
+from engine.consumers._feed import Pace, subscribe
 from engine.core.errors import ToolsNodeError
 
 logger = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     channel_layer_alias = None
     recheck_seconds = 10.0
+    pace = Pace()
     user: Any
 
     def audience(self) -> Hashable:
@@ -96,7 +97,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         render = database_sync_to_async(translation.override(language)(self.render), thread_sensitive=False)
         key = (self.scope["path"], self.scope["query_string"], audience, language, topics)
         sent: Mapping[str, str] = {}
-        with subscribe(key, topics, render) as (feed, rendered):
+        with subscribe(key, topics, render, self.pace) as (feed, rendered):
             while await rendered.wait() and not feed.broken:
                 rendered.clear()
                 message = "".join(

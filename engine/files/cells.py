@@ -98,8 +98,9 @@ class Field:
         if len(shown) == 1 and (spelling := next(iter(shown))):
             return readings[spelling]
         first, second = readings.values()
+        flag = "--date-order" if self.format else "--decimal"
         raise ValueError(
-            f"{cell!r} could be {first} or {second}. Write it in one way only, or give {option}."
+            f"{cell!r} could be {first} or {second}. Write it in one way only, or give {option} ({flag})."
         )
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from engine.core.errors import Fault, InvalidInput, unknown
+from engine.core.errors import Fault, InvalidInput, printable, unknown
 from engine.core.values import JsonObject
 
 HEADER_WITHIN = 50
 """How many rows of titles and notes may stand above the header."""
+_MOST_FOUND = 200
 
 Record = tuple[int, Sequence[Any]]
 """A line number and its cells."""
@@ -45,7 +46,10 @@ class Header:
 
 
 class Columns:
-    def __init__(self, schema: JsonObject, chosen: Mapping[str, str]) -> None:
+    def __init__(
+        self, schema: JsonObject, chosen: Mapping[str, str], found: dict[str, str | None] | None = None
+    ) -> None:
+        self._found = {} if found is None else found
         self.required: list[str] = schema.get("required", [])
         self._fields = list(dict.fromkeys([*schema.get("properties", ()), *self.required]))
         self._closed = schema.get("additionalProperties") is False
@@ -53,15 +57,24 @@ class Columns:
             if self._fields and field not in self._fields:
                 raise InvalidInput(Fault((), unknown("field", field, self._fields)))
         self._wanted = {field: field for field in self._fields} | dict(chosen)
-        self._exact = {column: field for field, column in self._wanted.items()}
-        self._folded = {folded(column): field for field, column in self._wanted.items()}
-        self._needed = list(dict.fromkeys([*self.required, *chosen]))
+        # A chosen column goes to its field, even if another field has its name.
+        pairs = [pair for pair in [*self._wanted.items(), *chosen.items()] if pair[1]]
+        self._exact = {column: field for field, column in pairs}
+        self._folded = {folded(column): field for field, column in pairs}
+        self._needed = list(dict.fromkeys([*self.required, *filter(chosen.get, chosen)]))
 
     def field_of(self, column: str) -> str | None:
         """The column's field, its own name if the schema has room for more, or None to leave it out."""
         name = column.strip()
         other = None if self._closed or name in self._wanted else name or None
         return self._exact.get(name) or self._folded.get(folded(name[:200])) or other
+
+    def take(self, column: str) -> str | None:
+        """`field_of`, for a column that the file is known to have."""
+        field = self.field_of(column)
+        if len(self._found) < _MOST_FOUND and (name := printable(column.strip())):
+            self._found[name] = field
+        return field
 
     def likeliest_header(self, records: Iterable[Record]) -> Header | None:
         rows = [(line, tuple("" if is_blank(c) else str(c) for c in cells)) for line, cells in records]
@@ -77,7 +90,7 @@ class Columns:
         """The field of each column, or `InvalidInput` if one is missing or given twice."""
         if header is None:
             raise InvalidInput(Fault((), "The file is empty."))
-        fields = [self.field_of(cell) for cell in header.cells]
+        fields = [self.take(cell) for cell in header.cells]
         found = ", ".join([repr(cell[:40]) for cell in header.cells if cell][:20])
         missing = [field for field in self._needed if field not in fields]
         if self._fields and not header.matches and not missing:
@@ -88,7 +101,7 @@ class Columns:
             if field and count > 1 and (field in self._wanted or not self._fields)
         ]
         if missing:
-            names = " or ".join(repr(self._wanted[field]) for field in missing)
+            names = " or ".join(repr(self._wanted[field] or field) for field in missing)
             problems.append(f"No column is named {names}. The header seems to be: {found}.")
         if problems:
             raise InvalidInput(*(Fault((), problem, header.line) for problem in problems))

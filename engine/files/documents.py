@@ -43,7 +43,7 @@ def _row(line: int, value: Any, columns: Columns) -> Row:
         return bad_row(line, f"A row must be an object, not {type_name(value)}.")
     values = {}
     for key, cell in value.items():
-        if (field := columns.field_of(key)) in values:
+        if (field := columns.take(key)) in values:
             return bad_row(line, f"More than one key is named {field!r}.")
         if field:
             values[field] = cell

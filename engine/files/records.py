@@ -14,7 +14,7 @@ class Options:
 
     encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    """For a field of the schema, the column that holds it under another name."""
+    """For a field of the schema, the column that holds it under another name, or "" to leave it out."""
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
 

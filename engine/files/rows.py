@@ -1,6 +1,7 @@
 """Reads a file as rows that fit a schema."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePath
@@ -22,16 +23,21 @@ _UNTYPED = Field(set())
 
 
 def read_rows(
-    file: IO[bytes], name: str, schema: JsonObject, options: Options | None = None
+    file: IO[bytes],
+    name: str,
+    schema: JsonObject,
+    options: Options | None = None,
+    found: dict[str, str | None] | None = None,
 ) -> Iterator[Row]:
     """Each row of a seekable file, typed by the schema or with its faults, in bounded memory.
 
     The file's name tells its format. Blank rows are passed over, and no other is. A fault of the whole
     file raises `InvalidInput` or `TooLarge`, perhaps after some rows: read to the end before acting on any.
+    `found` is filled with the file's columns and their fields, also if the file is then refused.
     """
     options = options or Options()
-    _check_size(file)
-    columns = Columns(schema, options.columns)
+    check_size(file)
+    columns = Columns(schema, options.columns, found)
     source, usual_mark = _source(file, PurePath(name).suffix.lower(), columns, options)
     fields = {key: Field.of(each, schema) for key, each in schema.get("properties", {}).items()}
     for field in fields.values():
@@ -46,7 +52,7 @@ def read_rows(
         yield row if row.faults else _typed(row, fields, columns.required, validator)
 
 
-def _check_size(file: IO[bytes]) -> None:
+def check_size(file: IO[bytes]) -> None:
     if not file.seekable():
         raise InvalidInput(Fault((), "A pipe cannot be read twice. Save the rows to a file first."))
     if (size := file.seek(0, os.SEEK_END)) > (most := settings.TOOLSNODE_MAX_FILE_BYTES):
@@ -77,6 +83,8 @@ def _limited(rows: Iterator[Row]) -> Iterator[Row]:
         if count > most:
             limit = f"the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)"
             raise TooLarge(Fault((), f"The file has more rows than {limit}.", row.line))
+        if count % 20 == 0:
+            time.sleep(0)  # Lets the threads that serve pages or run steps have the interpreter at once.
         yield row
 
 

@@ -1,0 +1,89 @@
+"""Files whose rows become runs. Only `engine.uploads` writes them."""
+
+from enum import StrEnum
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import models
+
+from engine.models.fields import JSONTextField, choices
+from engine.models.flows import Flow, FlowVersion
+
+
+class Stage(StrEnum):
+    CHECKING = "checking"
+    CHECKED = "checked"
+    STARTING = "starting"
+    STARTED = "started"
+
+
+class Upload(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    name = models.CharField(max_length=255)
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
+    version = models.ForeignKey(FlowVersion, models.CASCADE, related_name="+", db_index=False)
+    """What the rows were checked against, and what they run."""
+    pins = JSONTextField(null=True)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+", db_index=False
+    )
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    options = JSONTextField(default=dict)
+    stage = models.CharField(max_length=16, choices=choices(Stage), default=Stage.CHECKING.value)
+    revision = models.IntegerField(default=0)
+    """Counts readings. One that has been overtaken writes nothing, and cannot be started."""
+    due_at = models.FloatField(null=True)
+    """When any runner should take over the checking or starting, in Unix time."""
+    report = JSONTextField(default=dict)
+    good_rows = models.IntegerField(default=0)
+    bad_rows = models.IntegerField(default=0)
+    started_rows = models.IntegerField(default=0)
+    first_run = models.UUIDField(null=True)
+    """The runs' ids count up from this one, so runs need no column or index for their file."""
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="upload_due")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.first_run is not None
+
+    def run_id(self, index: int) -> UUID:
+        """The id of the run of the file's good row with this index."""
+        assert self.first_run is not None
+        return UUID(int=self.first_run.int + index)
+
+
+class UploadPiece(models.Model):
+    """Some of the file's bytes, where every host can read them, until its runs start."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
+    data = models.BinaryField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"piece {self.pk}"
+
+
+class UploadBlock(models.Model):
+    """Some consecutive rows, checked. Their runs start in one transaction."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="blocks")
+    rows = JSONTextField()
+    """For each row, its line and why it is bad, or null."""
+    inputs = JSONTextField(null=True)
+    """The JSON text of each good row, until it has a run."""
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"block {self.pk}"

@@ -1,0 +1,71 @@
+"""What happened lately, from one reading a minute of the attempt tallies. It costs runs nothing."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from engine.models import AttemptTally, MeterReading
+
+MINUTES = 60
+
+
+@dataclass
+class NodeFigures:
+    flow: str
+    node: str
+    attempts: int = 0
+    failed: int = 0
+    seconds: float = 0
+
+    @property
+    def mean(self) -> float:
+        return self.seconds / self.attempts
+
+
+@dataclass(frozen=True)
+class LastHour:
+    outcomes: dict[int, Counter[str]]
+    """The attempts of each minute, oldest first."""
+    nodes: list[NodeFigures]
+
+
+def take_reading() -> None:
+    minute = _minute()
+    if not MeterReading.objects.filter(minute=minute).exists():
+        MeterReading.objects.bulk_create([_read(minute)[0]], ignore_conflicts=True)
+        MeterReading.objects.filter(minute__lte=minute - MINUTES).delete()
+
+
+def last_hour() -> LastHour:
+    minute = _minute()
+    stored = MeterReading.objects.filter(minute__range=(minute - MINUTES + 1, minute)).order_by("minute")
+    earlier = list(stored.values_list("minute", "outcomes"))
+    now, labels = _read(minute)
+    outcomes = {each: Counter[str]() for each in range(minute - MINUTES + 1, minute + 1)}
+    for (start, before), (_, after) in pairwise([*earlier, (minute, now.outcomes)]):
+        outcomes[start] = Counter(after) - Counter(before)
+    base = (stored.first() or now).tallies
+    nodes: dict[tuple[str, str], NodeFigures] = {}
+    for key, (attempts, seconds) in now.tallies.items():
+        flow, node, _tool, outcome = labels[key]
+        attempts_before, seconds_before = base.get(key, (0, 0))
+        if attempts > attempts_before and outcome in ("succeeded", "failed", "paused"):
+            figures = nodes.setdefault((flow, node), NodeFigures(flow, node))
+            figures.attempts += attempts - attempts_before
+            figures.failed += attempts - attempts_before if outcome == "failed" else 0
+            figures.seconds += seconds - seconds_before
+    return LastHour(outcomes, list(nodes.values()))
+
+
+def _read(minute: int) -> tuple[MeterReading, dict[str, list[str]]]:
+    reading, labels = MeterReading(minute=minute, outcomes=Counter(), tallies={}), {}
+    for key, names, (*counts, seconds) in AttemptTally.objects.values_list("key", "labels", "tally"):
+        labels[key] = names
+        reading.outcomes[names[-1]] += sum(counts)
+        reading.tallies[key] = sum(counts), seconds
+    return reading, labels
+
+
+def _minute() -> int:
+    return int(time.time() // 60)

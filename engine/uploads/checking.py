@@ -1,0 +1,108 @@
+"""Reading a whole file into blocks of checked rows, and a report for its preview."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import IO, Any
+
+from django.conf import settings
+from django.db import transaction
+
+from engine import flows, live
+from engine.core.errors import Conflict, InvalidInput
+from engine.core.values import JsonObject, dump
+from engine.files import Options, Row, read_rows
+from engine.models import Upload
+from engine.models.uploads import Stage
+from engine.uploads.receiving import topic
+
+BLOCK_ROWS = 1000
+BLOCK_CHARACTERS = 2_000_000
+MOST_FAULTS = 100
+MOST_FIELDS = 200
+SAMPLE_ROWS = 5
+
+
+@dataclass
+class Report:
+    refusal: str = ""
+    """What is wrong with the file as a whole."""
+    columns: dict[str, str | None] = field(default_factory=dict)
+    """The file's columns, each with its field."""
+    fields: dict[str, None] = field(default_factory=dict)
+    """The keys of the runs' inputs, in order."""
+    sample: list[tuple[int, dict[str, str]]] = field(default_factory=list)
+    faults: list[tuple[int, str]] = field(default_factory=list)
+
+    def note(self, row: Row, fault: str | None) -> None:
+        if fault:
+            if len(self.faults) < MOST_FAULTS:
+                self.faults.append((row.line, fault))
+            return
+        if not row.values.keys() <= self.fields.keys() and len(self.fields) < MOST_FIELDS:
+            self.fields = dict.fromkeys(list(self.fields | row.values)[:MOST_FIELDS])
+        if len(self.sample) < SAMPLE_ROWS:
+            cells = {key: row.values[key] for key in self.fields if key in row.values}
+            shown = {
+                key: (cell if isinstance(cell, str) else dump(cell))[:200] for key, cell in cells.items()
+            }
+            self.sample.append((row.line, shown))
+
+
+def schema_of(upload: Upload) -> JsonObject:
+    schema = flows.plan_of(upload.version_id, upload.pins).input_schema
+    return schema.source if schema else {}
+
+
+def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
+    """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
+    report = Report()
+    rows: list[tuple[int, str | None]] = []
+    inputs: list[str] = []
+    size = 0
+    with transaction.atomic():
+        _write(upload, good_rows=0, bad_rows=0)
+        upload.blocks.all().delete()
+    try:
+        for row in read_rows(file, upload.name, schema_of(upload), Options(**upload.options), report.columns):
+            fault = _fault_of(row)
+            report.note(row, fault)
+            seen(row)
+            rows.append((row.line, fault))
+            if not fault:
+                inputs.append(dump(row.values))
+            size += len(fault or inputs[-1])
+            if len(rows) >= BLOCK_ROWS or size > BLOCK_CHARACTERS:
+                _add_block(upload, rows, inputs)
+                rows, inputs, size = [], [], 0
+        if rows:
+            _add_block(upload, rows, inputs)
+        elif not upload.good_rows + upload.bad_rows:
+            report.refusal = "The file has no rows."
+    except InvalidInput as error:
+        report.refusal = str(error)
+    _write(upload, stage=Stage.CHECKED, due_at=None, report=asdict(report))
+
+
+def _fault_of(row: Row) -> str | None:
+    """The row's faults without their line."""
+    texts = (str(fault).removeprefix(f"line {row.line}: ") for fault in row.faults)
+    return "\n".join(texts)[:2000] or None
+
+
+def _add_block(upload: Upload, rows: list[tuple[int, str | None]], inputs: list[str]) -> None:
+    with transaction.atomic():
+        _write(
+            upload,
+            good_rows=upload.good_rows + len(inputs),
+            bad_rows=upload.bad_rows + len(rows) - len(inputs),
+            due_at=upload.due_at and time.time() + settings.TOOLSNODE_LEASE_SECONDS,
+        )
+        upload.blocks.create(rows=rows, inputs=inputs or None)
+
+
+def _write(upload: Upload, **values: Any) -> None:
+    if not Upload.objects.filter(id=upload.id, revision=upload.revision).update(**values):
+        raise Conflict("The file is being read again elsewhere.")
+    vars(upload).update(values)
+    live.announce(topic(upload.id))

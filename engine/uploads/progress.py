@@ -1,0 +1,58 @@
+"""How far a file's runs have come."""
+
+from collections import Counter
+
+from django.db.models import Count, QuerySet
+
+from engine.core.states import RunStatus
+from engine.models import Run, Upload
+
+SPAN = 1000
+"""How many runs are counted together."""
+_MOVING, _WAITING, _RESTING = 12, 4, 2
+"""How many spans of each kind one tick counts again."""
+
+
+def runs_of(upload: Upload, start: int = 0, stop: int | None = None) -> QuerySet[Run]:
+    """The runs of the file's good rows from `start` to `stop`, in order."""
+    stop = upload.good_rows if stop is None else min(stop, upload.good_rows)
+    return Run.objects.filter(id__gte=upload.run_id(start), id__lt=upload.run_id(stop)).order_by("id")
+
+
+def is_at_rest(upload: Upload) -> bool:
+    """Whether every row has a run that has ended or needs a person."""
+    # In this order, so that a run cannot slip from one to the other unseen.
+    return upload.started_rows == upload.good_rows and not any(
+        runs_of(upload).filter(status=status).exists() for status in (RunStatus.QUEUED, RunStatus.RUNNING)
+    )
+
+
+class Progress:
+    """Counts a file's runs by status. The first tick counts them all, and each later one a few spans.
+
+    Workers take runs in order, so most of a large file is at rest at any time. A change there, such as
+    a rerun, shows within a few ticks.
+    """
+
+    def __init__(self) -> None:
+        self._spans: dict[int, Counter[str]] = {}
+        """By first index, the one counted longest ago first."""
+        self._started = 0
+
+    def tick(self, upload: Upload) -> Counter[str]:
+        for start in self._worth_counting(upload):
+            groups = runs_of(upload, start, start + SPAN).order_by().values_list("status")
+            self._spans.pop(start, None)
+            self._spans[start] = Counter(dict(groups.annotate(Count("id"))))
+        self._started = upload.started_rows
+        return sum(self._spans.values(), Counter())
+
+    def _worth_counting(self, upload: Upload) -> set[int]:
+        grown = upload.started_rows > self._started
+        new = range(self._started // SPAN * SPAN, upload.started_rows, SPAN) if grown else ()
+        next_up = runs_of(upload).filter(status=RunStatus.QUEUED).values_list("id", flat=True).first()
+        front = next_up.int - upload.run_id(0).int if next_up else upload.good_rows
+        spans = self._spans.items()
+        moving = [at for at, runs in spans if runs["running"] or (runs["queued"] and at <= front)]
+        waiting = [at for at, runs in spans if runs["waiting"]]
+        return {*new, *moving[:_MOVING], *waiting[:_WAITING], *list(self._spans)[:_RESTING]}

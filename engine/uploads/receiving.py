@@ -1,0 +1,87 @@
+"""Taking a file in, and choosing how it is read."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import PurePath
+from tempfile import TemporaryFile
+from typing import IO, Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+
+from engine import access, flows, live
+from engine.core.compiler import too_deep
+from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
+from engine.files import Options
+from engine.files.rows import check_size
+from engine.models import Upload
+from engine.models.uploads import Stage
+
+PIECE_BYTES = 256 * 1024
+
+
+def topic(upload_id: UUID) -> str:
+    return f"upload:{upload_id}"
+
+
+def readable_upload(user: Any, upload_id: UUID) -> Upload:
+    access.require(user, access.READ_RUNS)
+    try:
+        return Upload.objects.select_related("flow", "user").get(id=upload_id)
+    except Upload.DoesNotExist:
+        raise NotFound(f"There is no file {upload_id}.") from None
+
+
+def open_upload(flow: str, name: str, options: Options, *, user: Any = None) -> Upload:
+    """The record of a file that the caller holds, and will check itself."""
+    access.require(user, access.OPERATE_RUNS)
+    name = "".join(each if each.isprintable() else "\ufffd" for each in PurePath(name).name)
+    return Upload.objects.create(name=name[-255:], user=user, options=asdict(options), **current_pins(flow))
+
+
+def receive(flow: str, file: IO[bytes], name: str, *, user: Any = None) -> Upload:
+    """Stores a file, and leaves it due for checking."""
+    check_size(file)
+    upload = open_upload(flow, name, Options(), user=user)
+    file.seek(0)
+    # Not in one transaction, which would hold SQLite's only writer. Until it is due, nobody reads it.
+    while piece := file.read(PIECE_BYTES):
+        upload.pieces.create(data=piece)
+    Upload.objects.filter(id=upload.id).update(due_at=time.time())
+    return upload
+
+
+def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
+    """Leaves a stored file due for another check, against the flow as it is now."""
+    access.require(user, access.OPERATE_RUNS)
+    with transaction.atomic():
+        if not Upload.objects.filter(id=upload.id, first_run=None).update(
+            stage=Stage.CHECKING,
+            options=asdict(options),
+            revision=F("revision") + 1,
+            due_at=time.time(),
+            good_rows=0,
+            bad_rows=0,
+            **current_pins(upload.flow.name),
+        ):
+            raise Conflict("The file's runs have already been started.")
+        live.announce(topic(upload.id))
+
+
+def current_pins(flow: str) -> dict[str, Any]:
+    flow_id, version_id = flows.current_ids(flow)
+    pins = flows.pins_for(version_id)
+    if message := too_deep(flows.plan_of(version_id, pins)):
+        raise InvalidInput(Fault((), message))
+    return {"flow_id": flow_id, "version_id": version_id, "pins": pins}
+
+
+@contextmanager
+def stored_file(upload: Upload) -> Iterator[IO[bytes]]:
+    with TemporaryFile() as file:
+        for piece in upload.pieces.order_by("id").values_list("id", flat=True):
+            file.writelines(upload.pieces.filter(id=piece).values_list("data", flat=True))
+        yield file

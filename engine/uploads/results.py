@@ -1,0 +1,73 @@
+"""A file's results: a record for each of its rows, in its order, read a batch at a time."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from engine.core.states import RunStatus
+from engine.core.values import JsonObject
+from engine.models import Run, Upload
+from engine.uploads.checking import MOST_FIELDS
+from engine.uploads.progress import runs_of
+
+_BATCH = 100
+_SAMPLE = 200
+_DEPTH = 2
+"""A flow without `output` gives its results by node, so a second level is worth columns of its own."""
+
+
+def rows_of(upload: Upload) -> Iterator[tuple[int, str | None, Run | None]]:
+    """Each row's line, and why it was skipped or else its run, if that exists."""
+    index = 0
+    runs: dict[Any, Run] = {}
+    for block in upload.blocks.order_by("id").values_list("id", flat=True):
+        for line, fault in upload.blocks.values_list("rows", flat=True).get(id=block):
+            if fault:
+                yield line, fault, None
+                continue
+            if index % _BATCH == 0:
+                runs = {run.id: run for run in runs_of(upload, index, index + _BATCH).defer("shared_data")}
+            yield line, None, runs.get(upload.run_id(index))
+            index += 1
+
+
+def records(upload: Upload) -> Iterator[JsonObject]:
+    good = 0
+    for line, fault, run in rows_of(upload):
+        good += not fault
+        absent = "skipped" if fault else "removed" if good <= upload.started_rows else "queued"
+        yield {
+            "line": line,
+            "run": run and str(run.id),
+            "status": run.status if run else absent,
+            "input": run and run.input,
+            "output": run and run.output,
+            "error": run.error["message"] if run and run.error else fault,
+        }
+
+
+def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
+    """The records with a column for each field. What has no column goes to `other`, so nothing is lost."""
+    outputs = runs_of(upload).filter(status=RunStatus.SUCCEEDED).values_list("output", flat=True)
+    names: dict[str, Any] = {}
+    for output in outputs[:_SAMPLE].iterator(20):
+        names |= dict.fromkeys(_flat(output, "output", _DEPTH))
+    inputs = [f"input.{name}" for name in upload.report["fields"]]
+    columns = ["line", "status", *inputs, *islice(names, MOST_FIELDS), "error", "run", "other"]
+    return columns, _cells(upload, set(columns))
+
+
+def _cells(upload: Upload, columns: set[str]) -> Iterator[JsonObject]:
+    for record in records(upload):
+        cells = _flat(record.pop("input"), "input", 1) | _flat(record.pop("output"), "output", _DEPTH)
+        other = {name: value for name, value in cells.items() if name not in columns and value is not None}
+        yield record | cells | {"other": other or None}
+
+
+def _flat(value: JsonObject | None, prefix: str, depth: int) -> JsonObject:
+    flat: JsonObject = {}
+    for key, each in (value or {}).items():
+        # A key with a dot in it could take the column of an inner one.
+        opens = depth > 1 and each and isinstance(each, dict) and not any("." in k for k in value or ())
+        flat |= _flat(each, f"{prefix}.{key}", depth - 1) if opens else {f"{prefix}.{key}": each}
+    return flat

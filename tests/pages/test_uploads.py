@@ -1,0 +1,136 @@
+import csv
+import io
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from engine.flows import publish_flow
+from engine.models import Run, Upload, UploadPiece
+from engine.runner import execute_batch
+
+PROPERTIES = {
+    "code": {"type": "string"},
+    "amount": {"type": "number"},
+    "day": {"type": "string", "format": "date"},
+}
+FLOW = {
+    "name": "orders",
+    "input_schema": {"type": "object", "properties": PROPERTIES, "required": ["code"]},
+    "nodes": {"a": {"tool": "probe"}},
+}
+
+
+@pytest.fixture
+def operator(visit):
+    publish_flow(FLOW)
+    return visit("operator")
+
+
+def send(client, content, name="rows.csv"):
+    file = SimpleUploadedFile(name, content.encode() if isinstance(content, str) else content)
+    return client.post("/files/", {"flow": "orders", "file": file}, follow=True)
+
+
+def press(client, page, action, **fields):
+    upload = page.context["upload"]
+    return client.post(f"/files/{upload.id}/{action}/", {"revision": upload.revision, **fields}, follow=True)
+
+
+def results(client, page, format):
+    return client.get(f"/files/{page.context['upload'].id}/results.{format}").getvalue().decode("utf-8-sig")
+
+
+def inputs():
+    return [run.input for run in Run.objects.order_by("id")]
+
+
+def test_text_is_kept_and_runs_plus_reported_errors_equal_rows(operator):
+    page = send(operator, "\ufeffCode,Amount\nNA,1\nnull,2\nragged\n00123,3\n=1+1,-5\n")
+    assert "4 rows are ready" in page.text and "The header has 2 columns, and this row 1." in page.text
+    assert "Fix them, or choose to skip them" in press(operator, page, "start").text
+    assert not Run.objects.exists()
+
+    press(operator, page, "start", skip="on")
+    execute_batch()
+
+    assert [each["code"] for each in inputs()] == ["NA", "null", "00123", "=1+1"]
+    rows = list(csv.DictReader(io.StringIO(results(operator, page, "csv"))))
+    assert [(row["line"], row["status"], row["output.a.code"], row["input.amount"]) for row in rows] == [
+        ("2", "succeeded", "NA", "1"),
+        ("3", "succeeded", "null", "2"),
+        ("4", "skipped", "", ""),
+        ("5", "succeeded", "00123", "3"),
+        ("6", "succeeded", "'=1+1", "-5"),
+    ]
+    records = [json.loads(line) for line in results(operator, page, "jsonl").splitlines()]
+    assert records[4]["output"] == {"a": {"code": "=1+1", "amount": -5}}
+    assert "this row 1" in records[2]["error"]
+    assert "4 of 4 runs finished" in operator.get(page.request["PATH_INFO"]).text
+    assert not UploadPiece.objects.exists()
+
+
+def test_the_preview_settles_the_encoding_the_columns_and_the_spellings(operator):
+    page = send(operator, "Référence;amount;day\nCafé;1.234;01/02/2024\n".encode("cp1252"))
+    assert "not UTF-8 text" in page.text
+    page = press(operator, page, "read", encoding="cp1252")
+    assert "No column is named &#x27;code&#x27;" in page.text
+    page = press(operator, page, "read", encoding="cp1252", field0="0")
+    assert "could be 1.234 or 1234" in page.text and "could be 2024-02-01 or 2024-01-02" in page.text
+    page = press(operator, page, "read", encoding="cp1252", field0="0", decimal=",", date_order="dmy")
+    press(operator, page, "start")
+    assert inputs() == [{"code": "Café", "amount": 1234, "day": "2024-02-01"}]
+
+
+def test_a_column_can_go_to_another_field_or_be_left_out(operator):
+    page = send(operator, '{"id": "x", "amount": "12", "day": "soon"}\n', "rows.jsonl")
+    press(operator, press(operator, page, "read", field0="1", field2="none"), "start")
+    assert inputs() == [{"id": "x", "code": "12"}]
+
+
+def test_a_double_click_starts_each_row_once_and_a_stale_preview_none(operator):
+    stale = send(operator, "code\na\nb\n")
+    page = press(operator, stale, "read", decimal=",")
+    assert "read again since that preview" in press(operator, stale, "start").text
+    assert inputs() == []
+    for _ in range(2):
+        press(operator, page, "start")
+    assert inputs() == [{"code": "a"}, {"code": "b"}]
+    assert {run.started_by.username for run in Run.objects.all()} == {"operator"}
+
+
+def test_a_flow_published_after_the_preview_has_the_file_checked_again(operator):
+    page = send(operator, "ref\na\n")
+    page = press(operator, page, "read", field0="0")
+    publish_flow(FLOW | {"input_schema": {"type": "object", "required": ["name"]}})
+    page = press(operator, page, "start")
+    assert "The flow has changed" in page.text and "No column is named &#x27;name&#x27;" in page.text
+    assert inputs() == []
+
+
+def test_the_limits_hold_just_under_and_over(operator, settings):
+    settings.TOOLSNODE_MAX_FILE_ROWS, settings.TOOLSNODE_MAX_FILE_BYTES = 3, 20
+    assert "3 rows are ready" in send(operator, "code\n1\n2\n3456789012\n").text
+    heavy = send(operator, "code\n1\n2\n34567890123\n")
+    assert heavy.status_code == 413 and "TOOLSNODE_MAX_FILE_BYTES" in heavy.text
+    assert Upload.objects.count() == 1
+    long = send(operator, "code\n1\n2\n3\n4\n")
+    assert "TOOLSNODE_MAX_FILE_ROWS" in press(operator, long, "start", skip="on").text
+    assert inputs() == []
+
+
+@pytest.mark.parametrize(("content", "said"), [("", "The file is empty"), ("code\n", "The file has no rows")])
+def test_a_file_without_rows_says_so(operator, content, said):
+    assert said in send(operator, content).text
+
+
+def test_viewers_read_and_only_operators_start(operator, visit):
+    page = send(operator, "code\na\n")
+    url, viewer, reviewer = page.request["PATH_INFO"], visit("viewer"), visit("reviewer")
+    assert "Start 1 run" in page.text and "Start 1 run" not in viewer.get(url).text
+    refused = [send(viewer, "code\na\n"), press(viewer, page, "read"), press(viewer, page, "start")]
+    assert [each.status_code for each in refused] == [403] * 3
+    assert viewer.get(f"{url}results.csv").status_code == 404
+    press(operator, page, "start")
+    for path in ("/files/", url, f"{url}results.csv"):
+        assert [each.get(path).status_code for each in (viewer, reviewer, visit(None))] == [200, 403, 302]

@@ -1,0 +1,84 @@
+"""The stages of `run --file`, each with its progress bar."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+from tqdm import tqdm
+
+from engine.core.errors import Fault, InvalidInput, printable
+from engine.files import Options, Row
+from engine.models import Upload
+from engine.models.uploads import Stage
+from engine.uploads.checking import check
+from engine.uploads.progress import Progress, is_at_rest
+from engine.uploads.receiving import open_upload
+from engine.uploads.starting import confirm, start_block
+
+
+def checked_upload(flow: str, path: Path, options: Options, *, skip_bad_rows: bool, user: Any) -> Upload:
+    """The file, confirmed for starting. Every bad row is reported, and a refused file leaves no trace."""
+    upload = open_upload(flow, path.name, options, user=user)
+    try:
+        _check(upload, path)
+        if upload.bad_rows and not upload.report["refusal"]:
+            count = f"{upload.bad_rows:,} of {upload.bad_rows + upload.good_rows:,} rows"
+            if not skip_bad_rows:
+                raise InvalidInput(Fault((), f"{count} cannot be used. Fix them, or pass --skip-bad-rows."))
+            print(f"Skipping {count}.", file=sys.stderr)
+        confirm(upload.id, upload.revision, skip_bad_rows=skip_bad_rows, user=user)
+    except BaseException as error:
+        Upload.objects.filter(id=upload.id, first_run=None).delete()
+        if isinstance(error, InvalidInput):
+            raise CommandError(printable(f"{path}: nothing was started.\n{error}")) from None
+        raise
+    upload.refresh_from_db()
+    return upload
+
+
+def start_rows(upload: Upload) -> Upload:
+    with _bar("Starting", upload.good_rows, delay=1) as bar:
+        while upload.stage == Stage.STARTING:
+            upload = start_block(upload.id)
+            bar.update(upload.started_rows - bar.n)
+            time.sleep(0.02)  # A turn for SQLite's other writers.
+    return upload
+
+
+def await_rows(upload: Upload, idle: Callable[[], str]) -> None:
+    """Returns once every run has ended or needs a person. `idle` says why nothing moves, if it knows."""
+    progress, began = Progress(), time.monotonic()
+    with _bar("Running", upload.good_rows) as bar:
+        while True:
+            over = is_at_rest(upload)
+            counts = (Progress() if over else progress).tick(upload)
+            notable = [f"{counts[each]:,} {each}" for each in ("waiting", "failed") if counts[each]]
+            bar.set_postfix_str(", ".join(notable), refresh=False)
+            bar.update(counts.total() - counts["queued"] - counts["running"] - bar.n)
+            if over:
+                return
+            if reason := idle():
+                bar.write(reason, file=sys.stderr)
+            time.sleep(min(0.02 + (time.monotonic() - began) / 10, 0.5))
+
+
+def _check(upload: Upload, path: Path) -> None:
+    def seen(row: Row) -> None:
+        for fault in row.faults:
+            bar.write(str(fault), file=sys.stderr)
+        bar.update()
+
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InvalidInput(Fault((), f"It cannot be read: {error.strerror}.")) from None
+    with file, _bar("Checking", None, delay=1) as bar:
+        check(upload, file, seen)
+
+
+def _bar(title: str, total: int | None, delay: float = 0) -> "tqdm[Any]":
+    seconds = 0.1 if sys.stderr.isatty() else 5  # A log gets a line now and then.
+    return tqdm(desc=title, total=total, unit=" rows", delay=delay, mininterval=seconds, file=sys.stderr)
