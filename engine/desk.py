@@ -5,7 +5,7 @@ the transaction that changes the steps, with their runs' rows locked.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -40,6 +40,10 @@ class PausedStep:
     deadline: float | None
     """Unix time."""
     policy: Review
+    started_by: Any = None
+    """The id of the run's user."""
+    surroundings: JsonObject = field(default_factory=dict)
+    """What `policy.lead` names beyond this step: the run's `input`, and other nodes' outputs."""
 
 
 @dataclass(frozen=True, kw_only=True)

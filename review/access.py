@@ -25,7 +25,7 @@ def decidable_queues(user: Any) -> Queues:
         return None
     if not user.has_perm(DECIDE_TASKS):
         return []
-    return list(user.queues.values_list("name", flat=True)) or [DEFAULT_QUEUE]
+    return [queue.name for queue in user.queues.all()] or [DEFAULT_QUEUE]
 
 
 def readable_queues(user: Any) -> Queues:
@@ -70,7 +70,7 @@ def decidable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:
-    tasks = tasks.defer(*Task.BIG_FIELDS) if brief else tasks.select_related("run", "flow", "claimed_by")
+    tasks = tasks.defer(*Task.BIG_FIELDS) if brief else tasks.select_related(*Task.RELATED)
     try:
         return tasks.get(id=task_id)
     except Task.DoesNotExist:

@@ -5,16 +5,19 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from review.auditing import AuditsMembers
 from review.listing import open_count
 from review.models import DEFAULT_QUEUE, Queue
+from review.notices.admin import ChannelInline
 from review.templatetags.review import capped
 
 _Admin = admin.ModelAdmin[Queue] if TYPE_CHECKING else admin.ModelAdmin
 
 
 @admin.register(Queue)
-class QueueAdmin(_Admin):  # type: ignore[misc,valid-type,unused-ignore]
-    fields = ["name", "members", "guidelines"]
+class QueueAdmin(AuditsMembers, _Admin):  # type: ignore[misc,valid-type,unused-ignore]
+    fields = ["name", "members", "guidelines", "undo_seconds"]
+    inlines = [ChannelInline]
     filter_horizontal = ["members"]
     list_display = ["name", "open_tasks", "member_names"]
     search_fields = ["name"]

@@ -1,79 +1,38 @@
 """The API's routes for tasks."""
 
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
-from ninja import Router
-from pydantic import BaseModel, Field
+from django.http import HttpResponse, StreamingHttpResponse
+from ninja import Query, Router
 
 from engine.api.answers import answer
 from engine.api.paging import Limit
-from engine.api.schemas import Body
 from engine.core.answers import Answer
-from engine.core.states import Action, Reason
-from engine.core.values import JsonObject
-from review import access, claims, deciding, listing
+from engine.core.errors import Conflict
+from engine.files.writing import Format, download
+from review import access, assigning, bulk, claims, deciding, history, listing, undoing
+from review.filters import Filters
 from review.models import TaskStatus
+from review.schemas import (
+    AssignRequest,
+    BulkRequest,
+    BulkResults,
+    DecisionRequest,
+    NextRequest,
+    Task,
+    TaskList,
+)
 from review.serializing import tasks_json
 
 router = Router(tags=["tasks"])
 
 
-class NextRequest(Body):
-    queue: str | None = None
-
-
-class DecisionRequest(Body):
-    action: Action
-    output: JsonObject | None = Field(None, description="For `edit`: the step's whole output.")
-    input: JsonObject | None = Field(
-        None, description="For `retry`, or `edit` on an approval: the whole input."
-    )
-    comment: str | None = None
-
-
-class Decision(BaseModel):
-    action: Action
-    by: str | None
-    by_deadline: bool
-    input: JsonObject | None
-    output: JsonObject | None
-    comment: str
-    at: str
-
-
-class Task(BaseModel):
-    id: int
-    run: str
-    flow: str
-    node: str
-    queue: str
-    status: TaskStatus
-    reason: Reason
-    prompt: str
-    input: JsonObject | None
-    output: JsonObject | None = Field(description="The proposal.")
-    confidence: float | None
-    error: JsonObject | None
-    upstream: JsonObject = Field(description="Every ancestor's output, by name.")
-    priority: int
-    deadline: str | None
-    created_at: str
-    closed_at: str | None
-    claimed_by: str | None
-    claimed_until: str | None
-    decision: Decision | None
-
-
-class TaskList(BaseModel):
-    items: list[Task]
-    next: str | None
-
-
 @router.get("/tasks", response=TaskList)
 def list_tasks(
     request: Any,
+    filters: Query[Filters],
     status: TaskStatus = TaskStatus.OPEN,
     queue: str | None = None,
     run: UUID | None = None,
@@ -81,24 +40,75 @@ def list_tasks(
     limit: Limit = 50,
 ) -> HttpResponse:
     """Open tasks come by priority, then deadline, then age; the others, newest first."""
-    page = listing.list_tasks(request.auth, status=status, queue=queue, run=run, cursor=cursor, limit=limit)
-    return answer({"items": tasks_json(page.items), "next": page.next})
+    page = listing.list_tasks(
+        request.auth, status=status, queue=queue, run=run, cursor=cursor, limit=limit, filters=filters
+    )
+    return answer({"items": tasks_json(page.items, request.auth), "next": page.next})
 
 
 @router.post("/tasks/next", response={200: Task, 204: None})
 def claim_next_task(request: Any, body: NextRequest | None = None) -> HttpResponse:
     """Claims the most urgent task that nobody holds. 204 if there is none."""
     task = claims.claim_next(request.auth, queue=body.queue if body else None)
-    return answer(tasks_json([task])[0]) if task else HttpResponse(status=204)
+    return answer(tasks_json([task], request.auth)[0]) if task else HttpResponse(status=204)
 
 
 @router.get("/tasks/{int:task_id}", response=Task)
 def read_task(request: Any, task_id: int) -> HttpResponse:
-    return answer(tasks_json([access.readable_task(request.auth, task_id)])[0])
+    return _task(request, task_id)
 
 
 @router.post("/tasks/{int:task_id}/decision", response=Task)
 def decide_task(request: Any, task_id: int, body: DecisionRequest) -> HttpResponse:
     """409 if the task is closed, or someone else holds it."""
     given = Answer(action=body.action, output=body.output, input=body.input, comment=body.comment or "")
-    return answer(tasks_json([deciding.decide(task_id, given, user=request.auth)])[0])
+    decision = deciding.decide(task_id, given, user=request.auth, seconds=body.seconds)
+    return answer(tasks_json([decision.task], request.auth)[0])
+
+
+@router.post("/tasks/decisions", response=BulkResults)
+def decide_tasks(request: Any, body: BulkRequest) -> HttpResponse:
+    """Accepts or rejects each task by itself, and gives each one's result."""
+    results = bulk.decide_all(body.ids, body.action, body.comment or "", user=request.auth)
+    return answer({"items": [asdict(each) for each in results]})
+
+
+@router.post("/tasks/{int:task_id}/undo", response=Task)
+def undo_decision(request: Any, task_id: int) -> HttpResponse:
+    """Takes back your own decision. 409 unless the queue's undo hold still has it."""
+    undoing.undo(task_id, request.auth)
+    return _task(request, task_id)
+
+
+@router.post("/tasks/{int:task_id}/claim", response=Task)
+def claim_task(request: Any, task_id: int) -> HttpResponse:
+    """Claims the task, or renews your claim. 409 if it is closed or another's."""
+    if not claims.claim(task_id, request.auth):
+        raise Conflict(claims.obstacle(access.readable_task(request.auth, task_id), request.auth))
+    return _task(request, task_id)
+
+
+@router.post("/tasks/{int:task_id}/assign", response=Task)
+def assign_task(request: Any, task_id: int, body: AssignRequest) -> HttpResponse:
+    """For operators. Keeps the task for one person, whoever had it."""
+    assigning.assign(task_id, body.user, user=request.auth)
+    return _task(request, task_id)
+
+
+@router.post("/tasks/{int:task_id}/release", response=Task)
+def release_task(request: Any, task_id: int) -> HttpResponse:
+    """Ends your claim and assignment. An operator ends anybody's."""
+    assigning.set_free(task_id, request.auth)
+    return _task(request, task_id)
+
+
+@router.get("/decisions/export")
+def export_decisions(request: Any, format: Format = "csv", flow: str = "") -> StreamingHttpResponse:
+    """One row a decision that you may read, oldest first."""
+    return download(
+        request, history.export_rows(request.auth, flow=flow), format, history.COLUMNS, name="decisions"
+    )
+
+
+def _task(request: Any, task_id: int) -> HttpResponse:
+    return answer(tasks_json([access.readable_task(request.auth, task_id)], request.auth)[0])

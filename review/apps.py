@@ -7,7 +7,11 @@ class ReviewConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine import desk
+        from engine import chores, desk
         from review.desk import TaskDesk
+        from review.notices.digests import gather
+        from review.settling import settle_due
 
         desk.install(TaskDesk())
+        chores.every(1, settle_due)
+        chores.every(1, gather)

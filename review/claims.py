@@ -5,31 +5,71 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from engine.live import announce
 from review import access
+from review.filters import Filters
 from review.listing import first_open
-from review.models import IS_OPEN, Task
+from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
+
+NOBODY = {"claimed_by": None, "claimed_until": None}
 
 _CANDIDATES = 16
 
 
 def free_for(user: Any) -> Q:
-    """The tasks that nobody but this user holds."""
-    return _unclaimed() | Q(claimed_by=user)
+    """The tasks that nobody but this user holds, by a claim or an assignment."""
+    return (_unclaimed() | Q(claimed_by=user)) & (Q(assignee=None) | Q(assignee=user))
 
 
-def claim_next(user: Any, *, queue: str | None = None, skip: Collection[int] = ()) -> Task | None:
+def open_to(user: Any) -> Q:
+    """The tasks that the user could decide now, given a place in their queue."""
+    answered = Decision.objects.filter(task=OuterRef("id"), user=user, state=DecisionState.PENDING)
+    unanswered = Q(answers=0) | ~Exists(answered)
+    turn = unanswered | Q(disputed=True) if access.manages(user) else unanswered & Q(disputed=False)
+    return free_for(user) & turn & (~Q(barred=user) if user else Q())
+
+
+def exclusion(task: Task, user: Any) -> str:
+    """Why this open task is not for the user to answer, whoever holds it. Empty if it is."""
+    if user and task.barred_id == user.pk:
+        return _("You started this run, so someone else must decide this task.")
+    if task.disputed:
+        return "" if access.manages(user) else _("This task has gone to an operator.")
+    return _("You have answered this task. It waits for others.") if task.is_answered_by(user) else ""
+
+
+def obstacle(task: Task, user: Any) -> str:
+    """Why the user's attempt on the task lost its race."""
+    if task.status == TaskStatus.DECIDED:
+        return _("This task has already been decided.")
+    if task.status == TaskStatus.CLOSED:
+        return _("This task is closed: its run ended, or its step was run again.")
+    if why := exclusion(task, user):
+        return why
+    if task.assignee and task.assignee != user:
+        return _("This task is assigned to %(name)s.") % {"name": task.assignee.get_username()}
+    if task.claimed_by and task.holder_id:
+        return _("%(name)s is working on this task.") % {"name": task.claimed_by.get_username()}
+    return _("This task has just changed hands or queues. Open it again.")
+
+
+def claim_next(
+    user: Any, *, queue: str | None = None, skip: Collection[int] = (), filters: Filters | None = None
+) -> Task | None:
     """Claims the most urgent task that nobody holds. No two calls get the same one."""
     access.require_decider(user)
     queues = access.narrowed(access.decidable_queues(user), queue)
-    while places := first_open(queues, _unclaimed() & ~Q(id__in=skip), limit=_CANDIDATES):
-        for _, task_id in places:
-            if access.tasks_in(queues).filter(IS_OPEN, _unclaimed(), id=task_id).update(**_hold(user)):
-                task = Task.objects.select_related("run", "flow", "claimed_by").get(id=task_id)
+    free = _unclaimed() & open_to(user)
+    wanted = free & ~Q(id__in=skip) & (filters.condition(user) if filters else Q())
+    while places := first_open(queues, wanted, limit=_CANDIDATES):
+        for _rank, task_id in places:
+            if access.tasks_in(queues).filter(IS_OPEN, free, id=task_id).update(**_hold(user)):
+                task = Task.objects.select_related(*Task.RELATED).get(id=task_id)
                 announce(*topics([task.queue_id]))
                 return task
     return None
@@ -38,16 +78,16 @@ def claim_next(user: Any, *, queue: str | None = None, skip: Collection[int] = (
 def claim(task_id: int, user: Any) -> bool:
     """Takes the task, or renews the user's claim on it. False if it is closed or another's."""
     task = access.decidable_task(user, task_id, brief=True)
-    taken = Task.objects.filter(IS_OPEN, free_for(user), id=task_id).update(**_hold(user))
+    taken = Task.objects.filter(IS_OPEN, open_to(user), id=task_id).update(**_hold(user))
     if taken and task.holder_id != user.pk:
         announce(*topics([task.queue_id]))
     return bool(taken)
 
 
 def release(task_id: int, user: Any) -> None:
-    """Gives up the user's claim, if there is one."""
+    """Gives up the user's claim, if there is one. An assignment stays."""
     task = access.decidable_task(user, task_id, brief=True)
-    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user).update(claimed_by=None, claimed_until=None):
+    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user).update(**NOBODY):
         announce(*topics([task.queue_id]))
 
 

@@ -7,6 +7,7 @@ from django.urls import path
 
 from engine.consumers import LiveConsumer
 from review import access
+from review.filters import Filters
 from review.inbox import read_inbox
 from review.listing import parse_cursor
 from review.models import Task
@@ -18,14 +19,24 @@ class InboxConsumer(LiveConsumer):
         queues = access.readable_queues(self.user)
         access.narrowed(queues, self.query.get("queue"))
         parse_cursor(self.query.get("cursor"))
-        return None if queues is None else tuple(queues)
+        Filters.of(self.query)
+        return (
+            self.user.pk,
+            self.user.has_perm(access.DECIDE_TASKS),
+            None if queues is None else tuple(queues),
+        )
 
     def topics(self) -> Sequence[str]:
         queues = access.readable_queues(self.user)
         return [ALL_QUEUES_TOPIC] if queues is None else [queue_topic(name) for name in queues]
 
     def render(self) -> Mapping[str, str]:
-        inbox = read_inbox(self.user, queue=self.query.get("queue", ""), cursor=self.query.get("cursor", ""))
+        inbox = read_inbox(
+            self.user,
+            queue=self.query.get("queue", ""),
+            cursor=self.query.get("cursor", ""),
+            filters=Filters.of(self.query),
+        )
         return {
             "inbox-tabs": render_to_string("review/inbox/_tabs.html", {"inbox": inbox}),
             "inbox-tasks": render_to_string("review/inbox/_tasks.html", {"inbox": inbox}),

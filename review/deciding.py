@@ -1,6 +1,6 @@
 """A person's decision: the task, the step and the run change in one transaction, and the first one wins."""
 
-from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -13,42 +13,67 @@ from engine.core.values import JsonObject, digest, encode_object
 from engine.live import announce
 from engine.transitions import held_run
 from review import access
-from review.claims import free_for
-from review.models import IS_OPEN, Decision, Task, TaskStatus
+from review.claims import NOBODY, obstacle, open_to
+from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
+from review.settling import reconsider, settle
 
 LONGEST_COMMENT = 10_000
 
 
-def decide(task_id: int, answer: Answer, *, user: Any) -> Task:
-    """Applies the answer in the user's name, and returns the decided task.
+def decide(
+    task_id: int, answer: Answer, *, user: Any, bulk: bool = False, seconds: float | None = None
+) -> Decision:
+    """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
 
     `Conflict` if the task is closed or someone else holds it. After any refusal, nothing has changed.
     """
     task = access.decidable_task(user, task_id)
     if not task.is_open:
-        raise Conflict(obstacle(task))
+        raise Conflict(obstacle(task, user))
+    if user and task.barred_id == user.pk:
+        raise Forbidden(obstacle(task, user))
+    if bulk and task.disputed:
+        raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
-    now = timezone.now()
+    hold = task.queue.undo_seconds
     with held_run(task.run_id) as held:
-        mine = Task.objects.filter(IS_OPEN, free_for(user), id=task_id, queue=task.queue_id)
-        if not mine.update(status=TaskStatus.DECIDED, closed_at=now):
-            raise Conflict(obstacle(Task.objects.get(id=task_id)))
+        now = timezone.now()
+        at_once = task.quorum == 1 and not hold
+        # After one of a quorum's answers, the task is for the next person.
+        changes: dict[str, Any] = NOBODY | ({"assignee": None} if task.quorum > 1 else {})
+        if at_once:
+            changes = {"status": TaskStatus.DECIDED, "closed_at": now}
+        mine = Task.objects.filter(IS_OPEN, open_to(user), id=task_id, queue=task.queue_id)
+        if not mine.update(**changes):
+            raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:
             _check_editable(task.input or {}, answer.input, editable_fields(held.node(task.step), user))
-        held.answer(task.step, task.ticket, replace(answer, by=user.get_username() if user else ""))
-        task.decision = Decision.objects.create(
+        decision = Decision(
             task=task,
+            queue_id=task.queue_id,
+            flow_id=task.flow_id,
             user=user,
             action=answer.action,
             input=answer.input,
             output=answer.output,
             comment=answer.comment,
             created_at=now,
+            bulk=bulk,
+            seconds=seconds,
+            state=DecisionState.PENDING,
+            undo_until=now + timedelta(seconds=hold) if hold else None,
         )
-        announce(*topics([task.queue_id]))
-    task.status, task.closed_at = TaskStatus.DECIDED, now
-    return task
+        if at_once:
+            settle(held, task, decision)
+            announce(*topics([task.queue_id]))
+            task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
+        else:
+            held.check_answer(task.step, task.ticket, answer)
+            decision.save()
+            reconsider(held, task)
+            decision = Decision.objects.get(id=decision.pk)
+    return decision
 
 
 def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
@@ -56,17 +81,6 @@ def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
     if access.manages(user):
         return None
     return node.review.policy.editable if node.review else []
-
-
-def obstacle(task: Task) -> str:
-    """Why a decision on the task lost its race."""
-    if task.status == TaskStatus.DECIDED:
-        return _("This task has already been decided.")
-    if task.status == TaskStatus.CLOSED:
-        return _("This task is closed: its run ended, or its step was run again.")
-    if task.claimed_by and task.holder_id:
-        return _("%(name)s is working on this task.") % {"name": task.claimed_by.get_username()}
-    return _("This task has just changed hands or queues. Open it again.")
 
 
 def _check_comment(comment: str) -> None:

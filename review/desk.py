@@ -12,8 +12,9 @@ from django.utils import timezone
 from engine.desk import ClosedStep, PausedStep
 from engine.live import announce
 from engine.models import Run
-from review import access
-from review.models import IS_OPEN, Decision, Task, TaskStatus
+from review import access, auditing
+from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
+from review.notices.digests import note_opened
 from review.queues import ensure_queues, topics
 from review.summary import summarize
 
@@ -21,7 +22,7 @@ _DEADLINE_BITS = 42  # Milliseconds until the year 2109. The priority takes the 
 _NO_DEADLINE = (1 << _DEADLINE_BITS) - 1
 _RESET_ON_REOPENING = [
     *("queue", "status", "reason", "confidence", "priority", "deadline", "rank"),
-    *("closed_at", "claimed_by", "claimed_until", "summary", *Task.BIG_FIELDS),
+    *("closed_at", "claimed_by", "claimed_until", "assignee", "summary", *Task.BIG_FIELDS),
 ]
 
 
@@ -34,12 +35,13 @@ class TaskDesk:
         # A task that a deadline moves must also vanish from the queue that it leaves.
         left = {each.policy.queue for each in paused}
         ensure_queues(queues)
-        Task.objects.bulk_create(
+        tasks = Task.objects.bulk_create(
             [_task(each, now) for each in paused],
             update_conflicts=True,
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
         )
+        note_opened(tasks)
         announce(*topics(queues | left))
 
     def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
@@ -47,24 +49,39 @@ class TaskDesk:
         # The status is tested here, not in SQL, where it would tempt a planner to scan all open tasks.
         near = Task.objects.filter(
             run__in={each.run_id for each in closed}, step__in={each.step for each in closed}
-        ).values_list("id", "queue", "status", "run", "step", "ticket")
-        found = [
-            (task_id, queue, actions[run, step, ticket])
-            for task_id, queue, status, run, step, ticket in near
-            if status == TaskStatus.OPEN and (run, step, ticket) in actions
-        ]
+        ).only("queue", "flow", "status", "run", "step", "ticket", "answers", "settles_at")
+        found = {
+            task: actions[question]
+            for task in near
+            if (task.is_open or task.settles_at)
+            and (question := (task.run_id, task.step, task.ticket)) in actions
+        }
         if not found:
             return
         now = timezone.now()
-        defaults = {task_id: action for task_id, _, action in found if action}
-        dropped = [task_id for task_id, _, action in found if not action]
-        Task.objects.filter(id__in=dropped).update(status=TaskStatus.CLOSED, closed_at=now)
-        Task.objects.filter(id__in=defaults).update(status=TaskStatus.DECIDED, closed_at=now)
-        Decision.objects.bulk_create(
-            Decision(task_id=task_id, action=action, by_deadline=True, created_at=now)
-            for task_id, action in defaults.items()
+        defaults = {task: action for task, action in found.items() if action}
+        dropped = [task for task in found if task not in defaults]
+        for tasks, status in ((dropped, TaskStatus.CLOSED), (list(defaults), TaskStatus.DECIDED)):
+            Task.objects.filter(id__in=[task.pk for task in tasks]).update(
+                status=status, closed_at=now, settles_at=None, answers=0, disputed=False
+            )
+        answered = [task for task in found if task.answers]
+        Decision.objects.filter(task__in=answered, state=DecisionState.PENDING).update(
+            state=DecisionState.VOID
         )
-        announce(*topics(queue for _, queue, _ in found))
+        Decision.objects.bulk_create(
+            Decision(
+                task=task,
+                queue_id=task.queue_id,
+                flow_id=task.flow_id,
+                action=action,
+                by_deadline=True,
+                created_at=now,
+            )
+            for task, action in defaults.items()
+        )
+        auditing.record_deadlines(defaults)
+        announce(*topics(task.queue_id for task in found))
 
     def close_tasks_of(self, run_id: UUID) -> None:
         questions = Task.objects.filter(run=run_id).values_list("step", "ticket")
@@ -101,6 +118,8 @@ def _task(paused: PausedStep, now: datetime) -> Task:
         priority=paused.policy.priority,
         deadline=None if paused.deadline is None else datetime.fromtimestamp(paused.deadline, UTC),
         rank=rank(paused.policy.priority, paused.deadline),
+        quorum=paused.policy.quorum,
+        barred_id=paused.started_by if paused.policy.exclude_starter else None,
         created_at=now,
         summary=summarize(paused),
         prompt=paused.prompt,

@@ -27,9 +27,10 @@ _MOST_RUNNERS_UP = 4
 class Focus:
     def __init__(self, task: Task, user: Any) -> None:
         self.task = task
-        self.view = read_run(task.run)
+        self.run = task.kept_run
+        self.view = read_run(self.run) if self.run else None
         # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
-        self.step = self.view.steps.get(task.step)
+        self.step = self.view.steps.get(task.step) if self.view else None
         self.node = self.step.node if self.step else None
         self.policy = self.node.review.policy if self.node and self.node.review else Review()
         self.editable = editable_fields(self.node, user) if self.node else []
@@ -38,7 +39,7 @@ class Focus:
 
     @cached_property
     def upstream(self) -> JsonObject:
-        return self.view.upstream(self.task.step) if self.step else {}
+        return self.view.upstream(self.task.step) if self.view and self.step else {}
 
     @property
     def earlier(self) -> list[tuple[str, Any]]:
@@ -55,19 +56,19 @@ class Focus:
 
     @cached_property
     def downstream(self) -> list[str]:
-        return self.view.downstream(self.task.step) if self.step else []
+        return self.view.downstream(self.task.step) if self.view and self.step else []
 
     @cached_property
     def content(self) -> JsonObject:
         """What to read first, by name: the node's `review.lead`, or else the input."""
-        task = self.task
-        scope = {**self.upstream, "input": task.run.input | (task.input or {}), "output": task.output}
+        task, run_input = self.task, self.run.input if self.run else {}
+        scope = {**self.upstream, "input": run_input | (task.input or {}), "output": task.output}
         found = {}
         for path in self.policy.lead:
             with suppress(LookupError):
                 found[path.removeprefix("input.")] = look_up(scope, path)
         # An approval's own input is its form, so it leads with what the run was asked to do.
-        return found or (None if task.is_approval else task.input) or task.run.input
+        return found or (None if task.is_approval else task.input) or run_input
 
     @property
     def leading(self) -> list[tuple[str, Any, bool]]:
@@ -120,6 +121,8 @@ class Focus:
             return {}
 
     def _run_survives_failure(self) -> bool:
+        if not self.view:
+            return False
         step = self.step
         while step and step.parent:
             parent = self.view.steps[step.parent]

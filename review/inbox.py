@@ -3,18 +3,32 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
+
+from engine.access import READ_FLOWS
+from engine.models import Flow
 from review import access
-from review.listing import TaskPage, list_tasks, open_counts
+from review.filters import Filters
+from review.listing import TaskPage, first_open, list_tasks, open_counts
+from review.models import Decision, DecisionState, Task
 
 PAGE_SIZE = 50
+REACH = 10_000
+"""How many tasks of a queue one filtered page looks through."""
+
+_GLANCE = 500
 
 
 @dataclass(frozen=True, kw_only=True)
 class Inbox:
     queue: str
+    filters: Filters
     counts: dict[str, int]
     page: TaskPage
     is_first_page: bool
+    selectable: bool
+    answered: set[int]
+    """The tasks on this page that have the user's answer, and wait for others'."""
 
     @property
     def total(self) -> int:
@@ -25,13 +39,35 @@ class Inbox:
         """The queues worth a tab: those with work, and the one that is open."""
         return [(name, count) for name, count in self.counts.items() if count or name == self.queue]
 
+    @property
+    def query(self) -> str:
+        return self.filters.query_in(self.queue)
 
-def read_inbox(user: Any, *, queue: str = "", cursor: str = "") -> Inbox:
+
+def read_inbox(user: Any, *, queue: str = "", cursor: str = "", filters: Filters | None = None) -> Inbox:
     queues = access.readable_queues(user)
     access.narrowed(queues, queue)
+    page = list_tasks(
+        user, queue=queue, cursor=cursor, limit=PAGE_SIZE, brief=True, filters=filters, reach=REACH
+    )
+    begun = [task for task in page.items if task.answers]
+    mine = Decision.objects.filter(task__in=begun, user=user, state=DecisionState.PENDING)
     return Inbox(
         queue=queue,
-        page=list_tasks(user, queue=queue, cursor=cursor, limit=PAGE_SIZE, brief=True),
+        filters=filters or Filters.of({}),
+        page=page,
         counts=open_counts(queues),
         is_first_page=not cursor,
+        selectable=user.has_perm(access.DECIDE_TASKS),
+        answered=set(mine.values_list("task", flat=True)),
     )
+
+
+def flow_names(user: Any) -> list[str]:
+    """The flows to filter by. Who may not read flows gets those of their next tasks and last decisions."""
+    flows = Flow.objects.order_by("name").values_list("name", flat=True)
+    if user.has_perm(READ_FLOWS):
+        return list(flows)
+    ahead = [task_id for _, task_id in first_open(access.readable_queues(user), Q(), limit=_GLANCE)]
+    behind = Decision.objects.filter(user=user).order_by("-id").values("flow")[:_GLANCE]
+    return list(flows.filter(Q(id__in=Task.objects.filter(id__in=ahead).values("flow")) | Q(id__in=behind)))

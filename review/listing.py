@@ -9,6 +9,7 @@ from django.db.models import IntegerField, OuterRef, Q, QuerySet, Subquery
 
 from engine.core.errors import Fault, InvalidInput
 from review import access
+from review.filters import Filters
 from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.queues import check_queue_name
 
@@ -24,6 +25,8 @@ Place = tuple[int, int]
 class TaskPage:
     items: list[Task]
     next: str | None
+    is_partial: bool = False
+    """The search stopped at `reach` before it had filled the page."""
 
 
 class _CountOf(Subquery):
@@ -40,42 +43,69 @@ def list_tasks(
     cursor: str | None = None,
     limit: int = 50,
     brief: bool = False,
+    filters: Filters | None = None,
+    reach: int | None = None,
 ) -> TaskPage:
-    """Open tasks in the order of work, or others newest first. `brief` leaves the big values unloaded."""
+    """Open tasks in the order of work, or others newest first. `brief` leaves the big values unloaded.
+
+    With `reach`, filters look through only so many open tasks of a queue, and `next` goes on from there.
+    """
     queues = access.readable_queues(user)
     if queue:
         check_queue_name(queue)
         queues = [queue] if access.includes(queues, queue) else []
-    wanted = Q(run=run) if run else Q()
+    wanted = (Q(run=run) if run else Q()) & (filters.condition(user) if filters else Q())
     after = parse_cursor(cursor)
-    if status == TaskStatus.OPEN:
+    edge = None
+    if status == TaskStatus.OPEN and wanted and reach:
+        places, edge = _search_open(queues, wanted, after, limit + 1, reach)
+    elif status == TaskStatus.OPEN:
         places = first_open(queues, wanted, after=after, limit=limit + 1)
     else:
         places = _last_done(queues, wanted & Q(status=status.value), before=after, limit=limit + 1)
     ids = [task_id for _, task_id in places[:limit]]
     tasks = Task.objects.filter(id__in=ids)
     if brief:
-        tasks = tasks.defer(*Task.BIG_FIELDS).select_related("flow", "claimed_by")
+        tasks = tasks.defer(*Task.BIG_FIELDS).select_related("flow", "claimed_by", "assignee")
     else:
-        tasks = tasks.select_related("run", "flow", "claimed_by").prefetch_related("decisions__user")
+        tasks = tasks.select_related(*Task.RELATED).prefetch_related("decisions__user")
     by_id = {task.pk: task for task in tasks}
+    last = places[limit - 1] if len(places) > limit else edge
     return TaskPage(
         items=[by_id[each] for each in ids if each in by_id and by_id[each].status == status],
-        next="{}_{}".format(*places[limit - 1]) if len(places) > limit else None,
+        next="{}_{}".format(*last) if last else None,
+        is_partial=edge is not None and last == edge,
     )
 
 
 def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, limit: int) -> list[Place]:
     """The first open tasks by priority, then deadline, then age."""
+    return sorted(_starts_of([seek.filter(wanted) for seek in _open_seeks(queues, after)], limit))[:limit]
+
+
+def _search_open(
+    queues: access.Queues, wanted: Q, after: Place | None, limit: int, reach: int
+) -> tuple[list[Place], Place | None]:
+    """The first matches, and the place at which the search stopped if there are tasks beyond it."""
+    seeks = _open_seeks(queues, after)
+    edge = min(
+        (place for seek in seeks for place in seek.values_list("rank", "id")[reach - 1 : reach]), default=None
+    )
+    near = [
+        Task.objects.filter(wanted, id__in=seek.values("id")[:reach]).order_by("rank", "id") for seek in seeks
+    ]
+    return [place for place in sorted(_starts_of(near, limit)) if not edge or place <= edge][:limit], edge
+
+
+def _open_seeks(queues: access.Queues, after: Place | None) -> list[QuerySet[Task]]:
     # As two ranges, each is one seek in the index; joined by OR, they are a scan of the rank.
     ranges = [Q(rank=after[0], id__gt=after[1]), Q(rank__gt=after[0])] if after else [Q()]
     is_open = IS_OPEN if queues is not None and len(queues) <= _MOST_SEEKS else IS_OPEN_ANYWHERE
-    seeks = [
-        Task.objects.filter(is_open, wanted, queue, span).order_by("rank", "id")
-        for queue in _each(queues)
+    return [
+        Task.objects.filter(is_open, queue, span).order_by("rank", "id")
+        for queue in each_queue(queues)
         for span in ranges
     ]
-    return sorted(_starts_of(seeks, limit))[:limit]
 
 
 def open_counts(queues: access.Queues) -> dict[str, int]:
@@ -93,7 +123,8 @@ def open_count() -> Subquery:
 def _last_done(queues: access.Queues, wanted: Q, *, before: Place | None, limit: int) -> list[Place]:
     span = Q(id__lt=before[1]) if before else Q()
     seeks = [
-        Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id") for queue in _each(_names(queues))
+        Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id")
+        for queue in each_queue(_names(queues))
     ]
     return sorted(_starts_of(seeks, limit), key=lambda place: -place[1])[:limit]
 
@@ -102,7 +133,7 @@ def _names(queues: access.Queues) -> list[str]:
     return list(Queue.objects.values_list("name", flat=True)) if queues is None else queues
 
 
-def _each(queues: access.Queues) -> list[Q]:
+def each_queue(queues: access.Queues) -> list[Q]:
     """One condition a queue, because no index gives the tasks of several queues in order."""
     if queues is None:
         return [Q()]

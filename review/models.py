@@ -3,9 +3,10 @@
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -23,6 +24,17 @@ class TaskStatus(StrEnum):
     OPEN = "open"
     DECIDED = "decided"
     CLOSED = "closed"
+
+
+class DecisionState(StrEnum):
+    PENDING = "pending"
+    """It waits for its undo hold to end, or for other people's answers."""
+    APPLIED = "applied"
+    COUNTED = "counted"
+    """One of a quorum's answers, on a task that a later one settled."""
+    UNDONE = "undone"
+    VOID = "void"
+    """A rerun, a cancel or the deadline closed the task first."""
 
 
 IS_OPEN = models.Q(status=TaskStatus.OPEN.value)
@@ -48,6 +60,12 @@ class Queue(models.Model):
     guidelines = models.TextField(
         _("guidelines"), blank=True, help_text=_("Plain text, shown beside every task of this queue.")
     )
+    undo_seconds = models.PositiveSmallIntegerField(
+        _("undo hold"),
+        default=0,
+        validators=[MaxValueValidator(3600)],
+        help_text=_("Seconds for which a decision can be undone. The run waits that long. 0 is none."),
+    )
 
     class Meta:
         ordering = ["name"]
@@ -59,7 +77,11 @@ class Queue(models.Model):
 class Task(models.Model):
     """A step put before a person. `review.desk` opens and closes it, and `review.deciding` decides it."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="tasks", db_index=False)
+    run = models.ForeignKey(
+        Run, models.DO_NOTHING, null=True, related_name="tasks", db_index=False, db_constraint=False
+    )
+    """A task outlives its run: see `kept_run`. The id is always set; `null` makes joins outer ones."""
+    run_id: UUID
     flow = models.ForeignKey(Flow, models.PROTECT, related_name="+", db_index=False)
     step = models.TextField()
     ticket = models.BigIntegerField()
@@ -77,6 +99,19 @@ class Task(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
     claimed_until = models.DateTimeField(null=True)
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    barred = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    """Whoever started the run, under `review.exclude_starter`."""
+    quorum = models.SmallIntegerField(default=1)
+    answers = models.SmallIntegerField(default=0)
+    """How many pending answers it has, or had when it was settled."""
+    disputed = models.BooleanField(default=False)
+    settles_at = models.DateTimeField(null=True)
+    """Set while the task is decided but its decision is held, and its step still waits."""
     summary = JSONTextField()
     """The starts of the `prompt`, the `content` and the `proposal`, so that lists load no big value."""
     prompt = JSONTextField()
@@ -86,6 +121,7 @@ class Task(models.Model):
     error = JSONTextField(null=True)
 
     BIG_FIELDS = ("prompt", "input", "output", "error")
+    RELATED = ("run", "flow", "queue", "claimed_by", "assignee")
 
     class Meta:
         default_permissions = ["view"]
@@ -104,6 +140,9 @@ class Task(models.Model):
             models.Index(fields=["rank", "id"], condition=IS_OPEN_ANYWHERE, name="task_open"),
             models.Index(fields=["queue", "rank", "id"], condition=IS_OPEN, name="task_open_by_queue"),
             models.Index(fields=["queue", "status", "id"], condition=~IS_OPEN, name="task_done_by_queue"),
+            models.Index(
+                fields=["settles_at"], condition=models.Q(settles_at__isnull=False), name="task_held"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -132,9 +171,21 @@ class Task(models.Model):
 
     @cached_property
     def decision(self) -> "Decision | None":
-        """The decision that took effect: the last."""
-        decided = self.status == TaskStatus.DECIDED
-        return max(self.decisions.all(), key=lambda each: each.pk, default=None) if decided else None
+        """The decision that took effect."""
+        decided = self.decisions.all() if self.status == TaskStatus.DECIDED else ()
+        return next((each for each in decided if each.state == DecisionState.APPLIED), None)
+
+    @property
+    def kept_run(self) -> Run | None:
+        """None once the run has been removed."""
+        try:
+            return self.run
+        except Run.DoesNotExist:
+            return None
+
+    def is_answered_by(self, user: Any) -> bool:
+        given = self.decisions.all() if self.answers else ()
+        return any(each.state == DecisionState.PENDING and each.is_by(user) for each in given)
 
     @property
     def successor(self) -> "Task | None":
@@ -147,9 +198,22 @@ class Decision(models.Model):
     """An answer to a task: a person's, or the default that its deadline applied."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="decisions")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="decisions")
+    queue = models.ForeignKey(Queue, models.PROTECT, related_name="+", db_index=False)
+    flow = models.ForeignKey(Flow, models.PROTECT, related_name="+", db_index=False)
+    """The task's queue and flow again, so that a history of either is a walk along one index."""
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="decisions", db_index=False
+    )
     """None for the deadline and for the command line."""
     by_deadline = models.BooleanField(default=False)
+    bulk = models.BooleanField(default=False)
+    """Made for a whole selection, so no evidence that anybody judged this task."""
+    seconds = models.FloatField(null=True)
+    """How long the person had the task before them, where that is known."""
+    state = models.CharField(
+        max_length=16, choices=choices(DecisionState), default=DecisionState.APPLIED.value
+    )
+    undo_until = models.DateTimeField(null=True)
     action = models.CharField(max_length=16, choices=choices(Action))
     created_at = models.DateTimeField()
     comment = JSONTextField(default=str)
@@ -157,8 +221,33 @@ class Decision(models.Model):
     output = JSONTextField(null=True)
     """What the person wrote. An accepted proposal is the task's `output`."""
 
+    PUBLIC = (DecisionState.APPLIED.value, DecisionState.COUNTED.value)
+    """The states in which all who read the task may see the decision."""
+
     class Meta:
         default_permissions = ()
+        indexes = [
+            models.Index(fields=[by, "id"], name=f"decision_by_{by}") for by in ("user", "queue", "flow")
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} on task {self.task_id}"
+
+    @property
+    def final(self) -> Any:
+        """The output that it gives the step, or the input that it approves. None for a retry or a reject."""
+        if self.action == Action.ACCEPT:
+            return self.task.input if self.task.is_approval else self.task.output
+        if self.action == Action.EDIT:
+            return self.input if self.task.is_approval else self.output
+        return None
+
+    @property
+    def undo_seconds(self) -> float:
+        """How much longer it can be undone."""
+        if self.state != DecisionState.PENDING or not self.undo_until:
+            return 0
+        return max((self.undo_until - timezone.now()).total_seconds(), 0)
+
+    def is_by(self, user: Any) -> bool:
+        return user is not None and self.user_id == user.pk

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from engine.core.values import JsonObject
 from engine.reading import upstreams
 from review.models import Decision, Task
+from review.quorum import visible_answers
 
 
-def tasks_json(tasks: Sequence[Task]) -> list[JsonObject]:
-    ancestors = upstreams([(task.run, task.step) for task in tasks])
-    return [_task_json(task, upstream) for task, upstream in zip(tasks, ancestors, strict=True)]
+def tasks_json(tasks: Sequence[Task], user: Any) -> list[JsonObject]:
+    """As this user may see them. A task whose run has been removed has an empty `upstream`."""
+    steps = {task: (run, task.step) for task in tasks if (run := task.kept_run)}
+    ancestors = dict(zip(steps, upstreams(list(steps.values())), strict=True))
+    return [_task_json(task, ancestors.get(task, {}), user) for task in tasks]
 
 
-def _task_json(task: Task, upstream: JsonObject) -> JsonObject:
+def _task_json(task: Task, upstream: JsonObject, user: Any) -> JsonObject:
     holder = task.claimed_by if task.holder_id else None
     decision = task.decision
+    answers = visible_answers(task, user) if task.answers or not decision else [decision]
     return {
         "id": task.pk,
         "run": str(task.run_id),
@@ -36,6 +41,12 @@ def _task_json(task: Task, upstream: JsonObject) -> JsonObject:
         "closed_at": _moment(task.closed_at),
         "claimed_by": holder.get_username() if holder else None,
         "claimed_until": _moment(task.claimed_until) if holder else None,
+        "assignee": task.assignee.get_username() if task.assignee else None,
+        "overdue": task.is_overdue,
+        "quorum": task.quorum,
+        "disputed": task.disputed,
+        "settles_at": _moment(task.settles_at),
+        "answers": [_decision_json(each) for each in answers],
         "decision": _decision_json(decision) if decision else None,
     }
 
@@ -49,6 +60,10 @@ def _decision_json(decision: Decision) -> JsonObject:
         "output": decision.output,
         "comment": decision.comment,
         "at": _moment(decision.created_at),
+        "state": decision.state,
+        "undo_until": _moment(decision.undo_until),
+        "bulk": decision.bulk,
+        "seconds": decision.seconds,
     }
 
 

@@ -34,10 +34,12 @@ def look_up(scope: JsonObject, path: str) -> Any:
 
 
 def _content(paused: PausedStep) -> str:
-    """The first leading field that is in the step's input, or else its longest text or first values."""
+    """The first leading field, or else the input's longest text or first values."""
+    given = paused.surroundings.get("input", {}) | (paused.input or {})
+    scope = {**paused.surroundings, "input": given, "output": paused.output}
     for path in paused.policy.lead:
         try:
-            return _text(look_up({"input": paused.input}, path))
+            return _text(look_up(scope, path))
         except LookupError:
             continue
     leaves = [_text(leaf) for leaf in islice(_leaves(paused.input), _MOST_LEAVES) if leaf not in (None, "")]

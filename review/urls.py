@@ -1,17 +1,23 @@
 from django.urls import path
 
-from review.views import answering, inbox, workbench
+from review.views import answering, history, inbox, team, workbench
 
 app_name = "review"
 urlpatterns = [
     path("inbox/", inbox.inbox, name="inbox"),
     path("inbox/next/", workbench.next_task, name="next"),
+    path("inbox/bulk/", team.bulk, name="bulk"),
+    path("inbox/history/", history.history, name="history"),
+    path("inbox/history/export/", history.export, name="export"),
     path("inbox/<int:task_id>/", workbench.task, name="task"),
     path("inbox/<int:task_id>/json/", workbench.task_json, name="task_json"),
     path("inbox/<int:task_id>/claim/", workbench.claim, name="claim"),
     path("inbox/<int:task_id>/release/", workbench.release, name="release"),
     path("inbox/<int:task_id>/skip/", workbench.skip, name="skip"),
     path("inbox/<int:task_id>/decision/", answering.decision, name="decision"),
+    path("inbox/<int:task_id>/undo/", team.undo, name="undo"),
+    path("inbox/<int:task_id>/assign/", team.assign, name="assign"),
+    path("inbox/<int:task_id>/assignees/", team.assignees, name="assignees"),
     path("inbox/<int:task_id>/form/<str:part>/", answering.form, name="form"),
     path("inbox/<int:task_id>/changes/<str:part>/", answering.changes, name="changes"),
 ]

@@ -101,6 +101,17 @@ def pass_deadline(tree: Tree, slot: Slot, now: float) -> None:
             return  # There is nothing sound to accept, so the task stays open, and overdue.
 
 
+def suspend_deadline(tree: Tree, slot: Slot, suspended: bool) -> None:
+    """Puts off a waiting step's `on_deadline`, or restores it, to act now if its time has come."""
+    if slot.step.status is not StepStatus.WAITING:
+        return
+    pause = slot.step.notes["pause"]
+    if suspended and slot.step.wake_at:
+        pause["suspended"], tree.touch(slot).wake_at = True, None
+    elif not suspended and pause.pop("suspended", False):
+        tree.touch(slot).wake_at = pause["until"]
+
+
 def give_input(step: Step, given: str | None) -> Step:
     """Replaces the input with a person's, if there is one, and remembers the definition's."""
     if given is not None and given != step.input:

@@ -54,7 +54,7 @@ def revive_step(tree: Tree, slot: Slot, now: float) -> None:
     if was is StepStatus.WAITING and "until" in (pause := step.notes["pause"]):
         # The time that the run lay still is not held against the reviewers.
         pause["at"], pause["until"] = now, now + pause["until"] - pause["at"]
-        step.wake_at = step.wake_at and pause["until"]
+        step.wake_at = pause["until"] if pause.pop("suspended", False) or step.wake_at else None
 
 
 def revive_within(tree: Tree, holder: Slot, now: float) -> None:

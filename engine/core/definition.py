@@ -41,6 +41,8 @@ class Review(Section):
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     deadline: Seconds | None = None
     on_deadline: Literal["accept", "reject"] | Escalate | None = None
+    quorum: Annotated[int, Field(ge=1, le=100)] = 1
+    exclude_starter: bool = False
 
 
 class Fallback(Section):

@@ -14,6 +14,8 @@ class Pause(TypedDict):
     confidence: float | None
     at: float
     until: NotRequired[float]
+    suspended: NotRequired[bool]
+    """The deadline's action is put off, because an answer is being held."""
     source: NotRequired[str]
     """Where the proposal came from."""
 

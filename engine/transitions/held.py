@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import transaction
 
 from engine import doorbell
-from engine.core.answers import Answer, answer_step, check_answer, waiting_step
+from engine.core.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
 from engine.core.errors import NotFound
 from engine.core.plan import NodePlan
 from engine.core.states import ENDED, RunStatus
@@ -41,6 +41,9 @@ class HeldRun:
 
     def answer(self, step: str, ticket: int, answer: Answer) -> None:
         answer_step(self.tree, waiting_step(self.tree, step, ticket), answer, time.time())
+
+    def suspend_deadline(self, step: str, *, suspended: bool) -> None:
+        suspend_deadline(self.tree, self.tree.find(step), suspended)
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from review.focus import Focus
 from review.forms.controls import draw
 from review.forms.editor import Editor
 from review.models import Task
-from review.views.workbench import Sitting, advance
+from review.views.sitting import Sitting, seconds_taken
+from review.views.workbench import advance
 
 
 @require_POST
@@ -46,8 +47,9 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     if editor and editor.faults:
         return _form(request, task, editor, 422)
     answer = _answer(intent, editor, request.POST.get("comment", "").replace("\r\n", "\n"))
+    sitting = Sitting.of(request.POST)
     try:
-        decide(task_id, answer, user=request.user)
+        decided = decide(task_id, answer, user=request.user, seconds=seconds_taken(request.POST))
     except Conflict as error:
         return _refusal(request, task, str(error), 409)
     except (InvalidInput, Forbidden) as error:
@@ -55,7 +57,7 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
             return _refusal(request, task, str(error), 422)
         editor.refuse(error.faults if isinstance(error, InvalidInput) else [Fault((), str(error))])
         return _form(request, task, editor, 422)
-    return advance(request, Sitting.of(request.POST), decided=task, action=answer.action)
+    return advance(request, sitting, decided)
 
 
 def _read(request: HttpRequest, task: Task, part: str) -> Editor:

@@ -1,41 +1,25 @@
 """Showing a task, and going from one to the next."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import time
+from dataclasses import replace
+from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import urlencode
 from django.views.decorators.http import require_POST, require_safe
 
 from engine.core.errors import InvalidInput, NotFound
+from engine.core.states import Action
 from engine.views.guard import page
 from review import access, claims
 from review.focus import Focus
 from review.forms.controls import draw
-from review.models import Task
+from review.models import Decision, Task
+from review.quorum import visible_answers
 from review.serializing import tasks_json
-
-_MOST_SKIPS = 500
-
-
-@dataclass(frozen=True)
-class Sitting:
-    """Where a reviewer's next task comes from. The page carries it from one request to the next."""
-
-    queue: str
-    skipped: tuple[int, ...]
-
-    @classmethod
-    def of(cls, sent: QueryDict) -> Self:
-        ids = [int(each) for each in sent.get("skipped", "").split() if each.isdecimal() and len(each) < 19]
-        return cls(sent.get("queue", ""), tuple(ids[-_MOST_SKIPS:]))
-
-    @property
-    def query(self) -> str:
-        return f"?{urlencode({'queue': self.queue})}" if self.queue else ""
+from review.views.sitting import Sitting, filters_in
 
 
 @require_safe
@@ -43,14 +27,14 @@ class Sitting:
 def task(request: HttpRequest, task_id: int) -> HttpResponse:
     found = access.readable_task(request.user, task_id)
     # The task's link may be older than its move to another queue.
-    sitting = Sitting(found.queue_id if request.GET.get("queue") else "", ())
+    sitting = Sitting(found.queue_id if request.GET.get("queue") else "", (), filters_in(request.GET))
     return render(request, "review/task.html", _context(request, found, sitting))
 
 
 @require_safe
 @page
 def task_json(request: HttpRequest, task_id: int) -> HttpResponse:
-    [shown] = tasks_json([access.readable_task(request.user, task_id)])
+    [shown] = tasks_json([access.readable_task(request.user, task_id)], request.user)
     return JsonResponse(shown, json_dumps_params={"indent": 2})
 
 
@@ -81,32 +65,57 @@ def release(request: HttpRequest, task_id: int) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-def advance(request: HttpRequest, sitting: Sitting, **told: Any) -> HttpResponse:
-    """Claims the next task, and answers with it: in place for htmx, and otherwise by a redirect."""
+def advance(request: HttpRequest, sitting: Sitting, decided: Decision | None = None) -> HttpResponse:
+    """Claims the next task, and answers with it."""
     try:
-        found = claims.claim_next(request.user, queue=sitting.queue, skip=sitting.skipped)
+        found = claims.claim_next(
+            request.user, queue=sitting.queue, skip=sitting.skipped, filters=sitting.filters
+        )
     except InvalidInput as error:
         raise NotFound(str(error)) from None
+    return present(request, found, sitting, decided=decided)
+
+
+def present(
+    request: HttpRequest,
+    found: Task | None,
+    sitting: Sitting,
+    *,
+    decided: Decision | None = None,
+    undone: Decision | None = None,
+) -> HttpResponse:
+    """The task, or the end of the sitting: in place for htmx, and otherwise by a redirect."""
     url = (found.get_absolute_url() if found else reverse("review:inbox")) + sitting.query
     if "HX-Request" not in request.headers:
         return redirect(url)
-    if found:
-        response = render(request, "review/task/_next.html", _context(request, found, sitting) | told)
-    else:
-        response = render(request, "review/task/_done.html", {"sitting": sitting, **told})
+    context = _context(request, found, sitting, undone) if found else {"sitting": sitting}
+    template = "review/task/_next.html" if found else "review/task/_done.html"
+    response = render(request, template, context | {"decided": decided})
     response["HX-Replace-Url"] = url
     return response
 
 
-def _context(request: HttpRequest, found: Task, sitting: Sitting) -> dict[str, Any]:
-    focus = Focus(found, request.user)
-    may_decide = found.is_open and access.includes(access.decidable_queues(request.user), found.queue_id)
+def _context(
+    request: HttpRequest, found: Task, sitting: Sitting, undone: Decision | None = None
+) -> dict[str, Any]:
+    user = request.user
+    focus = Focus(found, user)
+    works_here = found.is_open and access.includes(access.decidable_queues(user), found.queue_id)
+    exclusion = claims.exclusion(found, user) if works_here else ""
+    may_decide = works_here and not exclusion
     may_edit_input = may_decide and not found.is_approval and focus.may_edit_input
+    editor = focus.editor(focus.part) if may_decide else None
+    if editor and undone and undone.action == Action.EDIT:
+        editor.value = undone.final
     return {
         "task": found,
         "focus": focus,
         "sitting": sitting,
+        "shown_at": time.time(),
         "claim_seconds": settings.TOOLSNODE_CLAIM_SECONDS,
-        "answer_form": draw(focus.editor(focus.part)) if may_decide else None,
+        "exclusion": exclusion,
+        "answers": visible_answers(found, user),
+        "undone": undone,
+        "answer_form": draw(editor) if editor else None,
         "retry_form": draw(focus.editor("input")) if may_edit_input else None,
     }

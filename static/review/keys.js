@@ -7,7 +7,7 @@ export function isTyping(target) {
 export function pressKey(event, scope) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || isTyping(event.target)) return;
   const named = scope.querySelectorAll(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
-  const target = [...named].find((each) => !each.closest("dialog:not([open])"));
+  const target = [...named].find((each) => !each.closest("dialog:not([open]), form[hidden]"));
   if (!target) return;
   event.preventDefault();
   if (isTyping(target)) {

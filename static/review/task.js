@@ -17,6 +17,8 @@ function show({ swapped }) {
   forget();
   const previous = find("[data-decided]");
   if (previous) dropDraft(previous.dataset.decided);
+  const undo = find("#undo");
+  if (undo) setTimeout(() => undo.querySelector("button")?.remove(), undo.dataset.seconds * 1000);
   if (swapped) {
     document.querySelector("#announcer").textContent = previous?.textContent ?? "";
     scrollTo(0, 0);
@@ -90,6 +92,7 @@ document.addEventListener("close", () => shown.focus({ preventScroll: true }), t
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches("[type=search]")) return filterOptions(target);
+  if (target.closest("#assign")) return;
   const editor = target.closest(".editor");
   if (editor) {
     editor.toggleAttribute("data-dirty", true);
@@ -102,7 +105,7 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
-  if (!ctx.sourceElement.matches(".changes")) pending.add(ctx);
+  if (!ctx.sourceElement.matches(".changes, #assignee")) pending.add(ctx);
 });
 
 function settle() {

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from tests.review.bench import Bench
 from tests.review.flows import pausing_flow
 
 
@@ -41,3 +42,24 @@ def sign_in(client, users):
         return client
 
     return sign_in
+
+
+@pytest.fixture
+def bench(shared_deployment, open_page):
+    return Bench(shared_deployment("embedded"), open_page)
+
+
+@pytest.fixture
+def hold(transactional_db):
+    """Gives `default` an undo hold, and returns a function that lets the time run out."""
+    from django.utils import timezone
+
+    from review.models import Decision, Queue, Task
+
+    Queue(name="default", undo_seconds=600).save()
+
+    def run_out():
+        Decision.objects.exclude(undo_until=None).update(undo_until=timezone.now())
+        Task.objects.exclude(settles_at=None).update(settles_at=timezone.now())
+
+    return run_out

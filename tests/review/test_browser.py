@@ -1,43 +1,11 @@
 import re
-import uuid
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.review.flows import LABELS, pausing_flow
+from tests.review.bench import BIG, MARKUP, Bench
+from tests.review.flows import LABELS
 from tests.support.accounts import PASSWORD
 from tests.support.waiting import until
-
-BIG = 3544790567247868102
-MARKUP = "<img src=x onerror=alert(1)></textarea></script></hx-partial>"
-
-
-class Bench:
-    """A queue of its own on the shared deployment."""
-
-    def __init__(self, deployment, open_page):
-        self.deployment, self._open_page = deployment, open_page
-        self.api, self.name = deployment.api("admin"), f"q{uuid.uuid4().hex[:8]}"
-
-    def start(self, *inputs, review=None, **node):
-        self.api.publish(pausing_flow(self.name, review={"queue": self.name, **(review or {})}, **node))
-        runs = [self.api.start(self.name, each) for each in inputs]
-        return [self.api.tasks(self.api.wait(run, "waiting"))[0] for run in runs]
-
-    def open(self, task=None, user="operator"):
-        path = f"/inbox/{task['id']}/" if task else "/inbox/"
-        return self._open_page(self.deployment, user, f"{path}?queue={self.name}")
-
-    def passed_on(self, task):
-        return self.api.wait(task["run"], "succeeded")["steps"]["last"]["input"]
-
-    def task(self, task):
-        return self.api.get(f"/tasks/{task['id']}").json()
-
-
-@pytest.fixture
-def bench(shared_deployment, open_page):
-    return Bench(shared_deployment("embedded"), open_page)
 
 
 def test_tasks_come_and_go_without_a_reload(deployment, open_page):

@@ -1,0 +1,67 @@
+"""An assignment keeps a task for one person. Unlike a claim, it does not lapse."""
+
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.utils.translation import gettext as _
+
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
+from engine.live import announce
+from review import access, claims
+from review.models import IS_OPEN, Task
+from review.queues import topics
+
+
+def assign(task_id: int, name: str, *, user: Any) -> None:
+    """Keeps the task for the named person, whoever had it or had claimed it."""
+    if not access.manages(user):
+        raise Forbidden("Your role may not assign tasks.")
+    task = access.decidable_task(user, task_id, brief=True)
+    assignee = _eligible(task, name)
+    _hand_over(task, assignee=assignee)
+
+
+def set_free(task_id: int, user: Any) -> None:
+    """Ends the task's assignment and its claim. Only operators may end another person's."""
+    task = access.decidable_task(user, task_id, brief=True)
+    if access.manages(user):
+        _hand_over(task, assignee=None)
+    elif Task.objects.filter(IS_OPEN, claims.free_for(user), id=task_id).update(
+        assignee=None, **claims.NOBODY
+    ):
+        announce(*topics([task.queue_id]))
+    else:
+        raise Conflict(claims.obstacle(Task.objects.get(id=task_id), user))
+
+
+def candidates(task: Task) -> list[str]:
+    """The names of those whom the task can be assigned to."""
+    people = get_user_model()._default_manager.filter(is_active=True).prefetch_related("queues")
+    return sorted(each.get_username() for each in people if not _objection(task, each))
+
+
+def _eligible(task: Task, name: str) -> Any:
+    users = get_user_model()
+    found = name.isprintable() and users._default_manager.filter(**{users.USERNAME_FIELD: name}).first()
+    if not found or not found.is_active:
+        raise InvalidInput(Fault(("user",), _("There is no active user named %(name)r.") % {"name": name}))
+    if why := _objection(task, found):
+        raise InvalidInput(Fault(("user",), why % {"name": name}))
+    return found
+
+
+def _objection(task: Task, person: Any) -> str:
+    if not access.includes(access.decidable_queues(person), task.queue_id):
+        return _("%(name)s does not work this task's queue.")
+    if task.barred_id == person.pk:
+        return _("%(name)s started this run, and so may not decide it.")
+    if task.disputed:
+        return "" if access.manages(person) else _("%(name)s is not an operator, and the answers disagree.")
+    return _("%(name)s has already answered this task.") if task.is_answered_by(person) else ""
+
+
+def _hand_over(task: Task, assignee: Any) -> None:
+    unchanged = Task.objects.filter(IS_OPEN, id=task.pk, queue=task.queue_id, answers=task.answers)
+    if not unchanged.update(assignee=assignee, **claims.NOBODY):
+        raise Conflict(claims.obstacle(Task.objects.get(id=task.pk), None))
+    announce(*topics([task.queue_id]))
