@@ -16,6 +16,8 @@ from engine.core.values import Path
 Scope = dict[str, Any]
 _Evaluate = Callable[[Scope], Any]
 _LOADERS = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+_SELF = "the_node_named_self"
+"""Jinja takes `self` for the template, but a node may have that name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,8 @@ class ExpressionCompiler:
             if must_be_typed and sole is None:
                 self._faults.append(Fault(path, 'It must be exactly one expression, written "{{ … }}".'))
             keys = _key_path(sole)
+            for name in template.find_all(nodes.Name) if "self" in source else ():
+                name.name = _SELF if name.name == "self" else name.name
             self._check(template, path, [keys[0]] if keys else None)
             general = _explained(lambda: self._general(template, sole), source, lazily=bool(keys))
         except (TemplateSyntaxError, RecursionError) as error:
@@ -87,6 +91,7 @@ class ExpressionCompiler:
         if names is None:
             free = meta.find_undeclared_variables(template)
             names = [each.name for each in template.find_all(nodes.Name) if each.name in free]
+            names = ["self" if name == _SELF else name for name in names]
         for name in dict.fromkeys(names):
             if name in self._known:
                 self._names[name] = None
@@ -181,7 +186,7 @@ def _explained(build: Callable[[], _Evaluate], source: str, *, lazily: bool) -> 
         if not built:
             built.append(build())
         try:
-            return built[0](scope)
+            return built[0](scope | {_SELF: scope["self"]} if "self" in scope else scope)
         except Exception as error:
             shown = source if len(source) <= 80 else f"{source[:80]}…"
             raise ToolError(f"In {shown}: {error}", retryable=False, kind="expression") from None

@@ -9,7 +9,9 @@ from engine.core.plan import Kind, NodePlan
 from engine.core.states import StepStatus
 from engine.core.tool_calls import arguments_of, calls_in, reply_to
 from engine.core.tree import Slot, Tree
-from engine.core.values import JsonObject, digest, encode_object, load, type_name
+from engine.core.values import JsonObject, digest, dump, encode_object, load, type_name
+
+_MOST_OUTPUTS = 16
 
 
 class Reading(NamedTuple):
@@ -52,10 +54,20 @@ def read(tree: Tree, slot: Slot) -> Reading | None:
     text = _mapped(tree, slot)
     if node.kind is not Kind.TOOL:
         text = checked_input(node, load(text))
-    # A map's items read the dependencies for themselves, and a review rule may.
-    beside = node.needs if node.items else node.review.when.names if node.review and node.review.when else ()
-    others = [slot.frame.members[name].step.result for name in beside if name in slot.frame.members]
+    others = _read_beside(slot) if node.each or node.review else []
     return Reading(text, digest([absent, others]) if absent or others else None)
+
+
+def _read_beside(slot: Slot) -> list[JsonObject | None]:
+    """What a review rule reads, or a map's items for themselves."""
+    node, frame = slot.node.each or slot.node, slot.frame
+    expressions = [node.review and node.review.when]
+    if slot.node.each:
+        expressions += [node.input, node.when, node.fallback_output]
+    names = [name for each in expressions if each for name in each.names]
+    names += node.needs if slot.node.each else ()
+    found = [frame.members[name].step.result for name in dict.fromkeys(names) if name in frame.members]
+    return [*found, frame.given] if "input" in names and frame.step.name else found
 
 
 def missing(slot: Slot) -> dict[str, str]:
@@ -106,6 +118,9 @@ def gathered_output(tree: Tree, holder: Slot) -> str:
         leaves = (name for name, dependents in holder.plan.dependents.items() if not dependents)
         results = ((name, holder.members[name].step.result) for name in leaves)
         value = {name: result for name, result in results if result is not None}
+        # Outputs that were each within the limits must not fail a run by being put side by side.
+        if holder is tree.root and len(text := dump(value)) <= _MOST_OUTPUTS * LIMITS.max_value_bytes:
+            return text
     return checked_output(holder.node, value)
 
 

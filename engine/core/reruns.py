@@ -59,6 +59,7 @@ class Rerun:
         if output is not None:
             replaced -= {targets[0], *targets[0].within()}
         again = replaced | set(self._interrupted(tree.root))
+        again |= {holder for holder in self._holders if holder.node.fallback_use}
         unrecorded = set(tree.frontier()) if leased else set()
         effects = {
             slot for slot in again if _has_effect(slot) and (slot.step.started_at or slot in unrecorded)
@@ -81,7 +82,11 @@ class Rerun:
             raise Conflict(f"This may repeat the side effects of {effects}. Send confirm_effects to go on.")
         tree = self._tree
         for holder in self._holders:
+            # While a person's output stood in for them, its children were not kept up with what they read.
+            behind = holder.step.source is Source.HUMAN
             reopen_holder(tree, holder, now, by)
+            if behind:
+                holder.step.notes["stale"] = True
         for target in self._targets:
             self._replace(target, now, by)
         for slot in self._downstream:
@@ -111,7 +116,7 @@ class Rerun:
             return
         machine = step.notes.get("proposal") if step.source in (None, Source.HUMAN) else step.result
         cancel_within(tree, target, now)
-        archive_step(tree, target, now, by, "opened", "mapped", "also")
+        archive_step(tree, target, now, by, "opened", "approved", "mapped", "also")
         finish_step(tree, target, StepStatus.SUCCEEDED, now, self._output, Source.HUMAN)
         step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
         if machine is not None:
@@ -124,7 +129,8 @@ class Rerun:
             if self._output is not None and child in self._targets:
                 continue
             was = child.step.notes.get("was")
-            if was in (StepStatus.RUNNING, StepStatus.PENDING):
+            unreached = child.step.status is StepStatus.PENDING and self._tree.run.status in ENDED
+            if unreached or was in (StepStatus.RUNNING, StepStatus.PENDING):
                 found.append(child)
             if StepStatus.RUNNING in (was, child.step.status) or child in self._holders:
                 found += self._interrupted(child)

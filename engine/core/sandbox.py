@@ -67,6 +67,8 @@ def plain(value: Any) -> Any:
     """What an expression gave, as JSON data. A field that was not there raises its error now."""
     if type(value) in (str, int, float, bool, type(None)):
         return value
+    if type(value) is Undefined:  # An `if` with no `else`. A missing field is strict, and raises below.
+        return None
     if isinstance(value, Undefined | str):
         return str(value)
     if isinstance(value, dict):
@@ -78,7 +80,9 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else dump(plain(value))
+    if isinstance(value, str):
+        return value
+    return str(value) if isinstance(value, Undefined) else dump(plain(value))
 
 
 def _default(value: Any, default: Any = "", boolean: bool = False) -> Any:

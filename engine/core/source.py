@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.representer import SafeRepresenter
 
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
@@ -22,6 +23,16 @@ class _Constructor(SafeConstructor):
 
 for _tag in ("str", "timestamp", "value"):
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.text)
+
+
+class _Representer(SafeRepresenter):
+    def text(self, value: str) -> Node:
+        # Unless they are escaped, these line breaks are read back as spaces.
+        style = '"' if set(value) & set("\x85\u2028\u2029") else None
+        return self.represent_scalar("tag:yaml.org,2002:str", value, style=style)
+
+
+_Representer.add_representer(str, _Representer.text)
 
 
 class Source:
@@ -67,6 +78,7 @@ class Source:
 
 def to_yaml(definition: JsonObject) -> str:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
     yaml.default_flow_style = False
     yaml.width = 110
     yaml.representer.sort_base_mapping_type_on_output = False

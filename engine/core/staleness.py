@@ -2,8 +2,8 @@
 
 from engine.core.changes import refill_holder, reopen_holder, reset_step, revive_within
 from engine.core.errors import InvalidInput, ToolError
-from engine.core.inputs import Reading, read
-from engine.core.states import StepStatus
+from engine.core.inputs import Reading, evaluate, read
+from engine.core.states import Source, StepStatus
 from engine.core.tree import Slot, Tree
 from engine.core.values import digest, load
 
@@ -14,6 +14,9 @@ def recheck_step(tree: Tree, slot: Slot, now: float) -> None:
     del step.notes["stale"]
     try:
         reading = read(tree, slot)
+        if reading and _fallback_changed(tree, slot):
+            reset_step(tree, slot, now)
+            return
     except (ToolError, InvalidInput):
         reset_step(tree, slot, now)
         return
@@ -30,6 +33,15 @@ def recheck_step(tree: Tree, slot: Slot, now: float) -> None:
         step.notes["also"] = reading.also
     refill_holder(tree, slot, reading.input, now)
     revive_within(tree, slot, now)
+
+
+def _fallback_changed(tree: Tree, slot: Slot) -> bool:
+    """Whether the step took a fallback output that would now come out otherwise."""
+    step, fallback = slot.step, slot.node.fallback_output
+    if fallback is None or Source.FALLBACK not in (step.source, step.notes.get("pause", {}).get("source")):
+        return False
+    taken = step.result if step.source is Source.FALLBACK else step.notes.get("proposal")
+    return digest(evaluate(tree, slot, fallback)) != digest(taken)
 
 
 def _unchanged(slot: Slot, reading: Reading | None) -> bool:
