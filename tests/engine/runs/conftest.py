@@ -41,3 +41,27 @@ class Site:
 @pytest.fixture
 def site(transactional_db, api_as, probe):
     return Site(api_as("admin"))
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Registers a tool or a layer for one test. It serves as a decorator."""
+    from engine.catalog import registry
+
+    def add(found):
+        monkeypatch.setitem(
+            registry().layers if isinstance(found, type) else registry().tools, found.name, found
+        )
+        return found
+
+    return add
+
+
+@pytest.fixture
+def worker(site):
+    """A runner in the background, for what lands while a run is held."""
+    from engine.runner import start_embedded
+
+    runner = start_embedded()
+    yield runner
+    runner.stop()

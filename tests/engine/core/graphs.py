@@ -1,0 +1,120 @@
+"""Random flows, with tools and reviewers whose every move follows from a name and an input."""
+
+import random
+from dataclasses import dataclass, field
+
+from engine import HumanInterventionRequired, ToolError, ToolsNode
+
+
+@dataclass
+class Node:
+    name: str
+    needs: dict  # Each dependency, and the key that lists it.
+    reads: list
+    unless: tuple | None  # It is skipped where this name has this value.
+    over: str | None  # It is mapped over as many items as this name's value.
+    flow: "Graph | None"
+    keys: dict  # Those that the definition takes as they are.
+
+
+@dataclass(eq=False)
+class Graph:
+    name: str
+    nodes: dict = field(default_factory=dict)
+
+    def definitions(self):
+        """Its sub-flows' definitions, and then its own."""
+        inner = [each for node in self.nodes.values() if node.flow for each in node.flow.definitions()]
+        nodes = {name: self._definition(node) for name, node in reversed(self.nodes.items())}
+        return [*inner, {"name": self.name, "nodes": nodes, "output": self._sum(self.nodes)}]
+
+    def _definition(self, node):
+        keys = node.keys | {"input": self._sum(node.reads)}
+        for need, key in node.needs.items():
+            keys.setdefault(key, []).append(need)
+        if node.unless:
+            keys["when"] = f"{{{{ {self._value(node.unless[0])} != {node.unless[1]} }}}}"
+        if node.over:
+            keys["map"] = f"{{{{ range({self._value(node.over)}) }}}}"
+        return keys | {"flow": node.flow.name} if node.flow else keys
+
+    def _sum(self, names):
+        return {"v": f"{{{{ ({' + '.join(['0', *map(self._value, names)])}) % 4 }}}}"}
+
+    def _value(self, name):
+        if name in self.nodes and self.nodes[name].over:
+            return f"({name}.items | default([]) | select | sum(attribute='v') % 4)"
+        return name if name == "item" else f"({name}.v | default(0))"
+
+
+def random_graph(rng, name, depth=0):
+    graph = Graph(name)
+    for letter in "abcdefg"[: rng.randint(1, 3) if depth else rng.randint(2, 7)]:
+        earlier = rng.sample(list(graph.nodes), min(len(graph.nodes), rng.choice([0, 1, 1, 2, 3])))
+        needs = {each: rng.choice(["needs", "may_skip", "optional", "optional"]) for each in earlier}
+        over = rng.choice(["input", *needs]) if rng.random() < 0.2 else None
+        names = ["input", *needs, *(["item"] if over else [])]
+        unless = (rng.choice(names), rng.randrange(4)) if rng.random() < 0.3 else None
+        flow = random_graph(rng, f"{name}_{letter}", depth + 1) if depth < 2 and rng.random() < 0.2 else None
+        keys = _random_policies(rng, flow) | ({"concurrency": rng.randint(1, 3)} if over else {})
+        reads = [each for each in names if rng.random() < 0.7]
+        graph.nodes[letter] = Node(letter, needs, reads, unless, over, flow, keys)
+    return graph
+
+
+def _random_policies(rng, flow):
+    def tool():
+        return {"tool": "dice", "config": {"effect": rng.choice(EFFECTS), "seed": rng.randrange(10**6)}}
+
+    keys = {} if flow else tool() | {"retry": {"attempts": rng.randint(1, 3), "backoff": 0.001}}
+    if rng.random() < 0.2:
+        keys["fallback"] = rng.choice([tool(), {"output": {"v": 1}}])
+    if rng.random() < 0.35:
+        rules = [{"below": 0.5}, {"when": "{{ output.v == 2 }}"}, {"before": True}, {"on_error": False}]
+        keys["review"] = dict(rule.popitem() for rule in rules if rng.random() < 0.4)
+    return keys
+
+
+EFFECTS = ["none", "none", "repeatable", "once"]
+
+
+def roll(config, step, given, attempt):
+    """What a call does: ("ok" or "ask", its output), or ("fail", whether it is retryable)."""
+    rng = random.Random(f"{config['seed']} {step} {given['v']}")
+    failures, retryable = rng.choice([0] * 12 + [1, 1, 2, 99]), rng.choice([None, True, True, False])
+    if attempt <= failures:
+        return "fail", retryable
+    output = {"v": rng.randrange(4), "confidence": rng.choice([0.2, 0.9])}
+    return "ask" if rng.random() < 0.1 else "ok", output
+
+
+def verdict(step, reason, given, attempts, has_proposal):
+    """A reviewer's answer, as the body of a decision."""
+    rng = random.Random(f"{step} {reason} {given['v']} {attempts}")
+    value, chance = {"v": rng.randrange(4)}, rng.random()
+    if chance < 0.1:
+        return {"action": "reject"}
+    if reason == "approval":
+        return {"action": "edit", "input": value} if chance < 0.4 else {"action": "accept"}
+    if chance < 0.3 and attempts is not None:
+        return {"action": "retry", "input": value} if chance < 0.2 else {"action": "retry"}
+    return {"action": "accept"} if chance < 0.6 and has_proposal else {"action": "edit", "output": value}
+
+
+class Dice(ToolsNode):
+    name = "dice"
+
+    def __init__(self):
+        self.calls = []
+
+    def effect_for(self, config):
+        return config["effect"]
+
+    async def execute(self, input_data, context):
+        self.calls.append(context.node)
+        kind, detail = roll(context.config, context.node, input_data, context.attempt)
+        if kind == "fail":
+            raise ToolError("bad luck", retryable=detail)
+        if kind == "ask":
+            raise HumanInterventionRequired("Well?", detail)
+        return detail

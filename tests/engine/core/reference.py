@@ -1,0 +1,164 @@
+"""What a run should come to, worked out one step after another, with nothing of the scheduler's."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from tests.engine.core.graphs import roll, verdict
+
+ANYTHING = object()
+"""In place of what a step read: it stands regardless."""
+
+
+class Result(NamedTuple):
+    status: str  # succeeded, skipped, failed or rejected
+    output: dict | None = None
+
+
+class Reference:
+    """It goes on past a failure, since which other steps get to finish first is a matter of timing."""
+
+    def __init__(self, graph, given):
+        self.graph, self.given = graph, given
+        self.memory = {}
+        """Each finished step's result, after what it read."""
+        self.inputs = {}
+        """The inputs that an operator gave, each after what the step read at the time."""
+        self.approved = {}
+        """What each sub-flow that needs approval read when it last ran."""
+
+    def forget(self, step):
+        """Forgets a step and all that it holds."""
+        for each in list(self.memory):
+            if each == step or each.startswith((f"{step}.", f"{step}[")):
+                del self.memory[each]
+
+    def run(self):
+        self.results, self.calls, self.doomed = {}, Counter(), set()
+        self.racy = False
+        """Whether a failure and a rejection race to end one holder."""
+        return self._flow(self.graph, "", self.given)
+
+    def _flow(self, graph, step, given):
+        results, values = {}, {"input": given["v"]}
+        for name, node in graph.nodes.items():
+            absent = {
+                need: results[need].status for need in node.needs if results[need].status != "succeeded"
+            }
+            if absent.keys() & blocked(graph, results):
+                results[name] = Result("blocked")
+            else:
+                results[name] = self._node(node, f"{step}.{name}".lstrip("."), values, absent)
+            output = results[name].output or {}
+            values[name] = sum(each["v"] for each in output.get("items", [output]) if each) % 4
+        if fatal := [results[name] for name in blocked(graph, results) if results[name].status != "blocked"]:
+            return self._failure(step, fatal)
+        return Result("succeeded", {"v": sum(values[name] for name in graph.nodes) % 4})
+
+    def _failure(self, holder, causes):
+        self.doomed.add(holder)
+        self.racy |= bool(holder) and len(set(causes)) > 1
+        return causes[0]
+
+    def _node(self, node, step, values, absent):
+        skip = any(node.needs[need] == "needs" for need in absent)
+        if not node.over:
+            return self._step(node, step, values, absent, skip)
+        if self.memory.get(step, [None])[0] is ANYTHING:
+            result = self.memory[step][1]
+        elif skip or (node.unless and node.unless[0] != "item" and values[node.unless[0]] == node.unless[1]):
+            result = Result("skipped")
+        else:
+            items = [
+                self._step(node, f"{step}[{item}]", values | {"item": item}, absent, False)
+                for item in range(values[node.over])
+            ]
+            failed = [each for each in items if each.status in ("failed", "rejected")]
+            outputs = {"items": [each.output for each in items]}
+            result = self._failure(step, failed) if failed else Result("succeeded", outputs)
+        self.results[step] = result
+        return result
+
+    def _step(self, node, step, values, absent, skip):
+        skip = skip or (node.unless and values[node.unless[0]] == node.unless[1])
+        given = {"v": sum(values[name] for name in node.reads) % 4}
+        reads = None if skip else (given, absent)
+        remembered = self.memory.get(step)
+        if remembered and remembered[0] in (ANYTHING, reads):
+            result = remembered[1]
+        elif skip:
+            result = Result("skipped")
+        else:
+            if node.flow and "before" in node.keys.get("review", ()):
+                if self.approved.setdefault(step, reads) != reads:  # A new approval starts it afresh.
+                    self.forget(step)
+                self.approved[step] = reads
+            read_then, edited = self.inputs.get(step, (None, None))
+            result = self._execute(node, step, edited if read_then in (ANYTHING, reads) else given)
+        if not node.flow:
+            self.memory[step] = reads, result
+        self.results[step] = result
+        return result
+
+    def _execute(self, node, step, given):
+        review, attempts = node.keys.get("review"), 0
+        if review and review.get("before"):
+            answer = verdict(step, "approval", given, None if node.flow else 0, False)
+            if answer["action"] == "reject":
+                return Result("rejected")
+            given = answer.get("input", given)
+        while True:
+            kind, output, attempts = self._attempts(node, step, given, attempts)
+            if kind == "rejected":
+                return Result("rejected")
+            if kind == "fail":
+                if review is None or not review.get("on_error", True):
+                    return Result("failed")
+                reason, output = "error", None
+            elif kind == "ask":
+                reason = "requested"
+            elif review and "below" in review and output.get("confidence", 0) < review["below"]:
+                reason = "low_confidence"
+            elif review and "when" in review and output["v"] == 2:
+                reason = "rule"
+            else:
+                return Result("succeeded", output)
+            answer = verdict(step, reason, given, None if node.flow else attempts, output is not None)
+            if answer["action"] == "reject":
+                return Result("rejected")
+            if answer["action"] != "retry":
+                return Result("succeeded", answer.get("output", output))
+            given = answer.get("input", given)
+
+    def _attempts(self, node, step, given, attempts):
+        if node.flow:
+            status, output = self._flow(node.flow, step, given)
+            kind = {"succeeded": "ok", "failed": "fail"}.get(status, status)
+        else:
+            for _ in range(node.keys["retry"]["attempts"]):
+                attempts += 1
+                self.calls[step] += 1
+                kind, output = roll(node.keys["config"], step, given, attempts)
+                once = node.keys["config"]["effect"] == "once"
+                if kind != "fail" or output is False or (once and output is not True):
+                    break
+        fallback = node.keys.get("fallback")
+        if kind != "fail" or not fallback:
+            return kind, output, attempts
+        if "output" in fallback:
+            return "ok", fallback["output"], attempts
+        self.calls[step] += 1
+        return *roll(fallback["config"], step, given, 1), attempts
+
+
+def blocked(graph, results):
+    """The nodes that nothing can follow: those whose failure fails the flow, and their descendants."""
+
+    def tolerated(name):
+        keys = [node.needs[name] for node in graph.nodes.values() if name in node.needs]
+        return set(keys) == {"optional"}
+
+    return [
+        name
+        for name, (status, _) in results.items()
+        if status == "blocked" or (status in ("failed", "rejected") and not tolerated(name))
+    ]

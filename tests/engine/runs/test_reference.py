@@ -1,0 +1,47 @@
+"""The durable runner against a sequential reference, over random graphs, failures, decisions and reruns."""
+
+import os
+import random
+
+from engine import flows, transitions
+from engine.catalog import registry
+from engine.runner import execute_batch
+from engine.transitions.records import read_runs, read_steps
+from tests.engine.core.graphs import Dice, random_graph
+from tests.engine.core.scenario import play
+
+
+class Durable:
+    def __init__(self, api, run, calls):
+        self.api, self.run, self.calls = api, run, calls
+
+    def settle(self):
+        execute_batch()
+        while (record := read_runs([self.run])[0]).status in ("queued", "running"):  # A back-off.
+            execute_batch()
+        waiting = {name for name, slot in self.tree().slots.items() if slot.step.question}
+        self.tasks = {task["node"]: task for task in self.api.tasks(self.run)}
+        assert (self.tasks.keys(), record.lease) == (waiting, None)
+
+    def tree(self):
+        return read_runs([self.run])[0].tree(read_steps([self.run])[self.run])
+
+    def decide(self, step, body):
+        self.api.decide(self.tasks[step], **body)
+
+    def rerun(self, step, **body):
+        return transitions.rerun_step(self.run, step, confirm_effects=True, **body)
+
+
+def test_runs_and_reruns_agree_with_the_reference(site, monkeypatch):
+    dice = Dice()
+    monkeypatch.setitem(registry().tools, "dice", dice)
+    for seed in range(int(os.environ.get("TEST_SEEDS", "25"))):
+        print("Seed", seed)
+        rng = random.Random(seed)
+        graph, given = random_graph(rng, f"flow{seed}"), {"v": rng.randrange(4)}
+        for definition in graph.definitions():
+            flows.publish_flow(definition)
+        run = site.api.start(graph.name, given)["id"]
+        play(rng, graph, given, Durable(site.api, run, dice.calls))
+        site.api.post(f"/runs/{run}/cancel")  # What is left of it must not count among the next run's calls.
