@@ -17,15 +17,22 @@ class EngineConfig(AppConfig):
 
     def ready(self) -> None:
         from engine import readings
+        from engine.journal import guard
         from engine.middleware import cache, startup
+        from engine.outbox import messages, sending
+        from engine.triggers import schedules
         from engine.uploads import tending
 
         checks.register(startup.check_middleware)
         post_migrate.connect(startup.declare_permissions, sender=self)
+        post_migrate.connect(guard.install, sender=self)
         chores.every(60, cache.remove_expired)
         chores.every(5, readings.take_reading)
         chores.every(1, tending.advance_due)
         chores.every(3600, tending.remove_spent)
+        chores.every(1, sending.dispatch)
+        chores.every(3600, messages.remove_old)
+        chores.every(1, schedules.fire_due)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

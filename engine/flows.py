@@ -9,7 +9,7 @@ from django.db.models import Max
 from django.db.models.signals import post_delete, post_migrate, post_save
 from django.dispatch import receiver
 
-from engine import access
+from engine import access, journal
 from engine.catalog import registry
 from engine.core.compiler import check_definition, compile_published, sub_flow_names
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
@@ -77,6 +77,7 @@ def publish_flow(
             published_by=user,
         )
         flow.save(update_fields=["current"])
+        journal.record("flow.published", user, f"version {flow.current.number}", flow=flow.name, note=note)
     return flow.current
 
 

@@ -5,6 +5,7 @@ from django.db import transaction
 
 from engine.core.errors import Fault, InvalidInput, printable
 from review.queues import join_queues
+from toolsnode_site.auditing import record_user
 from toolsnode_site.models import User
 
 
@@ -19,4 +20,5 @@ def add_user(name: str, role: str, password: str | None, queues: Iterable[str] =
         raise InvalidInput(*(Fault((), f"'{name}': {each}") for each in error.messages)) from None
     user.save()
     join_queues(user, queues)
+    record_user("user.added", user)
     return user

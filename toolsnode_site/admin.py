@@ -15,6 +15,7 @@ from django.utils.translation import ngettext
 
 from review.models import Queue
 from toolsnode_site import tokens
+from toolsnode_site.auditing import AuditsUsers
 from toolsnode_site.models import Token, User
 from toolsnode_site.roles import Role
 
@@ -49,7 +50,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg,unused-ignore]
 
 
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
+class UserAdmin(AuditsUsers, auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
     form, add_form = UserForm, NewUserForm
     list_display = ["username", "role", "queue_names", "is_active", "last_login"]
     list_filter = ["role", "is_active"]

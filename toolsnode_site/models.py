@@ -3,9 +3,10 @@
 from typing import Any, ClassVar
 
 from django.contrib.auth import models as auth
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
+from toolsnode_site.auditing import record_user
 from toolsnode_site.roles import Role
 
 
@@ -18,10 +19,13 @@ class UserManager(auth.UserManager["User"]):
         user.save(using=self._db)
         return user
 
+    @transaction.atomic
     def create_superuser(
         self, username: str, email: str | None = None, password: str | None = None, **fields: Any
     ) -> "User":
-        return self.create_user(username, email, password, **{**fields, "role": Role.ADMIN})
+        user = self.create_user(username, email, password, **{**fields, "role": Role.ADMIN})
+        record_user("user.added", user)
+        return user
 
 
 class User(auth.AbstractUser):

@@ -2,8 +2,9 @@
 
 from ninja import Router
 
-from engine.api import flows, runs
+from engine.api import flows, hooks, runs
 
 router = Router()
 router.add_router("", flows.router)
 router.add_router("", runs.router)
+router.add_router("", hooks.router)

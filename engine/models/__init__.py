@@ -1,22 +1,31 @@
 from engine.models.drafts import FlowDraft
 from engine.models.examples import Example, ExampleSet, TrainedModel
 from engine.models.flows import Flow, FlowVersion
+from engine.models.journal import AuditEntry
 from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
+from engine.models.outbox import Lane, Message
 from engine.models.readings import MeterReading
 from engine.models.runs import Run, Step
+from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadBlock, UploadPiece
 
 __all__ = [
     "AttemptTally",
+    "AuditEntry",
     "CachedOutput",
+    "Callback",
     "Example",
     "ExampleSet",
     "Flow",
     "FlowDraft",
     "FlowVersion",
     "Gate",
+    "InboundWebhook",
+    "Lane",
+    "Message",
     "MeterReading",
     "Run",
+    "Schedule",
     "Slot",
     "Step",
     "TrainedModel",

@@ -1,11 +1,13 @@
 """The `email` tool."""
 
 import hashlib
+from collections.abc import Mapping
 from email.errors import MessageError
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate
+from typing import Any
 
 from django.conf import settings
 
@@ -48,33 +50,37 @@ class Email(ToolsNode):
     )
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
-        if not (sender_text := context.config.get("sender", settings.TOOLSNODE_EMAIL_FROM)):
-            raise misconfigured(
-                "There is no sender. Give `sender`, or have the operator set TOOLSNODE_EMAIL_FROM."
-            )
-        sender = _address(sender_text)
-        people = {key: _recipients(input_data.get(key, [])) for key in ("to", "cc", "bcc")}
-        if not people["to"]:
-            raise refused("`to` has no address.")
+        return send_email(input_data, context.config, context.idempotency_key)
 
-        message = EmailMessage(SMTP.clone(cte_type="7bit"))
-        message["From"], message["To"] = sender, people["to"]
-        if people["cc"]:
-            message["Cc"] = people["cc"]
-        if input_data.get("reply_to"):
-            message["Reply-To"] = _address(input_data["reply_to"])
-        # Python decodes an encoded word in a header's value, and one may hide a line break.
-        message["Subject"] = " ".join(input_data["subject"].replace("\0", " ").replace("=?", "= ?").split())
-        message["Date"] = formatdate(usegmt=True)
-        message_id = f"<{hashlib.sha256(context.idempotency_key.encode()).hexdigest()[:32]}@{sender.domain}>"
-        message["Message-ID"] = message_id
-        message["Auto-Submitted"] = "auto-generated"
-        message.set_content(input_data["body"])
 
-        everyone = list(dict.fromkeys(each.addr_spec for group in people.values() for each in group))
-        turned_down = deliver(context.config.get("server", "smtp"), message, sender.addr_spec, everyone)
-        accepted = [each for each in everyone if each not in turned_down]
-        return {"message_id": message_id, "accepted": accepted, "refused": turned_down}
+def send_email(input_data: JsonObject, config: Mapping[str, Any], idempotency_key: str) -> JsonObject:
+    if not (sender_text := config.get("sender", settings.TOOLSNODE_EMAIL_FROM)):
+        raise misconfigured(
+            "There is no sender. Give `sender`, or have the operator set TOOLSNODE_EMAIL_FROM."
+        )
+    sender = _address(sender_text)
+    people = {key: _recipients(input_data.get(key, [])) for key in ("to", "cc", "bcc")}
+    if not people["to"]:
+        raise refused("`to` has no address.")
+
+    message = EmailMessage(SMTP.clone(cte_type="7bit"))
+    message["From"], message["To"] = sender, people["to"]
+    if people["cc"]:
+        message["Cc"] = people["cc"]
+    if input_data.get("reply_to"):
+        message["Reply-To"] = _address(input_data["reply_to"])
+    # Python decodes an encoded word in a header's value, and one may hide a line break.
+    message["Subject"] = " ".join(input_data["subject"].replace("\0", " ").replace("=?", "= ?").split())
+    message["Date"] = formatdate(usegmt=True)
+    message_id = f"<{hashlib.sha256(idempotency_key.encode()).hexdigest()[:32]}@{sender.domain}>"
+    message["Message-ID"] = message_id
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(input_data["body"])
+
+    everyone = list(dict.fromkeys(each.addr_spec for group in people.values() for each in group))
+    turned_down = deliver(config.get("server", "smtp"), message, sender.addr_spec, everyone)
+    accepted = [each for each in everyone if each not in turned_down]
+    return {"message_id": message_id, "accepted": accepted, "refused": turned_down}
 
 
 def _recipients(given: str | list[str]) -> list[Address]:

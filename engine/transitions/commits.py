@@ -9,12 +9,13 @@ from django.db import connection, transaction
 
 from engine import desk, flows, live
 from engine.core.pausing import policy_of
-from engine.core.states import Action, Reason
+from engine.core.states import ENDED, Action, Reason
 from engine.core.steps import Step
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
 from engine.transitions.records import RunRecord, fetch
 from engine.transitions.statements import write_fenced
+from engine.triggers.callbacks import call_back
 
 
 @dataclass(slots=True)
@@ -32,11 +33,13 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     slots = [(commit.record, slot) for commit in commits for slot in commit.tree.changed.values()]
     steps = [_step_row(record.id, slot.step) for record, slot in slots]
     questions = [(record, slot) for record, slot in slots if slot.step.question != slot.step.stored_question]
-    if questions:
+    endings = [each.record.id for each in commits if each.record.has_callback and _ends(each)]
+    if questions or endings:
         with transaction.atomic(savepoint=False):
             limit_idling()
             written = write_fenced(runs, steps)
             _tell_desk([(record, slot) for record, slot in questions if record.id in written])
+            call_back(written.intersection(endings))
     else:
         written = write_fenced(runs, steps)
 
@@ -60,6 +63,10 @@ def limit_idling() -> None:
     if connection.vendor == "postgresql":
         milliseconds = str(int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000))
         fetch("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [milliseconds])
+
+
+def _ends(commit: Commit) -> bool:
+    return commit.tree.run.status in ENDED and commit.record.status not in ENDED
 
 
 def _run_row(commit: Commit) -> JsonObject:

@@ -14,6 +14,7 @@ from engine.core.states import RunStatus
 from engine.models import Run
 from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
 from engine.transitions.salvage import quote_unreadable
+from engine.triggers.callbacks import call_back
 
 AT_ONCE = 0.0
 """The due time of a run that a person has just moved: it goes before its flow's backlog."""
@@ -81,4 +82,5 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
             return
         quote_unreadable(record)
         desk.current().close_tasks_of(UUID(record.id))
+        call_back([record.id])
         live.announce(live.RUNS, live.run_topic(record.id))

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from engine import access
+from engine import access, journal
 from engine.core.errors import Conflict, NotFound
 from engine.core.reruns import Impact, Rerun, cancel_tree
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
-from engine.transitions.held import held_run
+from engine.transitions.held import HeldRun, held_run
 
 
 def cancel_run(run_id: UUID, *, user: Any = None) -> None:
@@ -20,6 +20,7 @@ def cancel_run(run_id: UUID, *, user: Any = None) -> None:
         status = held.tree.run.status
         if status not in ENDED:
             cancel_tree(held.tree, time.time(), leased=held.leased)
+            journal.record_on_run("run.cancelled", user, held.record)
         elif status is not RunStatus.CANCELLED:
             raise Conflict(f"The run has already {status}.")
 
@@ -39,6 +40,8 @@ def rerun_step(
         rerun = Rerun(held.tree, [held.tree.find(step)], leased=held.leased, output=output, input=input)
         if not dry_run:
             rerun.apply(time.time(), _name(user), confirm_effects=confirm_effects)
+            new = "output" if output is not None else "input" if input is not None else None
+            _record_rerun(held, user, step, rerun.impact, new=new)
     return rerun.impact
 
 
@@ -53,12 +56,19 @@ def retry_failed_runs(
             with held_run(run_id) as held:
                 if held.record.status != RunStatus.FAILED:
                     raise Conflict(f"The run has not failed: its status is {held.record.status}.")
-                rerun = Rerun(held.tree, held.tree.root.root_causes(), leased=held.leased)
+                causes = held.tree.root.root_causes()
+                rerun = Rerun(held.tree, causes, leased=held.leased)
                 rerun.apply(time.time(), _name(user), confirm_effects=confirm_effects)
+                _record_rerun(held, user, causes[0].step.name if causes else "", rerun.impact)
             results[run_id] = None
         except (Conflict, NotFound) as error:
             results[run_id] = str(error)
     return results
+
+
+def _record_rerun(held: HeldRun, user: Any, step: str, impact: Impact, new: str | None = None) -> None:
+    counts = {"steps_affected": len(impact.affected), "effects_confirmed": len(impact.effects) or None}
+    journal.record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
 
 
 def _name(user: Any) -> str:

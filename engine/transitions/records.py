@@ -16,7 +16,8 @@ from engine.core.values import load, load_optional
 
 RUN_COLUMNS = (
     "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
-    "status, input, output, error, shared_data, finished_at"
+    "status, input, output, error, shared_data, finished_at, "
+    "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id)"
 )
 STEP_COLUMNS = (
     "name, status, input, output, source, attempts, error, "
@@ -43,6 +44,8 @@ class RunRecord:
     error: str | None
     shared_data: str | None
     finished_at: datetime | None
+    has_callback: bool
+    """Read along with the run, so that a commit need not ask."""
 
     def __post_init__(self) -> None:
         self.id = _canonical(self.id)

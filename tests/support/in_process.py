@@ -1,6 +1,7 @@
 """Fixtures for tests that use the product in pytest's own process."""
 
 import pytest
+from django.db import connection
 
 from tests.support.accounts import create_token, create_users
 from tests.support.api import InProcessApi
@@ -22,3 +23,14 @@ def api_as(users):
 def probe(tmp_path, monkeypatch):
     monkeypatch.setenv("TEST_PROBE", str(tmp_path / "probe"))
     return Probe()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flushable_audit_log():
+    """The flush between tests must drop the guard. It ends with `post_migrate`, which restores it."""
+    drop = {"sqlite": "audit_delete", "postgresql": "audit_truncate ON engine_auditentry"}[connection.vendor]
+    operations, flush = type(connection.ops), type(connection.ops).execute_sql_flush
+    with pytest.MonkeyPatch.context() as patch:
+        first = f"DROP TRIGGER IF EXISTS {drop}"
+        patch.setattr(operations, "execute_sql_flush", lambda self, sql: flush(self, [first, *sql]))
+        yield

@@ -1,0 +1,93 @@
+"""Schedules, inbound webhooks and callbacks in the admin."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from engine import journal, outbox
+from engine.forms.triggers import InboundWebhookForm, ScheduleForm
+from engine.models import Callback, InboundWebhook, Schedule
+from engine.outbox.forms import DestinationForm, signing_secret
+from engine.triggers.schedules import next_time
+
+_SECRET = [signing_secret, "secret_credential", "replace_secret"]
+
+
+class _Audited(admin.ModelAdmin):  # type: ignore[type-arg]
+    actions = None
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if not change:
+            self._record("trigger.added", request, form.instance)
+        elif form.changed_data:
+            self._record("trigger.changed", request, form.instance, changed=form.changed_data)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self._record("trigger.deleted", request, obj)
+        super().delete_model(request, obj)
+
+    def _record(self, event: str, request: HttpRequest, obj: Any, **details: Any) -> None:
+        owner = obj.user.get_username() if hasattr(obj, "user") else None
+        kind = self.opts.model_name
+        journal.record(event, request.user, str(obj), flow=obj.flow.name, kind=kind, runs_as=owner, **details)
+
+
+@admin.register(Schedule)
+class ScheduleAdmin(_Audited):
+    form = ScheduleForm
+    fields = [
+        "name",
+        "flow",
+        "user",
+        "cron",
+        "time_zone",
+        "input",
+        "enabled",
+        "next_at",
+        "last_at",
+        "outcome",
+    ]
+    readonly_fields = ["next_at", "last_at", "outcome"]
+    list_display = ["name", "flow", "cron", "time_zone", "enabled", "next_at", "outcome"]
+
+    @admin.display(description=_("last outcome"))
+    def outcome(self, schedule: Schedule) -> str:
+        if schedule.last_run:
+            url = reverse("engine:run", args=[schedule.last_run])
+            return format_html('<a href="{}">{}</a>', url, _("Started a run"))
+        return schedule.last_error or "-"
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        # Only what was edited is written: a worker may have moved the next time on since the row was read.
+        edited = list(form.changed_data)
+        if not change or {"cron", "time_zone", "enabled"} & set(edited):
+            obj.next_at = next_time(obj.cron, obj.time_zone, timezone.now()) if obj.enabled else None
+            edited.append("next_at")
+        obj.save(update_fields=edited if change else None)
+
+
+@admin.register(InboundWebhook)
+class InboundWebhookAdmin(_Audited):
+    form = InboundWebhookForm
+    fields = ["name", "flow", "user", "enabled", "url", *_SECRET]  # type: ignore[list-item]
+    readonly_fields = ["url", signing_secret]  # type: ignore[list-item]
+    list_display = ["name", "flow", "user", "enabled", "url"]
+
+    @admin.display(description=_("address"))
+    def url(self, webhook: InboundWebhook) -> str:
+        return outbox.link(f"/api/v1/hooks/{webhook.name}") if webhook.pk else "-"
+
+
+@admin.register(Callback)
+class CallbackAdmin(_Audited):
+    form = DestinationForm
+    fields = ["flow", "address", "enabled", *_SECRET]  # type: ignore[list-item]
+    readonly_fields = [signing_secret]  # type: ignore[list-item]
+    list_display = ["__str__", "address", "enabled"]
+    list_select_related = ["flow"]

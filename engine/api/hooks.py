@@ -1,0 +1,35 @@
+"""The route of inbound webhooks. A signature takes the place of a token."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Body, Router, Schema, Status
+from ninja.errors import HttpError
+
+from engine.models import InboundWebhook
+from engine.triggers import inbound
+
+router = Router(tags=["triggers"])
+
+
+class Received(Schema):
+    id: UUID
+
+
+def _signed(request: HttpRequest) -> InboundWebhook:
+    name = request.resolver_match.kwargs["name"] if request.resolver_match else ""
+    if webhook := inbound.verified_webhook(name, request):
+        return webhook
+    raise HttpError(
+        401,
+        "No enabled webhook of this name signed the request. Check the secret, the headers webhook-id, "
+        "webhook-timestamp and webhook-signature, and that the time is within five minutes of now.",
+    )
+
+
+@router.post("/hooks/{name}", auth=_signed, response={200: Received, 201: Received}, url_name="hook")
+def receive_webhook(request: Any, name: str, input: Body[dict[str, Any]]) -> Any:
+    """Starts a run with the body as its input. A repeated `webhook-id` answers 200, with the same run."""
+    run, created = inbound.receive(request.auth, request.headers["webhook-id"], input)
+    return Status(201 if created else 200, {"id": run.id})

@@ -1,0 +1,98 @@
+"""Sends what is due. Each destination has a lease and a thread of its own, so it can only delay itself."""
+
+import logging
+import secrets
+import threading
+import time
+from datetime import timedelta
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from engine.core.errors import ToolError
+from engine.models import Lane, Message
+from engine.models.outbox import Destination
+from engine.tools._failures import excerpt
+
+FIRST_DELAY = 5.0
+LONGEST_DELAY = 600.0
+GIVE_UP_AFTER = timedelta(hours=24)
+_LONGEST_REST = 60.0
+
+_log = logging.getLogger("toolsnode.outbox")
+_leases: set[int] = set()
+"""Those under which this process is sending."""
+
+
+def dispatch() -> list[threading.Thread]:
+    """Renews this process's leases, and starts sending in each free lane that has something due."""
+    now = time.time()
+    until = now + max(settings.TOOLSNODE_LEASE_SECONDS, 5)
+    if mine := list(_leases):
+        Lane.objects.filter(lease__in=mine).update(free_at=until)
+    free = Lane.objects.filter(free_at__lte=now)
+    due = Message.objects.filter(lane=OuterRef("name"), due_at__lte=timezone.now())
+    threads = []
+    for name in list(free.filter(Exists(due)).values_list("name", flat=True)):
+        lease = secrets.randbits(62)
+        if free.filter(name=name).update(lease=lease, free_at=until):
+            threads.append(threading.Thread(target=_serve, args=(name, lease), name="outbox", daemon=True))
+            threads[-1].start()
+    return threads
+
+
+def _serve(name: str, lease: int) -> None:
+    _leases.add(lease)
+    try:
+        held = Lane.objects.filter(name=name, lease=lease)
+        waiting = Message.objects.filter(lane=name).order_by("due_at", "id")
+        while (lane := held.first()) and (message := waiting.filter(due_at__lte=timezone.now()).first()):
+            error = _attempt(message)
+            if error and error.retryable:  # The destination is in trouble: the next message would fail too.
+                rest = error.retry_after or min(2.0 ** min(lane.failures, 10), _LONGEST_REST)
+                free_at = time.time() + min(rest, LONGEST_DELAY)
+                held.update(lease=None, free_at=free_at, failures=lane.failures + 1)
+            elif lane.failures:
+                held.update(failures=0)
+        held.update(lease=None, free_at=0)
+    except Exception:
+        _log.exception("Sending to %s broke off, and goes on when its lease has expired.", name)
+    finally:
+        _leases.discard(lease)
+        connection.close()
+
+
+def _attempt(message: Message) -> ToolError | None:
+    from engine.outbox.transport import deliver  # It loads httpx.
+
+    row = Message.objects.filter(id=message.pk).exclude(status=Message.Status.SENT)
+    to = _destination(message.lane_id)
+    if to is None or not to.enabled:
+        row.update(status=Message.Status.FAILED, due_at=None, error="Its destination is off, or was deleted.")
+        return None
+    attempts = message.attempts + 1
+    row.update(attempts=attempts)
+    connection.close()  # A slow destination must not keep a connection from the pool.
+    try:
+        remark = deliver(to, message)
+    except Exception as cause:
+        error = cause if isinstance(cause, ToolError) else ToolError(repr(cause), retryable=False)
+        now, said = timezone.now(), excerpt(error)
+        _log.warning("Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, said)
+        if now - message.queued_at > GIVE_UP_AFTER:
+            row.update(status=Message.Status.FAILED, due_at=None, error=said)
+        else:
+            delay = timedelta(seconds=min(FIRST_DELAY * 2 ** min(attempts - 1, 20), LONGEST_DELAY))
+            row.update(status=Message.Status.RETRYING, due_at=now + delay, error=said)
+        return error
+    row.update(status=Message.Status.SENT, due_at=None, error=remark)
+    return None
+
+
+def _destination(lane: str) -> Destination | None:
+    model, _, key = lane.partition(":")
+    found: Destination | None = apps.get_model(model).objects.filter(pk=key).first()
+    return found

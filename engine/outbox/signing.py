@@ -1,0 +1,29 @@
+"""Standard Webhooks signatures, for messages in both directions."""
+
+from django.utils import timezone
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+from engine.credentials import credential
+from engine.models.outbox import Signed
+from engine.tools._failures import misconfigured
+
+
+def signer(owner: Signed) -> Webhook:
+    """`ToolError` if the owner names a credential that is missing, or holds no secret."""
+    name = owner.secret_credential
+    try:
+        secret = credential(name) if name else owner.secret
+        if secret.startswith("whsec_"):
+            return Webhook(secret)
+    except (ValueError, EmptyWebhookSecretError):
+        pass
+    raise misconfigured(f"The credential '{name}' must be whsec_ followed by base64.")
+
+
+def signed_headers(owner: Signed, message_id: str, body: str) -> dict[str, str]:
+    now = timezone.now()
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": signer(owner).sign(message_id, now, body),
+    }

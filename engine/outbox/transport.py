@@ -1,0 +1,43 @@
+"""One attempt to hand a message over, by the same means and under the same guards as the tools."""
+
+import asyncio
+
+import httpx
+
+from engine.core.values import dump
+from engine.credentials import credential
+from engine.models import Message
+from engine.models.outbox import Destination
+from engine.outbox.signing import signed_headers
+from engine.tools._client import Request, parse_url, send
+from engine.tools._failures import not_done
+from engine.tools.email import send_email
+
+WEBHOOK_SECONDS = 15.0
+_CREDENTIAL = "credential:"
+
+
+def deliver(to: Destination, message: Message) -> str:
+    """Raises `ToolError` unless it was taken. Returns a remark, if some recipients were refused."""
+    if to.by_email:
+        refused = send_email(message.body | {"to": recipients(to.address)}, {}, str(message.key))["refused"]
+        return f"The mail server refused {', '.join(refused)}." if refused else ""
+    body = dump(message.body)
+    headers = {"Content-Type": "application/json", **signed_headers(to, str(message.key), body)}
+    request = Request(
+        method="POST", url=url_of(to.address), headers=headers, body=body.encode(), follow_redirects=False
+    )
+    try:
+        asyncio.run(asyncio.wait_for(send(request), WEBHOOK_SECONDS))
+    except TimeoutError:
+        raise not_done(f"{request.url.host} did not answer within {WEBHOOK_SECONDS:g} seconds.") from None
+    return ""
+
+
+def recipients(address: str) -> list[str]:
+    return address.replace(",", " ").split()
+
+
+def url_of(address: str) -> httpx.URL:
+    named = address.startswith(_CREDENTIAL)
+    return parse_url(credential(address.removeprefix(_CREDENTIAL)) if named else address)

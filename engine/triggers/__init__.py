@@ -1,0 +1,1 @@
+"""Schedules and inbound webhooks start runs, and callbacks tell of their ends."""

@@ -1,0 +1,42 @@
+"""Tells a flow's callbacks that its runs have ended."""
+
+from collections.abc import Collection
+
+from django.urls import reverse
+
+from engine import outbox
+from engine.core.values import JsonObject
+from engine.models import Callback, Run
+
+_FIELDS = ("id", "flow", "flow__name", "version__number", "status", "output", "error", "finished_at")
+
+
+def call_back(run_ids: Collection[str]) -> None:
+    """Call it in the transaction that has just ended these runs."""
+    if not run_ids:
+        return
+    # Only what the end itself wrote is read: the rest of a corrupt run may be unreadable.
+    runs = list(Run.objects.filter(id__in=run_ids).order_by("id").values(*_FIELDS))
+    callbacks = Callback.objects.filter(flow__in={run["flow"] for run in runs}, enabled=True)
+    outbox.enqueue(
+        [
+            (callback, event, outbox.event_body(event, _told(dict(run))))
+            for callback in callbacks.select_related("flow")
+            for run in runs
+            if run["flow"] == callback.flow_id
+            for event in [f"run.{run['status']}"]
+        ]
+    )
+
+
+def _told(run: JsonObject) -> JsonObject:
+    return {
+        "id": str(run["id"]),
+        "flow": run["flow__name"],
+        "version": run["version__number"],
+        "status": run["status"],
+        "output": run["output"],
+        "error": run["error"] and {key: value for key, value in run["error"].items() if key != "traceback"},
+        "finished_at": run["finished_at"].isoformat(),
+        "url": outbox.link(reverse("engine:run", args=[run["id"]])),
+    }

@@ -1,0 +1,46 @@
+"""Starts runs at cron times: once for each time, and once for all the times missed during downtime."""
+
+import logging
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+from django.db import transaction
+from django.utils import timezone
+
+from engine.core.errors import ToolsNodeError
+from engine.models import Schedule
+from engine.tools._failures import excerpt
+from engine.transitions import start_run
+
+_log = logging.getLogger("toolsnode.triggers")
+
+
+def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
+    times = (each.astimezone(UTC) for each in CronSim(cron, after.astimezone(ZoneInfo(zone))))
+    # In an hour that the clocks repeat, the next time by the wall clock may have passed already.
+    return next((each for each in times if each > after), None)
+
+
+def fire_due() -> None:
+    """Safe on all workers at once: moving the next time on and starting the run are one transaction."""
+    now = timezone.now()
+    due = Schedule.objects.filter(enabled=True, next_at__lte=now)
+    for key in list(due.order_by("next_at").values_list("id", flat=True)):
+        try:
+            with transaction.atomic():
+                if schedule := due.select_for_update(skip_locked=True).filter(id=key).first():
+                    _fire(schedule, now)
+        except Exception:
+            _log.exception("Schedule %s could not fire, and will be tried again.", key)
+
+
+def _fire(schedule: Schedule, now: datetime) -> None:
+    schedule.next_at = next_time(schedule.cron, schedule.time_zone, now)
+    schedule.last_at, schedule.last_run, schedule.last_error = now, None, ""
+    try:
+        schedule.last_run = start_run(schedule.flow.name, schedule.input, user=schedule.user)[0].id
+    except ToolsNodeError as error:
+        schedule.last_error = excerpt(error)
+        _log.warning("The schedule '%s' started no run: %s", schedule.name, schedule.last_error)
+    schedule.save(update_fields=["next_at", "last_at", "last_run", "last_error"])

@@ -1,0 +1,74 @@
+"""Notes tasks as they open, and gathers each channel's into one message at a time."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Subquery
+from django.utils import timezone
+
+from engine.models import Message
+from review.models import Task, TaskStatus
+from review.notices.models import Channel, Mention
+from review.notices.notice import post
+from review.notices.wording import digest
+
+_GRACE = timedelta(seconds=2)
+"""Lets `on_deadline` close a task before it is called overdue."""
+_MOST_UNSENT = 3
+_MOST_MENTIONS = 20_000
+_log = logging.getLogger("toolsnode.notices")
+
+
+def note_opened(tasks: Sequence[Task]) -> None:
+    """Call it in the transaction that opens the tasks."""
+    channels = Channel.objects.filter(queue__in={task.queue_id for task in tasks}, enabled=True)
+    mentions = [
+        mention
+        for channel in channels
+        for task in tasks
+        if task.queue_id == channel.queue_id
+        for mention in _mentions(channel, task)
+    ]
+    Mention.objects.bulk_create(mentions, ignore_conflicts=True)
+
+
+def _mentions(channel: Channel, task: Task) -> Iterator[Mention]:
+    if channel.on_overdue and task.deadline:
+        yield Mention(channel=channel, task_id=task.pk, overdue=True, due_at=task.deadline + _GRACE)
+    if channel.on_new:
+        yield Mention(channel=channel, task_id=task.pk, overdue=False, due_at=task.created_at)
+
+
+def gather() -> None:
+    """Safe on all workers at once: a digest replaces its mentions under the lock of its channel."""
+    now = timezone.now()
+    due = Mention.objects.filter(channel=OuterRef("id"), due_at__lte=now)
+    ready = Channel.objects.filter(Exists(due), quiet_until__lte=now)
+    for channel in list(ready):
+        # While a channel is down, its tasks pile up for one digest, and not as hundreds of messages.
+        if Message.objects.filter(lane=channel.lane, due_at__isnull=False)[_MOST_UNSENT - 1 :].exists():
+            continue
+        try:
+            with transaction.atomic():
+                if held := ready.select_for_update(skip_locked=True).filter(id=channel.pk).first():
+                    _gather_for(held)
+        except Exception:
+            _log.exception("The digest for %s could not be written, and will be tried again.", channel)
+
+
+def _gather_for(channel: Channel) -> None:
+    now = timezone.now()
+    status = Subquery(Task.objects.filter(id=OuterRef("task_id")).values("status"))
+    due = Mention.objects.filter(channel=channel, due_at__lte=now).order_by("due_at")
+    found = list(
+        due.annotate(status=status).values_list("id", "task_id", "overdue", "status")[:_MOST_MENTIONS]
+    )
+    Mention.objects.filter(id__in=[row[0] for row in found]).delete()
+    standing = [(task, overdue) for _, task, overdue, state in found if state == TaskStatus.OPEN]
+    if standing and channel.enabled:
+        new = sorted(task for task, overdue in standing if not overdue)
+        post([channel], digest(channel.queue_id, new, [task for task, overdue in standing if overdue]))
+        channel.quiet_until = now + timedelta(seconds=channel.digest_seconds)
+        channel.save(update_fields=["quiet_until"])
