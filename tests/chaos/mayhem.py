@@ -2,12 +2,14 @@
 
 import math
 import random
+import re
 import time
 from collections import Counter
 
 import psutil
 
 from tests.support.processes import free_port
+from tests.support.waiting import until
 
 LEASE_SECONDS = 3
 _POOL_TIMEOUT = 10
@@ -17,6 +19,7 @@ class Mayhem:
     def __init__(self, site, ledger, seed):
         self._site, self._ledger, self._rng = site, ledger, random.Random(seed)
         self.dealt = Counter()
+        self._earlier_starts = {}
         self.frozen = False
         self.database_back_at = 0.0
         """Requests sent before this may be answered with a server error."""
@@ -36,9 +39,7 @@ class Mayhem:
                 self.dealt[fault.__name__.replace("_", " ")] += 1
 
     def kill_a_worker(self):
-        victim = self._busy_runner()
-        victim.kill()
-        victim.start()
+        self._kill_and_restart(self._busy_runner())
 
     def freeze_a_worker(self):
         victim = self._busy_runner()
@@ -50,8 +51,7 @@ class Mayhem:
         self.frozen = False
 
     def kill_the_web_process(self):
-        self._site.server.kill()
-        self._site.server.start()
+        self._kill_and_restart(self._site.server)
 
     def empty_redis(self):
         self._site.redis.flush()
@@ -62,9 +62,16 @@ class Mayhem:
         self._site.redis.start()
 
     def restart_postgresql(self):
+        # A process refuses to start without its database, and would need a supervisor to try again.
+        until(lambda: all(_starts(each) > n for each, n in self._earlier_starts.items()), timeout=90)
         self.database_back_at = math.inf
         self._site.postgres.restart()
         self.database_back_at = time.monotonic() + _POOL_TIMEOUT
+
+    def _kill_and_restart(self, victim):
+        victim.kill()
+        self._earlier_starts[victim] = _starts(victim)
+        victim.start()
 
     def _busy_runner(self):
         """One that has just called a tool: a fault in an idle one proves little."""
@@ -78,3 +85,7 @@ class Mayhem:
                 if family & writers:
                     return runner
         return candidates[0]
+
+
+def _starts(process):
+    return len(re.findall("ToolsNode is at|Starting 1 worker", process.output))

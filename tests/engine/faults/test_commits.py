@@ -1,11 +1,13 @@
-"""Commits whose caller sees an error, whether or not they landed."""
+"""Faults at the very moment of a commit, which no signal can be aimed at."""
 
 import itertools
 import time
+from contextlib import closing
 
 import pytest
 from django.db import InternalError, OperationalError
 
+from engine.models import Run
 from engine.runner import batch, execute_batch
 
 NODES = {
@@ -61,3 +63,26 @@ def test_a_once_call_is_not_begun_a_lease_after_its_start_was_stored(
     execute_batch()
     assert [task["reason"] for task in api.tasks(run)] == ["unknown_outcome"]
     assert probe.count() == 0
+
+
+def test_a_worker_that_loses_its_lease_on_the_way_to_a_commit_is_refused(
+    transactional_db, api_as, probe, monkeypatch
+):
+    api, commit_runs, seen = api_as("admin"), batch.commit_runs, {}
+
+    def freeze_and_commit(commits):
+        if not probe.count("first"):
+            return commit_runs(commits)
+        monkeypatch.setattr(batch, "commit_runs", commit_runs)
+        Run.objects.update(due_at=1)
+        with closing(batch.Shift()) as another_worker:
+            execute_batch(another_worker)
+        seen["finished"], seen["written"] = api.run(run), commit_runs(commits)
+        return seen["written"]
+
+    monkeypatch.setattr(batch, "commit_runs", freeze_and_commit)
+    run = api.start(api.publish({"name": "flow", "nodes": {step: NODES[step] for step in ("first", "pay")}}))
+    execute_batch()
+    assert (seen["finished"]["status"], seen["written"]) == ("succeeded", set())
+    assert api.run(run) == seen["finished"]
+    assert (probe.count("first"), probe.count("pay")) == (2, 1)
