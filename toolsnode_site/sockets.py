@@ -10,9 +10,11 @@ from django.urls import re_path
 
 import engine.consumers
 import review.consumers
+import toolsnode_site.consumers
 
 _deny = WebsocketDenier.as_asgi()
 _patterns = [*engine.consumers.websocket_urlpatterns, *review.consumers.websocket_urlpatterns]
+_patterns += toolsnode_site.consumers.websocket_urlpatterns
 _routes = AllowedHostsOriginValidator(AuthMiddlewareStack(URLRouter([*_patterns, re_path("", _deny)])))
 
 

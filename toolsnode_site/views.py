@@ -1,21 +1,24 @@
-from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 from ninja.errors import AuthenticationError
 
 from engine.access import READ_RUNS
+from engine.views.guard import page
 from toolsnode_site.api.errors import answer, refusal
 from toolsnode_site.api.root import Bearer
 from toolsnode_site.gauges import all_metrics
+from toolsnode_site.overview import overview
 from toolsnode_site.readiness import readiness
-from toolsnode_site.roles import Role
 
 
-@login_required
+@page
+@require_safe
 def home(request: HttpRequest) -> HttpResponse:
-    """Those who decide tasks start in the inbox; a viewer starts at the runs."""
-    return redirect("engine:runs" if getattr(request.user, "role", None) == Role.VIEWER else "review:inbox")
+    """The overview, for those who may read all runs. A reviewer starts in the inbox."""
+    if not request.user.has_perm(READ_RUNS):
+        return redirect("review:inbox")
+    return render(request, "home/home.html", overview(request.user))
 
 
 @require_safe

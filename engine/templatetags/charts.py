@@ -1,6 +1,7 @@
 """`{% load charts %}`: SVG charts of `engine.charts`, each with its figures as text. Needs css/charts.css."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from django import template
@@ -86,6 +87,15 @@ def line_chart(title: str, lines: Sequence[Line], x: str = "", y: str = "") -> d
     places = dict.fromkeys(point.x for point in points)
     rows = [(labels.get(at) or spell_x(at), [each.get(at, "") for each in figures]) for at in places]
     return _frame(title, lines, up, spell_y) | {"curves": curves, "x_ticks": ticks, "rows": rows}
+
+
+@register.filter
+def chart_label(label: Any, element: str) -> Any:
+    """A datetime becomes a time of day, which the browser shows in its own zone."""
+    if not isinstance(label, datetime):
+        return label
+    markup = '<{0} datetime="{1}" data-time="clock">{2}</{0}>'
+    return format_html(markup, element, label.isoformat(), f"{label:%H:%M}")
 
 
 def _frame(title: str, series: Sequence[Any], axis: Axis, spell: Callable[[float], str]) -> dict[str, Any]:

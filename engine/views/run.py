@@ -16,6 +16,7 @@ from engine import access, desk
 from engine.core.errors import Conflict
 from engine.core.states import ENDED, StepStatus
 from engine.reading import RunView, StepView, read_run, run_json
+from engine.timeline import Timeline
 from engine.transitions import cancel_run
 from engine.views.guard import page
 
@@ -31,6 +32,7 @@ def run_context(user: Any, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     run, tasks = view.run, desk.current().task_urls(user, run.id)
     context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
     context |= {"operates": user.has_perm(access.OPERATE_RUNS), "tracebacks": tracebacks}
+    context["timeline"] = Timeline(view)
     if step := view.steps.get(query.get("step", "")):
         return context | _step_context(view, step, query) | {"task_url": tasks.get(step.name)}
     stuck = [

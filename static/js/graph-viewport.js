@@ -37,6 +37,15 @@ export class Viewport {
       this.frame.style.height = `${Math.ceil(Math.min(COMPACT_HEIGHT, size.height * scale + 2 * MARGIN + 2))}px`;
     }
     this.#zoom(scale);
+    this.#centre(node);
+  }
+
+  reveal(node) {
+    const [box, frame] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
+    if (box.right < frame.left || box.left > frame.right || box.bottom < frame.top || box.top > frame.bottom) this.#centre(node);
+  }
+
+  #centre(node) {
     const [box, frame] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
     this.frame.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, box.y + box.height / 2 - frame.y - frame.height / 2);
   }

@@ -50,7 +50,9 @@ class Graph {
         .find(Boolean);
       this.viewport.present(this.size, anchor ?? (current?.offsetParent ? current : notable) ?? nodes[0]);
     }
-    [this.shape, this.width] = [shape, element.offsetWidth];
+    // A step that was chosen elsewhere, such as on the timeline, is brought into view.
+    if (chosen !== this.shown && current?.offsetParent) this.viewport.reveal(current);
+    [this.shape, this.width, this.shown] = [shape, element.offsetWidth, chosen];
     element.dataset.viewReady = "";
     for (const edge of element.querySelectorAll(".graph-edges g")) {
       const [from, to] = edge.ends;

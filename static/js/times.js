@@ -3,6 +3,7 @@
   const language = document.documentElement.lang;
   const relative = new Intl.RelativeTimeFormat(language, { numeric: "auto", style: "short" });
   const absolute = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "medium" });
+  const clock = new Intl.DateTimeFormat(language, { timeStyle: "short" });
   const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
   function ago(date) {
@@ -12,10 +13,10 @@
   }
 
   function refresh() {
-    for (const time of document.querySelectorAll("time[data-time]")) {
-      const date = new Date(time.dateTime);
+    for (const time of document.querySelectorAll("[data-time]")) {
+      const date = new Date(time.getAttribute("datetime"));
       time.title = absolute.format(date);
-      const text = time.dataset.time === "relative" ? ago(date) : time.title;
+      const text = time.dataset.time === "relative" ? ago(date) : time.dataset.time === "clock" ? clock.format(date) : time.title;
       if (time.textContent !== text) time.textContent = text;
     }
   }

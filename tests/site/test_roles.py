@@ -35,17 +35,17 @@ def test_a_superuser_is_an_admin(db):
 @pytest.mark.parametrize(
     ("role", "start", "admin_status"),
     [
-        ("admin", "/inbox/", 200),
-        ("operator", "/inbox/", 302),
+        ("admin", "/", 200),
+        ("operator", "/", 302),
         ("reviewer", "/inbox/", 302),
-        ("viewer", "/runs/", 302),
+        ("viewer", "/", 302),
     ],
 )
 def test_each_role_starts_where_it_works_and_only_admins_reach_the_admin(
     client, users, role, start, admin_status
 ):
     client.force_login(users[role])
-    assert client.get("/").url == start
+    assert client.get("/", follow=True).request["PATH_INFO"] == start
     assert client.get("/admin/toolsnode_site/user/").status_code == admin_status
 
 

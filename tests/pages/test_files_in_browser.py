@@ -1,0 +1,42 @@
+import csv
+
+from playwright.sync_api import expect
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"text": {"type": "string"}, "day": {"type": "string", "format": "date"}},
+    "required": ["text"],
+}
+
+
+def test_a_file_goes_from_its_preview_to_its_results(site, name, open_page, tmp_path):
+    node = {"tool": "probe", "config": {"gate": name}}
+    site.api().publish({"name": name, "input_schema": SCHEMA, "nodes": {"a": node}, "output": "{{ a }}"})
+    # Large enough to be left to the runner, so that the page has to follow by itself.
+    rows = [f"Café {index},1/2/2024,{'x' * 12_000}" for index in range(20)]
+    (file := tmp_path / "comments.csv").write_text("\n".join(["Comment,Day,Notes", *rows, "a,b"]), "cp1252")
+    page = open_page(site, "operator", f"/files/?flow={name}")
+    page.get_by_label("File", exact=True).set_input_files(file)
+    page.get_by_role("button", name="Upload and preview").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("not UTF-8 text")
+    page.get_by_label("Encoding").select_option("cp1252")
+    expect(page.get_by_role("alert")).to_contain_text("No column is named 'text'")
+    page.get_by_label("text", exact=True).select_option(label="Comment")
+    expect(page.locator("#upload-faults")).to_contain_text("could be 2024-02-01 or 2024-01-02")
+    page.get_by_label("Dates").select_option("dmy")
+    expect(page.locator("#upload-sample")).to_contain_text("2024-02-01")
+    page.get_by_label("Skip the bad rows").check()
+    page.get_by_role("button", name="Start 20 runs").dblclick()
+
+    expect(page.get_by_text("0 of 20 runs finished")).to_be_visible()
+    site.probe.open(name)
+    expect(page.get_by_text("20 of 20 runs finished")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Results as CSV").click()
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as results:
+        assert [row["output.text"] for row in csv.DictReader(results)] == [
+            *(f"Café {n}" for n in range(20)),
+            "",
+        ]
+    assert len(site.api().get(f"/runs?flow={name}").json()["items"]) == 20
