@@ -91,8 +91,8 @@ class UseResolver:
                 pass
             case {"name": str(name), "options": dict(options), **rest} if not rest:
                 pass
-            case {"name": str(name), **options}:
-                pass
+            case {"name": str(name)}:
+                options = {key: value for key, value in entry.items() if key != "name"}
             case dict() if len(entry) == 1 and isinstance(next(iter(entry.values())), dict | None):
                 name = next(iter(entry))
                 options = entry[name] or {}

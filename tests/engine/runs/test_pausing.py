@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import pytest
+from websockets.sync.client import connect
 
 from engine import Middleware
 from engine.models import Run
@@ -85,6 +86,21 @@ def test_nothing_runs_after_a_rejection_however_often_the_run_is_taken(site, pro
     rejected = site.decide(run, "r", "reject", comment="no")
     assert (rejected["status"], rejected["error"]["kind"]) == ("failed", "rejected")
     assert (redeliver(site, run), probe.count("s")) == (rejected, 0)
+
+
+def test_a_tab_that_closes_during_a_pause_changes_nothing(deployment):
+    api, url = deployment.api(), deployment.url
+    run = api.wait(api.start(api.publish({"name": "closing_tab", "nodes": {"r": PAUSES}})), "waiting")
+    (task,) = api.tasks(run)
+    headers = {"Cookie": "; ".join(f"{key}={value}" for key, value in deployment.cookies("operator").items())}
+    for path in (f"/ws/runs/{run['id']}/", f"/ws/inbox/{task['id']}/"):
+        with connect(
+            url.replace("http", "ws") + path, origin=url, additional_headers=headers, proxy=None
+        ) as tab:
+            tab.recv(timeout=30)
+    assert api.run(run) == run
+    api.decide(task)
+    assert api.wait(run, "succeeded")["steps"]["r"]["attempts"] == 1
 
 
 def test_the_cache_tells_tools_configs_and_types_apart_but_not_the_order_of_keys(site):
