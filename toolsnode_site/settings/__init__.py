@@ -7,8 +7,8 @@ from toolsnode_site.settings.engine import TOOLSNODE_TOOLS
 from toolsnode_site.settings.layers import *  # noqa: F403
 from toolsnode_site.settings.mode import *  # noqa: F403
 from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER, TOOLSNODE_HOME
-from toolsnode_site.settings.operating import *  # noqa: F403
 from toolsnode_site.settings.notices import *  # noqa: F403
+from toolsnode_site.settings.operating import *  # noqa: F403
 from toolsnode_site.settings.review import *  # noqa: F403
 from toolsnode_site.settings.tools import *  # noqa: F403
 

@@ -1,0 +1,36 @@
+import httpx
+from django.db.migrations.recorder import MigrationRecorder
+
+from tests.support.waiting import until
+
+
+def test_a_database_that_is_behind_is_not_ready(client, db):
+    assert client.get("/readyz").status_code == 200
+    MigrationRecorder.Migration.objects.filter(app="sessions").delete()
+    response = client.get("/readyz")
+    assert (response.status_code, response.json()["migrations"]) == (503, False)
+
+
+def test_gauges_and_readiness_follow_a_cluster(deploy):
+    site = deploy("cluster", own_postgres=True)
+    api = site.api("admin")
+    api.wait(api.start(api.publish("{name: ask, nodes: {ask: {tool: probe, config: {pause: true}}}}")))
+    lines = set(api.get(f"{site.url}/metrics").text.splitlines())
+    assert {'toolsnode_runs{status="waiting"} 1.0', 'toolsnode_open_tasks{queue="default"} 1.0'} <= lines
+    assert "toolsnode_workers 1.0" in lines
+
+    def failing(path="/readyz"):
+        response = httpx.get(site.url + path, headers={"Host": "by-address"}, trust_env=False, timeout=60)
+        names = [name for name, passed in response.json().items() if not passed]
+        assert response.status_code == (503 if names else 200)
+        return names
+
+    assert failing() == []
+    site.redis.stop()
+    assert failing() == ["redis"]
+    assert "toolsnode_runs" in api.get(f"{site.url}/metrics").text
+    site.redis.start()
+    site.postgres.stop()
+    assert (failing(), failing("/healthz")) == (["database", "migrations"], [])
+    site.postgres.start()
+    until(lambda: failing() == [])
