@@ -37,7 +37,7 @@ def decide(
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
     hold = task.queue.undo_seconds
-    with held_run(task.run_id) as held:
+    with held_run(str(task.run_id)) as held:
         now = timezone.now()
         at_once = task.quorum == 1 and not hold
         # After one of a quorum's answers, the task is for the next person.

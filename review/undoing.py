@@ -19,7 +19,7 @@ def undo(task_id: int, user: Any) -> Decision:
     """
     task = access.decidable_task(user, task_id, brief=True)
     _undoable(task, user)  # A task whose run is gone has nothing to lock.
-    with held_run(task.run_id) as held:
+    with held_run(str(task.run_id)) as held:
         task = Task.objects.get(id=task_id)
         decision = _undoable(task, user)
         decision.state = DecisionState.UNDONE

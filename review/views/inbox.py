@@ -45,8 +45,8 @@ def _menus(flows: list[str]) -> list[tuple[str, str, dict[str, str]]]:
     menus: list[tuple[str, str, dict[str, str]]] = [
         ("flow", _("Flow"), {name: name for name in flows}),
         ("reason", _("Reason"), {reason: _(wording.name) for reason, wording in REASONS.items()}),
-        ("min_confidence", _("Least confidence"), least),
-        ("max_confidence", _("Most confidence"), under),
+        ("min_confidence", _("Min. confidence"), least),
+        ("max_confidence", _("Max. confidence"), under),
         ("min_age", _("Age"), {str(seconds): words for seconds, words in ages.items()}),
         ("only", _("State"), only),
     ]
