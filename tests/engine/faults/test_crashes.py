@@ -70,6 +70,8 @@ def test_a_worker_that_wakes_after_its_lease_has_passed_on_writes_nothing(deploy
     sleeper = site.start_worker() if mode == "cluster" else site.spawn("serve", "--port", free_port())
     if mode == "cluster":
         site.start_server()
+    else:
+        sleeper.wait_until(lambda: "ToolsNode is at" in sleeper.output)
     nodes = "{work: {tool: unruly}, after: {tool: probe, needs: [work]}}"
     (site.folder / "flow.yaml").write_text(f"name: slow\nnodes: {nodes}")
     start_it = (
