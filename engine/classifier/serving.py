@@ -1,6 +1,7 @@
-"""Answers with each set's current model, which a process loads once."""
+"""Answers with a set's current model, or a pinned one. A process loads each once."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ _MODELS_IN_MEMORY = 16
 
 @dataclass(frozen=True)
 class Version:
-    """Which model a set has now."""
+    """One of a set's models."""
 
     id: int
     number: int
@@ -35,27 +36,30 @@ def current_version(name: str) -> Version:
     raise ToolError(f"{message} {advice}", retryable=False)
 
 
-def labels_of(name: str) -> list[str]:
-    counts = ExampleSet.objects.filter(name=name).values_list("current__label_counts", flat=True).first()
-    return list(counts or ())
+def find_version(name: str, number: int | None) -> Version:
+    """The set's model of this number, or its current one. Raises `ToolError` if there is none."""
+    if number is None:
+        return current_version(name)
+    models = TrainedModel.objects.filter(example_set__name=name)
+    if found := models.filter(number=number).values_list("id", "number", "fingerprint"):
+        return Version(*found[0])
+    current_version(name)
+    kept = ", ".join(map(str, models.order_by("number").values_list("number", flat=True)))
+    raise ToolError(f"The example set '{name}' has no model {number}. It has: {kept}.", retryable=False)
 
 
-def classify_all(questions: list[tuple[str, str]]) -> list[JsonObject | Exception]:
-    """The tool's output for each (set, text), with one query a set."""
-    places = defaultdict(list)
-    for place, (name, _) in enumerate(questions):
-        places[name].append(place)
-    answers: dict[int, JsonObject | Exception] = {}
-    for name, asked in places.items():
-        try:
-            answers.update(zip(asked, _classify(name, [questions[at][1] for at in asked]), strict=True))
-        except ToolError as error:
-            answers.update(dict.fromkeys(asked, error))
-    return [answers[place] for place in range(len(questions))]
+def labels_of(name: str, number: int | None = None) -> list[str]:
+    if number is None:
+        counts = ExampleSet.objects.filter(name=name).values_list("current__label_counts", flat=True)
+        return list(counts.first() or ())
+    pinned = TrainedModel.objects.filter(example_set__name=name, number=number)
+    return list(pinned.values_list("label_counts", flat=True).first() or ())
 
 
-def _classify(name: str, texts: list[str]) -> list[JsonObject]:
-    version = current_version(name)
+def predict(name: str, number: int | None, texts: Sequence[str]) -> list[JsonObject]:
+    """What `classify` answers for each text with this model of the set, or with its current one."""
+    version = find_version(name, number)
+    ranked = _load(version).rank(texts, 1 + _ALTERNATIVES) if texts else []
     return [
         {
             "label": label,
@@ -63,8 +67,22 @@ def _classify(name: str, texts: list[str]) -> list[JsonObject]:
             "alternatives": [{"label": other, "confidence": chance} for other, chance in others],
             "model": f"{name}@{version.number}",
         }
-        for (label, confidence), *others in _load(version).rank(texts, 1 + _ALTERNATIVES)
+        for (label, confidence), *others in ranked
     ]
+
+
+def classify_all(questions: list[tuple[str, int | None, str]]) -> list[JsonObject | Exception]:
+    """The tool's output for each (set, number, text), with one query a model."""
+    places = defaultdict(list)
+    for place, (name, number, _) in enumerate(questions):
+        places[name, number].append(place)
+    answers: dict[int, JsonObject | Exception] = {}
+    for model, asked in places.items():
+        try:
+            answers.update(zip(asked, predict(*model, [questions[at][2] for at in asked]), strict=True))
+        except ToolError as error:
+            answers.update(dict.fromkeys(asked, error))
+    return [answers[place] for place in range(len(questions))]
 
 
 @lru_cache(_MODELS_IN_MEMORY)

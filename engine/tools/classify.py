@@ -21,7 +21,13 @@ class Classify(ToolsNode):
     config_schema = {
         "type": "object",
         "properties": {
-            "examples": {"type": "string", "pattern": r"^[^\x00-\x20]+$", "description": "The example set."}
+            "examples": {"type": "string", "pattern": r"^[^\x00-\x20]+$", "description": "The example set."},
+            "model": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": 2**31 - 1,
+                "description": "A version of the set's model. By default, the set's current one.",
+            },
         },
         "required": ["examples"],
         "additionalProperties": False,
@@ -46,19 +52,20 @@ class Classify(ToolsNode):
     }
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
-        return await _classifier.ask((context.config["examples"], input_data["text"]))
+        config = context.config
+        return await _classifier.ask((config["examples"], config.get("model"), input_data["text"]))
 
     def check_config(self, config: JsonObject) -> Sequence[str]:
         try:
-            serving.current_version(config["examples"])
+            serving.find_version(config["examples"], config.get("model"))
         except ToolError as error:
             return [str(error)]
         return ()
 
     def version_for(self, config: JsonObject) -> str:
-        version = serving.current_version(config["examples"])
+        version = serving.find_version(config["examples"], config.get("model"))
         return f"{version.number}-{version.fingerprint}"
 
     def choices_for(self, config: JsonObject) -> dict[str, list[Any]]:
-        labels = serving.labels_of(config["examples"])
+        labels = serving.labels_of(config["examples"], config.get("model"))
         return {"label": labels} if labels else {}
