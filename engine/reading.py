@@ -11,7 +11,7 @@ from engine import access, flows
 from engine.core.errors import Fault, InvalidInput
 from engine.core.plan import NodePlan, Plan
 from engine.core.stand_ins import StandIn
-from engine.core.states import ENDED, SETTLED, RunStatus, Source, StepStatus
+from engine.core.states import ENDED, SETTLED, Reason, RunStatus, Source, StepStatus
 from engine.core.steps import Decided, Pause, RunState
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, load, load_optional
@@ -35,7 +35,9 @@ class StepView:
             step.status is StepStatus.RUNNING and "fallback" not in step.notes
         )
         self.proposal: JsonObject | None = step.notes.get("proposal")
-        self.pause: Pause | None = step.notes.get("pause")
+        # Tracebacks are for operators, and so is whether a step was drawn for an audit.
+        self.pause: Pause | None = step.notes.get("pause") if tracebacks else _blind(step.notes.get("pause"))
+        self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.notes.get("decision")
 
     @property
@@ -191,6 +193,16 @@ def shown_error(error: JsonObject | None, tracebacks: bool) -> JsonObject | None
     return {key: value for key, value in error.items() if key != "traceback"}
 
 
+def _blind(pause: Pause | None) -> Pause | None:
+    if pause is None:
+        return None
+    shown = pause.copy()
+    shown.pop("drawn", None)
+    shown.pop("passable", None)
+    shown["reason"] = Reason.CHECK.value if pause.get("neutral") else pause["reason"]
+    return shown
+
+
 def _step_json(step: StepView) -> JsonObject:
     return {
         "status": step.status,
@@ -213,8 +225,8 @@ def _shown_statuses(slots: list[Slot], ended: bool) -> dict[Slot, StepStatus]:
     shown: dict[Slot, StepStatus] = {}
     for slot in reversed(slots):  # Children before their holders.
         status = slot.step.status
-        if "stale" in slot.step.notes and status in SETTLED and not ended:
-            status = StepStatus.PENDING
+        if "stale" in slot.step.notes and status in SETTLED:
+            status = StepStatus.CANCELLED if ended else StepStatus.PENDING
         elif status is StepStatus.PENDING and (
             ended or slot.parent.step.status in (*SETTLED, StepStatus.WAITING)
         ):

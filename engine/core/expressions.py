@@ -8,8 +8,8 @@ from jinja2 import TemplateSyntaxError, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.visitor import NodeTransformer
 
+from engine.core.bounds import check_size, start_clock
 from engine.core.errors import Fault, ToolError, unknown
-from engine.core.limits import LIMITS
 from engine.core.sandbox import SANDBOX, plain
 from engine.core.values import Path
 
@@ -101,7 +101,7 @@ class ExpressionCompiler:
     def _general(self, template: nodes.Template, sole: nodes.Expr | None) -> _Evaluate:
         if sole is not None:
             template = nodes.Template([nodes.Assign(nodes.Name("result", "store"), sole, lineno=1)], lineno=1)
-        rewritten = _KeysFirst(self._nullable).visit(template).set_lineno(1).set_environment(SANDBOX)
+        rewritten = _Rewriter(self._nullable).visit(template).set_lineno(1).set_environment(SANDBOX)
         compiled = SANDBOX.from_string(rewritten, globals=SANDBOX.builtins)
         if sole is not None:
             expression = TemplateExpression(compiled, undefined_to_none=False)
@@ -112,15 +112,14 @@ class ExpressionCompiler:
             for piece in compiled.generate(scope):
                 pieces.append(piece)
                 size += len(piece)
-                if size > LIMITS.max_value_bytes:
-                    raise ValueError(f"The text is over {LIMITS.describe('max_value_bytes')}.")
+                check_size(size)
             return "".join(pieces)
 
         return render
 
 
-class _KeysFirst(NodeTransformer):
-    """Makes `x.y` read a key unless it is called, and a field of an absent dependency read as null."""
+class _Rewriter(NodeTransformer):
+    """`x.y` reads a key unless called, an absent dependency's fields read as null, and loops are timed."""
 
     def __init__(self, nullable: Collection[str]) -> None:
         self._nullable = nullable
@@ -132,6 +131,11 @@ class _KeysFirst(NodeTransformer):
         node.node = method.node
         self.generic_visit(node)
         method.node, node.node = node.node, method
+        return node
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.iter = nodes.Filter(node.iter, "_paced", [], [], None, None)
         return node
 
     def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
@@ -185,6 +189,7 @@ def _explained(build: Callable[[], _Evaluate], source: str, *, lazily: bool) -> 
     def evaluate(scope: Scope) -> Any:
         if not built:
             built.append(build())
+        start_clock()
         try:
             return built[0](scope | {_SELF: scope["self"]} if "self" in scope else scope)
         except Exception as error:

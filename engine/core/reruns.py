@@ -147,7 +147,10 @@ def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:
 
 
 def _has_effect(slot: Slot) -> bool:
-    return any(use and use.effect is not Effect.NONE for use in (slot.node.use, slot.use))
+    # A person's retry goes back to the first tool, but the fallback may have been called before it.
+    fell_back = "fallback" in slot.step.notes or "spent" in slot.step.notes
+    uses = (slot.node.use, slot.node.fallback_use if fell_back else None)
+    return any(use and use.effect is not Effect.NONE for use in uses)
 
 
 def _listed(names: list[str]) -> str:

@@ -3,21 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from jinja2 import StrictUndefined, Undefined
-from jinja2.exceptions import SecurityError
+from jinja2 import StrictUndefined, Undefined, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from engine.core import bounds
 from engine.core.errors import unknown
-from engine.core.limits import LIMITS
 from engine.core.values import dump, type_name
 
 _DATA = (dict, list, str, int, float, type(None))
-_MOST_BITS = 10_000
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
+    intercepted_binops = frozenset({"*", "**", "%"})
 
     def __init__(self) -> None:
         # Prompts may well hold "{#", so comments get a delimiter that text does not.
@@ -31,6 +29,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.globals.clear()
         self.filters["default"] = self.filters["d"] = _default
         self.filters["tojson"] = lambda value: dump(plain(value))
+        self.filters["_paced"] = pass_context(lambda context, items: bounds.paced(items))  # Never folded.
+        for name in ("batch", "center", "format", "indent", "replace", "slice"):
+            self.filters[name] = bounds.bounded_filter(name, self.filters[name])
         del self.filters["random"]  # A step's input must be the same each time that it is worked out.
 
     def getitem(self, obj: Any, argument: Any) -> Any:
@@ -42,16 +43,23 @@ class Sandbox(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError):
             return self.undefined(hint=no_such_field(obj, argument))
 
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        bounds.check_clock()
+        method = getattr(function, "__wrapped__", function)  # The sandbox wraps `format`.
+        if isinstance(subject := getattr(method, "__self__", None), str):
+            bounds.check_call(method.__name__, subject, args)
+        return super().call(context, function, *args, **kwargs)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if isinstance(left, int) and isinstance(right, int):
-            bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
-            if bits > _MOST_BITS and abs(left) > 1:
-                raise SecurityError(f"The result of {operator} would be too large a number.")
+        if operator == "%":
+            if isinstance(left, str):
+                bounds.check_call("%", left, ())
+        elif isinstance(left, int) and isinstance(right, int):
+            bounds.check_arithmetic(operator, left, right)
         elif operator == "*":
             count, repeated = (left, right) if isinstance(left, int) else (right, left)
-            sized = isinstance(repeated, str | list | tuple) and isinstance(count, int)
-            if sized and len(as_text(repeated)) * count > LIMITS.max_value_bytes:
-                raise SecurityError(f"The result of * would be over {LIMITS.describe('max_value_bytes')}.")
+            if isinstance(repeated, str | list | tuple) and isinstance(count, int):
+                bounds.check_size(len(as_text(repeated)) * count)
         return super().call_binop(context, operator, left, right)
 
 

@@ -69,9 +69,23 @@ def test_values(source, value):
         ("{{ x.clear() }}", "unsafe"),
         ("{{ 9 ** (9 ** 9) }}", "too large"),
         ("{{ x.text * 10 ** 9 }}", "TOOLSNODE_MAX_VALUE_BYTES"),
+        ("{{ x.text | center(10 ** 10) }}", "TOOLSNODE_MAX_VALUE_BYTES"),
+        ("{{ 'a' | center(9999999999) }}", "TOOLSNODE_MAX_VALUE_BYTES"),
+        ("{{ x.text.zfill(10 ** 10) }}", "TOOLSNODE_MAX_VALUE_BYTES"),
+        ("{{ ('a' * 99999) | replace('a', 'b' * 99999) }}", "TOOLSNODE_MAX_VALUE_BYTES"),
+        ("{{ '%9999999999d' % x.n }}", "width"),
+        ("{{ '%.9999999999f' | format(x.n) }}", "width"),
+        ("{{ '{:>9999999999}'.format(x.n) }}", "width"),
+        ("{% set m = 'a' * 99999 %}{% for a in m %}{% for b in m %}{% endfor %}{% endfor %}", "took over"),
     ],
 )
 def test_errors_name_their_cause(source, words):
     with pytest.raises(ToolError) as failure:
         evaluate(source)
     assert (words in str(failure.value), failure.value.kind) == (True, "expression")
+
+
+def test_the_bounds_leave_ordinary_formats_and_loops_alone():
+    source = "{{ '%05.1f' % x.n }} {{ '{:>3}'.format(x.n) }} {{ 'a' | center(3) }} {{ x.n % 2 }} "
+    source += "{% for n in x.items %}{{ loop.index }}/{{ loop.length }}{% endfor %}"
+    assert evaluate(source) == "003.0   3  a  1 1/22/2"
