@@ -11,7 +11,7 @@ from engine.reading import RunView, StepView
 Span = tuple[float, float]
 
 MOST_ROWS = 300
-MOST_ITEMS = 6
+MOST_ITEMS = 3
 """Of a map's items, only those that took longest get rows. The map's own row stands for them all."""
 _GRAIN = 0.004
 """Bars closer than this share of the width are drawn as one."""

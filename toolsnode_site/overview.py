@@ -40,7 +40,7 @@ def overview(user: Any) -> dict[str, Any]:
         for name, key, tone in (
             (_("Succeeded"), "succeeded", "good"),
             (_("From the cache"), "cached", "busy"),
-            (_("Asked a person"), "paused", "warn"),
+            (_("The tool asked a person"), "paused", "warn"),
             (_("Failed"), "failed", "bad"),
         )
     ]

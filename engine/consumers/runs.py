@@ -1,5 +1,6 @@
 """The sockets of the list of runs and of a run's page."""
 
+import time
 from collections.abc import Hashable
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.template.loader import render_to_string
 from engine import access, live
 from engine.consumers._feed import Pace
 from engine.consumers.base import LiveConsumer
+from engine.core.states import ENDED
 from engine.views.listing import list_context
 from engine.views.run import run_context
 
@@ -32,10 +34,12 @@ class RunsConsumer(LiveConsumer):
 
 
 class RunConsumer(LiveConsumer):
-    pace = _PACE
+    _drawn = (-1, 0.0, "")
+    """The run's revision, the time, and the timeline as it was then."""
 
     def audience(self) -> Hashable:
-        access.readable_run(self.user, self.kwargs["run_id"])
+        run = access.readable_run(self.user, self.kwargs["run_id"])
+        self.pace = Pace() if run.status in ENDED else _PACE
         return _rights(self.user)
 
     def topics(self) -> list[str]:
@@ -43,8 +47,13 @@ class RunConsumer(LiveConsumer):
 
     def render(self) -> dict[str, str]:
         context = run_context(self.user, self.kwargs["run_id"], self.query)
-        parts = ("header", "notice", "graph", "timeline", "panel")
-        return {f"run-{part}": render_to_string(f"runs/_{part}.html", context) for part in parts}
+        parts = ("header", "notice", "graph", "panel")
+        revision, now = context["run"].revision, time.monotonic()
+        # An open bar grows with the clock, which alone is no reason to send it at every rendering.
+        if revision != self._drawn[0] or now - self._drawn[1] >= 10:
+            self._drawn = revision, now, render_to_string("runs/_timeline.html", context)
+        fragments = {f"run-{part}": render_to_string(f"runs/_{part}.html", context) for part in parts}
+        return fragments | {"run-timeline": self._drawn[2]}
 
 
 def _rights(user: Any) -> Hashable:

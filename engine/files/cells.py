@@ -57,6 +57,8 @@ class Field:
             if isinstance(cell, datetime) and cell.time() == time() and self.format != "date-time":
                 cell = cell.date()
             cell = str(cell) if isinstance(cell, timedelta) else cell.isoformat()
+        if isinstance(cell, float) and self.types - {"null"} == {"integer"} and cell.is_integer():
+            return int(cell) if abs(cell) < 2**53 else cell
         if not isinstance(cell, str):
             spell = self.types - {"null"} == {"string"} and isinstance(cell, int | float)
             return str(cell).lower() if spell else cell

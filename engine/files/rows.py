@@ -2,6 +2,7 @@
 
 import os
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePath
@@ -18,6 +19,7 @@ from engine.files.delimited import delimited_rows, separator_of
 from engine.files.documents import json_lines_rows, json_rows
 from engine.files.excel import excel_rows
 from engine.files.records import Options, Row
+from engine.files.totals import without_totals
 
 _UNTYPED = Field(set())
 
@@ -48,8 +50,9 @@ def read_rows(
             for key, field in unsettled.items():
                 field.observe(row.values.get(key))
     validator = Schema(schema)
-    for row in _limited(source()):
-        yield row if row.faults else _typed(row, fields, columns.required, validator)
+    yield from without_totals(
+        row if row.faults else _typed(row, fields, columns.required, validator) for row in _limited(source())
+    )
 
 
 def check_size(file: IO[bytes]) -> None:
@@ -68,9 +71,11 @@ def _source(
         raise InvalidInput(Fault((), f"A {suffix} file cannot be read. Save it as .xlsx or .csv."))
     if suffix in (".xlsx", ".xlsm"):
         return partial(excel_rows, file, columns), "."
-    if suffix in (".jsonl", ".ndjson"):
+    file.seek(0)
+    is_list = file.read(64).removeprefix(BOM_UTF8).lstrip().startswith((b"[{", b"[\n", b"[\r", b"[ "))
+    if suffix in (".jsonl", ".ndjson") and not is_list:
         return partial(json_lines_rows, file, columns, options), "."
-    if suffix == ".json":
+    if suffix in (".json", ".jsonl", ".ndjson"):
         return partial(json_rows, file, columns, options), "."
     separator = separator_of(file, columns, options)
     # Spreadsheets separate by semicolons where the comma is the decimal mark, and 1.234 may be a thousand.

@@ -50,9 +50,11 @@ class Progress:
     def _worth_counting(self, upload: Upload) -> set[int]:
         grown = upload.started_rows > self._started
         new = range(self._started // SPAN * SPAN, upload.started_rows, SPAN) if grown else ()
-        next_up = runs_of(upload).filter(status=RunStatus.QUEUED).values_list("id", flat=True).first()
-        front = next_up.int - upload.run_id(0).int if next_up else upload.good_rows
         spans = self._spans.items()
+        # From the first span that had any, in case the database walks the ids and not the statuses.
+        ahead = runs_of(upload, min((at for at, runs in spans if runs["queued"]), default=upload.good_rows))
+        next_up = ahead.filter(status=RunStatus.QUEUED).values_list("id", flat=True).first()
+        front = next_up.int - upload.run_id(0).int if next_up else upload.good_rows
         moving = [at for at, runs in spans if runs["running"] or (runs["queued"] and at <= front)]
         waiting = [at for at, runs in spans if runs["waiting"]]
         return {*new, *moving[:_MOVING], *waiting[:_WAITING], *list(self._spans)[:_RESTING]}

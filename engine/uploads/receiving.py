@@ -58,7 +58,7 @@ def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
     """Leaves a stored file due for another check, against the flow as it is now."""
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():
-        if not Upload.objects.filter(id=upload.id, first_run=None).update(
+        if not Upload.objects.filter(id=upload.id, stage=Stage.CHECKED).update(
             stage=Stage.CHECKING,
             options=asdict(options),
             revision=F("revision") + 1,
@@ -67,7 +67,7 @@ def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
             bad_rows=0,
             **current_pins(upload.flow.name),
         ):
-            raise Conflict("The file's runs have already been started.")
+            raise Conflict("The file is being checked, or its runs have been started.")
         live.announce(topic(upload.id))
 
 

@@ -1,5 +1,6 @@
 """Starting runs from a file: its upload, its preview, its progress and its results."""
 
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -45,11 +46,13 @@ def uploads(request: HttpRequest) -> HttpResponse:
                 return redirect("engine:upload", upload.id)
             except (InvalidInput, NotFound) as refusal:
                 error, status = str(refusal), 413 if isinstance(refusal, TooLarge) else 422
+    # One that is neither checked nor due is still arriving, or its sender died.
+    known = Upload.objects.exclude(stage=Stage.CHECKING, due_at=None).defer("report")
     context = {
         "flows": Flow.objects.filter(current__isnull=False).values_list("name", flat=True),
         "flow": flow,
         "error": error,
-        "uploads": Upload.objects.select_related("flow", "user").defer("report").order_by("-created_at")[:50],
+        "uploads": known.select_related("flow", "user").order_by("-created_at")[:50],
         "most_rows": settings.TOOLSNODE_MAX_FILE_ROWS,
         "most_bytes": settings.TOOLSNODE_MAX_FILE_BYTES,
     }
@@ -116,7 +119,8 @@ def start(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     except (Conflict, InvalidInput) as error:
         messages.error(request, str(error))
         if isinstance(error, FlowChanged):
-            read_again(upload, Options(encoding=upload.options["encoding"]), user=request.user)
+            with suppress(Conflict):  # A second click got there first.
+                read_again(upload, Options(**upload.options | {"columns": {}}), user=request.user)
     advance_if_small(upload_id)
     return redirect("engine:upload", upload_id)
 

@@ -100,7 +100,7 @@ def test_a_map_is_one_node_whose_items_are_paged(visit, run_of):
     page = visit("viewer").get(f"/runs/{run.id}/?step=each&page=3").text
     assert page.count('class="graph-node') == 1
     assert "(45)" in page
-    assert re.findall(r">each\[(\d+)\]<", page) == ["40", "41", "42", "43", "44"]
+    assert re.findall(r">each\[(\d+)\]<", page.partition("step-items")[2]) == ["40", "41", "42", "43", "44"]
 
 
 def test_a_rerun_needs_consent_to_the_side_effects_that_it_has_now(visit, run_of, probe):

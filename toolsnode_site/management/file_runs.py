@@ -53,8 +53,9 @@ def await_rows(upload: Upload, idle: Callable[[], str]) -> None:
     progress, began = Progress(), time.monotonic()
     with _bar("Running", upload.good_rows) as bar:
         while True:
-            over = is_at_rest(upload)
-            counts = (Progress() if over else progress).tick(upload)
+            counts = progress.tick(upload)
+            if over := not counts["queued"] + counts["running"] and is_at_rest(upload):
+                counts = Progress().tick(upload)
             notable = [f"{counts[each]:,} {each}" for each in ("waiting", "failed") if counts[each]]
             bar.set_postfix_str(", ".join(notable), refresh=False)
             bar.update(counts.total() - counts["queued"] - counts["running"] - bar.n)

@@ -165,3 +165,17 @@ def test_any_text_comes_back_as_it_was_written(seed, monkeypatch):
     writer.writerows(rows)
     assert read(text.getvalue(), schema=schema) == rows
     assert read(json.dumps(rows, indent=1), "a.json", schema) == rows
+
+
+def test_a_row_of_totals_is_reported_but_a_row_that_only_says_total_is_not():
+    schema = {"properties": {"name": {"type": "string"}, "n": {"type": "number"}}}
+    rows = read_rows(io.BytesIO(b"name,n\na,1.1\nb,2.2\ntotal,9\nc,12.3\nTotal:,24.6\n"), "rows.csv", schema)
+    assert [str(fault) for row in rows for fault in row.faults] == [
+        "line 6: This is the total of the rows above it. Remove it, or skip it."
+    ]
+
+
+def test_a_list_is_read_under_the_name_of_json_lines_and_12_point_0_is_an_integer():
+    schema = {"properties": {"n": {"type": "integer"}}}
+    (row,) = read_rows(io.BytesIO(b'[\n{"n": 12.0}\n]'), "rows.jsonl", schema)
+    assert repr(row.values) == "{'n': 12}"

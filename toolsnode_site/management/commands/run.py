@@ -75,7 +75,7 @@ class Command(BaseCommand):
             raise CommandError(f"The run ended as {run.status}.")
 
     def _run_file(self, flow: str, wait: bool, user: Any, given: dict[str, Any]) -> None:
-        spellings = {
+        spellings: dict[str, Any] = {
             key: given[key] and printable(given[key]) for key in ("encoding", "decimal", "date_order")
         }
         options = Options(columns=dict(given["column"] or ()), **spellings)
