@@ -1,24 +1,39 @@
-"""Flows in the admin: a list, and an editor that publishes through `engine.flows`."""
+"""Flows in the admin: a list, and the editor's page and routes."""
 
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.utils import unquote
+from django.contrib.auth.decorators import permission_required
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import get_object_or_404, render
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from engine import access
+from engine.admin import flow_editor, flow_trials, flow_versions
 from engine.core.compiler import sub_flow_names
-from engine.forms.flow import FlowForm
-from engine.models import Flow, FlowVersion
+from engine.drafts import Seen
+from engine.editing.view import describe, palette
+from engine.flows import as_yaml
+from engine.models import Flow, FlowDraft, FlowVersion
+from engine.views.guard import page
 
 _Base = admin.ModelAdmin[Flow] if TYPE_CHECKING else admin.ModelAdmin
-VERSIONS_A_PAGE = 10
+_STARTER = """\
+name: my_flow
+input_schema:
+  type: object
+  properties:
+    text: {type: string}
+  required: [text]
+nodes: {}
+"""
 
 
 @admin.register(Flow)
@@ -31,6 +46,9 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
     @admin.display(description=gettext_lazy("Published by"))
     def publisher(self, flow: Flow) -> object:
         return flow.current and flow.current.published_by
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Flow]:
+        return Flow.objects.filter(current__isnull=False)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm(access.PUBLISH_FLOWS)
@@ -48,16 +66,33 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
         obj.delete()
 
     def get_urls(self) -> list[URLPattern]:
-        check = path("check/", self.admin_site.admin_view(self.check_view), name="engine_flow_check")
-        return [check, *super().get_urls()]
+        views: dict[str, Callable[..., HttpResponse]] = {
+            "check/": flow_editor.check,
+            "save/": flow_editor.save,
+            "discard/": flow_editor.discard,
+            "changes/": flow_editor.changes,
+            "publish/": flow_editor.publish,
+            "test/": flow_trials.start,
+            "test/<uuid:run_id>/": flow_trials.answer,
+            "<int:flow_id>/versions/": flow_versions.versions,
+            "<int:flow_id>/rollback/": flow_versions.rollback,
+        }
+        may_publish = permission_required(access.PUBLISH_FLOWS, raise_exception=True)
+        own = [
+            path(
+                route,
+                self.admin_site.admin_view(page(may_publish(view))),
+                name=f"engine_flow_{view.__name__}",
+            )
+            for route, view in views.items()
+        ]
+        return [*own, *super().get_urls()]
 
-    def check_view(self, request: HttpRequest) -> HttpResponse:
-        """The faults and the graph of what has been typed so far."""
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        name = request.POST.get("flow")
-        form = FlowForm(self.get_object(request, name) if name else None, request.POST)
-        return render(request, "admin/engine/flow/checked.html", {"form": form})
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        drafts = FlowDraft.objects.select_related("saved_by").defer("source").order_by("-saved_at")
+        return super().changelist_view(
+            request, {"drafts": drafts if self.has_add_permission(request) else (), "title": _("Flows")}
+        )
 
     def changeform_view(
         self,
@@ -68,29 +103,34 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
     ) -> HttpResponse:
         if not self.has_add_permission(request):
             raise PermissionDenied
+        if request.method == "POST":
+            return HttpResponseNotAllowed(["GET", "HEAD"])
         flow = self.get_object(request, unquote(object_id)) if object_id else None
         if object_id and flow is None:
             raise Http404
-        form = FlowForm(flow, request.POST or None)
-        if form.is_bound and (version := form.publish(request.user)):
-            if flow and version.pk == flow.current_id:
-                unchanged = _("The definition is still that of %s. Comments alone make no new version.")
-                messages.warning(request, unchanged % version)
-            else:
-                (self.log_change if flow else self.log_addition)(request, version.flow, str(version))
-                messages.success(request, _("Published %s.") % version)
-                return redirect("admin:engine_flow_change", version.flow_id)
-        versions = FlowVersion.objects.filter(flow=flow).select_related("published_by").order_by("-number")
+        draft, number = (
+            FlowDraft.objects.filter(flow=flow).first() if flow else None,
+            request.GET.get("draft", ""),
+        )
+        if not flow and number.isdecimal():
+            draft = get_object_or_404(FlowDraft, flow=None, pk=number[:18])
+        published = as_yaml(flow.current) if flow else None
+        if draft:
+            source, seen = draft.source, Seen(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
+        else:
+            source, seen = published or _STARTER, Seen(flow.pk, base=flow.current_id) if flow else Seen()
         context = self.admin_site.each_context(request) | {
             "title": flow.name if flow else _("New flow"),
             "opts": self.opts,
+            "is_nav_sidebar_enabled": False,
             "flow": flow,
-            "form": form,
+            "draft": draft,
+            "start": {"seen": asdict(seen), "view": describe(source, flow, "")},
+            "tools": palette(),
+            "sub_flows": self.get_queryset(request).exclude(pk=seen.flow).values_list("name", flat=True),
             "deletable": flow and self.has_delete_permission(request, flow),
-            "versions": Paginator(versions, VERSIONS_A_PAGE).get_page(request.GET.get("page")),
         }
-        status = 409 if form.overtaken else 422 if form.is_bound and form.faults else 200
-        return render(request, "admin/engine/flow/editor.html", context, status=status)
+        return render(request, "admin/engine/flow/editor.html", context)
 
 
 def _is_in_use(flow: Flow) -> bool:

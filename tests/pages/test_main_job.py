@@ -24,12 +24,13 @@ output: {verdict: "{{ act.verdict }}"}
 def test_a_reviewers_edit_finishes_the_run_in_another_window(deployment, open_page, name):
     source = FLOW.replace("NAME", name)
     admin = open_page(deployment, "admin", "/admin/engine/flow/add/")
+    admin.get_by_role("button", name="YAML").click()
     admin.get_by_label("Definition").fill(source.replace("[read]", "[reed]", 1))
     expect(admin.locator(".fault")).to_contain_text("nodes.score.needs")
     expect(admin.locator(".source-lines .faulty")).to_have_text("7")
     admin.get_by_label("Definition").fill(source)
-    expect(node(admin, "aside")).to_be_visible()
-    admin.get_by_role("button", name="Publish").click()
+    admin.get_by_role("button", name="Publish…").click()
+    admin.get_by_role("button", name="Publish", exact=True).click()
     expect(admin.get_by_text(f"Published {name} v1")).to_be_visible()
 
     inbox = open_page(deployment, "operator", "/inbox/")

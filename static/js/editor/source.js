@@ -1,10 +1,10 @@
 // The YAML view of the flow editor: line numbers, marks for faults, and indenting.
-// The textarea holds the definition. Any other view may set its value and fire `input`.
+import * as store from "./store.js";
+
 const source = document.getElementById("source");
 const gutter = document.querySelector(".source-lines");
 const INDENT = "  ";
 let tabLeaves = false;
-let publishing = false;
 
 function number() {
   const count = source.value.split("\n").length;
@@ -15,12 +15,12 @@ function number() {
   gutter.scrollTop = source.scrollTop;
 }
 
-function markFaults() {
+export function markFaults() {
   for (const line of gutter.querySelectorAll(".faulty")) line.classList.remove("faulty");
   for (const fault of document.querySelectorAll(".fault")) gutter.children[fault.dataset.line - 1]?.classList.add("faulty");
 }
 
-function goTo(line) {
+export function goToLine(line) {
   const lines = source.value.split("\n");
   const start = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
   source.focus();
@@ -55,18 +55,15 @@ source.addEventListener("keydown", (event) => {
   }
   tabLeaves = event.key === "Escape";
 });
-source.addEventListener("input", number);
+source.addEventListener("input", () => {
+  number();
+  const text = source.value;
+  store.type("source", () => ({ source: text }));
+});
 source.addEventListener("scroll", () => (gutter.scrollTop = source.scrollTop));
-source.form.addEventListener("submit", () => (publishing = true));
-document.addEventListener("htmx:after:settle", markFaults);
-document.addEventListener("click", ({ target }) => {
-  const line = Number(target.closest(".fault")?.dataset.line);
-  if (line) goTo(line);
-});
-addEventListener("beforeunload", (event) => {
-  const unpublished = source.value !== source.defaultValue || "unpublished" in source.form.dataset;
-  if (unpublished && !publishing) event.preventDefault();
-});
 
-number();
-markFaults();
+store.onChange((view, cause) => {
+  if (cause !== "edit" || store.isAhead("source") || source.value === view.source) return;
+  source.value = view.source;
+  number();
+});

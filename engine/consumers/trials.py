@@ -1,0 +1,46 @@
+"""The socket of a test run in the flow editor."""
+
+import json
+from collections.abc import Hashable
+
+from django.template.loader import render_to_string
+
+from engine import live
+from engine.consumers.base import LiveConsumer
+from engine.core.states import ENDED, Reason, StepStatus
+from engine.reading import StepView, read_run
+from engine.trials import trial
+
+_MOST_STEPS = 100
+_MOST_QUESTIONS = 10
+
+
+class TrialConsumer(LiveConsumer):
+    def audience(self) -> Hashable:
+        return trial(self.kwargs["run_id"], self.user).id
+
+    def topics(self) -> list[str]:
+        return [live.run_topic(self.kwargs["run_id"])]
+
+    def render(self) -> dict[str, str]:
+        view = read_run(trial(self.kwargs["run_id"], self.user), tracebacks=True)
+        steps = list(view.steps.values())
+        waiting = [step for step in steps if step.status is StepStatus.WAITING and step.ticket]
+        context = {
+            "run": view.run,
+            "view": view,
+            "ended": view.run.status in ENDED,
+            "questions": [_question(step) for step in waiting[:_MOST_QUESTIONS]],
+            "steps": sorted(steps, key=lambda step: step.parent is not None)[:_MOST_STEPS],
+            "blanks": any(step.not_called for step in steps),
+        }
+        return {
+            f"test-{part}": render_to_string(f"admin/engine/flow/test_{part}.html", context)
+            for part in ("graph", "steps")
+        }
+
+
+def _question(step: StepView) -> dict[str, object]:
+    approval = bool(step.pause and step.pause["reason"] == Reason.APPROVAL)
+    value = step.input if approval else step.proposal
+    return {"step": step, "approval": approval, "text": json.dumps(value or {}, ensure_ascii=False, indent=2)}

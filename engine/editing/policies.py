@@ -1,0 +1,80 @@
+"""The sections of a node's panel that are the same for every tool: their keys, words and types."""
+
+from django.utils.translation import gettext as _
+
+from engine.core.values import JsonObject
+
+Fields = dict[tuple[str, ...], JsonObject]
+EXPRESSIONS = {("when",), ("map",), ("review", "when"), ("review", "prompt"), ("fallback", "output")}
+
+
+def policy_sections() -> dict[str, tuple[str, Fields]]:
+    return {
+        "when": (_("Condition and map"), _when()),
+        "review": (_("Review"), _review()),
+        "retry": (_("Retry and timeout"), _retry()),
+        "cache": (_("Cache and rate limit"), _cache()),
+        "more": (_("More"), _more()),
+    }
+
+
+def _field(kind: str, title: str, description: str = "", **more: object) -> JsonObject:
+    return {"type": kind, "title": title, "description": description, **more}
+
+
+def _when() -> Fields:
+    return {
+        ("when",): _field("any", _("Run only when"), _("Otherwise the node is skipped.")),
+        ("map",): _field("any", _("Run for each item of"), _("A list. Inputs can then read item and index.")),
+        ("concurrency",): _field("integer", _("Items at a time"), default=100),
+    }
+
+
+def _review() -> Fields:
+    words = {"items": {"type": "string"}}
+    fields = {
+        "below": _field("number", _("Ask when confidence is below"), _("From 0 to 1, such as 0.8.")),
+        "when": _field("any", _("Ask when"), _("A rule, which can read the output of this node.")),
+        "prompt": _field("string", _("Question")),
+        "queue": _field("string", _("Queue"), default="default"),
+        "on_error": _field("boolean", _("Ask when the step fails"), _("Yes, once anything here is set.")),
+        "before": _field("boolean", _("Ask for approval before the call"), default=False),
+        "editable": _field("array", _("Input fields that a reviewer may change"), **words),
+        "audit": _field("number", _("Share to audit at random"), default=0),
+        "agree_on": _field("array", _("Output fields that count toward agreement"), **words),
+        "priority": _field("integer", _("Priority"), default=0),
+        "quorum": _field("integer", _("People who must agree"), default=1),
+        "deadline": _field("number", _("Deadline, in seconds")),
+        "on_deadline": _field("any", _("At the deadline"), _('accept, reject, or {"escalate": "QUEUE"}')),
+    }
+    return {("review", key): field for key, field in fields.items()}
+
+
+def _retry() -> Fields:
+    return {
+        ("retry", "attempts"): _field("integer", _("Attempts in all"), default=1),
+        ("retry", "backoff"): _field("number", _("First delay, in seconds"), default=1),
+        ("timeout",): _field("number", _("Timeout, in seconds"), default=300),
+        ("fallback", "output"): _field(
+            "object", _("Fallback output"), _("Used when the attempts are spent.")
+        ),
+    }
+
+
+def _cache() -> Fields:
+    return {
+        ("cache", "ttl"): _field(
+            "number", _("Keep results for, in seconds"), _("For tools without effects.")
+        ),
+        ("rate_limit",): _field("string", _("Rate limit"), _("Such as 10/second, over all workers.")),
+    }
+
+
+def _more() -> Fields:
+    return {
+        ("description",): _field("string", _("Description")),
+        ("output_schema",): _field(
+            "object", _("Output schema"), _("JSON Schema. It shapes the review form.")
+        ),
+        ("middleware",): _field("array", _("Middleware")),
+    }

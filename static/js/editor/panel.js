@@ -1,0 +1,112 @@
+// The side panel. The server writes its forms; each control names the key that it edits.
+import { cardOf, viewport } from "./canvas.js";
+import { edit, isAhead, onChange, select, state, type } from "./store.js";
+
+const panel = document.getElementById("panel");
+const pathOf = (element) => JSON.parse(element.closest("[data-path]")?.dataset.path ?? "[]");
+const startsWith = (path, start) => start.every((key, index) => key === path[index]);
+const fieldAt = (path) => [...panel.querySelectorAll(".field")].find((field) => startsWith(path, pathOf(field)));
+let shownFor;
+let drawing = false;
+let renamed = null;
+
+// A request made just after a rename still has the old name, until the panel is drawn again.
+function following({ node, path, ...rest }) {
+  const now = node === renamed?.from && state.view.selected === renamed.to ? renamed.to : node;
+  return { ...rest, node: now, path: path[0] === "nodes" ? path.with(1, now) : path };
+}
+
+function draw({ panel: html, selected }) {
+  const [same, active, { scrollTop }] = [selected === shownFor || (shownFor === renamed?.from && selected === renamed?.to), document.activeElement, panel];
+  const focused = panel.contains(active);
+  const open = same ? [...panel.querySelectorAll("details")].map(({ id, open }) => [id, open]) : [];
+  drawing = true;
+  panel.innerHTML = html ?? "";
+  drawing = false;
+  shownFor = selected;
+  for (const menu of panel.querySelectorAll(".offer")) menu.append(document.getElementById("offers").content.cloneNode(true));
+  for (const [id, was] of open) document.getElementById(id)?.toggleAttribute("open", was);
+  const again = focused ? (document.getElementById(active.id) ?? panel) : null;
+  if (same && again?.matches("textarea") && isAhead(active.id)) again.value = active.value;
+  again?.focus({ preventScroll: true });
+  panel.scrollTop = same ? scrollTop : 0;
+}
+
+function showFaults({ faults, selected }) {
+  for (const note of panel.querySelectorAll(".field-error")) note.textContent = "";
+  for (const control of panel.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+  for (const { path, message } of faults) {
+    if (selected ? !startsWith(path, ["nodes", selected]) : path[0] === "nodes") continue;
+    const field = fieldAt(path);
+    const note = field?.querySelector(".field-error") ?? document.getElementById("other-faults");
+    const place = field ? "" : path.slice(selected ? 2 : 0).join(".");
+    note?.append(`${place ? `${place}: ` : ""}${message}\n`);
+    field?.querySelector("[data-kind]").setAttribute("aria-invalid", "true");
+  }
+}
+
+export async function goToKey(path) {
+  await select(path[0] === "nodes" ? (path[1] ?? "") : "");
+  const control = fieldAt(path)?.querySelector("[data-kind]");
+  control?.closest("details")?.setAttribute("open", "");
+  (control ?? panel).focus();
+}
+
+// Inside braces a field goes in bare. Elsewhere it gets its own, and it replaces a lone field.
+function insert(control, field) {
+  if (/^\{\{\s*[\p{L}\d_.]+\s*\}\}$/u.test(control.value) && [0, control.value.length].includes(control.selectionStart)) control.select();
+  const before = control.value.slice(0, control.selectionStart);
+  const inside = before.lastIndexOf("{{") > before.lastIndexOf("}}");
+  control.focus();
+  document.execCommand("insertText", false, inside ? field : `{{ ${field} }}`);
+}
+
+function act(control) {
+  const { do: action, kind } = control.dataset;
+  const other = action === "connect" ? control.value : control.closest("[data-other]")?.dataset.other;
+  const text = control.type === "checkbox" && !control.checked ? "" : control.value;
+  const request = { do: action, node: shownFor, other, path: pathOf(control), text, kind };
+  edit(() => {
+    const made = following(request);
+    if (action === "rename") renamed = { from: made.node, to: text.trim() };
+    return made;
+  });
+}
+
+panel.addEventListener("input", ({ target }) => {
+  if (!target.matches("textarea")) return;
+  const request = { do: "set", node: shownFor, path: pathOf(target), text: target.value, kind: target.dataset.kind };
+  type(target.id, () => ({ edit: following(request) }));
+});
+panel.addEventListener("change", ({ target }) => {
+  if (drawing) return;
+  if (target.matches(".offer")) {
+    insert(target.closest(".field").querySelector("textarea"), target.value);
+    target.value = "";
+  } else if (target.dataset.do) act(target);
+});
+panel.addEventListener("click", ({ target }) => target.closest("button[data-do]") && act(target.closest("button")));
+panel.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const [path, text] = [pathOf(event.target), event.target.elements[0].value.trim()];
+  await edit({ do: "key", node: shownFor, path, text });
+  fieldAt([...path, text])?.querySelector("textarea")?.focus();
+});
+panel.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (key === "Escape") {
+    if (target.id === "node-name") target.value = target.defaultValue;
+    (cardOf(state.view.selected) ?? viewport.frame).focus();
+  }
+  // A new line is Shift+Enter, unless the control is for several.
+  const oneLine = target.matches("textarea:not([data-kind=lines])") && !/\n|^[[{](?!\{)/.test(target.value);
+  if (key === "Enter" && oneLine && !event.shiftKey && !event.isComposing) event.preventDefault();
+});
+
+onChange((view, cause) => {
+  if (cause === "edit") draw(view);
+  showFaults(view);
+  for (const section of panel.querySelectorAll(".policy")) {
+    section.classList.toggle("used", [...section.querySelectorAll("[data-kind]")].some(({ value }) => value));
+  }
+});
