@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.conf import settings
 
 from engine import chores
 
@@ -11,3 +12,7 @@ class SiteConfig(AppConfig):
         from toolsnode_site.housekeeping import keep_house
 
         chores.every(3600, keep_house)
+        if settings.TOOLSNODE_CLUSTER:
+            from toolsnode_site import rq_pages
+
+            rq_pages.adapt()

@@ -47,7 +47,9 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
             await super().handle_reply(protocol, message)
             # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
-            while message.get("more_body") and protocol.channel and protocol.channel._waitingForTransport:
+            while message.get("more_body") and protocol.channel:
+                if not protocol.channel._waitingForTransport:
+                    return
                 await asyncio.sleep(0.005)
 
         def kill_all_applications(self) -> object:

@@ -30,7 +30,7 @@ def begin_attempt(request: HttpRequest, name: str) -> timedelta | None:
     with locked_gate("sign-in"):
         since = _window_start()
         recent = SignInAttempt.objects.filter(origin=origin, at__gt=since).order_by("-at")
-        limiting = [*recent.filter(account=account)[most - 1 : most]]
+        limiting: list[SignInAttempt] = [*recent.filter(account=account)[most - 1 : most]]
         limiting += recent[most * _NAMES_AN_ADDRESS - 1 : most * _NAMES_AN_ADDRESS]
         if limiting:
             return max(attempt.at for attempt in limiting) - since

@@ -25,4 +25,5 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("engine.urls")),
     path("", include("review.urls")),
+    path("quality/", include("review.quality.urls")),
 ]

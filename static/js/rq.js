@@ -3,7 +3,6 @@ document.getElementById("action-toggle")?.addEventListener("change", ({ target }
   for (const box of document.querySelectorAll("input.action-select")) box.checked = target.checked;
 });
 
-for (const element of document.querySelectorAll("[onclick]")) element.removeAttribute("onclick");
 for (const row of document.querySelectorAll("tr.rq-clickable")) {
   row.addEventListener("click", (event) => event.target.closest("a") || row.querySelector("a").click());
 }

@@ -1,5 +1,6 @@
 import json
 import re
+from zoneinfo import ZoneInfo
 
 import pytest
 import redis
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from rq import Queue
 
 from tests.support.accounts import PASSWORD
+from tests.support.waiting import until
 
 
 def test_the_language_and_the_zone_follow_the_user_into_the_admin(shared_deployment, open_page):
@@ -44,17 +46,22 @@ def test_an_unknown_zone_reads_as_utc(client, users, zone):
 
 
 def test_the_queues_pages_work_under_the_policy(deploy, open_page):
-    site = deploy("cluster", workers=0)
+    site = deploy("cluster")
     with redis.Redis.from_url(site.redis.url) as connection:
-        jobs = [Queue(connection=connection).enqueue("engine.runner.execute_batch") for _ in range(2)]
-    page = open_page(site, "admin", "/admin/")
+        queue = Queue(connection=connection)
+        job, _ = (queue.enqueue("math.sqrt", -1) for _ in range(2))
+        until(lambda: queue.failed_job_registry.count == 2)
+    page = open_page(site, "admin", "/admin/", timezone_id="Asia/Shanghai")
     page.locator("#content-main a[href*='django_rq/dashboard']").first.click()
     links = page.locator("#results_list a").evaluate_all("links => links.map(link => link.href)")
     assert len(links) == 8
     for link in links:
         assert page.goto(link).ok
-    page.goto(links[1])
+    page.goto(links[5])
     page.locator("#action-toggle").check()
     expect(page.locator("input.action-select:checked")).to_have_count(2)
-    page.get_by_role("link", name=jobs[0].id[:8]).click()
-    expect(page.get_by_text("execute_batch").first).to_be_visible()
+    page.get_by_role("link", name=job.id[:8]).click()
+    created = job.created_at.astimezone(ZoneInfo("Asia/Shanghai"))
+    expect(page.get_by_text(f"{created:%Y-%m-%d %H:%M:%S}").first).to_be_visible()
+    page.locator("tr.rq-clickable td").first.click()
+    expect(page.get_by_role("heading", name="Result")).to_be_visible()

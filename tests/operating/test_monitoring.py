@@ -1,3 +1,5 @@
+import secrets
+
 import httpx
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -9,6 +11,12 @@ def test_a_database_that_is_behind_is_not_ready(client, db):
     MigrationRecorder.Migration.objects.filter(app="sessions").delete()
     response = client.get("/readyz")
     assert (response.status_code, response.json()["migrations"]) == (503, False)
+
+
+def test_a_cluster_with_https_passes_djangos_deployment_checks(deploy):
+    env = {"TOOLSNODE_HTTPS": "on", "TOOLSNODE_SECRET_KEY": secrets.token_urlsafe(50)}
+    site = deploy("cluster", start=False, env=env)
+    assert "no issues" in site.cli("check", "--deploy", "--fail-level", "WARNING").stdout
 
 
 def test_gauges_and_readiness_follow_a_cluster(deploy):

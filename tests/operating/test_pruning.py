@@ -37,7 +37,8 @@ def prune(*arguments):
 
 
 def other_counts():
-    return {model: model.objects.count() for model in apps.get_models() if model not in (Run, Step)}
+    others = (model for model in apps.get_models() if model._meta.managed and model not in (Run, Step))
+    return {model: model.objects.count() for model in others}
 
 
 def test_old_ended_runs_go_and_what_people_did_stays(api, client, users, monkeypatch):
