@@ -61,7 +61,13 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
 
     def adopt() -> None:
         reactor.adoptStreamPort(listener.fileno(), listener.family, BoundedFactory(server))
-        reactor.callWhenRunning(ready)
+        reactor.callWhenRunning(begin)
+
+    def begin() -> None:
+        # Only now are there signal handlers, so that a SIGTERM hands back whatever the runner has taken.
+        if not settings.TOOLSNODE_CLUSTER:
+            stack.callback(start_embedded().stop)
+        ready()
 
     get_resolver().url_patterns  # noqa: B018
     connection.close()
@@ -71,7 +77,5 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     server.endpoints = []
     with ExitStack() as stack:
         stack.enter_context(listener)
-        if not settings.TOOLSNODE_CLUSTER:
-            stack.callback(start_embedded().stop)
         server.run()
         print("Stopping.", file=sys.stderr)
