@@ -12,6 +12,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from engine.core.definition import Review
+from engine.core.plan import NodePlan
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from engine.models import Run
@@ -44,6 +45,13 @@ class PausedStep:
     """The id of the run's user."""
     surroundings: JsonObject = field(default_factory=dict)
     """What `policy.lead` names beyond this step: the run's `input`, and other nodes' outputs."""
+    node: NodePlan | None = None
+    path: str = ""
+    """The node's name after those of the sub-flows around it: the step's, less the numbers of items."""
+    neutral: bool = False
+    drawn: bool = False
+    passable: bool = False
+    """These three are those of `engine.core.steps.Pause`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +73,9 @@ class Desk(Protocol):
 
     def close_tasks_of(self, run_id: UUID) -> None:
         """Closes every open task of a run whose steps cannot be read."""
+
+    def overrule(self, run_id: UUID, step: str) -> None:
+        """An operator has replaced the step's output, and so whatever people said of it before."""
 
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""

@@ -10,8 +10,10 @@ class ReviewConfig(AppConfig):
         from engine import chores, desk
         from review.desk import TaskDesk
         from review.notices.digests import gather
+        from review.quality.watching import watch_certificates
         from review.settling import settle_due
 
         desk.install(TaskDesk())
         chores.every(1, settle_due)
+        chores.every(30, watch_certificates)
         chores.every(1, gather)

@@ -22,7 +22,13 @@ LONGEST_COMMENT = 10_000
 
 
 def decide(
-    task_id: int, answer: Answer, *, user: Any, bulk: bool = False, seconds: float | None = None
+    task_id: int,
+    answer: Answer,
+    *,
+    user: Any,
+    bulk: bool = False,
+    seconds: float | None = None,
+    simulated: bool = False,
 ) -> Decision:
     """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
 
@@ -60,6 +66,7 @@ def decide(
             comment=answer.comment,
             created_at=now,
             bulk=bulk,
+            simulated=simulated,
             seconds=seconds,
             state=DecisionState.PENDING,
             undo_until=now + timedelta(seconds=hold) if hold else None,

@@ -9,12 +9,14 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.core.states import Reason
 from engine.desk import ClosedStep, PausedStep
 from engine.live import announce
 from engine.models import Run
 from review import access, auditing
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.notices.digests import note_opened
+from review.quality.makers import Makers
 from review.queues import ensure_queues, topics
 from review.summary import summarize
 
@@ -35,8 +37,9 @@ class TaskDesk:
         # A task that a deadline moves must also vanish from the queue that it leaves.
         left = {each.policy.queue for each in paused}
         ensure_queues(queues)
+        makers = Makers()
         tasks = Task.objects.bulk_create(
-            [_task(each, now) for each in paused],
+            [_task(each, now, makers) for each in paused],
             update_conflicts=True,
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
@@ -92,6 +95,9 @@ class TaskDesk:
             ]
         )
 
+    def overrule(self, run_id: UUID, step: str) -> None:
+        Task.objects.filter(run=run_id, step=step).update(overruled=True)
+
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
@@ -106,14 +112,19 @@ def rank(priority: int, deadline: float | None) -> int:
     return (-priority << _DEADLINE_BITS) + due
 
 
-def _task(paused: PausedStep, now: datetime) -> Task:
+def _task(paused: PausedStep, now: datetime, makers: Makers) -> Task:
     return Task(
         run_id=paused.run_id,
         flow_id=paused.flow_id,
         step=paused.step,
         ticket=paused.ticket,
         queue_id=paused.queue,
-        reason=paused.reason,
+        reason=Reason.CHECK if paused.neutral else paused.reason,
+        cause=paused.reason if paused.neutral else "",
+        node=paused.path,
+        drawn=paused.drawn,
+        passable=paused.passable,
+        maker=makers.of(paused.node, paused.output) if paused.node and paused.policy.audit else "",
         confidence=paused.confidence,
         priority=paused.policy.priority,
         deadline=None if paused.deadline is None else datetime.fromtimestamp(paused.deadline, UTC),

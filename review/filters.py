@@ -14,6 +14,7 @@ from engine.core.errors import Fault, InvalidInput
 from engine.core.states import Reason
 from engine.core.values import dump
 from engine.models import Flow
+from review.access import manages
 
 _SEARCHED = ("summary", "prompt", "input", "output")
 
@@ -48,7 +49,6 @@ class Filters(BaseModel):
     def condition(self, user: Any) -> Q:
         now = timezone.now()
         bounds = {
-            "reason": self.reason,
             "confidence__gte": self.min_confidence,
             "confidence__lt": self.max_confidence,
             "created_at__lte": None if self.min_age is None else now - timedelta(seconds=self.min_age),
@@ -56,6 +56,8 @@ class Filters(BaseModel):
         }
         only = {"mine": Q(assignee=user), "overdue": Q(deadline__lte=now), "disputed": Q(disputed=True)}
         wanted = Q(*((lookup, value) for lookup, value in bounds.items() if value is not None))
+        if self.reason:
+            wanted &= Q(reason=self.reason) | (Q(cause=self.reason) if manages(user) else Q())
         return wanted & of_flow(self.flow) & only.get(self.only or "", Q()) & _mentioning(self.q or "")
 
 

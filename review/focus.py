@@ -11,6 +11,7 @@ from engine.core.definition import Review
 from engine.core.plan import Kind
 from engine.core.values import JsonObject
 from engine.reading import read_run
+from review.access import manages
 from review.deciding import editable_fields
 from review.forms.editor import Editor
 from review.models import Task
@@ -34,6 +35,8 @@ class Focus:
         self.node = self.step.node if self.step else None
         self.policy = self.node.review.policy if self.node and self.node.review else Review()
         self.editable = editable_fields(self.node, user) if self.node else []
+        self.for_operator = manages(user)
+        self.reason = task.reason_for(self.for_operator)
         self.part = "input" if task.is_approval else "output"
         """What an edit changes."""
 
@@ -48,7 +51,8 @@ class Focus:
 
     @property
     def threshold(self) -> float | None:
-        return self.policy.below
+        """On an audited node, it would tell reviewers which steps were drawn."""
+        return self.policy.below if self.for_operator or not self.policy.audit else None
 
     @property
     def may_edit_input(self) -> bool:

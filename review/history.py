@@ -17,6 +17,7 @@ PAGE_SIZE = 30
 COLUMNS = (
     *("id", "task", "run", "flow", "node", "queue", "reason", "prompt", "input", "proposal", "confidence"),
     *("action", "final", "edited_input", "comment", "by", "at", "seconds", "applied", "bulk", "by_deadline"),
+    *("simulated", "drawn"),
 )
 
 _BATCH = 100
@@ -53,21 +54,21 @@ def export_rows(user: Any, *, flow: str = "", mine: bool = False) -> Iterator[Js
     decisions = _within(Decision.objects.filter(of_flow(flow)), access.readable_queues(user))
     if mine:
         decisions = decisions.filter(user=user)
-    return _rows(decisions.filter(state__in=Decision.PUBLIC).order_by("id"))
+    return _rows(decisions.filter(state__in=Decision.PUBLIC).order_by("id"), access.manages(user))
 
 
 def _within(decisions: QuerySet[Decision], queues: access.Queues) -> QuerySet[Decision]:
     return decisions if queues is None else decisions.filter(queue__in=queues)
 
 
-def _rows(decisions: QuerySet[Decision]) -> Iterator[JsonObject]:
+def _rows(decisions: QuerySet[Decision], operator: bool) -> Iterator[JsonObject]:
     last = 0
     while batch := list(decisions.filter(id__gt=last).select_related("task", "flow", "user")[:_BATCH]):
         last = batch[-1].pk
-        yield from map(_row, batch)
+        yield from (_row(decision, operator) for decision in batch)
 
 
-def _row(decision: Decision) -> JsonObject:
+def _row(decision: Decision, operator: bool) -> JsonObject:
     task = decision.task
     return {
         "id": decision.pk,
@@ -76,7 +77,7 @@ def _row(decision: Decision) -> JsonObject:
         "flow": decision.flow.name,
         "node": task.step,
         "queue": decision.queue_id,
-        "reason": task.reason,
+        "reason": task.reason_for(operator),
         "prompt": task.prompt,
         "input": task.input,
         "proposal": task.output,
@@ -91,4 +92,6 @@ def _row(decision: Decision) -> JsonObject:
         "applied": decision.state == DecisionState.APPLIED,
         "bulk": decision.bulk,
         "by_deadline": decision.by_deadline,
+        "simulated": decision.simulated,
+        "drawn": task.drawn if operator else None,
     }

@@ -27,6 +27,7 @@ class Inbox:
     page: TaskPage
     is_first_page: bool
     selectable: bool
+    for_operator: bool
     answered: set[int]
     """The tasks on this page that have the user's answer, and wait for others'."""
 
@@ -59,13 +60,14 @@ def read_inbox(user: Any, *, queue: str = "", cursor: str = "", filters: Filters
         counts=open_counts(queues),
         is_first_page=not cursor,
         selectable=user.has_perm(access.DECIDE_TASKS),
+        for_operator=access.manages(user),
         answered=set(mine.values_list("task", flat=True)),
     )
 
 
 def flow_names(user: Any) -> list[str]:
     """The flows to filter by. Who may not read flows gets those of their next tasks and last decisions."""
-    flows = Flow.objects.order_by("name").values_list("name", flat=True)
+    flows = Flow.objects.exclude(current=None).order_by("name").values_list("name", flat=True)
     if user.has_perm(READ_FLOWS):
         return list(flows)
     ahead = [task_id for _, task_id in first_open(access.readable_queues(user), Q(), limit=_GLANCE)]

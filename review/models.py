@@ -38,6 +38,7 @@ class DecisionState(StrEnum):
 
 
 IS_OPEN = models.Q(status=TaskStatus.OPEN.value)
+IS_DECIDED = models.Q(status=TaskStatus.DECIDED.value)
 IS_OPEN_ANYWHERE = models.Q(closed_at__isnull=True)
 """The same tasks in other words, for the index over all queues. Were that index open to a query for one
 queue, PostgreSQL would walk the whole backlog in it to learn that the queue is empty."""
@@ -88,6 +89,17 @@ class Task(models.Model):
     queue = models.ForeignKey(Queue, models.PROTECT, related_name="tasks", db_index=False)
     status = models.CharField(max_length=16, choices=choices(TaskStatus), default=TaskStatus.OPEN.value)
     reason = models.CharField(max_length=16, choices=choices(Reason))
+    """What anybody may be told. Where it is `check`, operators are told the `cause`."""
+    cause = models.CharField(max_length=16, default="")
+    node = models.TextField(default="")
+    """The step's name, less the numbers of items."""
+    drawn = models.BooleanField(default=False)
+    passable = models.BooleanField(default=False)
+    """Of a drawn step: a low enough threshold would have let it pass."""
+    maker = models.CharField(max_length=32, default="")
+    """On an audited node, what made the proposal. See `review.quality.makers`."""
+    overruled = models.BooleanField(default=False)
+    """An operator has since replaced the step's output."""
     confidence = models.FloatField(null=True)
     priority = models.IntegerField(default=0)
     deadline = models.DateTimeField(null=True)
@@ -140,6 +152,8 @@ class Task(models.Model):
             models.Index(fields=["rank", "id"], condition=IS_OPEN_ANYWHERE, name="task_open"),
             models.Index(fields=["queue", "rank", "id"], condition=IS_OPEN, name="task_open_by_queue"),
             models.Index(fields=["queue", "status", "id"], condition=~IS_OPEN, name="task_done_by_queue"),
+            models.Index(fields=["flow", "node", "id"], condition=IS_DECIDED, name="task_decided_by_node"),
+            models.Index(fields=["flow", "node", "id"], condition=models.Q(drawn=True), name="task_drawn"),
             models.Index(
                 fields=["settles_at"], condition=models.Q(settles_at__isnull=False), name="task_held"
             ),
@@ -183,6 +197,10 @@ class Task(models.Model):
         except Run.DoesNotExist:
             return None
 
+    def reason_for(self, operator: bool) -> str:
+        """Only operators learn why a step of an audited node came."""
+        return (operator and self.cause) or self.reason
+
     def is_answered_by(self, user: Any) -> bool:
         given = self.decisions.all() if self.answers else ()
         return any(each.state == DecisionState.PENDING and each.is_by(user) for each in given)
@@ -208,6 +226,8 @@ class Decision(models.Model):
     by_deadline = models.BooleanField(default=False)
     bulk = models.BooleanField(default=False)
     """Made for a whole selection, so no evidence that anybody judged this task."""
+    simulated = models.BooleanField(default=False)
+    """A program made it in a person's place, as the demo does."""
     seconds = models.FloatField(null=True)
     """How long the person had the task before them, where that is known."""
     state = models.CharField(

@@ -55,6 +55,7 @@ class Decision(BaseModel):
     state: DecisionState
     undo_until: str | None
     bulk: bool
+    simulated: bool
     seconds: float | None
 
 
@@ -65,7 +66,8 @@ class Task(BaseModel):
     node: str
     queue: str
     status: TaskStatus
-    reason: Reason
+    reason: Reason = Field(description="On an audited node, `check` for all but operators.")
+    drawn: bool | None = Field(description="Whether it was drawn for an audit. Null for all but operators.")
     prompt: str
     input: JsonObject | None
     output: JsonObject | None = Field(description="The proposal.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.core.values import JsonObject
 from engine.reading import upstreams
+from review.access import manages
 from review.models import Decision, Task
 from review.quorum import visible_answers
 
@@ -28,7 +29,8 @@ def _task_json(task: Task, upstream: JsonObject, user: Any) -> JsonObject:
         "node": task.step,
         "queue": task.queue_id,
         "status": task.status,
-        "reason": task.reason,
+        "reason": task.reason_for(manages(user)),
+        "drawn": task.drawn if manages(user) else None,
         "prompt": task.prompt,
         "input": task.input,
         "output": task.output,
@@ -63,6 +65,7 @@ def _decision_json(decision: Decision) -> JsonObject:
         "state": decision.state,
         "undo_until": _moment(decision.undo_until),
         "bulk": decision.bulk,
+        "simulated": decision.simulated,
         "seconds": decision.seconds,
     }
 

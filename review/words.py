@@ -34,7 +34,8 @@ REASONS: dict[str, Wording] = {
         "bad",
         "triangle-alert",
     ),
-    Reason.AUDIT: Wording(_("Check"), _("This answer needs a person's check."), "neutral", "eye"),
+    Reason.AUDIT: Wording(_("Audit"), _("This answer was drawn at random."), "neutral", "eye"),
+    Reason.CHECK: Wording(_("Check"), _("This answer needs a person's check."), "neutral", "eye"),
 }
 
 

@@ -35,6 +35,7 @@ class Review(Section):
     before: bool = False
     editable: list[str] = []
     audit: Share = 0
+    agree_on: list[str] = []
     queue: Name = "default"
     prompt: str | None = None
     lead: list[str] = []

@@ -174,7 +174,8 @@ class NodeCompiler:
                 self._faults.append(Fault((*path, "review", "on_deadline"), "It needs a `deadline`."))
             when = self._expression(review.when, (*path, "review", "when"), words + _RESULT)
             prompt = self._expression(review.prompt, (*path, "review", "prompt"), words + _RESULT, text=True)
-            plan = replace(plan, review=ReviewPlan(policy=review, when=when, prompt=prompt))
+            reviewed = ReviewPlan(policy=review, when=when, prompt=prompt, mapping=self._node.input)
+            plan = replace(plan, review=reviewed)
         if fallback := policy.fallback:
             place = (*path, "fallback")
             if (fallback.tool is None) == (fallback.output is None):

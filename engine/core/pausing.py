@@ -15,6 +15,8 @@ from engine.core.values import JsonObject
 NO_POLICY = Review()
 """For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
 
+_TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
+
 
 def policy_of(slot: Slot) -> Review:
     return slot.node.review.policy if slot.node.review else NO_POLICY
@@ -26,7 +28,7 @@ def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None
     if review is None:
         return None
     confidence = as_confidence(output.get("confidence"))
-    if review.policy.audit and draw(tree.run.id, slot.step.name, "audit") < review.policy.audit:
+    if _is_drawn(tree, slot):
         return Reason.AUDIT
     if review.policy.below is not None and (confidence is None or confidence < review.policy.below):
         return Reason.LOW_CONFIDENCE
@@ -60,6 +62,11 @@ def pause_step(
     step.notes.pop("proposal", None)
     if proposal is not None:
         step.notes["proposal"], pause["source"] = proposal, source.value
+    if policy.audit and reason in _TELLING:
+        pause["neutral"] = True
+    if reason is not Reason.APPROVAL and _is_drawn(tree, slot):
+        own = reason is Reason.AUDIT and source is not Source.FALLBACK
+        pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, slot, proposal, score)
     if policy.deadline:
         pause["until"] = now + policy.deadline
     step.notes["pause"], step.notes["ticket"] = pause, step.notes.get("ticket", 0) + 1
@@ -76,6 +83,19 @@ def as_confidence(value: object) -> float | None:
 def draw(*key: object) -> float:
     """A number in [0, 1) that is as good as random, and the same whenever it is drawn for one key."""
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=6).digest()) / 2**48
+
+
+def _is_drawn(tree: Tree, slot: Slot) -> bool:
+    share = policy_of(slot).audit
+    return bool(share) and draw(tree.run.id, slot.step.name, "audit") < share
+
+
+def _meets_rule(tree: Tree, slot: Slot, output: JsonObject | None, confidence: float | None) -> bool:
+    rule = slot.node.review.when if slot.node.review else None
+    try:
+        return bool(rule and evaluate(tree, slot, rule, output=output, confidence=confidence))
+    except ToolError:
+        return True  # Undrawn, the step would not have passed either.
 
 
 def _prompt(tree: Tree, slot: Slot, proposal: JsonObject | None, confidence: float | None) -> str:

@@ -47,6 +47,8 @@ class ReviewPlan:
     policy: Review
     when: Expression | None = None
     prompt: Expression | None = None
+    mapping: JsonObject | str | None = None
+    """The node's `input` as it was written."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -43,6 +43,8 @@ class Reason(StrEnum):
     APPROVAL = "approval"
     UNKNOWN_OUTCOME = "unknown_outcome"
     AUDIT = "audit"
+    CHECK = "check"
+    """On an audited node, what all but operators see in place of a reason that would give the draw away."""
 
 
 class Action(StrEnum):

@@ -18,6 +18,11 @@ class Pause(TypedDict):
     """The deadline's action is put off, because an answer is being held."""
     source: NotRequired[str]
     """Where the proposal came from."""
+    neutral: NotRequired[bool]
+    """Only operators may learn the reason."""
+    drawn: NotRequired[bool]
+    passable: NotRequired[bool]
+    """Of a drawn step: the tool's own answer, which a low enough threshold would have let pass."""
 
 
 class Decided(TypedDict):

@@ -39,6 +39,7 @@ REASONS = {
     "approval": gettext_noop("Needs approval"),
     "unknown_outcome": gettext_noop("Outcome unknown"),
     "audit": gettext_noop("Random audit"),
+    "check": gettext_noop("Needs a check"),
 }
 SOURCES = {
     "tool": gettext_noop("The tool"),

@@ -150,6 +150,13 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         policy=policy_of(slot),
         started_by=record.user_id,
         surroundings=_surroundings(record, slot),
+        node=slot.node,
+        path=".".join(
+            [*reversed([each.node.name for each in slot.holders() if each.node.flow]), slot.node.name]
+        ),
+        neutral=pause.get("neutral", False),
+        drawn=pause.get("drawn", False),
+        passable=pause.get("passable", False),
     )
 
 

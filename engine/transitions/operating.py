@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from engine import access, journal
+from engine import access, desk, journal
 from engine.core.errors import Conflict, NotFound
 from engine.core.reruns import Impact, Rerun, cancel_tree
 from engine.core.states import ENDED, RunStatus
@@ -40,6 +40,8 @@ def rerun_step(
         rerun = Rerun(held.tree, [held.tree.find(step)], leased=held.leased, output=output, input=input)
         if not dry_run:
             rerun.apply(time.time(), _name(user), confirm_effects=confirm_effects)
+            if output is not None:
+                desk.current().overrule(run_id, step)
             new = "output" if output is not None else "input" if input is not None else None
             _record_rerun(held, user, step, rerun.impact, new=new)
     return rerun.impact

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from review.listing import COUNT_CAP
+from review.models import Task
 from review.words import REASONS
 
 register = template.Library()
@@ -16,6 +17,11 @@ register = template.Library()
 @register.inclusion_tag("review/_reason.html")
 def reason_badge(reason: str) -> dict[str, object]:
     return {"wording": REASONS[reason], "name": _(REASONS[reason].name)}
+
+
+@register.filter
+def reason_for(task: Task, operator: bool) -> str:
+    return task.reason_for(operator)
 
 
 @register.filter

@@ -30,3 +30,4 @@ api = NinjaAPI(
 errors.install(api)
 api.add_router("", "engine.api.router")
 api.add_router("", "review.api.router")
+api.add_router("", "review.quality.api.router")

@@ -1,0 +1,66 @@
+"""What made a proposal, as a digest. Evidence about one maker says nothing about another."""
+
+import logging
+from typing import Any
+
+from engine.core.plan import NodePlan, ToolUse
+from engine.core.values import JsonObject, digest
+
+logger = logging.getLogger(__name__)
+
+SETUP_LENGTH = 16
+"""A maker starts with the digest of the node's setup, and ends with that of its tool's version or model."""
+
+
+def maker_of(node: NodePlan, model: int | None = None) -> str:
+    """The node's maker as of now, or with another `model` of its example set. It may block, and raise."""
+    uses = [node.use] if node.use else node.flow.uses if node.flow else []
+    pinned = {"model": model} if model else {}
+    versions = [use.tool.version_for(use.config | pinned) for use in uses]
+    # The input may hold a prompt, and the rule decides which steps a threshold can pass at all.
+    asked = [node.review.mapping, node.review.policy.when] if node.review else None
+    setup = [asked, node.flow and node.flow.definition, [(use.tool.name, _config(use)) for use in uses]]
+    return digest(setup)[:SETUP_LENGTH] + digest([versions, model or serving_model(node)])[:SETUP_LENGTH]
+
+
+def example_set(node: NodePlan) -> str | None:
+    """The set that a `classify` node learns from. None for any other node."""
+    return str(node.use.config["examples"]) if node.use and node.use.tool.name == "classify" else None
+
+
+def serving_model(node: NodePlan) -> int | None:
+    """The number of the model that answers for a `classify` node."""
+    from engine.classifier.serving import current_version
+
+    if not (node.use and (name := example_set(node))):
+        return None
+    return int(node.use.config.get("model") or current_version(name).number)
+
+
+class Makers:
+    """The makers of one batch of proposals. Each tool is asked for its version once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[NodePlan, int | None], str] = {}
+
+    def of(self, node: NodePlan, proposal: JsonObject | None) -> str:
+        """Empty if the tool cannot say, since the task must open all the same."""
+        # The set may have a newer model by now, so the proposal's own word counts.
+        key = node, _model_in((proposal or {}).get("model")) if example_set(node) else None
+        if key not in self._known:
+            try:
+                self._known[key] = maker_of(*key)
+            except Exception as error:
+                logger.warning("The tool of '%s' could not tell its version: %s", node.name, error)
+                self._known[key] = ""
+        return self._known[key]
+
+
+def _config(use: ToolUse) -> JsonObject:
+    """Pinning the model that serves anyway makes no new maker."""
+    return {key: value for key, value in use.config.items() if (use.tool.name, key) != ("classify", "model")}
+
+
+def _model_in(name: Any) -> int | None:
+    number = name.rpartition("@")[2] if isinstance(name, str) else ""
+    return int(number) if number.isdecimal() else None

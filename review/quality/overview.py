@@ -1,0 +1,64 @@
+"""Every reviewed node, and whether a certificate covers its threshold."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from engine import flows
+from engine.core.errors import InvalidInput
+from engine.core.plan import NodePlan
+from engine.models import Flow
+from review.quality.makers import serving_model
+from review.quality.models import Certificate
+from review.quality.nodes import nodes_in
+from review.quality.publishing import fits
+
+
+@dataclass(frozen=True)
+class Standing:
+    words: str
+    tone: str
+    certificate: Certificate | None = None
+
+
+@dataclass(frozen=True)
+class ReviewedNode:
+    flow: str
+    path: str
+    node: NodePlan
+    standing: Standing
+
+
+def reviewed_nodes() -> list[ReviewedNode]:
+    certificates = defaultdict(list)
+    for each in Certificate.objects.filter(threshold__isnull=False).defer("curve").order_by("-id"):
+        certificates[each.flow_id, each.node].append(each)
+    found = []
+    for flow in Flow.objects.filter(current__isnull=False).order_by("name"):
+        with suppress(InvalidInput):  # A flow that cannot be compiled any more has no nodes to show.
+            found += [
+                ReviewedNode(flow.name, path, node, standing_of(node, certificates[flow.pk, path]))
+                for path, node in nodes_in(flows.current_plan(flow.name))
+                if node.review
+            ]
+    return found
+
+
+def standing_of(node: NodePlan, newest_first: Iterable[Certificate]) -> Standing:
+    """The certificate to show is the one whose threshold is in use, or else the newest."""
+    issued = [each for each in newest_first if each.threshold is not None]
+    fitting = [each for each in issued if fits(each, node) and each.model == serving_model(node)]
+    policy = node.review.policy if node.review else None
+    in_use = [each for each in fitting if policy and each.threshold == policy.below]
+    if covering := next((each for each in in_use if each.stands), None):
+        return Standing(_("Certified"), "good", covering)
+    if fitting and fitting[0].stands:
+        return Standing(_("Certified, not published"), "busy", fitting[0])
+    if fitting:
+        return Standing(_("Withdrawn"), "bad", fitting[0])
+    if any(policy and each.threshold == policy.below for each in issued):
+        return Standing(_("Changed since it was certified"), "warn")
+    return Standing(_("Not certified") if policy and policy.audit else _("No audits"), "neutral")

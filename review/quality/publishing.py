@@ -1,0 +1,55 @@
+"""Puts a certified threshold into its flow."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from engine import access, flows
+from engine.core.errors import Conflict, ToolError
+from engine.core.plan import NodePlan
+from engine.core.values import digest
+from engine.editing.document import Document
+from engine.models import Flow, FlowVersion
+from review.quality.labels import fields_of
+from review.quality.makers import maker_of, serving_model
+from review.quality.models import Certificate
+from review.quality.nodes import find_node
+from review.quality.watching import watch_certificates
+
+
+def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
+    """A new version with `review.below`, and `config.model` if that model does not serve yet.
+
+    The rest of the text stays as it was typed. `Conflict` unless the certificate fits the node as it is now.
+    """
+    access.require(user, access.PUBLISH_FLOWS)
+    if certificate.threshold is None:
+        raise Conflict(_("This check certified no threshold."))
+    if "." in certificate.node:
+        raise Conflict(_("This node is inside another. Set its review.below by hand, where it is defined."))
+    watch_certificates(id=certificate.pk)
+    with transaction.atomic():
+        name = Flow.objects.select_for_update(no_key=True).get(id=certificate.flow_id).name
+        node = find_node(name, certificate.node)
+        if not Certificate.objects.get(id=certificate.pk).stands:
+            raise Conflict(_("This certificate has been withdrawn."))
+        if not fits(certificate, node):
+            raise Conflict(_("The node has changed since this check. Check it again."))
+        document = Document(flows.as_yaml(flows.current_version(name)))
+        document.set(("nodes", certificate.node, "review", "below"), certificate.threshold)
+        if certificate.model != serving_model(node):
+            document.set(("nodes", certificate.node, "config", "model"), certificate.model)
+        note = f"Certified for {certificate.max_error * 100:g}% error, on {certificate.labels} labels"
+        note += f" ({certificate.simulated} simulated)." if certificate.simulated else "."
+        return flows.publish_flow(document.text(), name=name, user=user, note=note)
+
+
+def fits(certificate: Certificate, node: NodePlan) -> bool:
+    """Whether it is about this node, given its own model."""
+    try:
+        maker = maker_of(node, certificate.model)
+    except ToolError:
+        return False
+    return maker == certificate.maker and digest(asdict(fields_of(node))) == digest(certificate.fields)

@@ -1,0 +1,102 @@
+"""The draws that speak for one maker."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Max
+
+from engine.core.errors import Fault, InvalidInput, ToolError
+from engine.core.plan import NodePlan
+from engine.models import Example
+from review.quality.bounds import MOST_DRAWS, Observation, Ranking
+from review.quality.draws import Draw, Drawn, drawn_tasks, read_drawn, without_gaps
+from review.quality.labels import Fields, fields_of
+from review.quality.makers import SETUP_LENGTH, example_set, maker_of, serving_model
+from review.quality.models import Certificate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    maker: str
+    model: int | None
+    fields: Fields
+    draws: list[Draw]
+
+    @cached_property
+    def labelled(self) -> list[Draw]:
+        return [draw for draw in self.draws if draw.agreed is not None]
+
+    @cached_property
+    def worst_case(self) -> Ranking:
+        """The steps that people left out may be just the hard ones, so they count as wrong."""
+        return Ranking([Observation(draw.confidence, not draw.agreed) for draw in self.draws])
+
+    @cached_property
+    def best_case(self) -> Ranking:
+        """What the sample would be if every finished step agreed. It reads no label."""
+        return Ranking([Observation(draw.confidence, draw.is_open) for draw in self.draws])
+
+    @property
+    def open(self) -> int:
+        return sum(draw.is_open for draw in self.draws)
+
+
+def take_sample(
+    flow_id: int, path: str, node: NodePlan, *, model: int | None = None, most: int = MOST_DRAWS
+) -> Sample:
+    """The newest draws since any withdrawal. A `classify` model that is named, or pinned by the node,
+    also answers for the draws that other models were asked."""
+    name, fields = example_set(node), fields_of(node)
+    if model is not None and not name:
+        raise InvalidInput(Fault(("model",), "Only a `classify` node has models to choose from."))
+    try:
+        serving, maker = serving_model(node), maker_of(node, model)
+    except ToolError as error:
+        raise InvalidInput(Fault(("model",) if model else (), str(error))) from None
+    has_rule = bool(node.review and node.review.policy.when)
+    if has_rule and model not in (None, serving):
+        message = "The node has a `review.when` rule, which cannot be applied to another model's answers."
+        raise InvalidInput(Fault(("model",), message))
+    rescores = bool(name and node.use and (model or node.use.config.get("model")) and not has_rule)
+    model = model or serving
+
+    checks = Certificate.objects.filter(flow=flow_id, node=path)
+    tasks = drawn_tasks(flow_id, path, after=checks.aggregate(last=Max("withdrawn_by"))["last"] or 0)
+    newest = tasks.order_by("-id").values_list("id", "maker")[:most]
+    wanted = maker[:SETUP_LENGTH] if rescores else maker
+    rescorer = _Rescorer(name or "", model or 0, maker)
+    draws = [
+        each.judge(fields)
+        for batch in read_drawn([task_id for task_id, made_by in newest if made_by.startswith(wanted)])
+        for each in rescorer.rescore(batch)
+    ]
+    return Sample(maker=maker, model=model, fields=fields, draws=without_gaps(draws))
+
+
+@dataclass
+class _Rescorer:
+    name: str
+    model: int
+    maker: str
+
+    def rescore(self, batch: list[Drawn]) -> list[Drawn]:
+        others = [each for each in batch if each.task.maker != self.maker]
+        if not others:
+            return batch
+        from engine.classifier import predict
+
+        texts = {each.task.pk: (each.task.input or {}).get("text") for each in others}
+        # Nothing trains on a drawn step, unless someone has imported its text as an example by hand.
+        unseen = {pk: t for pk, t in texts.items() if isinstance(t, str) and t.strip() not in self._examples}
+        answers = predict(self.name, self.model, list(unseen.values())) if unseen else []
+        outputs = dict(zip(unseen, answers, strict=True))
+        return [
+            each.proposing(outputs[each.task.pk], self.maker) if each.task.pk in outputs else each
+            for each in batch
+            if each.task.pk in outputs or each.task.pk not in texts
+        ]
+
+    @cached_property
+    def _examples(self) -> set[str]:
+        texts = Example.objects.filter(example_set__name=self.name).values_list("text", flat=True)
+        return {text.strip() for text in texts}

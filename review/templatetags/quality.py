@@ -1,0 +1,9 @@
+"""`{% load quality %}`: the words of the quality pages."""
+
+from django import template
+
+from review.quality.verdict import share, verdict
+
+register = template.Library()
+register.filter(share)
+register.filter(verdict)
