@@ -25,7 +25,8 @@ class _Newest(Paginator):  # type: ignore[type-arg]
 @admin.register(Message)
 class MessageAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["queued_at", "to", "event", "status", "attempts", "due_at", "error"]
-    fields = readonly_fields = ["key", "to", "event", "status", "queued_at", "attempts", "due_at", "error"]
+    readonly_fields = ["key", "to", "event", "status", "queued_at", "attempts", "due_at", "error"]
+    exclude = ["lane", "body"]
     list_filter = ["status"]
     ordering = ["-id"]
     sortable_by = ()
