@@ -90,9 +90,9 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         drafts = FlowDraft.objects.select_related("saved_by").defer("source").order_by("-saved_at")
-        return super().changelist_view(
-            request, {"drafts": drafts if self.has_add_permission(request) else (), "title": _("Flows")}
-        )
+        context = {"drafts": drafts if self.has_add_permission(request) else (), "title": _("Flows")}
+        response: HttpResponse = super().changelist_view(request, context)
+        return response
 
     def changeform_view(
         self,
@@ -127,7 +127,7 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
             "draft": draft,
             "start": {"seen": asdict(seen), "view": describe(source, flow, "")},
             "tools": palette(),
-            "sub_flows": self.get_queryset(request).exclude(pk=seen.flow).values_list("name", flat=True),
+            "sub_flows": self.get_queryset(request).exclude(pk=seen.flow or 0).values_list("name", flat=True),
             "deletable": flow and self.has_delete_permission(request, flow),
         }
         return render(request, "admin/engine/flow/editor.html", context)

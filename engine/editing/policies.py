@@ -31,7 +31,7 @@ def _when() -> Fields:
 
 
 def _review() -> Fields:
-    words = {"items": {"type": "string"}}
+    words = {"type": "string"}
     fields = {
         "below": _field("number", _("Ask when confidence is below"), _("From 0 to 1, such as 0.8.")),
         "when": _field("any", _("Ask when"), _("A rule, which can read the output of this node.")),
@@ -39,9 +39,9 @@ def _review() -> Fields:
         "queue": _field("string", _("Queue"), default="default"),
         "on_error": _field("boolean", _("Ask when the step fails"), _("Yes, once anything here is set.")),
         "before": _field("boolean", _("Ask for approval before the call"), default=False),
-        "editable": _field("array", _("Input fields that a reviewer may change"), **words),
+        "editable": _field("array", _("Input fields that a reviewer may change"), items=words),
         "audit": _field("number", _("Share to audit at random"), default=0),
-        "agree_on": _field("array", _("Output fields that count toward agreement"), **words),
+        "agree_on": _field("array", _("Output fields that count toward agreement"), items=words),
         "priority": _field("integer", _("Priority"), default=0),
         "quorum": _field("integer", _("People who must agree"), default=1),
         "deadline": _field("number", _("Deadline, in seconds")),

@@ -65,8 +65,12 @@ def _nodes(plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mappin
                 step=name,
                 plan=node,
                 status=step.status if step else "",
-                icon=look.icon if look else _KIND_ICONS[node.kind],
-                tone=look.tone if look else "brand",
+                icon="flask-conical"
+                if step and step.not_called
+                else look.icon
+                if look
+                else _KIND_ICONS[node.kind],
+                tone=look.tone if look and not (step and step.not_called) else "brand",
                 caption=_caption(step, items) if step else node.runs,
                 figure=_figure(step, items) if step else "",
                 mark=marks.get(name, ""),

@@ -98,6 +98,11 @@ panel.addEventListener("keydown", (event) => {
     if (target.id === "node-name") target.value = target.defaultValue;
     (cardOf(state.view.selected) ?? viewport.frame).focus();
   }
+  // An arrow on a closed menu would choose its first entry, which here acts at once.
+  if (key.startsWith("Arrow") && target.matches(".offer, #need-new") && target.showPicker) {
+    event.preventDefault();
+    target.showPicker();
+  }
   // A new line is Shift+Enter, unless the control is for several.
   const oneLine = target.matches("textarea:not([data-kind=lines])") && !/\n|^[[{](?!\{)/.test(target.value);
   if (key === "Enter" && oneLine && !event.shiftKey && !event.isComposing) event.preventDefault();

@@ -24,7 +24,9 @@ async function write(route, more, seen = state.seen) {
   const choice = await ask("overtaken", answer.html);
   if (choice === "mine") return write(route, more, answer.seen);
   if (choice === "theirs") {
-    [state.seen, state.saved] = [answer.seen, answer.source];
+    // Taking a newer version leaves one's own stored draft as it was.
+    if (!state.seen.draft || answer.seen.stamp !== state.seen.stamp) state.saved = answer.source;
+    state.seen = answer.seen;
     await replace(answer.source);
   }
 }
