@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
@@ -24,9 +24,9 @@ class _Newest(Paginator):  # type: ignore[type-arg]
 
 @admin.register(Message)
 class MessageAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    list_display = ["queued_at", "to", "event", "status", "attempts", "due_at", "error"]
-    readonly_fields = ["key", "to", "event", "status", "queued_at", "attempts", "due_at", "error"]
-    exclude = ["lane", "body"]
+    list_display = ["queued_at", "to", "event", "status", "problem"]
+    readonly_fields = ["key", "to", "event", "status", "queued_at", "attempts", "due_at", "problem"]
+    exclude = ["lane", "body", "error"]
     list_filter = ["status"]
     ordering = ["-id"]
     sortable_by = ()
@@ -34,6 +34,14 @@ class MessageAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     actions = ["send_again"]
+
+    @admin.display(description=_("last error"))
+    def problem(self, message: Message) -> str:
+        """Under the field's own name, its cell would get the site's class for a form's errors."""
+        return message.error
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": _("Outbox")})
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
         return super().get_queryset(request).defer("body")

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine import journal, outbox
 from engine.forms.triggers import InboundWebhookForm, ScheduleForm
-from engine.models import Callback, InboundWebhook, Schedule
+from engine.models import Callback, Flow, InboundWebhook, Schedule
 from engine.outbox.forms import DestinationForm, signing_secret
 from engine.triggers.schedules import next_time
 
@@ -20,6 +20,13 @@ _SECRET = [signing_secret, "secret_credential", "replace_secret"]
 
 class _Audited(admin.ModelAdmin):  # type: ignore[type-arg]
     actions = None
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "flow":
+            kwargs["queryset"] = Flow.objects.filter(current__isnull=False)
+        if db_field.is_relation:  # A plain list, without the buttons that edit or delete what is chosen.
+            return db_field.formfield(**kwargs)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
