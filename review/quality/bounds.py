@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
+from functools import lru_cache
 from itertools import accumulate, count, takewhile
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ def upper_bound(wrong: int, size: int, risk: float) -> float:
     return 1.0 if wrong >= size else float(betaincinv(wrong + 1, size - wrong, 1 - risk))
 
 
+@lru_cache(maxsize=256)
 def fewest(wrong: int, max_error: float, risk: float) -> int:
     """The smallest sample that is certified in spite of this many errors."""
     return bisect_left(range(10**12), True, key=lambda size: upper_bound(wrong, size, risk) <= max_error)

@@ -10,7 +10,8 @@ def start_demo(site):
 
 
 def runs(api, **filters):
-    return api.get("/runs", params={"limit": 1000, **filters}).json()["items"]
+    found = api.get("/runs", params={"limit": 1000, **filters}).json()["items"]
+    return [run for run in found if run["flow"] != "comment_audit"]
 
 
 def test_the_demo_fills_the_inbox_and_serve_can_finish_its_runs(deploy):

@@ -7,6 +7,7 @@ from django.core.management import BaseCommand
 from toolsnode_site.demo.accounts import set_up_users
 from toolsnode_site.demo.feeder import Feeder
 from toolsnode_site.demo.flows import set_up_flows
+from toolsnode_site.demo.simulation import Simulation
 from toolsnode_site.roles import Role
 from toolsnode_site.server import address, listen, serve
 
@@ -26,8 +27,10 @@ class Command(BaseCommand):
             self.stderr.write(f"The flow '{name}' is not the demo's own, so it is left alone.", str)
         users, password = set_up_users()
         feeder = Feeder(flows, users[Role.OPERATOR])
+        simulation = Simulation.set_up(users[Role.OPERATOR])
 
         def ready() -> None:
+            simulation.start()
             feeder.start()
             names = ", ".join(user.username for user in users.values())
             self.stdout.write(f"\nAddress:  {address(listener)}\nUsers:    {names}\nPassword: {password}\n\n")
@@ -37,3 +40,4 @@ class Command(BaseCommand):
             serve(listener, ready)
         finally:
             feeder.stop()
+            simulation.stop()
