@@ -1,13 +1,19 @@
 """Every page, as every kind of visitor."""
 
+import io
+
 import pytest
 from django.views.defaults import server_error
 
+from engine.uploads.receiving import receive
+from engine.uploads.starting import confirm
+from engine.uploads.tending import advance_due
 from engine.urls import urlpatterns
 
 PAUSED = {"ask": {"tool": "probe", "config": {"pause": True}}}
 EVERYONE = {"admin", "operator", "viewer", "reviewer", "outsider"}
 OPERATORS = {"admin", "operator"}
+READERS = OPERATORS | {"viewer"}
 PAGES = {
     "runs": ("get", "/runs/", EVERYONE),
     "start": ("get", "/runs/new/?flow=example", OPERATORS),
@@ -16,6 +22,11 @@ PAGES = {
     "rerun": ("post", "/runs/{id}/rerun/?step=ask", OPERATORS),
     "retry": ("post", "/runs/retry/", OPERATORS),
     "cancel": ("post", "/runs/{id}/cancel/", OPERATORS),
+    "uploads": ("get", "/files/", READERS),
+    "upload": ("get", "/files/{file}/", READERS),
+    "reread": ("post", "/files/{file}/read/", OPERATORS),
+    "start_upload": ("post", "/files/{file}/start/", OPERATORS),
+    "results": ("get", "/files/{file}/results.csv", READERS),
 }
 
 
@@ -26,8 +37,13 @@ def test_no_page_is_left_out():
 @pytest.mark.parametrize("user", sorted(EVERYONE))
 def test_each_page_admits_only_its_roles(visit, run_of, user):
     run, client = run_of(PAUSED), visit(user)
+    file = receive("example", io.BytesIO(b"a\n1\n"), "rows.csv")
+    advance_due()
+    confirm(file.id, revision=1)
     for name, (method, path, admitted) in PAGES.items():
-        response = getattr(client, method)(path.format(id=run.id), {"run": run.id} if name == "retry" else {})
+        response = getattr(client, method)(
+            path.format(id=run.id, file=file.id), {"run": run.id} if name == "retry" else {}
+        )
         assert response.status_code in ((200, 302) if user in admitted else (403, 404)), name
     run.refresh_from_db()
     assert run.status == ("cancelled" if user in OPERATORS else "waiting")
@@ -36,7 +52,7 @@ def test_each_page_admits_only_its_roles(visit, run_of, user):
 def test_a_visitor_is_sent_to_sign_in(visit, run_of):
     run = run_of(PAUSED)
     for method, path, _ in PAGES.values():
-        assert getattr(visit(None), method)(path.format(id=run.id)).url.startswith("/login/")
+        assert getattr(visit(None), method)(path.format(id=run.id, file=run.id)).url.startswith("/login/")
 
 
 def test_the_list_has_only_the_runs_behind_a_reviewers_tasks(visit, run_of):

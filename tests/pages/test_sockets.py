@@ -1,6 +1,7 @@
 """The live sockets, through the site's own ASGI application."""
 
 import asyncio
+import io
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,6 +12,7 @@ from engine import live
 from engine.consumers import LiveConsumer
 from engine.consumers.runs import RunConsumer
 from engine.transitions import cancel_run
+from engine.uploads.receiving import receive
 from toolsnode_site.asgi import application
 
 PAUSED = {"ask": {"tool": "probe", "config": {"pause": True}}}
@@ -48,6 +50,15 @@ async def test_each_socket_shows_each_visitor_only_what_is_theirs(run, clients):
             assert bool(socket) == bool(name)
             if socket:
                 assert (str(run.id) in await socket.receive_from(10)) == reads
+
+
+async def test_the_home_page_and_a_file_are_live_only_for_those_who_read_every_run(run, clients):
+    file = await database_sync_to_async(receive)("example", io.BytesIO(b"a\n1\n"), "rows.csv")
+    for path in ("/ws/home/", f"/ws/files/{file.id}/"):
+        for name, client in clients.items():
+            async with connect(client, path) as socket:
+                assert bool(socket) == (name in ("admin", "operator", "viewer")), (path, name)
+                assert not socket or "card" in await socket.receive_from(10)
 
 
 async def test_roles_do_not_share_a_rendering(run, clients):
