@@ -4,13 +4,13 @@ from tests.review.flows import pausing_flow
 from tests.support.waiting import until
 
 SET_UP = """
-from django.utils import timezone
+from django.utils.timezone import now
 from review.notices.models import Channel
 flow, user = Flow.objects.get(), User.objects.get(username="operator")
 Channel.objects.create(queue_id="default", kind="webhook", address="{notices}", digest_seconds=1)
 Callback.objects.create(flow=flow, address="{ends}")
 Schedule.objects.bulk_create(
-    Schedule(name=f"s{{n}}", flow=flow, user=user, cron="0 0 29 2 *", input={{"n": n}}, next_at=timezone.now())
+    Schedule(name=f"s{{n}}", flow=flow, user=user, cron="0 0 29 2 *", input={{"n": n}}, next_at=now())
     for n in range(8)
 )
 """
