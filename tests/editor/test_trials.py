@@ -71,6 +71,13 @@ def test_a_test_run_takes_no_version_and_its_flow_cannot_be_started(try_out, api
     assert api.post(f"/flows/{TEST_FLOW}/runs", json={"input": {}}).status_code == 404
 
 
+def test_no_callback_can_be_set_on_test_runs(try_out, visit):
+    publish_flow({"name": "real", "nodes": ASKS})
+    try_out(ASKS)
+    form = visit("admin").get("/admin/engine/callback/add/").context["adminform"].form
+    assert [flow.name for flow in form.fields["flow"].queryset] == ["real"]
+
+
 def test_its_admin_answers_it_and_no_reviewer_hears_of_it(try_out, visit):
     run = try_out(ASKS)
     assert run.status == "waiting"
