@@ -17,6 +17,7 @@ class EngineConfig(AppConfig):
 
     def ready(self) -> None:
         from engine import readings
+        from engine.classifier import keeping
         from engine.journal import guard
         from engine.middleware import cache, startup
         from engine.outbox import messages, sending
@@ -33,6 +34,7 @@ class EngineConfig(AppConfig):
         chores.every(1, sending.dispatch)
         chores.every(3600, messages.remove_old)
         chores.every(1, schedules.fire_due)
+        chores.every(3600, keeping.remove_unused)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

@@ -4,7 +4,7 @@ The `review` app installs itself here as it starts. `open_tasks` and `close_task
 the transaction that changes the steps, with their runs' rows locked.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from uuid import UUID
@@ -76,6 +76,9 @@ class Desk(Protocol):
 
     def overrule(self, run_id: UUID, step: str) -> None:
         """An operator has replaced the step's output, and so whatever people said of it before."""
+
+    def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
+        """The inputs of a node that may be learned from, with people's answers, newest first."""
 
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""

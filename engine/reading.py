@@ -212,6 +212,7 @@ def _step_json(step: StepView) -> JsonObject:
         "attempts": step.attempts,
         "error": step.error,
         "proposal": step.proposal,
+        "reused_from": step.decision.get("reused_from") if step.decision else None,
         "started_at": _iso(step.started_at),
         "finished_at": _iso(step.finished_at),
         "history": [

@@ -1,7 +1,7 @@
 """The API's routes for tasks."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -11,9 +11,10 @@ from engine.api.answers import answer
 from engine.api.paging import Limit
 from engine.core.answers import Answer
 from engine.core.errors import Conflict
-from engine.files.writing import Format, download
+from engine.files.writing import download
 from review import access, assigning, bulk, claims, deciding, history, listing, undoing
 from review.filters import Filters
+from review.learning.chats import chat_rows
 from review.models import TaskStatus
 from review.schemas import (
     AssignRequest,
@@ -103,8 +104,16 @@ def release_task(request: Any, task_id: int) -> HttpResponse:
 
 
 @router.get("/decisions/export")
-def export_decisions(request: Any, format: Format = "csv", flow: str = "") -> StreamingHttpResponse:
-    """One row a decision that you may read, oldest first."""
+def export_decisions(
+    request: Any, format: Literal["csv", "jsonl", "chat"] = "csv", flow: str = "", node: str = ""
+) -> StreamingHttpResponse:
+    """One row a decision that you may read, oldest first.
+
+    `chat`, for operators, is fine-tuning data, of one `node` if you name it. It leaves out the inputs that
+    were drawn for audit: a model that had learned their answers could not be certified on them.
+    """
+    if format == "chat":
+        return download(request, chat_rows(request.auth, flow=flow, node=node), "jsonl", (), name="chats")
     return download(
         request, history.export_rows(request.auth, flow=flow), format, history.COLUMNS, name="decisions"
     )

@@ -9,6 +9,7 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         from engine import chores, desk
         from review.desk import TaskDesk
+        from review.learning import replaying, replays, retraining
         from review.notices.digests import gather
         from review.quality.watching import watch_certificates
         from review.settling import settle_due
@@ -17,3 +18,7 @@ class ReviewConfig(AppConfig):
         chores.every(1, settle_due)
         chores.every(30, watch_certificates)
         chores.every(1, gather)
+        chores.every(2, retraining.retrain_queued)
+        chores.every(60, retraining.queue_scheduled)
+        chores.every(2, replaying.replay_queued)
+        chores.every(3600, replays.remove_old)

@@ -24,6 +24,7 @@ def record_decision(run: Any, task: Task, decision: Decision) -> None:
         step=task.step,
         queue=task.queue_id,
         comment=decision.comment,
+        reused_from=decision.reused_from_id,
         simulated=decision.simulated or None,
         also_answered=[f"{each.user}: {each.action}" for each in others] or None,
     )

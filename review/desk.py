@@ -1,6 +1,6 @@
 """Keeps tasks in step with the engine's paused steps. See `engine.desk`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -10,10 +10,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from engine.core.states import Reason
+from engine.core.values import JsonObject, digest
 from engine.desk import ClosedStep, PausedStep
 from engine.live import announce
 from engine.models import Run
 from review import access, auditing
+from review.learning.lessons import lessons
+from review.learning.reusing import reuse_decisions
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.notices.digests import note_opened
 from review.quality.makers import Makers
@@ -44,7 +47,8 @@ class TaskDesk:
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
         )
-        note_opened(tasks)
+        reuse_decisions(list(zip(paused, tasks, strict=True)))
+        note_opened([task for task in tasks if task.is_open])
         announce(*topics(queues | left))
 
     def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
@@ -98,6 +102,9 @@ class TaskDesk:
     def overrule(self, run_id: UUID, step: str) -> None:
         Task.objects.filter(run=run_id, step=step).update(overruled=True)
 
+    def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
+        return ((label.input, label.answer) for label in lessons(flow, node))
+
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
@@ -123,6 +130,7 @@ def _task(paused: PausedStep, now: datetime, makers: Makers) -> Task:
         cause=paused.reason if paused.neutral else "",
         node=paused.path,
         drawn=paused.drawn,
+        question=digest(paused.input) if paused.policy.audit or paused.policy.reuse else "",
         passable=paused.passable,
         maker=makers.of(paused.node, paused.output) if paused.node and paused.policy.audit else "",
         confidence=paused.confidence,

@@ -17,7 +17,7 @@ PAGE_SIZE = 30
 COLUMNS = (
     *("id", "task", "run", "flow", "node", "queue", "reason", "prompt", "input", "proposal", "confidence"),
     *("action", "final", "edited_input", "comment", "by", "at", "seconds", "applied", "bulk", "by_deadline"),
-    *("simulated", "drawn"),
+    *("simulated", "drawn", "reused_from", "revoked"),
 )
 
 _BATCH = 100
@@ -93,5 +93,7 @@ def _row(decision: Decision, operator: bool) -> JsonObject:
         "bulk": decision.bulk,
         "by_deadline": decision.by_deadline,
         "simulated": decision.simulated,
+        "reused_from": decision.reused_from_id,
+        "revoked": decision.revoked_at is not None,
         "drawn": task.drawn if operator else None,
     }

@@ -98,6 +98,8 @@ class Task(models.Model):
     """Of a drawn step: a low enough threshold would have let it pass."""
     maker = models.CharField(max_length=32, default="")
     """On an audited node, what made the proposal. See `review.quality.makers`."""
+    question = models.CharField(max_length=32, default="")
+    """On a node with audits or reuse, a digest of the input."""
     overruled = models.BooleanField(default=False)
     """An operator has since replaced the step's output."""
     confidence = models.FloatField(null=True)
@@ -154,6 +156,7 @@ class Task(models.Model):
             models.Index(fields=["queue", "status", "id"], condition=~IS_OPEN, name="task_done_by_queue"),
             models.Index(fields=["flow", "node", "id"], condition=IS_DECIDED, name="task_decided_by_node"),
             models.Index(fields=["flow", "node", "id"], condition=models.Q(drawn=True), name="task_drawn"),
+            models.Index(fields=["question"], condition=~models.Q(question=""), name="task_by_question"),
             models.Index(
                 fields=["settles_at"], condition=models.Q(settles_at__isnull=False), name="task_held"
             ),
@@ -228,6 +231,12 @@ class Decision(models.Model):
     """Made for a whole selection, so no evidence that anybody judged this task."""
     simulated = models.BooleanField(default=False)
     """A program made it in a person's place, as the demo does."""
+    reused_from = models.ForeignKey(
+        Task, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    """The task whose decision it repeats, under `review.reuse`. No person saw this one."""
+    revoked_at = models.DateTimeField(null=True)
+    """Since then, it is neither reused nor learned from."""
     seconds = models.FloatField(null=True)
     """How long the person had the task before them, where that is known."""
     state = models.CharField(

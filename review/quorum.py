@@ -14,6 +14,8 @@ def weigh(task: Task, answers: Sequence[Decision]) -> tuple[Decision | None, boo
 
     The answers come oldest first. Only operators can answer after a disagreement, so such an answer rules.
     """
+    if answers and answers[-1].reused_from_id:  # It met its quorum when it was first given.
+        return answers[-1], False
     meanings = [_meaning(task, each) for each in answers]
     if len(set(meanings[:-1])) > 1:
         return answers[-1], False

@@ -56,6 +56,8 @@ class Decision(BaseModel):
     undo_until: str | None
     bulk: bool
     simulated: bool
+    reused_from: int | None
+    revoked_at: str | None
     seconds: float | None
 
 

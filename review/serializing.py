@@ -66,6 +66,8 @@ def _decision_json(decision: Decision) -> JsonObject:
         "undo_until": _moment(decision.undo_until),
         "bulk": decision.bulk,
         "simulated": decision.simulated,
+        "reused_from": decision.reused_from_id,
+        "revoked_at": _moment(decision.revoked_at),
         "seconds": decision.seconds,
     }
 

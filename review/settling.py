@@ -25,7 +25,14 @@ _AT_A_TIME = 1000
 def settle(held: HeldRun, task: Task, decision: Decision) -> None:
     """Gives the step this answer, and saves it as the one that took effect. The caller closes the task."""
     by = decision.user.get_username() if decision.user else "a simulation" if decision.simulated else ""
-    answer = Answer(Action(decision.action), decision.output, decision.input, by, decision.comment)
+    answer = Answer(
+        Action(decision.action),
+        decision.output,
+        decision.input,
+        by,
+        decision.comment,
+        decision.reused_from_id,
+    )
     held.answer(task.step, task.ticket, answer)
     decision.state = DecisionState.APPLIED
     decision.save()

@@ -63,6 +63,7 @@ class StepOut(BaseModel):
     attempts: int
     error: JsonObject | None
     proposal: JsonObject | None
+    reused_from: int | None
     started_at: datetime | None
     finished_at: datetime | None
     history: list[JsonObject]

@@ -1,6 +1,17 @@
 """Example sets, and the text classifiers that are trained from them."""
 
-from engine.classifier.importing import Imported, import_examples, read_examples
-from engine.classifier.serving import predict
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.classifier.importing import Imported, import_examples, read_examples
+    from engine.classifier.serving import predict
 
 __all__ = ["Imported", "import_examples", "predict", "read_examples"]
+
+
+def __getattr__(name: str) -> Any:
+    """These need Django to be set up, which the process that only fits a model can do without."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{'serving' if name == 'predict' else 'importing'}"), name)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 
 
-def write_arrays(arrays: Arrays) -> bytes:
+def write_arrays(arrays: Arrays, *, compressed: bool = True) -> bytes:
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
+    (np.savez_compressed if compressed else np.savez)(buffer, **arrays)  # type: ignore[arg-type]
     return buffer.getvalue()
 
 

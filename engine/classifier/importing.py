@@ -5,16 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import islice
 from typing import IO
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
+from django.utils.translation import gettext
 
+from engine.classifier.extra import MISSING_EXTRA, PACKAGES
 from engine.classifier.labels import usual_spellings
 from engine.core.definition import LONGEST_NAME
-from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
 from engine.core.values import digest, encode
 from engine.files import Options, read_rows
 from engine.models import Example, ExampleSet, TrainedModel
@@ -22,7 +25,7 @@ from engine.models import Example, ExampleSet, TrainedModel
 MOST_LABELS = 1000
 LONGEST_LABEL = 200
 
-_RECIPE = 1
+RECIPE = 1
 """Raise it when training changes, so that importing the same examples trains again."""
 _MOST_FAULTS = 20
 _ROW_SCHEMA = {
@@ -39,6 +42,17 @@ class Imported:
     """False if the set already held these examples."""
     respelled: dict[str, str]
     """Labels that were taken for another spelling of a commoner one."""
+    unlearned: int = 0
+    """How many decisions an earlier model had learned from. This one has not."""
+
+    @property
+    def warning(self) -> str:
+        text = gettext(
+            "%(model)s knows only these examples, while an earlier model had also learned from %(count)s"
+            " decisions. The decisions are kept: retrain the set to learn from them again. Nodes that pin"
+            " a model keep it."
+        )
+        return text % {"model": self.model, "count": f"{self.unlearned:,}"} if self.unlearned else ""
 
 
 def read_examples(file: IO[bytes], name: str, options: Options | None = None) -> list[tuple[str, str]]:
@@ -53,42 +67,68 @@ def read_examples(file: IO[bytes], name: str, options: Options | None = None) ->
     return rows
 
 
-def import_examples(name: str, rows: Iterable[tuple[str, str]]) -> Imported:
+def import_examples(name: str, rows: Iterable[tuple[str, str]], features: str | None = None) -> Imported:
     """Makes these (text, label) rows the set's examples. Steps use the old model until the new is stored.
 
     Space around a text or a label is dropped, and so is a repeated row. The same rows, in any order, do
-    not train again. `InvalidInput` leaves the set as it was.
+    not train again. `features` is `tfidf` or `embeddings`; by default, what the set has. `InvalidInput`
+    leaves the set as it was.
     """
     check_name(name)
+    before = ExampleSet.objects.filter(name=name).first()
+    features = features or (before.features if before else ExampleSet.Features.TFIDF.value)
+    check_features(features)
     examples, respelled = _checked(rows)
     ordered = sorted(examples)
-    fingerprint = digest([_RECIPE, ordered])
-    if unchanged := _current_with(name, fingerprint):
+    fingerprint = digest([RECIPE, features, ordered])
+    if unchanged := _current_with(name, fingerprint, features):
         return Imported(model=unchanged, trained=False, respelled=respelled)
 
-    from engine.classifier.training import train  # scikit-learn takes a second to import.
+    from engine.classifier import encoder, fitting, vectors  # Only processes that train pay for NumPy.
 
     texts, labels = zip(*ordered, strict=True)
-    classifier, accuracy = train(texts, labels)
-    arrays = classifier.to_bytes()
+    try:
+        embedded = encoder.embed(texts) if features == ExampleSet.Features.EMBEDDINGS else None
+    except ToolError as error:
+        raise InvalidInput(Fault((), str(error))) from None
+    fitted = fitting.fit(texts, labels, embedded)
     with transaction.atomic():
         example_set, _ = ExampleSet.objects.select_for_update().get_or_create(name=name)
-        if unchanged := _current_with(name, fingerprint):
+        if unchanged := _current_with(name, fingerprint, features):
             return Imported(model=unchanged, trained=False, respelled=respelled)
         example_set.examples.all().delete()
         Example.objects.bulk_create(
             (Example(example_set=example_set, text=text, label=label) for text, label in examples), 2000
         )
+        if embedded is not None:
+            vectors.store_vectors(example_set.pk, texts, embedded)
+        unlearned = example_set.versions.aggregate(most=Max("decisions", default=0))["most"]
         example_set.current = model = example_set.versions.create(
             number=example_set.versions.aggregate(last=Max("number", default=0))["last"] + 1,
             fingerprint=fingerprint,
-            features=classifier.features.name,
+            features=fitted.features,
             label_counts=dict(sorted(Counter(labels).items())),
-            accuracy=accuracy,
-            arrays=arrays,
+            accuracy=fitted.accuracy,
+            arrays=fitted.arrays,
         )
+        example_set.features, example_set.fingerprint = features, fingerprint
         example_set.save()
-    return Imported(model=model, trained=True, respelled=respelled)
+    return Imported(model=model, trained=True, respelled=respelled, unlearned=unlearned)
+
+
+def check_features(features: str) -> None:
+    if features not in ExampleSet.Features.values:
+        raise InvalidInput(Fault(("features",), "It must be `tfidf` or `embeddings`."))
+    if features == ExampleSet.Features.EMBEDDINGS and not all(map(find_spec, PACKAGES)):
+        raise InvalidInput(Fault((), MISSING_EXTRA))
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def is_example(text: object, label: object) -> bool:
+    return not _faults(text, label)
 
 
 def check_name(name: str) -> None:
@@ -97,9 +137,10 @@ def check_name(name: str) -> None:
         raise InvalidInput(Fault((), f"{name[:LONGEST_NAME]!r} cannot name a set. {rule}"))
 
 
-def _current_with(name: str, fingerprint: str) -> TrainedModel | None:
-    current = ExampleSet.objects.filter(name=name).values("current")
-    models = TrainedModel.objects.filter(id__in=current, fingerprint=fingerprint)
+def _current_with(name: str, fingerprint: str, features: str) -> TrainedModel | None:
+    """The set's current model, even a retrained one, if the set was last given these very examples."""
+    current = ExampleSet.objects.filter(name=name, fingerprint=fingerprint, features=features)
+    models = TrainedModel.objects.filter(id__in=current.values("current"))
     return models.select_related("example_set").defer("arrays").first()
 
 
@@ -110,7 +151,7 @@ def _checked(rows: Iterable[tuple[str, str]]) -> tuple[list[tuple[str, str]], di
         raise TooLarge(Fault((), f"The rows are over the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)."))
     _refuse([fault for index, row in enumerate(given) for fault in _faults(*row, "rows", index)])
     usual = usual_spellings(label.strip() for _, label in given)
-    tidied = ((unicodedata.normalize("NFC", text.strip()), usual[label.strip()]) for text, label in given)
+    tidied = ((tidy(text), usual[label.strip()]) for text, label in given)
     examples = list(dict.fromkeys(tidied))
     count = len({label for _, label in examples})
     if not 2 <= count <= MOST_LABELS:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.classifier.archive import Arrays, pack_texts, read_arrays, unpack_texts, write_arrays
+from engine.classifier.embeddings import Embeddings
 from engine.classifier.tfidf import Tfidf
 
 
@@ -21,7 +22,10 @@ class Features(Protocol):
     def to_arrays(self) -> Arrays: ...
 
 
-_FEATURES: dict[str, Callable[[Arrays], Features]] = {Tfidf.name: Tfidf.from_arrays}
+_FEATURES: dict[str, Callable[[Arrays], Features]] = {
+    Tfidf.name: Tfidf.from_arrays,
+    Embeddings.name: Embeddings.from_arrays,
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

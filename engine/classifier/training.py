@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.svm import LinearSVC
 
+from engine.classifier.embeddings import Embeddings
 from engine.classifier.model import Classifier, Features
 from engine.classifier.tfidf import Tfidf
 
@@ -23,18 +24,27 @@ _FEWEST_FOR_ACCURACY = 30
 
 
 def train(
-    texts: Sequence[str], labels: Sequence[str], features: Features | None = None
+    texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None = None
 ) -> tuple[Classifier, float | None]:
-    """The classifier, and its cross-validated accuracy if there are enough examples to tell."""
+    """The classifier, and its cross-validated accuracy if there are enough examples to tell.
+
+    Given the texts' embeddings as `vectors`, it uses those too.
+    """
     names = sorted(set(labels))
     numbers = {name: number for number, name in enumerate(names)}
     targets = np.array([numbers[label] for label in labels])
-    features = features or Tfidf.fit(texts, min(_MOST_TERMS, _MOST_WEIGHTS // len(names)))
-    matrix = features.transform(texts)
+    wording = Tfidf.fit(texts, min(_MOST_TERMS, _MOST_WEIGHTS // len(names)))
+    features: Features
+    if vectors is None:
+        features, matrix = wording, wording.transform(texts)
+    else:
+        features = Embeddings(wording)
+        matrix = features.join(texts, vectors)
 
-    scores, truths = _held_out_scores(matrix, targets)
+    cost = 0.5 if vectors is None else 1.0
+    scores, truths = _held_out_scores(matrix, targets, cost)
     sharpness = _sharpness(scores, truths)
-    weights, bias = _fit(matrix, targets)
+    weights, bias = _fit(matrix, targets, cost)
     classifier = Classifier(
         features=features,
         labels=names,
@@ -45,17 +55,17 @@ def train(
     return classifier, float((scores.argmax(axis=1) == truths).mean()) if enough else None
 
 
-def _fit(matrix: Any, targets: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _fit(matrix: Any, targets: NDArray[Any], cost: float) -> tuple[NDArray[Any], NDArray[Any]]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # Of few examples a label, or slow convergence.
-        machine = LinearSVC(C=0.5, tol=1e-2, dual=True, random_state=0).fit(matrix, targets)
+        machine = LinearSVC(C=cost, tol=1e-2, dual=True, random_state=0).fit(matrix, targets)
     weights, bias = machine.coef_.T, machine.intercept_
     if len(machine.classes_) == 2:  # Two labels share one column.
         return np.hstack([-weights, weights]), np.hstack([-bias, bias])
     return weights, bias
 
 
-def _held_out_scores(matrix: Any, targets: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _held_out_scores(matrix: Any, targets: NDArray[Any], cost: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each example's scores from a model that has not seen it. A label's only example is never held out."""
     shuffled = np.random.default_rng(0).permutation(len(targets))
     folds = np.empty(len(targets), int)
@@ -64,7 +74,7 @@ def _held_out_scores(matrix: Any, targets: NDArray[Any]) -> tuple[NDArray[Any], 
     scores = np.zeros((len(targets), targets.max() + 1))
     for fold in range(_FOLDS):
         if (held := folds == fold).any():
-            weights, bias = _fit(matrix[~held], targets[~held])
+            weights, bias = _fit(matrix[~held], targets[~held], cost)
             scores[held] = matrix[held] @ weights + bias
     return scores[folds >= 0], targets[folds >= 0]
 

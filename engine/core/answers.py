@@ -31,6 +31,7 @@ class Answer:
     by: str | None = ""
     """A user's name. None is a deadline."""
     comment: str = ""
+    reused_from: int | None = None
 
 
 def waiting_step(tree: Tree, name: str, ticket: int) -> Slot:
@@ -74,6 +75,8 @@ def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float) -> None:
     step.notes["decision"] = Decided(
         by=answer.by, action=action.value, comment=answer.comment, at=now, ticket=step.notes["ticket"]
     )
+    if answer.reused_from:
+        step.notes["decision"]["reused_from"] = answer.reused_from
     if step.error:
         step.notes["errors"], step.error = [*step.notes.get("errors", ()), load(step.error)], None
     if action is Action.REJECT:

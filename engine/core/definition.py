@@ -36,6 +36,7 @@ class Review(Section):
     editable: list[str] = []
     audit: Share = 0
     agree_on: list[str] = []
+    reuse: bool = False
     queue: Name = "default"
     prompt: str | None = None
     lead: list[str] = []

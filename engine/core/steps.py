@@ -33,6 +33,8 @@ class Decided(TypedDict):
     at: float
     ticket: int | None
     """The question that it answered. None for a rerun."""
+    reused_from: NotRequired[int]
+    """The task on which a person gave this answer to the same input."""
 
 
 class Notes(TypedDict, total=False):

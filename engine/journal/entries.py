@@ -15,6 +15,8 @@ EVENTS = {
     "run.rerun": _("Run rerun"),
     "run.cancelled": _("Run cancelled"),
     "flow.published": _("Flow published"),
+    "model.promoted": _("Model promoted"),
+    "decision.revoked": _("Decision revoked"),
     "user.added": _("User added"),
     "user.changed": _("Role or access changed"),
     "user.deleted": _("User deleted"),

@@ -1,5 +1,5 @@
 from engine.models.drafts import FlowDraft
-from engine.models.examples import Example, ExampleSet, TrainedModel
+from engine.models.examples import Example, ExampleSet, TextVector, TrainedModel
 from engine.models.flows import Flow, FlowVersion
 from engine.models.journal import AuditEntry
 from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
@@ -28,6 +28,7 @@ __all__ = [
     "Schedule",
     "Slot",
     "Step",
+    "TextVector",
     "TrainedModel",
     "Turn",
     "Upload",

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from engine.core.definition import LONGEST_NAME
 from engine.models.fields import JSONTextField
@@ -7,8 +8,17 @@ from engine.models.fields import JSONTextField
 class ExampleSet(models.Model):
     """Labelled texts under a name that `classify` nodes refer to. `engine.classifier` writes them."""
 
+    class Features(models.TextChoices):
+        TFIDF = "tfidf", _("Wording (TF-IDF)")
+        EMBEDDINGS = "embeddings", _("Meaning and wording (embeddings)")
+
     name = models.CharField(max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("TrainedModel", models.SET_NULL, null=True, related_name="+", editable=False)
+    features = models.CharField(max_length=16, choices=Features, default=Features.TFIDF)
+    """Those of the models that are trained from now on."""
+    fingerprint = models.CharField(max_length=32, default="")
+    """Of the last import."""
+    retrain_hours = models.PositiveIntegerField(null=True)
 
     class Meta:
         ordering = ["name"]
@@ -34,6 +44,7 @@ class TrainedModel(models.Model):
     fingerprint = models.CharField(max_length=32, help_text="Of the examples and the way of training.")
     features = models.CharField(max_length=40, help_text="The way in which texts become numbers.")
     label_counts = JSONTextField()
+    decisions = models.PositiveIntegerField(default=0, help_text="How many of its rows came from decisions.")
     accuracy = models.FloatField(null=True, help_text="Cross-validated; empty for very small sets.")
     arrays = models.BinaryField(help_text="A NumPy archive of plain arrays, with no pickled object.")
     trained_at = models.DateTimeField(auto_now_add=True)
@@ -43,3 +54,22 @@ class TrainedModel(models.Model):
 
     def __str__(self) -> str:
         return f"{self.example_set.name}@{self.number}"
+
+    @property
+    def rows(self) -> int:
+        return int(sum(self.label_counts.values()))
+
+
+class TextVector(models.Model):
+    """The embedding of a text that a set is trained on."""
+
+    example_set = models.ForeignKey(ExampleSet, models.CASCADE, related_name="+", db_index=False)
+    text = models.CharField(max_length=32, help_text="A digest.")
+    vector = models.BinaryField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["example_set", "text"], name="vector_unique")]
+
+    def __str__(self) -> str:
+        return self.text

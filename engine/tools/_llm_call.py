@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+from itertools import takewhile
 from typing import Any
 
+from engine.conversations import instructions_of, messages_of
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.schemas import Schema
 from engine.core.values import JsonObject, encode_object, load
@@ -14,10 +16,10 @@ from engine.tools._failures import excerpt, refused
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
-async def call(input_data: JsonObject, config: JsonObject) -> JsonObject:
+async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
     schema = Schema(config["schema"]) if "schema" in config else None
     wanted = config.get("confidence", "auto" if schema else "none")
-    body = _body(input_data, config)
+    body = _body(input_data, config, examples)
     first = await complete(config, body | ({"logprobs": True} if wanted in ("auto", "logprobs") else {}))
     answer = _answer(first, schema)
 
@@ -42,14 +44,12 @@ async def call(input_data: JsonObject, config: JsonObject) -> JsonObject:
     }
 
 
-def _body(input_data: JsonObject, config: JsonObject) -> JsonObject:
-    messages = list(input_data.get("messages", ()))
-    if "prompt" in input_data:
-        messages.append({"role": "user", "content": input_data["prompt"]})
+def _body(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
+    messages = messages_of(input_data)
     if not messages:
         raise refused("There is nothing to ask. Give `prompt` or `messages` in the node's input.")
-    if "system" in input_data:
-        messages.insert(0, {"role": "system", "content": input_data["system"]})
+    opening = list(takewhile(lambda message: message["role"] == "system", messages))
+    messages = [*instructions_of(input_data), *opening, *examples, *messages[len(opening) :]]
     options = {"temperature": config.get("temperature", 0), "max_tokens": config.get("max_tokens")}
     if "schema" in config:
         shape = {"name": "answer", "schema": config["schema"], "strict": _is_strict(config["schema"])}

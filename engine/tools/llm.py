@@ -79,6 +79,13 @@ class Llm(ToolsNode):
             maximum=20,
             default=5,
         ),
+        examples=field(
+            "integer",
+            "Examples",
+            "How many of the node's most similar past decisions to show the model.",
+            minimum=0,
+            maximum=20,
+        ),
         extra=field("object", "Other parameters", "Further fields of the request, such as `top_p`."),
     )
     input_schema = record(
@@ -115,7 +122,13 @@ class Llm(ToolsNode):
         await preload("_llm_call")
         from engine.tools._llm_call import call
 
-        return await call(input_data, context.config)
+        examples = []
+        if context.config.get("examples"):
+            await preload("_precedents")
+            from engine.tools._precedents import precedents
+
+            examples = await precedents(input_data, context)
+        return await call(input_data, context.config, examples)
 
 
 def _request_faults(config: JsonObject) -> Iterator[str]:

@@ -92,6 +92,8 @@ def real_decisions() -> QuerySet[Decision]:
         action__in=(Action.ACCEPT, Action.EDIT),
         by_deadline=False,
         bulk=False,
+        reused_from=None,
+        revoked_at=None,
         task__overruled=False,
     ).exclude(task__reason=Reason.APPROVAL)
 

@@ -1,3 +1,4 @@
+import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -5,13 +6,16 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from engine.classifier import import_examples, read_examples
+from engine.classifier.keeping import promote
 from engine.core.errors import InvalidInput, printable
 from engine.core.values import dump
 from engine.files import Options
+from engine.models import ExampleSet, TrainedModel
+from review.learning.retraining import request_retraining, retrain_queued
 
 
 class Command(BaseCommand):
-    help = "Load a set of labelled examples for `classify`, and train its model."
+    help = "Load a set of labelled examples for `classify`, retrain it, or promote one of its models."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -21,8 +25,34 @@ class Command(BaseCommand):
         load.add_argument("--encoding", help="if the file is not UTF-8, such as cp1252 or gb18030")
         load.add_argument("--text-column", default="text", metavar="COLUMN")
         load.add_argument("--label-column", default="label", metavar="COLUMN")
+        load.add_argument("--features", choices=ExampleSet.Features.values, help="at first, tfidf")
+        retrain = actions.add_parser("retrain", help="train a candidate from the examples and decisions")
+        retrain.add_argument("name", metavar="NAME")
+        serve = actions.add_parser("promote", help="make a model the set's current one, with no certificate")
+        serve.add_argument("name", metavar="NAME")
+        serve.add_argument("model", metavar="VERSION", type=int)
 
-    def handle(self, *args: Any, name: str, file: Path, **options: Any) -> None:
+    def handle(self, *args: Any, action: str, name: str, **options: Any) -> None:
+        if action == "import":
+            self._import(name, **options)
+        elif action == "retrain":
+            self._retrain(name)
+        else:
+            promote(name, options["model"])
+            self.stdout.write(dump({"name": name, "version": options["model"]}))
+
+    def _retrain(self, name: str) -> None:
+        """Trains here, unless a worker gets there first."""
+        job = request_retraining(name)
+        while job.is_unfinished:
+            time.sleep(0.2)
+            retrain_queued()
+            job.refresh_from_db()
+        if job.error:
+            raise CommandError(job.error)
+        self._report(job.example_set.versions.defer("arrays").get(number=job.model or 0), job.trained)
+
+    def _import(self, name: str, *, file: Path, **options: Any) -> None:
         columns = {"text": options["text_column"], "label": options["label_column"]}
         try:
             with file.open("rb") as opened:
@@ -33,15 +63,20 @@ class Command(BaseCommand):
             raise CommandError(printable(f"{file} cannot be read: {error.strerror}.")) from None
         except InvalidInput as error:
             raise CommandError(printable(f"{file} was not imported.\n{error}")) from None
-        imported = import_examples(name, rows)
+        imported = import_examples(name, rows, options["features"])
         for label, spelling in imported.respelled.items():
             self.stderr.write(f"The label {label!r} was read as {spelling!r}.")
-        model = imported.model
+        if imported.warning:
+            self.stderr.write(imported.warning)
+        self._report(imported.model, imported.trained)
+
+    def _report(self, model: TrainedModel, trained: bool) -> None:
         summary = {
-            "name": name,
+            "name": model.example_set.name,
             "version": model.number,
-            "trained": imported.trained,
-            "examples": sum(model.label_counts.values()),
+            "trained": trained,
+            "examples": model.rows,
+            "decisions": model.decisions,
             "labels": len(model.label_counts),
             "accuracy": model.accuracy and round(model.accuracy, 3),
         }

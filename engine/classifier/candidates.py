@@ -1,0 +1,78 @@
+"""Trains a set's next model from its examples and from what people decided. It serves nobody yet."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.db.models import Max
+
+from engine.classifier.importing import MOST_LABELS, RECIPE, is_example, tidy
+from engine.classifier.labels import usual_spellings
+from engine.core.errors import Conflict
+from engine.core.values import digest
+from engine.models import ExampleSet, TrainedModel
+
+if TYPE_CHECKING:
+    from engine.classifier.fitting import Fitted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Syllabus:
+    """What a model is to learn from."""
+
+    example_set: ExampleSet
+    rows: list[tuple[str, str]]
+    decisions: int
+    """How many of the rows come from decisions."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([RECIPE, self.example_set.features, self.rows])
+
+    def learned_by(self) -> TrainedModel | None:
+        return self.example_set.versions.filter(fingerprint=self.fingerprint).defer("arrays").last()
+
+    def fit(self) -> "Fitted":
+        from engine.classifier.fitting import fit_apart
+        from engine.classifier.vectors import vectors_of
+
+        texts, labels = zip(*self.rows, strict=True)
+        embeds = self.example_set.features == ExampleSet.Features.EMBEDDINGS
+        return fit_apart(texts, labels, vectors_of(self.example_set.pk, texts) if embeds else None)
+
+    def store(self, fitted: "Fitted") -> TrainedModel:
+        """Call it in a transaction."""
+        locked = ExampleSet.objects.select_for_update().filter(id=self.example_set.pk).first()
+        if locked is None or locked.fingerprint != self.example_set.fingerprint:
+            raise Conflict("The set's examples were replaced while the model was trained. Retrain it again.")
+        return locked.versions.create(
+            number=locked.versions.aggregate(last=Max("number", default=0))["last"] + 1,
+            fingerprint=self.fingerprint,
+            features=fitted.features,
+            label_counts=dict(sorted(Counter(label for _, label in self.rows).items())),
+            decisions=self.decisions,
+            accuracy=fitted.accuracy,
+            arrays=fitted.arrays,
+        )
+
+
+def syllabus(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> Syllabus:
+    """`decided` is (text, label), newest first. A text's newest decision overrides all else said of it.
+
+    A label is spelt as the examples spell it. Decisions may add labels, up to the limit of a set.
+    """
+    examples = set(example_set.examples.values_list("text", "label"))
+    taught: dict[str, str] = {}
+    for text, label in decided:
+        if is_example(text, label):
+            taught.setdefault(tidy(text), label.strip())
+    known = {label for _, label in examples}
+    usual = usual_spellings(taught.values(), settled=known)
+    new = Counter(usual[label] for label in taught.values() if usual[label] not in known)
+    known.update(label for label, _ in new.most_common(MOST_LABELS - len(known)))
+    lessons = {text: usual[label] for text, label in taught.items() if usual[label] in known}
+    rows = sorted([*lessons.items(), *(row for row in examples if row[0] not in lessons)])
+    if len({label for _, label in rows}) < 2:
+        raise Conflict("The decisions leave the set with one label, and a model needs two.")
+    return Syllabus(example_set=example_set, rows=rows, decisions=len(set(rows) - examples))

@@ -1,0 +1,4 @@
+"""What decisions teach: retraining, examples for `llm`, reuse, replay and fine-tuning data.
+
+See docs/learning.md.
+"""

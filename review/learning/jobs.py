@@ -1,0 +1,103 @@
+"""Runs one job of a kind at a time, over all workers. A job whose worker died is taken up again."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import IntegrityError, connections, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from engine.core.errors import ToolsNodeError, printable
+from review.learning.models import UNFINISHED, Job, JobStatus
+
+logger = logging.getLogger(__name__)
+
+_J = TypeVar("_J", bound=Job)
+_MOST_TRIES = 3
+
+
+class Lost(Exception):
+    """The job was stopped, or another worker has taken it over."""
+
+
+def work_off(kind: type[_J], work: Callable[[_J], None]) -> None:
+    """Does jobs until none is left, or another worker has the turn. `work` ends each with `finish`."""
+    while job := _claim(kind):
+        with suppress(Lost), _renewing(job):
+            try:
+                if job.tries > _MOST_TRIES:
+                    raise ToolsNodeError(f"Its worker stopped {_MOST_TRIES} times, so it was given up.")
+                work(job)
+            except Lost:
+                raise
+            except ToolsNodeError as error:
+                finish(job, error=printable(str(error)))
+            except DatabaseError:
+                raise  # The lease runs out, and the job is tried again.
+            except Exception as error:
+                logger.exception("%s failed.", job)
+                finish(job, error=f"It failed with {type(error).__name__}. The worker's log has more.")
+
+
+def save(job: Job, **changes: Any) -> None:
+    """Raises `Lost`, and so undoes the transaction around it, unless the job is still this worker's."""
+    if not _held(job).update(**changes):
+        raise Lost
+
+
+def finish(job: Job, **changes: Any) -> None:
+    status = JobStatus.FAILED if changes.get("error") else JobStatus.SUCCEEDED
+    save(job, status=status, turn=None, leased_until=None, finished_at=timezone.now(), **changes)
+
+
+def _claim(kind: type[_J]) -> _J | None:
+    jobs = kind._default_manager
+    first = (
+        jobs.filter(status__in=UNFINISHED).order_by("id").values_list("id", "tries", "leased_until").first()
+    )
+    if first is None:
+        return None
+    job_id, tries, until = first
+    if until and until > timezone.now():
+        return None
+    unchanged = jobs.filter(id=job_id, status__in=UNFINISHED, tries=tries, leased_until=until)
+    try:
+        with transaction.atomic():
+            won = unchanged.update(status=JobStatus.RUNNING, turn=True, tries=tries + 1, leased_until=_end())
+    except IntegrityError:
+        # A later job was committed first, and has the turn. Its worker may have died.
+        dead = jobs.filter(turn=True, leased_until__lte=timezone.now())
+        dead.update(status=JobStatus.QUEUED, turn=None, leased_until=None)
+        return None
+    return jobs.filter(id=job_id, tries=tries + 1).first() if won else None
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    return type(job)._default_manager.filter(id=job.pk, tries=job.tries, status=JobStatus.RUNNING)
+
+
+def _end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.TOOLSNODE_LEASE_SECONDS)
+
+
+@contextmanager
+def _renewing(job: Job) -> Iterator[None]:
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(settings.TOOLSNODE_LEASE_SECONDS / 3):
+            with suppress(DatabaseError):
+                _held(job).update(leased_until=_end())
+            connections.close_all()
+
+    threading.Thread(target=renew, name="job-lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

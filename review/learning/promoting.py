@@ -1,0 +1,36 @@
+"""Puts a model to work at one node, by hand and with no certificate."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from engine import flows
+from engine.classifier.keeping import promote, require_manager
+from engine.core.errors import Conflict, NotFound
+from engine.editing.document import Document
+from engine.models import Flow
+from review.quality.makers import example_set
+from review.quality.nodes import find_node
+
+
+def set_of(flow: str, node: str) -> str:
+    if name := example_set(find_node(flow, node)):
+        return name
+    raise NotFound(_("Only a classify node has models."))
+
+
+@transaction.atomic
+def promote_at(flow: str, path: str, number: int, *, user: Any) -> None:
+    """Publishes a version with this model, if the node pins one. Else it becomes the set's current model."""
+    require_manager(user)
+    Flow.objects.select_for_update(no_key=True).get(id=flows.current_ids(flow)[0])
+    name, use = set_of(flow, path), find_node(flow, path).use
+    if not (use and "model" in use.config):
+        promote(name, number, user=user)
+    elif "." in path:
+        raise Conflict(_("This node is inside another. Set its config.model where it is defined."))
+    else:
+        document = Document(flows.as_yaml(flows.current_version(flow)))
+        document.set(("nodes", path, "config", "model"), number)
+        flows.publish_flow(document.text(), name=flow, user=user, note=f"Promoted {name}@{number} by hand.")

@@ -1,0 +1,78 @@
+"""Retrains example sets in the background, on request or on their schedule."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from engine.classifier.candidates import syllabus
+from engine.classifier.importing import check_features
+from engine.classifier.keeping import find_set, require_manager
+from engine.core.errors import Fault, InvalidInput
+from engine.models import ExampleSet
+from review.learning import jobs
+from review.learning.lessons import decided_texts
+from review.learning.models import UNFINISHED, JobStatus, Retraining
+
+LONGEST_PERIOD = 24 * 366
+
+_FINISHED_KEPT = 20
+
+
+@transaction.atomic
+def request_retraining(name: str, *, user: Any = None) -> Retraining:
+    """Returns at once. A request that still waits for its turn stands for this one too."""
+    require_manager(user)
+    return _queue(ExampleSet.objects.select_for_update().get(id=find_set(name).pk), user)
+
+
+def configure(name: str, *, features: str, retrain_hours: int | None, user: Any = None) -> None:
+    """How the set's next models are trained, and how often unasked."""
+    require_manager(user)
+    check_features(features)
+    if retrain_hours is not None and not 1 <= retrain_hours <= LONGEST_PERIOD:
+        raise InvalidInput(Fault(("retrain_hours",), f"It must be from 1 to {LONGEST_PERIOD:,} hours."))
+    ExampleSet.objects.filter(id=find_set(name).pk).update(features=features, retrain_hours=retrain_hours)
+
+
+def queue_scheduled() -> None:
+    """Safe on all workers at once."""
+    for example_set in ExampleSet.objects.exclude(retrain_hours=None):
+        if _is_due(example_set):
+            with transaction.atomic():
+                locked = ExampleSet.objects.select_for_update().filter(id=example_set.pk).first()
+                if locked and _is_due(locked):
+                    _queue(locked, None)
+
+
+def retrain_queued() -> None:
+    jobs.work_off(Retraining, _retrain)
+
+
+def _is_due(example_set: ExampleSet) -> bool:
+    if not example_set.retrain_hours or example_set.retrainings.filter(status__in=UNFINISHED).exists():
+        return False
+    asked = example_set.retrainings.aggregate(last=Max("created_at"))["last"]
+    last = asked or example_set.versions.aggregate(last=Max("trained_at"))["last"]
+    return bool(last and last + timedelta(hours=example_set.retrain_hours) <= timezone.now())
+
+
+def _queue(locked: ExampleSet, user: Any) -> Retraining:
+    if waiting := locked.retrainings.filter(status=JobStatus.QUEUED).first():
+        return waiting
+    finished = locked.retrainings.exclude(status__in=UNFINISHED).order_by("-id")
+    Retraining.objects.filter(id__in=list(finished.values_list("id", flat=True)[_FINISHED_KEPT:])).delete()
+    return locked.retrainings.create(created_by=user)
+
+
+def _retrain(job: Retraining) -> None:
+    example_set = job.example_set
+    wanted = syllabus(example_set, decided_texts(example_set.name, settings.TOOLSNODE_MAX_FILE_ROWS))
+    if same := wanted.learned_by():
+        return jobs.finish(job, model=same.number)
+    fitted = wanted.fit()
+    with transaction.atomic():
+        return jobs.finish(job, model=wanted.store(fitted).number, trained=True)

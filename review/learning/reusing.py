@@ -1,0 +1,114 @@
+"""Answers a task with an earlier decision on the same input, where its node has `review.reuse`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from engine import journal
+from engine.core.errors import Conflict, Forbidden, InvalidInput
+from engine.core.inputs import checked_output
+from engine.core.states import Action, Reason
+from engine.desk import PausedStep
+from review import access
+from review.models import Decision, DecisionState, Task, TaskStatus
+from review.quality.labels import real_decisions
+
+_REASONS = (Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
+
+
+def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
+    """Decides those that it can, as held decisions, which `review.settling` then gives to their steps.
+
+    It makes no query unless a node asks for reuse.
+    """
+    by_node = defaultdict(list)
+    for paused, task in opened:
+        if _may_reuse(paused):
+            by_node[task.flow_id, task.node].append((paused, task))
+    now, decisions = timezone.now(), []
+    for (flow_id, node), asked in by_node.items():
+        precedents = _precedents(flow_id, node, {task.question for _, task in asked})
+        for paused, task in asked:
+            if (earlier := precedents.get(task.question)) and _suits(earlier, paused):
+                task.status = TaskStatus.DECIDED
+                decisions.append(
+                    Decision(
+                        task=task,
+                        queue_id=task.queue_id,
+                        flow_id=flow_id,
+                        action=Action.EDIT,
+                        output=earlier.final,
+                        reused_from_id=earlier.task_id,
+                        state=DecisionState.PENDING,
+                        created_at=now,
+                    )
+                )
+    if decisions:
+        Decision.objects.bulk_create(decisions)
+        Task.objects.filter(id__in=[each.task.pk for each in decisions]).update(
+            status=TaskStatus.DECIDED, closed_at=now, settles_at=now, answers=1
+        )
+
+
+@transaction.atomic
+def revoke(task_id: int, *, user: Any) -> list[str]:
+    """No decision so far on this task's input is reused or learned from again.
+
+    Returns the runs that have reused one. They stay as they are, until somebody reruns them.
+    """
+    if not access.manages(user):
+        raise Forbidden("Your role may not revoke decisions.")
+    task = access.readable_task(user, task_id)
+    if not is_revocable(task):
+        raise Conflict(_("This task has no decision that could be reused."))
+    same = _asking(task.flow_id, task.node, {task.question}).filter(drawn=False)
+    decisions = Decision.objects.filter(task__in=same, state=DecisionState.APPLIED)
+    if decisions.filter(revoked_at=None).update(revoked_at=timezone.now()):
+        journal.record("decision.revoked", user, f"task {task.pk}", flow=task.flow.name, run=task.run_id)
+    runs = decisions.exclude(reused_from=None).order_by("id").values_list("task__run", flat=True)
+    return list(dict.fromkeys(map(str, runs)))
+
+
+def is_revocable(task: Task) -> bool:
+    judged = task.decision and task.decision.action in (Action.ACCEPT, Action.EDIT)
+    return bool(judged and task.question and not task.drawn and not task.is_approval)
+
+
+def _may_reuse(paused: PausedStep) -> bool:
+    """A later ticket follows an approval, a retry or a rerun, each of which asks for a fresh look."""
+    first = paused.ticket == 1 and paused.queue == paused.policy.queue
+    return paused.policy.reuse and first and not paused.drawn and paused.reason in _REASONS
+
+
+def _asking(flow_id: int, node: str, questions: set[str]) -> QuerySet[Task]:
+    return Task.objects.filter(flow=flow_id, node=node, question__in=questions).exclude(question="")
+
+
+def _precedents(flow_id: int, node: str, questions: set[str]) -> dict[str, Decision]:
+    """The newest decision on each input that has never been drawn."""
+    audited = _asking(flow_id, node, questions).filter(drawn=True).values_list("question", flat=True)
+    said = real_decisions().filter(task__in=_asking(flow_id, node, questions - set(audited)))
+    newest = said.values("task__question").annotate(last=Max("id")).values_list("last", flat=True)
+    found = Decision.objects.filter(id__in=list(newest)).select_related("task")
+    return {each.task.question: each for each in found}
+
+
+def _suits(earlier: Decision, paused: PausedStep) -> bool:
+    """Whether it meets the node's rules as they are now."""
+    policy = paused.policy
+    if earlier.task.quorum < policy.quorum or paused.node is None:
+        return False
+    if policy.exclude_starter and paused.started_by is not None:
+        answered = earlier.task.decisions.filter(state__in=Decision.PUBLIC, user=paused.started_by)
+        if answered.exists():
+            return False
+    try:
+        checked_output(paused.node, earlier.final)
+    except InvalidInput:
+        return False
+    return True
