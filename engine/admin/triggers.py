@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine import journal, outbox
 from engine.forms.triggers import InboundWebhookForm, ScheduleForm
-from engine.models import Callback, Flow, Flow, InboundWebhook, Schedule
+from engine.models import Callback, Flow, InboundWebhook, Schedule
 from engine.outbox.forms import DestinationForm, signing_secret
 from engine.triggers.schedules import next_time
 
@@ -27,11 +27,6 @@ class _Audited(admin.ModelAdmin):  # type: ignore[type-arg]
         if db_field.is_relation:  # A plain list, without the buttons that edit or delete what is chosen.
             return db_field.formfield(**kwargs)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
-
-    def get_field_queryset(self, db: Any, db_field: Any, request: Any) -> Any:
-        if db_field.name == "flow":  # Not the one that holds test runs.
-            return Flow.objects.filter(current__isnull=False)
-        return super().get_field_queryset(db, db_field, request)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
