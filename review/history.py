@@ -17,7 +17,7 @@ PAGE_SIZE = 30
 COLUMNS = (
     *("id", "task", "run", "flow", "node", "queue", "reason", "prompt", "input", "proposal", "confidence"),
     *("action", "final", "edited_input", "comment", "by", "at", "seconds", "applied", "bulk", "by_deadline"),
-    *("simulated", "drawn", "reused_from", "revoked"),
+    *("simulated", "reused_from", "revoked", "drawn"),
 )
 
 _BATCH = 100
