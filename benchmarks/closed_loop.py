@@ -23,8 +23,8 @@ from benchmarks.loop_plot import plot
 EXAMPLES_A_CLASS = 10
 TARGET = 0.02
 AUDIT_WHILE_LEARNING, AUDIT_AFTERWARDS = 0.35, 0.05
-MOMENTS = (0.25, 0.5, 1)
-"""As shares of the items."""
+MOMENTS = (0.5, 1)
+"""As shares of the items. A model's first check spends 2.5%, so two keep the whole loop within 5%."""
 WAVE = 500
 EVERYTHING = 1.01
 """A threshold that no confidence reaches."""

@@ -2,6 +2,9 @@
 
 from engine.core.values import JsonObject, dump
 
+FIRST_ASKED = "first_asked"
+"""In a replay's memo: the input as a person saw it, whose answer must not be shown as an example."""
+
 
 def messages_of(input_data: JsonObject) -> list[JsonObject]:
     """The conversation, less the input's `system`."""

@@ -26,7 +26,7 @@ usage: toolsnode COMMAND [options]
   user       add NAME --role ROLE
   token      create NAME | list [NAME] | revoke TOKEN
   flow       check FILE | import FILE | export NAME
-  examples   import NAME FILE
+  examples   import NAME FILE | retrain NAME | promote NAME VERSION
   run        FLOW (--input JSON | --file ROWS) [--wait]
   metrics    Print the metrics of all workers
   prune      Delete runs that ended more than --days N ago

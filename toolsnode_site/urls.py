@@ -25,5 +25,6 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("engine.urls")),
     path("", include("review.urls")),
+    path("", include("review.learning.urls")),
     path("quality/", include("review.quality.urls")),
 ]

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine.classifier import Imported, import_examples, read_examples
 from engine.classifier.importing import check_name
+from engine.classifier.keeping import uses_by_set
 from engine.core.definition import LONGEST_NAME
 from engine.core.errors import InvalidInput
 from engine.files import Options
@@ -33,6 +34,12 @@ class UploadForm(forms.Form):
     encoding = forms.CharField(
         label=_("Encoding"), required=False, help_text=_("Only if it is not UTF-8: cp1252 or gb18030, say.")
     )
+    features = forms.ChoiceField(
+        label=_("Train on"),
+        choices=ExampleSet.Features.choices,
+        required=False,
+        help_text=_("Embeddings are more accurate for English, and need the embeddings extra."),
+    )
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -48,9 +55,8 @@ class UploadForm(forms.Form):
         """Imports the file, or adds its faults to the form."""
         upload, options = self.cleaned_data["file"], Options(encoding=self.cleaned_data["encoding"] or None)
         try:
-            return import_examples(
-                self.cleaned_data["name"], read_examples(upload.file, upload.name, options)
-            )
+            rows = read_examples(upload.file, upload.name, options)
+            return import_examples(self.cleaned_data["name"], rows, self.cleaned_data["features"])
         except InvalidInput as error:
             for fault in error.faults:
                 self.add_error("file", str(fault))
@@ -67,15 +73,17 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
 
     @admin.display(description=_("examples"))
     def examples(self, example_set: ExampleSet) -> int:
-        return sum(example_set.current.label_counts.values()) if example_set.current else 0
+        return example_set.current.rows if example_set.current else 0
 
     @admin.display(description=_("labels"))
     def labels(self, example_set: ExampleSet) -> int:
         return len(example_set.current.label_counts) if example_set.current else 0
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """The sets alone: Django would list every example."""
-        return [str(each) for each in objs], {gettext("example sets"): len(objs)}, set(), []
+        """The sets alone: Django would list every example. A set that a flow version names is protected."""
+        uses = uses_by_set()
+        users = dict.fromkeys(version for each in objs for version, _model in uses.get(each.name, ()))
+        return [str(each) for each in objs], {gettext("example sets"): len(objs)}, set(), list(users)
 
     def changeform_view(
         self,
@@ -92,7 +100,8 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
         if object_id and example_set is None:
             raise Http404
         data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        form = UploadForm(data, files, initial={"name": example_set and example_set.name})
+        initial = {"name": example_set.name, "features": example_set.features} if example_set else {}
+        form = UploadForm(data, files, initial=initial)
         form.fields["name"].disabled = example_set is not None
         if form.is_valid() and (imported := form.save()):
             return self._report(request, imported, added=example_set is None)
@@ -113,6 +122,8 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
         if imported.respelled:
             pairs = ", ".join(f"{old} → {new}" for old, new in list(imported.respelled.items())[:10])
             messages.warning(request, gettext("Spellings of one label were merged: %s") % pairs)
+        if imported.warning:
+            messages.warning(request, imported.warning)
         if imported.trained:
             text = gettext("Trained the model %(model)s.") % {"model": model}
             (self.log_addition if added else self.log_change)(request, model.example_set, text)

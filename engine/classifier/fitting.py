@@ -29,7 +29,7 @@ def fit(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32
 
 
 def fit_apart(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None) -> Fitted:
-    """Like `fit`. Raises `ToolError` if the process fails."""
+    """Like `fit`. Raises `ToolError` if the process fails, which is retryable if it was killed."""
     given: Arrays = {"texts": pack_texts(list(texts)), "labels": pack_texts(list(labels))}
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
@@ -39,7 +39,10 @@ def fit_apart(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.f
     )
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ToolError(f"Training ended with status {done.returncode}. {last_words}".strip())
+        raise ToolError(
+            f"Training ended with status {done.returncode}. {last_words}".strip(),
+            retryable=done.returncode < 0,
+        )
     found = read_arrays(done.stdout)
     accuracy = float(found["accuracy"]) if "accuracy" in found else None
     return Fitted(str(found["features"]), found["model"].tobytes(), accuracy)

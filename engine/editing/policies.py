@@ -42,6 +42,7 @@ def _review() -> Fields:
         "editable": _field("array", _("Input fields that a reviewer may change"), items=words),
         "audit": _field("number", _("Share to audit at random"), default=0),
         "agree_on": _field("array", _("Output fields that count toward agreement"), items=words),
+        "reuse": _field("boolean", _("Reuse a past decision on the same input"), default=False),
         "priority": _field("integer", _("Priority"), default=0),
         "quorum": _field("integer", _("People who must agree"), default=1),
         "deadline": _field("number", _("Deadline, in seconds")),

@@ -56,6 +56,10 @@ class TrainedModel(models.Model):
         return f"{self.example_set.name}@{self.number}"
 
     @property
+    def embeds(self) -> bool:
+        return not self.features.startswith("tfidf")
+
+    @property
     def rows(self) -> int:
         return int(sum(self.label_counts.values()))
 

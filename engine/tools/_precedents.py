@@ -9,7 +9,7 @@ import numpy as np
 
 from engine import desk
 from engine.classifier.tfidf import Tfidf
-from engine.conversations import messages_of, reply_of
+from engine.conversations import FIRST_ASKED, messages_of, reply_of
 from engine.core.context import ExecutionContext
 from engine.core.values import JsonObject, dump, load
 from engine.middleware.batching import Batcher
@@ -24,7 +24,8 @@ _NODES_IN_MEMORY = 16
 async def precedents(input_data: JsonObject, context: ExecutionContext) -> list[JsonObject]:
     """The most similar comes last. The question itself is never among them."""
     node = re.sub(r"\[\d+\]", "", context.node)
-    return await _finder.ask((context.flow, node, dump(context.config), _wording(_turns(input_data))))
+    wordings = [_wording(_turns(each)) for each in (input_data, context.memo.get(FIRST_ASKED, input_data))]
+    return await _finder.ask((context.flow, node, dump(context.config), wordings))
 
 
 class _Index:
@@ -39,13 +40,13 @@ class _Index:
             self._features = Tfidf.fit(self._wordings, _MOST_TERMS)
             self._matrix = self._features.transform(self._wordings)
 
-    def nearest(self, wording: str) -> list[JsonObject]:
+    def nearest(self, wording: str, *own: str) -> list[JsonObject]:
         if not self._wordings:
             return []
         scores = (self._matrix @ self._features.transform([wording]).T).toarray().ravel()
         best = (self._wordings[row] for row in np.argsort(-scores, kind="stable") if scores[row] > 0)
         # Were this step drawn, an answer to its very input would make its audit worthless.
-        chosen = list(islice((each for each in best if each != wording), self._count))
+        chosen = list(islice((each for each in best if each not in (wording, *own)), self._count))
         return [turn for each in reversed(chosen) for turn in self._examples[each]]
 
 
@@ -54,9 +55,9 @@ def _index(flow: str, node: str, config: str, period: int) -> _Index:
     return _Index(flow, node, load(config))
 
 
-def _find_all(questions: list[tuple[str, str, str, str]]) -> list[list[JsonObject]]:
+def _find_all(questions: list[tuple[str, str, str, list[str]]]) -> list[list[JsonObject]]:
     period = int(time.monotonic() // _FRESH_SECONDS)
-    return [_index(flow, node, config, period).nearest(wording) for flow, node, config, wording in questions]
+    return [_index(flow, node, config, period).nearest(*own) for flow, node, config, own in questions]
 
 
 def _turns(input_data: JsonObject) -> list[JsonObject]:

@@ -13,7 +13,7 @@ from django.db import IntegrityError, connections, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from engine.core.errors import ToolsNodeError, printable
+from engine.core.errors import ToolError, ToolsNodeError, printable
 from review.learning.models import UNFINISHED, Job, JobStatus
 
 logger = logging.getLogger(__name__)
@@ -37,6 +37,8 @@ def work_off(kind: type[_J], work: Callable[[_J], None]) -> None:
             except Lost:
                 raise
             except ToolsNodeError as error:
+                if isinstance(error, ToolError) and error.retryable and job.tries < _MOST_TRIES:
+                    return  # A signal to the whole worker may end its child first.
                 finish(job, error=printable(str(error)))
             except DatabaseError:
                 raise  # The lease runs out, and the job is tried again.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from engine import flows
+from engine.conversations import FIRST_ASKED
 from engine.core.attempt import attempt, context_for
 from engine.core.errors import Conflict, InvalidInput, ToolError
 from engine.core.inputs import read
@@ -88,7 +89,7 @@ class _Replayer:
             fallback=False,
             missing={},
             shared_data=tree.run.shared_data if tree else None,
-            memo=None,
+            memo={FIRST_ASKED: task.input or {}} if self.use.tool.name == "llm" else None,
             started_at=time.time(),
         )
 

@@ -88,7 +88,10 @@ class _Rescorer:
         texts = {each.task.pk: (each.task.input or {}).get("text") for each in others}
         # Nothing trains on a drawn step, unless someone has imported its text as an example by hand.
         unseen = {pk: t for pk, t in texts.items() if isinstance(t, str) and t.strip() not in self._examples}
-        answers = predict(self.name, self.model, list(unseen.values())) if unseen else []
+        try:
+            answers = predict(self.name, self.model, list(unseen.values())) if unseen else []
+        except ToolError as error:
+            raise InvalidInput(Fault(("model",), str(error))) from None
         outputs = dict(zip(unseen, answers, strict=True))
         return [
             each.proposing(outputs[each.task.pk], self.maker) if each.task.pk in outputs else each

@@ -50,6 +50,11 @@ async function publish() {
 }
 
 element("save").addEventListener("click", save);
+element("replay")?.addEventListener("click", async () => {
+  await inTurn(() => {}); // What is being typed counts too.
+  if (unsaved()) await save();
+  if (!unsaved()) location.assign(element("replay").dataset.page);
+});
 element("publish").addEventListener("click", () => inTurn(publish));
 element("discard").addEventListener("click", () => inTurn(async () => (await ask("discarding")) && write("discard")));
 addEventListener("beforeunload", (event) => unsaved() && !leaving && event.preventDefault());
