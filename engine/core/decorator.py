@@ -18,6 +18,9 @@ Function = Callable[..., Any]
 class FunctionTool(ToolsNode):
     """A decorated function. Calling it calls the function, as if it were not decorated."""
 
+    # A template calls whatever is callable, so listing the tool on a page would run it.
+    do_not_call_in_templates = True
+
     def __init__(self, function: Function, attributes: dict[str, Any]) -> None:
         update_wrapper(self, function)
         self._function = function

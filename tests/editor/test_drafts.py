@@ -2,6 +2,8 @@
 
 import pytest
 
+from engine import tool
+from engine.catalog import registry
 from engine.drafts import draft_plan
 from engine.flows import current_version, publish_flow
 from engine.models import Flow, FlowDraft, FlowVersion
@@ -112,3 +114,18 @@ def test_only_an_unused_flow_can_be_deleted(visit, run_of):
         url = f"{ADMIN}/{Flow.objects.get(name=name).pk}/delete/"
         assert visit("admin").post(url, {"post": "yes"}).status_code == status
     assert [flow.name for flow in Flow.objects.all()] == ["greet", "ran"]
+
+
+def test_the_palette_lists_a_function_tool_without_calling_it(visit, monkeypatch):
+    calls = []
+
+    @tool
+    def ring_bell() -> dict:
+        """Rings it once."""
+        calls.append(1)
+        return {}
+
+    monkeypatch.setitem(registry().tools, "ring_bell", ring_bell)
+    page = visit("admin").get(f"{ADMIN}/add/").text
+    assert 'data-name="ring_bell" title="Rings it once."' in page
+    assert not calls
