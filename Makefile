@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 EMBEDDED := env -u DATABASE_URL -u REDIS_URL
 SCRATCH := $(EMBEDDED) TOOLSNODE_HOME=build/home TOOLSNODE_TOOLS=
 
-.PHONY: demo test bench chaos lint format constraints system
+.PHONY: demo test bench chaos lint format messages constraints system
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -36,6 +36,12 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Brings each catalogue up to date with the source, and compiles it. ADD=de starts a new language.
+messages: $(VENV)/.installed system
+	$(SCRATCH) $(BIN)/toolsnode makemessages $(if $(ADD),--locale $(ADD),--all) --extension html,py \
+		--ignore benchmarks --ignore build --ignore tests --add-location file --no-obsolete --no-wrap
+	cd toolsnode_site && $(abspath $(BIN))/django-admin compilemessages
 
 system:
 	@.ci/system-packages

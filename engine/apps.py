@@ -4,6 +4,7 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
 from django.db.models.signals import post_migrate
+from django.utils.translation import gettext_lazy as _
 
 from engine import chores
 from engine.core.limits import LIMITS
@@ -12,7 +13,7 @@ from engine.credentials import conceal_all
 
 class EngineConfig(AppConfig):
     name = "engine"
-    verbose_name = "Flows"
+    verbose_name = _("Flows")
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:

@@ -70,6 +70,8 @@ class Queue(models.Model):
 
     class Meta:
         ordering = ["name"]
+        verbose_name = _("queue")
+        verbose_name_plural = _("queues")
 
     def __str__(self) -> str:
         return self.name

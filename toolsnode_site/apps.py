@@ -1,12 +1,13 @@
 from django.apps import AppConfig
 from django.conf import settings
+from django.utils.translation import gettext_lazy as _
 
 from engine import chores
 
 
 class SiteConfig(AppConfig):
     name = "toolsnode_site"
-    verbose_name = "Accounts"
+    verbose_name = _("Accounts")
 
     def ready(self) -> None:
         from toolsnode_site.housekeeping import keep_house

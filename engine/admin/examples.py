@@ -65,7 +65,7 @@ class UploadForm(forms.Form):
 
 @admin.register(ExampleSet)
 class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignore]
-    list_display = ["name", "examples", "labels", "current__number", "current__trained_at"]
+    list_display = ["name", "examples", "labels", "version", "trained"]
     search_fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ExampleSet]:
@@ -78,6 +78,14 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
     @admin.display(description=_("labels"))
     def labels(self, example_set: ExampleSet) -> int:
         return len(example_set.current.label_counts) if example_set.current else 0
+
+    @admin.display(description=_("Version"), ordering="current__number")
+    def version(self, example_set: ExampleSet) -> object:
+        return example_set.current and example_set.current.number
+
+    @admin.display(description=_("Trained"), ordering="current__trained_at")
+    def trained(self, example_set: ExampleSet) -> object:
+        return example_set.current and example_set.current.trained_at
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """The sets alone: Django would list every example. A set that a flow version names is protected."""

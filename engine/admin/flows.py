@@ -38,10 +38,18 @@ nodes: {}
 
 @admin.register(Flow)
 class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
-    list_display = ["name", "current__number", "current__published_at", "publisher"]
+    list_display = ["name", "version", "published", "publisher"]
     list_select_related = ["current__published_by"]
     search_fields = ["name"]
     actions = None
+
+    @admin.display(description=gettext_lazy("Version"), ordering="current__number")
+    def version(self, flow: Flow) -> object:
+        return flow.current and flow.current.number
+
+    @admin.display(description=gettext_lazy("Published"), ordering="current__published_at")
+    def published(self, flow: Flow) -> object:
+        return flow.current and flow.current.published_at
 
     @admin.display(description=gettext_lazy("Published by"))
     def publisher(self, flow: Flow) -> object:

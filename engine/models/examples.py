@@ -12,7 +12,7 @@ class ExampleSet(models.Model):
         TFIDF = "tfidf", _("Wording (TF-IDF)")
         EMBEDDINGS = "embeddings", _("Meaning and wording (embeddings)")
 
-    name = models.CharField(max_length=LONGEST_NAME, unique=True)
+    name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("TrainedModel", models.SET_NULL, null=True, related_name="+", editable=False)
     features = models.CharField(max_length=16, choices=Features, default=Features.TFIDF)
     """Those of the models that are trained from now on."""
@@ -22,6 +22,8 @@ class ExampleSet(models.Model):
 
     class Meta:
         ordering = ["name"]
+        verbose_name = _("example set")
+        verbose_name_plural = _("example sets")
 
     def __str__(self) -> str:
         return self.name

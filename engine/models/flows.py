@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from engine.core.definition import LONGEST_NAME
 from engine.models.fields import JSONTextField
@@ -8,11 +9,13 @@ from engine.models.fields import JSONTextField
 class Flow(models.Model):
     """A named graph. `engine.flows` publishes its versions."""
 
-    name = models.CharField(max_length=LONGEST_NAME, unique=True)
+    name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("FlowVersion", models.PROTECT, null=True, related_name="+", editable=False)
 
     class Meta:
         ordering = ["name"]
+        verbose_name = _("flow")
+        verbose_name_plural = _("flows")
 
     def __str__(self) -> str:
         return self.name

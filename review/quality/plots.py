@@ -31,6 +31,7 @@ def reliability(labelled: Sequence[Draw]) -> list[Line]:
         band = 1 - upper_bound(count - right, count, RISK / 2), upper_bound(right, count, RISK / 2)
         points.append(Point(fmean(score for score, __ in members), right / count, band))
     diagonal = Line(_("Agreement equal to confidence"), [Point(0, 0), Point(1, 1)], "neutral", dashed=True)
+    # xgettext: no-python-format
     return [Line(_("Agreement, with its 95% interval"), points), diagonal] if points else []
 
 

@@ -28,4 +28,5 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(deploy, tmp_path):
     assert str(installed) in demo.output
     with httpx.Client(base_url=site.url, trust_env=False) as client:
         assert "/static/css/tokens.css" in client.get("/login/").text
+        assert "登录 ToolsNode" in client.get("/login/", headers={"Accept-Language": "zh-CN"}).text
         assert client.get("/static/css/tokens.css").content == (ROOT / "static/css/tokens.css").read_bytes()
