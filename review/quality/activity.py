@@ -9,6 +9,7 @@ from django.utils import dateformat, timezone
 
 from engine.charts import Point
 from engine.core.states import StepStatus
+from engine.core.values import JsonObject
 from engine.models import Run, Step
 from engine.transitions.starting import ordered_ids
 
@@ -35,11 +36,15 @@ def review_rate(flow_id: int, path: str, *, mapped: bool) -> list[Point]:
         some = runs.filter(id__gte=_id_at(start), id__lt=_id_at(end)).values("id")[:_RUNS_A_PERIOD]
         steps = Step.objects.filter(run__in=some, name__regex=name, status__in=_OUTCOMES)
         notes = steps.values_list("notes", flat=True)[:_STEPS_A_PERIOD]
-        if asked := ["ticket" in (each or ()) for each in notes]:
+        if asked := [_went_to_a_person(each or {}) for each in notes]:
             moment = timezone.localtime(max(start, first))
             label = dateformat.format(moment, "H:i" if now - first < timedelta(days=1) else "j M H:i")
             points.append(Point(moment.timestamp(), sum(asked) / len(asked), label=label))
     return points
+
+
+def _went_to_a_person(notes: JsonObject) -> bool:
+    return "ticket" in notes and "reused_from" not in notes.get("decision", ())
 
 
 def _id_at(moment: datetime) -> UUID:
