@@ -3,11 +3,12 @@
 from typing import Any
 
 from django.contrib.auth import get_user_model
+from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.live import announce
-from review import access, claims
+from review import access, auditing, claims
 from review.models import IS_OPEN, Task
 from review.queues import topics
 
@@ -18,20 +19,25 @@ def assign(task_id: int, name: str, *, user: Any) -> None:
         raise Forbidden("Your role may not assign tasks.")
     task = access.decidable_task(user, task_id, brief=True)
     assignee = _eligible(task, name)
-    _hand_over(task, assignee=assignee)
+    with transaction.atomic():
+        _hand_over(task, assignee=assignee)
+        auditing.record_on_task("task.assigned", user, task, to=assignee.get_username())
 
 
 def set_free(task_id: int, user: Any) -> None:
     """Ends the task's assignment and its claim. Only operators may end another person's."""
     task = access.decidable_task(user, task_id, brief=True)
-    if access.manages(user):
-        _hand_over(task, assignee=None)
-    elif Task.objects.filter(IS_OPEN, claims.free_for(user), id=task_id).update(
-        assignee=None, **claims.NOBODY
-    ):
-        announce(*topics([task.queue_id]))
-    else:
-        raise Conflict(claims.obstacle(Task.objects.get(id=task_id), user))
+    with transaction.atomic():
+        if access.manages(user):
+            _hand_over(task, assignee=None)
+        elif Task.objects.filter(IS_OPEN, claims.free_for(user), id=task_id).update(
+            assignee=None, **claims.NOBODY
+        ):
+            announce(*topics([task.queue_id]))
+        else:
+            raise Conflict(claims.obstacle(Task.objects.get(id=task_id), user))
+        if task.assignee:
+            auditing.record_on_task("task.unassigned", user, task, was=task.assignee.get_username())
 
 
 def candidates(task: Task) -> list[str]:

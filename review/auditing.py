@@ -30,6 +30,11 @@ def record_decision(run: Any, task: Task, decision: Decision) -> None:
     )
 
 
+def record_on_task(event: str, by: Any, task: Task, **details: Any) -> None:
+    facts = {"flow": task.flow.name, "run": task.run_id, "step": task.step, "queue": task.queue_id}
+    journal.record(event, by, f"task {task.pk}", **facts, **details)
+
+
 def record_deadlines(actions: dict[Task, Any]) -> None:
     if not actions:
         return

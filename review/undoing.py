@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import Conflict
 from engine.transitions import held_run
-from review import access, claims
+from review import access, auditing, claims
 from review.models import Decision, DecisionState, Task
 from review.settling import reconsider
 
@@ -24,6 +24,8 @@ def undo(task_id: int, user: Any) -> Decision:
         decision = _undoable(task, user)
         decision.state = DecisionState.UNDONE
         decision.save(update_fields=["state"])
+        # Not what the answer was: the others in a quorum have yet to give theirs.
+        auditing.record_on_task("task.undone", user, task)
         reconsider(held, task)
         claims.claim(task_id, user)
     return decision

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 EVENTS = {
     "task.decided": _("Task decided"),
+    "task.undone": _("Decision undone"),
+    "task.assigned": _("Task assigned"),
+    "task.unassigned": _("Assignment ended"),
     "run.rerun": _("Run rerun"),
     "run.cancelled": _("Run cancelled"),
     "flow.published": _("Flow published"),

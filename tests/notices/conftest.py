@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from aiosmtpd.controller import Controller
 
-from tests.review.conftest import admin, pause, sign_in, work  # noqa: F401
+from tests.review.conftest import admin, hold, pause, sign_in, work  # noqa: F401
 from tests.support.processes import free_port
 
 

@@ -36,6 +36,20 @@ def test_a_runs_story_is_kept_after_the_run_is_gone(pause, api_as, work, sign_in
     assert AuditEntry.objects.get(event="task.decided", run=run).details["comment"] == "fine\0"
 
 
+def test_assigning_and_undoing_are_logged_but_claims_and_refusals_are_not(pause, hold, api_as):
+    task, operator, reviewer = f"/tasks/{pause()['id']}", api_as("operator"), api_as("reviewer")
+    for name in ("viewer", "reviewer"):
+        operator.post(f"{task}/assign", {"user": name})
+    for step in ("claim", "release", "claim", "release", "decision", "undo", "undo"):
+        reviewer.post(f"{task}/{step}", {"action": "accept"})
+    where = {"step": "judge", "queue": "default"}
+    assert logged("event", "actor", "details", event__startswith="task.") == [
+        ("task.assigned", "operator", where | {"to": "reviewer"}),
+        ("task.unassigned", "reviewer", where | {"was": "reviewer"}),
+        ("task.undone", "reviewer", where),
+    ]
+
+
 def test_a_deadlines_decision_is_credited_to_it(admin, work):
     admin.start(admin.publish(pausing_flow("late", review={"deadline": 0.05, "on_deadline": "accept"})))
     [(actor, details)] = until(lambda: (work(), logged("actor", "details", event="task.decided"))[1])
