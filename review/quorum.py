@@ -24,6 +24,12 @@ def weigh(task: Task, answers: Sequence[Decision]) -> tuple[Decision | None, boo
     return (answers[-1] if len({each.user_id for each in answers}) >= task.quorum else None), False
 
 
+def objects(task: Task, answers: Sequence[Decision]) -> bool:
+    """Whether anybody has answered otherwise than by accepting."""
+    accepting = _meaning(task, Decision(task=task, action=Action.ACCEPT))
+    return any(_meaning(task, each) != accepting for each in answers)
+
+
 def visible_answers(task: Task, user: Any) -> list[Decision]:
     """Until a task is settled, people see their own answer only. An operator sees those that disagree."""
     if task.is_open and not task.answers:

@@ -51,9 +51,10 @@ def reconsider(held: HeldRun, task: Task) -> None:
         verdict.queue_id = task.queue_id
         settle(held, task, verdict)
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
-    elif verdict or task.settles_at:
-        # An answer that came in time is not overtaken by the deadline while it is held.
-        held.suspend_deadline(task.step, suspended=bool(verdict))
+    else:
+        # The deadline neither overtakes a held answer that came in time, nor accepts over an objection.
+        objected = _accepts_when_late(held, task) and quorum.objects(task, answers)
+        held.suspend_deadline(task.step, suspended=bool(verdict) or objected)
     Task.objects.filter(id=task.pk).update(
         status=TaskStatus.DECIDED if verdict else TaskStatus.OPEN,
         closed_at=(task.closed_at or now) if verdict else None,
@@ -62,6 +63,11 @@ def reconsider(held: HeldRun, task: Task) -> None:
         disputed=disputed,
     )
     announce(*topics([task.queue_id]))
+
+
+def _accepts_when_late(held: HeldRun, task: Task) -> bool:
+    review = held.node(task.step).review
+    return review is not None and review.policy.on_deadline == Action.ACCEPT
 
 
 def settle_due() -> None:

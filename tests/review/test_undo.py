@@ -132,6 +132,25 @@ def test_a_deadline_waits_for_a_held_decision(pause, hold, admin, work, pass_dea
     assert admin.get(f"/tasks/{task['id']}").json()["decision"]["by_deadline"] == undone
 
 
+@pytest.mark.parametrize(
+    ("action", "undone", "status"),
+    [("accept", False, "succeeded"), ("reject", False, "waiting"), ("reject", True, "succeeded")],
+)
+def test_a_deadline_does_not_accept_what_one_of_a_quorum_refused(
+    pause, hold, admin, work, pass_deadline, action, undone, status
+):
+    task = pause(
+        review={"before": True, "below": None, "quorum": 2, "deadline": 500, "on_deadline": "accept"}
+    )
+    admin.decide(task, action)
+    pass_deadline()
+    work()
+    if undone:
+        undo(admin, task)
+        work()
+    assert admin.run(task["run"])["status"] == status
+
+
 def test_a_deadline_comes_back_with_a_run_that_was_cancelled_during_a_hold(
     pause, hold, admin, work, pass_deadline
 ):
