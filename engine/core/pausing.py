@@ -102,6 +102,8 @@ def _prompt(tree: Tree, slot: Slot, proposal: JsonObject | None, confidence: flo
     review = slot.node.review
     if review is None or review.prompt is None:
         return ""
+    if proposal is None and "output" in review.prompt.names:
+        return ""  # It would ask about "null". The page has a question of its own for each reason.
     try:
         return printable(as_text(evaluate(tree, slot, review.prompt, output=proposal, confidence=confidence)))
     except (ToolError, TypeError, ValueError) as error:

@@ -11,6 +11,11 @@ def post(api, task, action, **body):
     return api.post(f"/tasks/{task['id']}/decision", json={"action": action, **body})
 
 
+def test_a_prompt_about_the_output_is_left_out_where_there_is_none(pause):
+    for prompt, asked in (("Is {{ output.label }} right?", ""), ("What is {{ input.text }}?", "What is hi?")):
+        assert pause(config={"fail": True}, review={"prompt": prompt})["prompt"] == asked
+
+
 def test_a_task_says_what_paused_and_what_came_before(pause, admin):
     task = pause(review={"prompt": "Is {{ output.label }} right?"})
 
