@@ -22,7 +22,6 @@ from review.quality.nodes import find_node, is_mapped
 from review.quality.overview import standing_of
 from review.quality.publishing import fits
 from review.quality.sampling import Sample, take_sample
-from review.quality.watching import watch_certificates
 from review.words import answer_word
 
 NEWEST = 2000
@@ -48,7 +47,6 @@ class Report:
         self.flow_id = flows.current_ids(flow)[0]
         self.policy = self.node.review.policy if self.node.review else Review()
         self.fields = fields_of(self.node)
-        watch_certificates(flow=self.flow_id, node=path)
         self._checks = list(Certificate.objects.filter(flow=self.flow_id, node=path).order_by("-id"))
         self.standing = standing_of(self.node, self._checks)
         self.fault = ""
