@@ -45,6 +45,11 @@ class BodyParser(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
         return parse_object(request.body)
 
+    def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
+        """An empty parameter is an absent one."""
+        given = super().parse_querydict(data, list_fields, request)
+        return {name: value for name, value in given.items() if value != ""}
+
 
 class BodyRenderer(BaseRenderer):
     media_type = "application/json"
