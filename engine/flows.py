@@ -15,7 +15,7 @@ from engine.core.compiler import check_definition, compile_published, sub_flow_n
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.plan import Plan
 from engine.core.source import Source, to_yaml
-from engine.core.stand_ins import without_effects
+from engine.core.stand_ins import for_test
 from engine.core.values import JsonObject, dump
 from engine.models import Flow, FlowVersion
 
@@ -145,7 +145,7 @@ def _plan(version_id: int, pins: tuple[tuple[str, int], ...]) -> Plan:
     sub_flows = {name: _stored(pinned).definition for name, pinned in pins}
     version = _stored(version_id)
     plan = compile_published(version.definition, registry(), sub_flows)
-    return without_effects(plan) if version.test == FlowVersion.Test.WITHOUT_EFFECTS else plan
+    return for_test(plan, effects=version.test == FlowVersion.Test.WITH_EFFECTS) if version.test else plan
 
 
 @lru_cache(maxsize=2048)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from engine.charts import Columns
 from engine.core.states import ENDED, RunStatus
+from engine.flows import TEST_FLOW
 from engine.models import Flow, Run
 from engine.readings import last_hour
 from engine.workers import crew
@@ -44,14 +45,16 @@ def overview(user: Any) -> dict[str, Any]:
             (_("Failed"), "failed", "bad"),
         )
     ]
-    states = [_count(status) for status in RunStatus]
+    tests = Flow.objects.filter(name=TEST_FLOW).values_list("id", flat=True).first()
+    runs = Run.objects.exclude(flow=tests) if tests else Run.objects.all()
+    states = [_count(runs, status) for status in RunStatus]
     return {
         "states": states,
         "most_runs": max(state.count for state in states),
         "minutes": [datetime.fromtimestamp(minute * 60, UTC) for minute in hour.outcomes],
         "layers": [layer for layer in layers if any(layer.values)],
         "calls": sum(sum(layer.values) for layer in layers),
-        "failing_flows": _failures(),
+        "failing_flows": _failures(runs),
         "failing_nodes": sorted((n for n in hour.nodes if n.failed), key=lambda n: -n.failed)[:MOST_LISTED],
         "slow_nodes": sorted(hour.nodes, key=lambda node: -node.mean)[:MOST_LISTED],
         "queues": _queues(user),
@@ -59,20 +62,20 @@ def overview(user: Any) -> dict[str, Any]:
     }
 
 
-def _runs(status: RunStatus) -> QuerySet[Run]:
+def _runs(runs: QuerySet[Run], status: RunStatus) -> QuerySet[Run]:
     """Newest first. Of those that have ended, only the ones that started in the last day."""
-    runs = Run.objects.filter(status=status).order_by("-id")
+    runs = runs.filter(status=status).order_by("-id")
     # An id begins with its run's start, in milliseconds.
     return runs.filter(id__gte=UUID(int=int((time.time() - DAY) * 1000) << 80)) if status in ENDED else runs
 
 
-def _count(status: RunStatus) -> Figure:
-    count = _runs(status).values("id")[: RUN_CAP + 1].count()
+def _count(runs: QuerySet[Run], status: RunStatus) -> Figure:
+    count = _runs(runs, status).values("id")[: RUN_CAP + 1].count()
     return Figure(status.value, min(count, RUN_CAP), count > RUN_CAP)
 
 
-def _failures() -> list[Figure]:
-    flows = list(_runs(RunStatus.FAILED).values_list("flow_id", flat=True)[: COUNT_CAP + 1])
+def _failures(runs: QuerySet[Run]) -> list[Figure]:
+    flows = list(_runs(runs, RunStatus.FAILED).values_list("flow_id", flat=True)[: COUNT_CAP + 1])
     worst = dict(Counter(flows[:COUNT_CAP]).most_common(MOST_LISTED))
     names = dict(Flow.objects.filter(id__in=worst).values_list("id", "name"))
     return [Figure(names.get(flow, ""), count, len(flows) > COUNT_CAP) for flow, count in worst.items()]

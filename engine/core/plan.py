@@ -40,6 +40,8 @@ class ToolUse:
     rate_limit: str | None = None
     layers: tuple[Layer, ...] = ()
     """The flow's layers, then the node's."""
+    measured: bool = True
+    """Whether its attempts count in the flow's metrics. Those of test runs and replays do not."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,4 +1,4 @@
-"""A plan for a test run, in which no tool that may have a side effect is called."""
+"""A plan for a test run, which counts in no metric, and calls tools with side effects only if asked."""
 
 from dataclasses import replace
 from functools import cache
@@ -26,8 +26,11 @@ class StandIn(ToolsNode):
         return _blank_fields(self._schema)
 
 
-def without_effects(plan: Plan) -> Plan:
-    """The plan with a `StandIn` for every such tool, in maps, sub-flows, tool calls and fallbacks too."""
+def for_test(plan: Plan, *, effects: bool) -> Plan:
+    """Without `effects`, a `StandIn` replaces each such tool, in maps, sub-flows, calls and fallbacks too."""
+
+    def tried(use: ToolUse | None) -> ToolUse | None:
+        return use and replace(use if effects else _harmless(use), measured=False)
 
     @cache
     def flow(each: Plan) -> Plan:
@@ -36,8 +39,8 @@ def without_effects(plan: Plan) -> Plan:
     def node(each: NodePlan) -> NodePlan:
         return replace(
             each,
-            use=_harmless(each.use),
-            fallback_use=_harmless(each.fallback_use),
+            use=tried(each.use),
+            fallback_use=tried(each.fallback_use),
             each=each.each and node(each.each),
             flow=each.flow and flow(each.flow),
             calls={name: node(call) for name, call in each.calls.items()},
@@ -46,8 +49,8 @@ def without_effects(plan: Plan) -> Plan:
     return flow(plan)
 
 
-def _harmless(use: ToolUse | None) -> ToolUse | None:
-    if use is None or use.effect is Effect.NONE:
+def _harmless(use: ToolUse) -> ToolUse:
+    if use.effect is Effect.NONE:
         return use
     # The input is still checked: a wrong mapping is what a test run is there to find.
     return replace(use, tool=StandIn(use), effect=Effect.NONE, output_schema=None, rate_limit=None, layers=())

@@ -31,7 +31,8 @@ def build_handler(use: ToolUse) -> Handler:
 def _layers(use: ToolUse) -> Iterator[Layer]:
     tool = use.tool
     yield log_attempt
-    yield Metrics(use)
+    if use.measured:
+        yield Metrics(use)
     if tracing_is_on():
         yield Tracing(use.node)
     if tool.permission:

@@ -44,7 +44,7 @@ class _Replayer:
         if node is None or node.use is None:
             raise Conflict("The node can no longer be replayed.")
         self.node, self.fields = node, fields_of(node)
-        self.use = replace(node.use, cache_ttl=None)
+        self.use = replace(node.use, cache_ttl=None, measured=False)
         self.handler: Handler = build_handler(self.use)
         self._published = dict(nodes_in(flows.current_plan(self.flow))).get(replay.node)
         self._tree: Tree | None = None

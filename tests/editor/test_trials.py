@@ -5,12 +5,14 @@ import json
 import pytest
 
 from engine.flows import TEST_FLOW, current_version, publish_flow
+from engine.middleware.tallies import render_metrics
 from engine.models import Run
 from engine.reading import read_run
 from engine.runner import execute_batch
-from engine.transitions import rerun_step
+from engine.transitions import rerun_step, start_run
 from engine.trials import start_trial
 from review.models import Decision, Task
+from tests.support.waiting import until
 
 ASKS = {"a": {"tool": "probe", "config": {"output": {"confidence": 0.1}}, "review": {"below": 0.5}}}
 
@@ -44,6 +46,21 @@ def test_tools_with_effects_are_called_only_if_asked_wherever_they_stand(try_out
     run = try_out(nodes, effects=effects)
     assert (run.status, probe.count("spare"), probe.count("risky")) == ("succeeded", 1, 5 * effects)
     assert sum(step.not_called for step in read_run(run).steps.values()) == 5 * (not effects)
+
+
+def test_the_overview_and_the_metrics_count_only_real_runs(try_out, probe, visit):
+    fails = {"tool": "probe", "config": {"fail": True}}
+    for effects in (False, True):
+        assert try_out({"tried": fails}, effects=effects).status == "failed"
+    publish_flow({"name": "example", "nodes": {"real": fails}})
+    start_run("example", {})
+    execute_batch()
+
+    figures = visit("viewer").get("/").context
+    assert {each.name: each.count for each in figures["states"] if each.count} == {"failed": 1}
+    assert [(each.name, each.count) for each in figures["failing_flows"]] == [("example", 1)]
+    until(lambda: b'node="real"' in render_metrics())
+    assert b'node="tried"' not in render_metrics()
 
 
 def test_what_follows_an_uncalled_step_gets_blanks_or_a_given_output(try_out, probe, visit):
