@@ -67,7 +67,7 @@ def reconsider(held: HeldRun, task: Task) -> None:
 
 def _accepts_when_late(held: HeldRun, task: Task) -> bool:
     review = held.node(task.step).review
-    return review is not None and review.policy.on_deadline == Action.ACCEPT
+    return review is not None and review.policy.on_deadline == "accept"
 
 
 def settle_due() -> None:
