@@ -4,13 +4,40 @@ import re
 from datetime import UTC, datetime
 
 from django.apps import apps
+from django.contrib import admin
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django_rq import get_connection, views
+from django_rq.admin import QueueAdmin
+from django_rq.models import Dashboard
 from django_rq.templatetags.django_rq import register
+
+
+class _Dashboard(QueueAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        """Less those that could only fail: the pages of a model that has no table, and rq-scheduler's."""
+        kept = [
+            each
+            for each in super().get_urls()  # type: ignore[no-untyped-call]
+            if "object_id" not in str(each.pattern) and each.name != "django_rq_scheduler_jobs"
+        ]
+        return [path("workers/<int:queue_index>/<str:key>/", self.admin_site.admin_view(_worker)), *kept]
+
+
+def _worker(request: HttpRequest, queue_index: int, key: str) -> HttpResponse:
+    # The list may be older than a worker's end, and django-rq takes for granted that it is there.
+    if not key.startswith("rq:worker:") or not get_connection().exists(key):
+        raise Http404
+    request.current_app = admin.site.name
+    return views.worker_details(request, queue_index, key)
 
 
 def adapt() -> None:
     apps.get_app_config("django_rq").verbose_name = _("Workers")
+    admin.site.unregister(Dashboard)
+    admin.site.register(Dashboard, _Dashboard)
     register.filter("timestamp_tooltip", _in_readers_zone)
     register.filter("without_handlers", _without_handlers, is_safe=True)
 

@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
+from django.http import Http404
 from django.urls import include, path, re_path
+from django.views.defaults import page_not_found
 from django.views.i18n import set_language
 
 from toolsnode_site import views
@@ -13,6 +15,7 @@ admin.site.site_header = admin.site.site_title = "ToolsNode"
 urlpatterns = [
     path("api/v1/", api.urls),
     re_path(r"^api/", no_such_route),
+    re_path(r"\x00", page_not_found, {"exception": Http404()}),  # PostgreSQL cannot even look for a NUL.
     path("", views.home, name="home"),
     path("healthz", views.healthz, name="healthz"),
     path("readyz", views.readyz, name="readyz"),
