@@ -81,7 +81,7 @@ def _claim(kind: type[_J]) -> _J | None:
 
 
 def _held(job: Job) -> QuerySet[Job]:
-    return type(job)._default_manager.filter(id=job.pk, tries=job.tries, status=JobStatus.RUNNING)
+    return type(job)._default_manager.filter(pk=job.pk, tries=job.tries, status=JobStatus.RUNNING)
 
 
 def _end() -> datetime:
