@@ -23,6 +23,8 @@ RUNS = "runs"
 
 _GROUP = "changes"
 _GATHER_SECONDS = 0.02
+_HEAD_START_SECONDS = 0.003
+"""For whoever has just committed to wake a worker or start a step, before pages take the processor."""
 _PROBE_SECONDS = 0.5
 _RETRY_SECONDS = 3.0
 _LONGEST_SILENCE = 40.0
@@ -169,6 +171,7 @@ class _Announcer:
 
     async def _send(self) -> None:
         failed_before = False
+        await asyncio.sleep(_HEAD_START_SECONDS)
         while True:
             with self._lock:
                 topics, self._topics = list(self._topics), set()

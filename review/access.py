@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from engine.core.errors import Forbidden, NotFound
-from review.models import DEFAULT_QUEUE, Task
+from review.models import DEFAULT_QUEUE, Queue, Task
 from review.queues import check_queue_name
 
 READ_TASKS = "review.view_task"
@@ -67,6 +67,18 @@ def decidable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
     """Like `readable_task`, but `Forbidden` for a role that only reads."""
     require_decider(user)
     return _one(tasks_in(decidable_queues(user)), task_id, brief)
+
+
+def task_to_decide(user: Any, task_id: int) -> Task:
+    """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
+    require_decider(user)
+    sql = """SELECT task.*, queue.undo_seconds FROM review_task AS task
+        JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s"""
+    task = next(iter(Task.objects.raw(sql, [task_id])), None) if 0 < task_id < 2**63 else None
+    if task is None or not includes(decidable_queues(user), task.queue_id):
+        raise NotFound(f"There is no task {task_id}.")
+    task.queue = Queue.from_db(None, ["name", "undo_seconds"], [task.queue_id, vars(task)["undo_seconds"]])
+    return task
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:

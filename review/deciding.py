@@ -13,7 +13,7 @@ from engine.core.values import JsonObject, digest, encode_object
 from engine.live import announce
 from engine.transitions import held_run
 from review import access
-from review.claims import NOBODY, obstacle, open_to
+from review.claims import NOBODY, free_for, obstacle, open_to
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
 from review.settling import reconsider, settle
@@ -34,7 +34,7 @@ def decide(
 
     `Conflict` if the task is closed or someone else holds it. After any refusal, nothing has changed.
     """
-    task = access.decidable_task(user, task_id)
+    task = access.task_to_decide(user, task_id)
     if not task.is_open:
         raise Conflict(obstacle(task, user))
     if user and task.barred_id == user.pk:
@@ -50,7 +50,9 @@ def decide(
         changes: dict[str, Any] = NOBODY | ({"assignee": None} if task.quorum > 1 else {})
         if at_once:
             changes = {"status": TaskStatus.DECIDED, "closed_at": now}
-        mine = Task.objects.filter(IS_OPEN, open_to(user), id=task_id, queue=task.queue_id)
+        # With neither a quorum nor a hold, no answer can be pending.
+        available = free_for(user) if at_once else open_to(user)
+        mine = Task.objects.filter(IS_OPEN, available, id=task_id, queue=task.queue_id)
         if not mine.update(**changes):
             raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:

@@ -33,7 +33,7 @@ def settle(held: HeldRun, task: Task, decision: Decision) -> None:
         decision.comment,
         decision.reused_from_id,
     )
-    held.answer(task.step, task.ticket, answer)
+    held.answer(task.step, task.ticket, answer, closing_task=True)
     decision.state = DecisionState.APPLIED
     decision.save()
     auditing.record_decision(held.record, task, decision)

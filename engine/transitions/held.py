@@ -39,8 +39,12 @@ class HeldRun:
     def check_answer(self, step: str, ticket: int, answer: Answer) -> None:
         check_answer(waiting_step(self.tree, step, ticket), answer)
 
-    def answer(self, step: str, ticket: int, answer: Answer) -> None:
-        answer_step(self.tree, waiting_step(self.tree, step, ticket), answer, time.time())
+    def answer(self, step: str, ticket: int, answer: Answer, *, closing_task: bool = False) -> None:
+        """With `closing_task`, the caller closes the task itself, and the desk is not asked to."""
+        slot = waiting_step(self.tree, step, ticket)
+        answer_step(self.tree, slot, answer, time.time())
+        if closing_task:
+            slot.step.stored_question = None
 
     def suspend_deadline(self, step: str, *, suspended: bool) -> None:
         suspend_deadline(self.tree, self.tree.find(step), suspended)
