@@ -5,24 +5,23 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('engine', '0002_layers_and_examples'),
+        ("engine", "0002_layers_and_examples"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.RenameIndex(
-            model_name='run',
-            new_name='run_by_flow_and_status',
-            old_name='run_by_flow',
+            model_name="run",
+            new_name="run_by_flow_and_status",
+            old_name="run_by_flow",
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['flow', 'id'], name='run_by_flow'),
+            model_name="run",
+            index=models.Index(fields=["flow", "id"], name="run_by_flow"),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['status', 'id'], name='run_by_status'),
+            model_name="run",
+            index=models.Index(fields=["status", "id"], name="run_by_status"),
         ),
     ]

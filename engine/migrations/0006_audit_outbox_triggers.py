@@ -2,123 +2,280 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import engine.models.fields
-import engine.models.outbox
 from django.conf import settings
 from django.db import migrations, models
 
+import engine.models.fields
+import engine.models.outbox
+
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('engine', '0005_drafts'),
+        ("engine", "0005_drafts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Lane',
+            name="Lane",
             fields=[
-                ('name', models.CharField(max_length=100, primary_key=True, serialize=False)),
-                ('lease', models.BigIntegerField(null=True)),
-                ('free_at', models.FloatField(default=0)),
-                ('failures', models.IntegerField(default=0)),
+                ("name", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("lease", models.BigIntegerField(null=True)),
+                ("free_at", models.FloatField(default=0)),
+                ("failures", models.IntegerField(default=0)),
             ],
             options={
-                'default_permissions': (),
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
-            name='AuditEntry',
+            name="AuditEntry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('event', models.CharField(max_length=40)),
-                ('actor', models.CharField(blank=True, max_length=150)),
-                ('flow', models.TextField(blank=True)),
-                ('run', models.UUIDField(null=True)),
-                ('subject', models.TextField(blank=True)),
-                ('details', engine.models.fields.JSONTextField(default=dict)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("event", models.CharField(max_length=40)),
+                ("actor", models.CharField(blank=True, max_length=150)),
+                ("flow", models.TextField(blank=True)),
+                ("run", models.UUIDField(null=True)),
+                ("subject", models.TextField(blank=True)),
+                ("details", engine.models.fields.JSONTextField(default=dict)),
             ],
             options={
-                'verbose_name': 'audit entry',
-                'verbose_name_plural': 'audit log',
-                'default_permissions': ['view'],
-                'indexes': [models.Index(fields=['at', 'id'], name='audit_by_at'), models.Index(fields=['event', 'id'], name='audit_by_event'), models.Index(fields=['actor', 'id'], name='audit_by_actor'), models.Index(fields=['flow', 'id'], name='audit_by_flow'), models.Index(fields=['run', 'id'], name='audit_by_run'), models.Index(fields=['subject', 'id'], name='audit_by_subject')],
+                "verbose_name": "audit entry",
+                "verbose_name_plural": "audit log",
+                "default_permissions": ["view"],
+                "indexes": [
+                    models.Index(fields=["at", "id"], name="audit_by_at"),
+                    models.Index(fields=["event", "id"], name="audit_by_event"),
+                    models.Index(fields=["actor", "id"], name="audit_by_actor"),
+                    models.Index(fields=["flow", "id"], name="audit_by_flow"),
+                    models.Index(fields=["run", "id"], name="audit_by_run"),
+                    models.Index(fields=["subject", "id"], name="audit_by_subject"),
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Callback',
+            name="Callback",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('secret', models.CharField(default=engine.models.outbox.new_secret, editable=False, max_length=64, verbose_name='generated secret')),
-                ('secret_credential', models.SlugField(blank=True, db_index=False, help_text='The name of a credential that holds a whsec_ secret, to use instead of the generated one.', verbose_name='secret from a credential')),
-                ('address', models.CharField(help_text="A URL. If the URL is itself a secret, as Slack's are, write credential:NAME.", max_length=2000, verbose_name='address')),
-                ('enabled', models.BooleanField(default=True, verbose_name='enabled')),
-                ('flow', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='engine.flow', verbose_name='flow')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "secret",
+                    models.CharField(
+                        default=engine.models.outbox.new_secret,
+                        editable=False,
+                        max_length=64,
+                        verbose_name="generated secret",
+                    ),
+                ),
+                (
+                    "secret_credential",
+                    models.SlugField(
+                        blank=True,
+                        db_index=False,
+                        help_text="The name of a credential that holds a whsec_ secret, to use instead of the generated one.",
+                        verbose_name="secret from a credential",
+                    ),
+                ),
+                (
+                    "address",
+                    models.CharField(
+                        help_text="A URL. If the URL is itself a secret, as Slack's are, write credential:NAME.",
+                        max_length=2000,
+                        verbose_name="address",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "flow",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="engine.flow",
+                        verbose_name="flow",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'callback',
-                'verbose_name_plural': 'callbacks',
+                "verbose_name": "callback",
+                "verbose_name_plural": "callbacks",
             },
         ),
         migrations.CreateModel(
-            name='InboundWebhook',
+            name="InboundWebhook",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('secret', models.CharField(default=engine.models.outbox.new_secret, editable=False, max_length=64, verbose_name='generated secret')),
-                ('secret_credential', models.SlugField(blank=True, db_index=False, help_text='The name of a credential that holds a whsec_ secret, to use instead of the generated one.', verbose_name='secret from a credential')),
-                ('name', models.SlugField(unique=True, verbose_name='name')),
-                ('enabled', models.BooleanField(default=True, verbose_name='enabled')),
-                ('flow', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='engine.flow', verbose_name='flow')),
-                ('user', models.ForeignKey(help_text='The runs belong to this user, who must be allowed to start runs.', on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='user')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "secret",
+                    models.CharField(
+                        default=engine.models.outbox.new_secret,
+                        editable=False,
+                        max_length=64,
+                        verbose_name="generated secret",
+                    ),
+                ),
+                (
+                    "secret_credential",
+                    models.SlugField(
+                        blank=True,
+                        db_index=False,
+                        help_text="The name of a credential that holds a whsec_ secret, to use instead of the generated one.",
+                        verbose_name="secret from a credential",
+                    ),
+                ),
+                ("name", models.SlugField(unique=True, verbose_name="name")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "flow",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="engine.flow",
+                        verbose_name="flow",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        help_text="The runs belong to this user, who must be allowed to start runs.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="user",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'inbound webhook',
-                'verbose_name_plural': 'inbound webhooks',
+                "verbose_name": "inbound webhook",
+                "verbose_name_plural": "inbound webhooks",
             },
         ),
         migrations.CreateModel(
-            name='Schedule',
+            name="Schedule",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.SlugField(unique=True, verbose_name='name')),
-                ('enabled', models.BooleanField(default=True, verbose_name='enabled')),
-                ('cron', models.CharField(help_text="Cron's minute, hour, day, month and weekday. 30 8 * * MON-FRI is 8:30 on working days.", max_length=200, verbose_name='times')),
-                ('time_zone', models.CharField(default='UTC', max_length=64, verbose_name='time zone')),
-                ('input', engine.models.fields.JSONTextField(default=dict)),
-                ('next_at', models.DateTimeField(db_index=True, editable=False, null=True, verbose_name='next time')),
-                ('last_at', models.DateTimeField(editable=False, null=True, verbose_name='last time')),
-                ('last_run', models.UUIDField(editable=False, null=True)),
-                ('last_error', models.TextField(blank=True, editable=False)),
-                ('flow', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='engine.flow', verbose_name='flow')),
-                ('user', models.ForeignKey(help_text='The runs belong to this user, who must be allowed to start runs.', on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='user')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.SlugField(unique=True, verbose_name="name")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "cron",
+                    models.CharField(
+                        help_text="Cron's minute, hour, day, month and weekday. 30 8 * * MON-FRI is 8:30 on working days.",
+                        max_length=200,
+                        verbose_name="times",
+                    ),
+                ),
+                ("time_zone", models.CharField(default="UTC", max_length=64, verbose_name="time zone")),
+                ("input", engine.models.fields.JSONTextField(default=dict)),
+                (
+                    "next_at",
+                    models.DateTimeField(db_index=True, editable=False, null=True, verbose_name="next time"),
+                ),
+                ("last_at", models.DateTimeField(editable=False, null=True, verbose_name="last time")),
+                ("last_run", models.UUIDField(editable=False, null=True)),
+                ("last_error", models.TextField(blank=True, editable=False)),
+                (
+                    "flow",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="engine.flow",
+                        verbose_name="flow",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        help_text="The runs belong to this user, who must be allowed to start runs.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="user",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'schedule',
-                'verbose_name_plural': 'schedules',
+                "verbose_name": "schedule",
+                "verbose_name_plural": "schedules",
             },
         ),
         migrations.CreateModel(
-            name='Message',
+            name="Message",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('key', models.UUIDField(verbose_name='message id')),
-                ('to', models.TextField(verbose_name='to')),
-                ('event', models.CharField(max_length=100, verbose_name='event')),
-                ('body', engine.models.fields.JSONTextField()),
-                ('status', models.CharField(choices=[('waiting', 'Waiting'), ('retrying', 'Retrying'), ('sent', 'Sent'), ('failed', 'Failed')], default='waiting', max_length=16, verbose_name='status')),
-                ('queued_at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='queued')),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now, null=True, verbose_name='next attempt')),
-                ('attempts', models.IntegerField(default=0, verbose_name='attempts')),
-                ('error', models.TextField(blank=True, verbose_name='last error')),
-                ('lane', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, to='engine.lane')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.UUIDField(verbose_name="message id")),
+                ("to", models.TextField(verbose_name="to")),
+                ("event", models.CharField(max_length=100, verbose_name="event")),
+                ("body", engine.models.fields.JSONTextField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("retrying", "Retrying"),
+                            ("sent", "Sent"),
+                            ("failed", "Failed"),
+                        ],
+                        default="waiting",
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="queued")),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now, null=True, verbose_name="next attempt"
+                    ),
+                ),
+                ("attempts", models.IntegerField(default=0, verbose_name="attempts")),
+                ("error", models.TextField(blank=True, verbose_name="last error")),
+                (
+                    "lane",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="engine.lane",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'outgoing message',
-                'verbose_name_plural': 'outbox',
-                'default_permissions': ['view', 'change'],
-                'indexes': [models.Index(condition=models.Q(('due_at__isnull', False)), fields=['lane', 'due_at', 'id'], name='message_due'), models.Index(fields=['status', 'id'], name='message_by_status'), models.Index(fields=['status', 'queued_at'], name='message_by_age')],
+                "verbose_name": "outgoing message",
+                "verbose_name_plural": "outbox",
+                "default_permissions": ["view", "change"],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("due_at__isnull", False)),
+                        fields=["lane", "due_at", "id"],
+                        name="message_due",
+                    ),
+                    models.Index(fields=["status", "id"], name="message_by_status"),
+                    models.Index(fields=["status", "queued_at"], name="message_by_age"),
+                ],
             },
         ),
     ]

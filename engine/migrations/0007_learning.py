@@ -5,43 +5,63 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('engine', '0006_audit_outbox_triggers'),
+        ("engine", "0006_audit_outbox_triggers"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='exampleset',
-            name='features',
-            field=models.CharField(choices=[('tfidf', 'Wording (TF-IDF)'), ('embeddings', 'Meaning and wording (embeddings)')], default='tfidf', max_length=16),
+            model_name="exampleset",
+            name="features",
+            field=models.CharField(
+                choices=[("tfidf", "Wording (TF-IDF)"), ("embeddings", "Meaning and wording (embeddings)")],
+                default="tfidf",
+                max_length=16,
+            ),
         ),
         migrations.AddField(
-            model_name='exampleset',
-            name='fingerprint',
-            field=models.CharField(default='', max_length=32),
+            model_name="exampleset",
+            name="fingerprint",
+            field=models.CharField(default="", max_length=32),
         ),
         migrations.AddField(
-            model_name='exampleset',
-            name='retrain_hours',
+            model_name="exampleset",
+            name="retrain_hours",
             field=models.PositiveIntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='trainedmodel',
-            name='decisions',
-            field=models.PositiveIntegerField(default=0, help_text='How many of its rows came from decisions.'),
+            model_name="trainedmodel",
+            name="decisions",
+            field=models.PositiveIntegerField(
+                default=0, help_text="How many of its rows came from decisions."
+            ),
         ),
         migrations.CreateModel(
-            name='TextVector',
+            name="TextVector",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('text', models.CharField(help_text='A digest.', max_length=32)),
-                ('vector', models.BinaryField()),
-                ('example_set', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='engine.exampleset')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.CharField(help_text="A digest.", max_length=32)),
+                ("vector", models.BinaryField()),
+                (
+                    "example_set",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="engine.exampleset",
+                    ),
+                ),
             ],
             options={
-                'default_permissions': (),
-                'constraints': [models.UniqueConstraint(fields=('example_set', 'text'), name='vector_unique')],
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(fields=("example_set", "text"), name="vector_unique")
+                ],
             },
         ),
     ]

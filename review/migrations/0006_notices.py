@@ -3,50 +3,123 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-import engine.models.outbox
 from django.db import migrations, models
+
+import engine.models.outbox
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('review', '0005_teams'),
+        ("review", "0005_teams"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Channel',
+            name="Channel",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('secret', models.CharField(default=engine.models.outbox.new_secret, editable=False, max_length=64, verbose_name='generated secret')),
-                ('secret_credential', models.SlugField(blank=True, db_index=False, help_text='The name of a credential that holds a whsec_ secret, to use instead of the generated one.', verbose_name='secret from a credential')),
-                ('address', models.CharField(help_text="A URL. If the URL is itself a secret, as Slack's are, write credential:NAME.", max_length=2000, verbose_name='address')),
-                ('enabled', models.BooleanField(default=True, verbose_name='enabled')),
-                ('kind', models.CharField(choices=[('email', 'Email'), ('webhook', 'Webhook'), ('slack', 'Slack-compatible webhook')], default='email', max_length=16, verbose_name='kind')),
-                ('on_new', models.BooleanField(default=True, verbose_name='new tasks')),
-                ('on_overdue', models.BooleanField(default=True, verbose_name='overdue tasks')),
-                ('digest_seconds', models.PositiveIntegerField(default=60, help_text='The first task is announced at once. Those that follow within this time share a digest.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(604800)], verbose_name='seconds between notices')),
-                ('quiet_until', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('queue', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='channels', to='review.queue')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "secret",
+                    models.CharField(
+                        default=engine.models.outbox.new_secret,
+                        editable=False,
+                        max_length=64,
+                        verbose_name="generated secret",
+                    ),
+                ),
+                (
+                    "secret_credential",
+                    models.SlugField(
+                        blank=True,
+                        db_index=False,
+                        help_text="The name of a credential that holds a whsec_ secret, to use instead of the generated one.",
+                        verbose_name="secret from a credential",
+                    ),
+                ),
+                (
+                    "address",
+                    models.CharField(
+                        help_text="A URL. If the URL is itself a secret, as Slack's are, write credential:NAME.",
+                        max_length=2000,
+                        verbose_name="address",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("email", "Email"),
+                            ("webhook", "Webhook"),
+                            ("slack", "Slack-compatible webhook"),
+                        ],
+                        default="email",
+                        max_length=16,
+                        verbose_name="kind",
+                    ),
+                ),
+                ("on_new", models.BooleanField(default=True, verbose_name="new tasks")),
+                ("on_overdue", models.BooleanField(default=True, verbose_name="overdue tasks")),
+                (
+                    "digest_seconds",
+                    models.PositiveIntegerField(
+                        default=60,
+                        help_text="The first task is announced at once. Those that follow within this time share a digest.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(604800),
+                        ],
+                        verbose_name="seconds between notices",
+                    ),
+                ),
+                ("quiet_until", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "queue",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="channels",
+                        to="review.queue",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'notice channel',
-                'verbose_name_plural': 'notice channels',
+                "verbose_name": "notice channel",
+                "verbose_name_plural": "notice channels",
             },
         ),
         migrations.CreateModel(
-            name='Mention',
+            name="Mention",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('task_id', models.BigIntegerField()),
-                ('overdue', models.BooleanField()),
-                ('due_at', models.DateTimeField()),
-                ('channel', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, to='review.channel')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("task_id", models.BigIntegerField()),
+                ("overdue", models.BooleanField()),
+                ("due_at", models.DateTimeField()),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="review.channel",
+                    ),
+                ),
             ],
             options={
-                'default_permissions': (),
-                'indexes': [models.Index(fields=['channel', 'due_at'], name='mention_due')],
-                'constraints': [models.UniqueConstraint(fields=('channel', 'task_id', 'overdue'), name='mention_unique')],
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["channel", "due_at"], name="mention_due")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("channel", "task_id", "overdue"), name="mention_unique")
+                ],
             },
         ),
     ]
