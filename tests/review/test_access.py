@@ -55,6 +55,7 @@ def test_a_reviewer_with_a_queue_no_longer_works_the_default_one(pause, api_as):
 def test_an_admin_sets_a_queues_members_and_guidelines(pause, sign_in, users):
     task = pause(review={"queue": "legal"})
     form = {"members": [users["reviewer"].pk], "guidelines": "Ask <counsel> first.", "undo_seconds": 0}
+    form |= {"channels-TOTAL_FORMS": 0, "channels-INITIAL_FORMS": 0}
     assert sign_in("operator").post("/admin/review/queue/legal/change/", form).url.startswith("/admin/login")
     sign_in("admin").post("/admin/review/queue/legal/change/", form)
 
