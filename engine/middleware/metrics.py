@@ -57,11 +57,6 @@ class _Unsaved:
 _unsaved = PerLoop(_Unsaved)
 
 
-async def save_metrics() -> None:
-    """Saves the running loop's counts now."""
-    await _unsaved.get().save()
-
-
 class Metrics:
     def __init__(self, use: ToolUse) -> None:
         self._node = (use.flow, use.node, use.tool.name)
