@@ -22,7 +22,7 @@ RUNS = "runs"
 """The status of some run changed."""
 
 _GROUP = "changes"
-_GATHER_SECONDS = 0.02
+_GATHER_SECONDS = 0.05
 _HEAD_START_SECONDS = 0.003
 """For whoever has just committed to wake a worker or start a step, before pages take the processor."""
 _PROBE_SECONDS = 0.5

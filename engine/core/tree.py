@@ -174,6 +174,11 @@ class Tree:
             self._stored[slot.step.name] = self.slots.pop(slot.step.name).step
         holder.children = []
 
+    def dismantle(self) -> None:
+        """Ends the tree's use. Its slots refer to each other, and would wait for the cycle collector."""
+        for slot in (self.root, *self.slots.values()):
+            del slot.parent, slot.frame
+
     def live(self, holder: Slot | None = None) -> Iterator[Slot]:
         """The steps of the run, and of each holder that is under way by the time that it has been yielded."""
         for child in (holder or self.root).children:

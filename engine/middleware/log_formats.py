@@ -1,10 +1,12 @@
 """How every log record is written: with credentials masked, and so that no text can pass for a record."""
 
+import asyncio
 import json
 import logging
 import re
 import sys
 import time
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -13,18 +15,50 @@ from engine.core.secrets import redact
 STEPS = "toolsnode.steps"
 """The logger of attempts. The `args` of its records are a dictionary of their fields."""
 
+_WHOLE_WRITE = 4096
+"""The most bytes that a pipe takes without letting another process in between."""
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _json = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 
 
 class StderrHandler(logging.Handler):
-    """Writes each record in one piece, so that processes that share the stream do not mix their lines."""
+    """Writes each record in one piece, so that processes that share the stream do not mix their lines.
+
+    The steps that end well in one turn of an event loop share a write. Each write hands the interpreter
+    to another thread, which costs more than a quick step.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._gathered = ""
+        self._flushing_on: asyncio.AbstractEventLoop | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            sys.stderr.write(f"{self.format(record)}\n")
+            line = f"{self.format(record)}\n"
+            loop = _running_loop() if record.name == STEPS and record.levelno == logging.INFO else None
+            if loop is None or not line.isascii():
+                self.flush()
+                sys.stderr.write(line)
+                return
+            if len(self._gathered) + len(line) > _WHOLE_WRITE:
+                self.flush()
+            self._gathered += line
+            if self._flushing_on is not loop:
+                self._flushing_on = loop
+                loop.call_soon(self.flush)
         except Exception:
             self.handleError(record)
+
+    def flush(self) -> None:
+        self.acquire()
+        try:
+            lines, self._gathered, self._flushing_on = self._gathered, "", None
+            if lines:
+                with suppress(OSError, ValueError):  # A closed stream has nobody left to tell.
+                    sys.stderr.write(lines)
+        finally:
+            self.release()
 
 
 class TextFormatter(logging.Formatter):
@@ -51,6 +85,13 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         return _json({key: redact(value) for key, value in fields.items()})
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 def _one_line(text: str) -> str:

@@ -271,6 +271,7 @@ class _Batch:
         if hold := self._holds.pop(run_id, None):
             self._moved.pop(run_id, None)
             self._intake.freed(hold.record.flow_id)
+            hold.scheduler.tree.dismantle()
             if hold.executions:
                 self._cancel(
                     [each for each in hold.executions.values() if each.call.use.effect is not Effect.ONCE]

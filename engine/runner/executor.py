@@ -123,7 +123,8 @@ class Executor:
 
 
 def _overdue(execution: Execution, now: float) -> bool:
-    deadline = execution.context and execution.context.deadline
+    context = execution.context
+    deadline = context and context.deadline
     return bool(deadline and now > deadline + _TIMEOUT_GRACE_SECONDS)
 
 

@@ -66,8 +66,8 @@ class Lane:
     def drop(self, execution: Execution) -> Deliver | None:
         """Cancels an execution. Unless it had just ended, nothing will be delivered for it."""
         deliver = self.unstarted.pop(execution, None) or self.started.pop(execution, None)
-        if deliver and execution.task:
-            self.loop.call_soon_threadsafe(execution.task.cancel)
+        if deliver and (task := execution.task):
+            self.loop.call_soon_threadsafe(task.cancel)
         return deliver
 
     def running_task(self) -> asyncio.Task[object] | None:
@@ -115,6 +115,7 @@ class Lane:
                 outcome = await attempt(call, _handler_for(call.use), context)
         except (Exception, asyncio.CancelledError) as error:
             outcome = Failed.by(error)
+        execution.task = execution.context = None  # The batch keeps the execution for a while yet.
         if self.started.pop(execution, None):
             if not self._results:
                 self.loop.call_soon(self.flush)

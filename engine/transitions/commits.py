@@ -75,7 +75,7 @@ def _run_row(commit: Commit) -> JsonObject:
         "id": record.id,
         "lease": record.lease,
         "revision": record.revision,
-        "status": run.status.value,
+        "status": str(run.status),
         "output": run.output,
         "error": run.error,
         "shared_data": None if run.shared_data is record.shared_data else run.shared_data,
@@ -86,13 +86,13 @@ def _run_row(commit: Commit) -> JsonObject:
 
 
 def _step_row(run_id: str, step: Step) -> JsonObject:
-    row = {
+    row = {  # A member of an enum would take `as_json` longer than all the rest.
         "run_id": run_id,
         "name": step.name,
-        "status": step.status,
+        "status": str(step.status),
         "input": step.input,
         "output": step.output,
-        "source": step.source,
+        "source": step.source and str(step.source),
         "attempts": step.attempts,
         "started_at": step.started_at,
         "finished_at": step.finished_at,

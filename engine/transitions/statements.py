@@ -39,6 +39,8 @@ _POSTGRESQL_WRITE = f"""
         {_UPSERT}
     )
     SELECT id::text FROM held"""
+_POSTGRESQL_WRITE_ONE = _POSTGRESQL_WRITE.replace("ANY(%s::uuid[])", "%s::uuid")
+"""PostgreSQL keeps a plan for this. With an array it plans each time, which takes longer than one write."""
 _POSTGRESQL_STEPS = f"""
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
     SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD}) {_UPSERT}"""
@@ -91,9 +93,10 @@ def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
 
 
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
-    ids = "{" + ",".join(run["id"] for run in runs) + "}"
-    with bound_cursor(prepare=len(runs) == 1) as cursor:  # For one run, planning takes longer than writing.
-        cursor.execute(_POSTGRESQL_WRITE, [as_json(runs), ids, as_json(steps)])
+    alone, ids = len(runs) == 1, ",".join(run["id"] for run in runs)
+    sql, which = (_POSTGRESQL_WRITE_ONE, ids) if alone else (_POSTGRESQL_WRITE, f"{{{ids}}}")
+    with bound_cursor(prepare=alone) as cursor:
+        cursor.execute(sql, [as_json(runs), which, as_json(steps)])
         return {row[0] for row in cursor.fetchall()}
 
 
