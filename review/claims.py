@@ -1,10 +1,11 @@
 """Claims keep two people from working on one task. A claim lapses unless it is renewed."""
 
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -24,6 +25,21 @@ _CANDIDATES = 16
 def free_for(user: Any) -> Q:
     """The tasks that nobody but this user holds, by a claim or an assignment."""
     return (_unclaimed() | Q(claimed_by=user)) & (Q(assignee=None) | Q(assignee=user))
+
+
+def close_if_free(task: Task, user: Any, now: datetime) -> bool:
+    """Marks the task as decided, if it is open, in the same queue, and `free_for` the user.
+
+    A run waits on this, and the ORM takes longer to write the condition than the database to test it.
+    """
+    sql = """UPDATE review_task SET status = 'decided', closed_at = %(now)s
+        WHERE id = %(id)s AND status = 'open' AND queue_id = %(queue)s
+            AND (claimed_by_id IS NULL OR claimed_by_id = %(user)s OR claimed_until <= %(now)s)
+            AND (assignee_id IS NULL OR assignee_id = %(user)s)"""
+    moment = connection.ops.adapt_datetimefield_value(now)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, {"id": task.pk, "queue": task.queue_id, "user": user and user.pk, "now": moment})
+        return bool(cursor.rowcount)
 
 
 def open_to(user: Any) -> Q:

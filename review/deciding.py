@@ -13,7 +13,7 @@ from engine.core.values import JsonObject, digest, encode_object
 from engine.live import announce
 from engine.transitions import held_run
 from review import access
-from review.claims import NOBODY, free_for, obstacle, open_to
+from review.claims import NOBODY, close_if_free, obstacle, open_to
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
 from review.settling import reconsider, settle
@@ -43,17 +43,10 @@ def decide(
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
     hold = task.queue.undo_seconds
+    at_once = task.quorum == 1 and not hold
     with held_run(str(task.run_id)) as held:
         now = timezone.now()
-        at_once = task.quorum == 1 and not hold
-        # After one of a quorum's answers, the task is for the next person.
-        changes: dict[str, Any] = NOBODY | ({"assignee": None} if task.quorum > 1 else {})
-        if at_once:
-            changes = {"status": TaskStatus.DECIDED, "closed_at": now}
-        # With neither a quorum nor a hold, no answer can be pending.
-        available = free_for(user) if at_once else open_to(user)
-        mine = Task.objects.filter(IS_OPEN, available, id=task_id, queue=task.queue_id)
-        if not mine.update(**changes):
+        if not (close_if_free(task, user, now) if at_once else _take_turn(task, user)):
             raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:
             _check_editable(task.input or {}, answer.input, editable_fields(held.node(task.step), user))
@@ -75,13 +68,14 @@ def decide(
         )
         if at_once:
             settle(held, task, decision)
-            announce(*topics([task.queue_id]))
             task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
         else:
             held.check_answer(task.step, task.ticket, answer)
             decision.save()
             reconsider(held, task)
             decision = Decision.objects.get(id=decision.pk)
+    if at_once:
+        announce(*topics([task.queue_id]))
     return decision
 
 
@@ -90,6 +84,12 @@ def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
     if access.manages(user):
         return None
     return node.review.policy.editable if node.review else []
+
+
+def _take_turn(task: Task, user: Any) -> bool:
+    """After one of a quorum's answers, the task is for the next person."""
+    mine = Task.objects.filter(IS_OPEN, open_to(user), id=task.pk, queue=task.queue_id)
+    return bool(mine.update(**NOBODY, **({"assignee": None} if task.quorum > 1 else {})))
 
 
 def _check_comment(comment: str) -> None:

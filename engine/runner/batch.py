@@ -34,6 +34,8 @@ DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 LINGER_SECONDS = 1.0
 """Runs come in bursts, and starting a batch costs more than a short run."""
 _SHOW_RUNNING_SECONDS = 0.1
+_SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
+"""Starting steps comes before showing them."""
 _CHECK_SECONDS = 1.0
 _SUSPECT_AFTER_CRASHES = 2
 _log = logging.getLogger("toolsnode.runner")
@@ -145,7 +147,9 @@ class _Batch:
             return
         self._next_watch = now + WATCH_SECONDS
         self._executor.watch()
-        while self._launched and self._launched[0][0] <= now - _SHOW_RUNNING_SECONDS:
+        busy = self._moved or self._intake.next_look == 0
+        launched_by = now - (_SHOW_RUNNING_WHEN_BUSY_SECONDS if busy else _SHOW_RUNNING_SECONDS)
+        while self._launched and self._launched[0][0] <= launched_by:
             for execution in self._launched.popleft()[1]:
                 if (hold := self._holds.get(execution.call.run_id)) and hold.show_running(execution):
                     self._moved[hold.record.id] = hold

@@ -41,7 +41,7 @@ class BatchWorker(SimpleWorker):
     _asked_at = 0.0
 
     def work(self, *args: Any, **kwargs: Any) -> bool:
-        tune_collector()
+        tune_collector(young_objects=200_000)  # A full load of runs, which leave no cycles behind.
         shift = process_shift()
         shift.linger = LINGER_SECONDS
         for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.

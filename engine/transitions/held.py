@@ -73,8 +73,8 @@ def held_run(run_id: UUID | str) -> Iterator[HeldRun]:
             run.status = (
                 RunStatus.RUNNING if held.leased or held.record.status == "running" else RunStatus.QUEUED
             )
+        if goes_on or held.leased:  # First, so that the worker hears of the commit before the pages do.
+            doorbell.ring(held.record.id if held.leased else "")
         commit_runs(
             [Commit(held.record, held.tree, release=not held.leased, due_at=AT_ONCE if goes_on else None)]
         )
-        if goes_on or held.leased:
-            doorbell.ring(held.record.id if held.leased else "")

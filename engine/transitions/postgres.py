@@ -1,28 +1,32 @@
 """Statements with large parameters, which Django's own cursor would first splice into the SQL as text."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import psycopg
-from django.db import connection
-from django.db.backends.utils import CursorWrapper
+from django.db import DEFAULT_DB_ALIAS, connections
 from pydantic_core import to_json
 
-
-class _Cursor(psycopg.Cursor[Any]):
-    prepare = False
-
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
-        return super().execute(query, params, prepare=self.prepare)
+_kept = threading.local()
 
 
-def bound_cursor(*, prepare: bool = False) -> CursorWrapper:
-    """A cursor that sends its parameters apart. Preparing saves planning, and gives up fitting the plan."""
-    connection.ensure_connection()
-    with connection.wrap_database_errors:
-        cursor = _Cursor(connection.connection)
-    cursor.prepare = prepare
-    return connection.make_cursor(cursor)  # type: ignore[arg-type]
+def execute(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> psycopg.Cursor[Any]:
+    """Sends the parameters apart, on Django's connection and with Django's errors.
+
+    Preparing saves planning, and gives up fitting the plan. A prepared statement keeps its cursor too,
+    which takes as long to set up as a small write, so read its result before the next.
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    database.validate_no_broken_transaction()
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        cursor: psycopg.Cursor[Any] | None = getattr(_kept, "cursor", None) if prepare else None
+        if cursor is None or cursor.connection is not database.connection:
+            cursor = psycopg.Cursor(database.connection)
+        if prepare:
+            _kept.cursor = cursor
+        return cursor.execute(sql, parameters, prepare=prepare)
 
 
 def as_json(rows: Sequence[dict[str, Any]]) -> str:

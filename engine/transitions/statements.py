@@ -7,7 +7,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from engine.core.values import JsonObject
-from engine.transitions.postgres import as_json, bound_cursor
+from engine.transitions.postgres import as_json, execute
 from engine.transitions.records import STEP_COLUMNS, key_of
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
@@ -73,9 +73,9 @@ def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> int:
             return int(cursor.rowcount)
     parts = list(_parts(runs))
     if len(parts) == 1:
-        return _execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)])
+        return execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)]).rowcount
     with transaction.atomic():
-        return sum(_execute(_POSTGRESQL_INSERT, [*shared, as_json(part)]) for part in parts)
+        return sum(execute(_POSTGRESQL_INSERT, [*shared, as_json(part)]).rowcount for part in parts)
 
 
 def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
@@ -88,16 +88,14 @@ def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     with transaction.atomic():
         held = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
         for part in step_parts:
-            _execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in held])])
+            execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in held])])
         return held
 
 
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     alone, ids = len(runs) == 1, ",".join(run["id"] for run in runs)
     sql, which = (_POSTGRESQL_WRITE_ONE, ids) if alone else (_POSTGRESQL_WRITE, f"{{{ids}}}")
-    with bound_cursor(prepare=alone) as cursor:
-        cursor.execute(sql, [as_json(runs), which, as_json(steps)])
-        return {row[0] for row in cursor.fetchall()}
+    return {row[0] for row in execute(sql, [as_json(runs), which, as_json(steps)], prepare=alone).fetchall()}
 
 
 def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
@@ -116,12 +114,6 @@ def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str
         ]
         cursor.executemany(_SQLITE_STEP, rows)
     return held
-
-
-def _execute(sql: str, parameters: Sequence[Any]) -> int:
-    with bound_cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return int(cursor.rowcount)
 
 
 def _parts(rows: list[JsonObject]) -> Iterator[list[JsonObject]]:
