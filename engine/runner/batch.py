@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import islice
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
@@ -36,6 +37,8 @@ LINGER_SECONDS = 1.0
 _SHOW_RUNNING_SECONDS = 0.1
 _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
 """Starting steps comes before showing them."""
+_RUNS_A_COMMIT = 250
+"""Few enough that the tools work on one lot of runs while the database writes the next."""
 _CHECK_SECONDS = 1.0
 _SUSPECT_AFTER_CRASHES = 2
 _log = logging.getLogger("toolsnode.runner")
@@ -206,7 +209,7 @@ class _Batch:
 
     def _advance(self) -> None:
         now, calling = time.time(), not self._shift.stopping.is_set()
-        moved, self._moved = self._moved, {}
+        moved = {run_id: self._moved.pop(run_id) for run_id in list(islice(self._moved, _RUNS_A_COMMIT))}
         commits, unchanged = [], []
         for hold in moved.values():
             try:

@@ -6,11 +6,11 @@ from collections import Counter
 
 from django.conf import settings
 
-from engine.transitions.leases import AT_ONCE, due_flows, lease_runs
+from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_runs
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25
-_AT_A_TIME = 125
+_AT_A_TIME = 250
 """Small enough that workers share a backlog, and that the tools have work during a commit."""
 _RESERVE = 20
 """The runs that each flow may have in a worker however full it is, and again as many that people moved."""
@@ -25,9 +25,12 @@ class Intake:
         """By flow."""
         self.next_look = 0.0
         self._backlog = False
+        self._flows: list[DueFlow] = []
+        self._flows_until = 0.0
+        """While it works off a backlog and hears of nothing else, it need not ask which flows are due."""
 
     def look_by(self, moment: float) -> None:
-        self.next_look = min(self.next_look, moment)
+        self.next_look, self._flows_until = min(self.next_look, moment), 0
 
     def freed(self, flow_id: int) -> None:
         self.held[flow_id] -= 1
@@ -37,7 +40,9 @@ class Intake:
     def lease(self, *, saturated: bool) -> list[RunRecord]:
         """`saturated` says that calls are already queueing here: a backlog is better left to others."""
         now = time.time()
-        flows = due_flows()
+        if now >= self._flows_until:
+            self._flows, self._flows_until = due_flows(), now + _POLL_SECONDS / 2
+        flows = self._flows
         due = [flow for flow in flows if flow.due_at <= now]
         self.next_look = min([now + _POLL_SECONDS, *(flow.due_at for flow in flows if flow.due_at > now)])
         self._backlog = False
@@ -59,4 +64,6 @@ class Intake:
             if len(leased) == min(most, _AT_A_TIME):
                 self.next_look = 0
             records += leased
+        if self.next_look:
+            self._flows_until = 0
         return records
