@@ -20,6 +20,9 @@ from engine.core.steps import Decided
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject
 
+HOW_TO_CONFIRM = " Send confirm_effects to go on."
+"""Ends the refusal of a rerun with side effects. A page has a checkbox in its place."""
+
 
 @dataclass(frozen=True)
 class Impact:
@@ -79,7 +82,7 @@ class Rerun:
             )
         if self.impact.effects and not confirm_effects:
             effects = _listed(self.impact.effects)
-            raise Conflict(f"This may repeat the side effects of {effects}. Send confirm_effects to go on.")
+            raise Conflict(f"This may repeat the side effects of {effects}.{HOW_TO_CONFIRM}")
         tree = self._tree
         for holder in self._holders:
             # While a person's output stood in for them, its children were not kept up with what they read.

@@ -81,6 +81,8 @@ def _message(model: type[Section], place: Path, errors: list[ErrorDetails]) -> s
         return "This key is required."
     if first["type"] == "string_pattern_mismatch":
         return "A name has letters, digits and underscores, and after the first also dots and hyphens."
+    if type(first["input"]) is int and any(error["type"] == "float_type" for error in errors):
+        return "The number is too large."
     if all(error["type"] in _WANTED for error in errors):
         wanted = " or ".join(dict.fromkeys(_WANTED[error["type"]] for error in errors))
         return f"It must be {wanted}, not {type_name(first['input'])}."

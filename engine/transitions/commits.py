@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
 from engine import desk, flows, live
 from engine.core.pausing import policy_of
@@ -13,7 +12,7 @@ from engine.core.states import ENDED, Action, Reason
 from engine.core.steps import Step
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
-from engine.transitions.records import RunRecord, fetch
+from engine.transitions.records import RunRecord, limit_idling
 from engine.transitions.statements import write_fenced
 from engine.triggers.callbacks import call_back
 
@@ -56,13 +55,6 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
             commit.tree.changed.clear()
     live.announce(*topics)
     return written
-
-
-def limit_idling() -> None:
-    """A process that freezes inside this transaction holds its runs' rows for no longer than a lease."""
-    if connection.vendor == "postgresql":
-        milliseconds = str(int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000))
-        fetch("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [milliseconds])
 
 
 def _ends(commit: Commit) -> bool:

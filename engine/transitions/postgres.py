@@ -1,4 +1,4 @@
-"""Statements with large parameters, which Django's own cursor would first splice into the SQL as text."""
+"""Statements that are large or frequent. Django's own cursor splices parameters in, and prepares nothing."""
 
 import threading
 from collections.abc import Sequence
@@ -14,8 +14,8 @@ _kept = threading.local()
 def execute(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> psycopg.Cursor[Any]:
     """Sends the parameters apart, on Django's connection and with Django's errors.
 
-    Preparing saves planning, and gives up fitting the plan. A prepared statement keeps its cursor too,
-    which takes as long to set up as a small write, so read its result before the next.
+    Preparing saves planning, and gives up fitting the plan. Prepared statements share a cursor too,
+    which takes as long to set up as a small write, so read one's result before the next.
     """
     database = connections[DEFAULT_DB_ALIAS]
     database.validate_no_broken_transaction()

@@ -1,11 +1,12 @@
 """Runs as they are stored, read into the scheduler's form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import connection
 
 from engine import flows
@@ -13,6 +14,7 @@ from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.steps import RunState, Step
 from engine.core.tree import Tree
 from engine.core.values import load, load_optional
+from engine.transitions.postgres import execute
 
 RUN_COLUMNS = (
     "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
@@ -68,7 +70,9 @@ class RunRecord:
         return Tree(flows.plan_of(self.version_id, load_optional(self.pins)), run, map(step_from, steps))
 
 
-def fetch(sql: str, parameters: Sequence[Any]) -> list[Row]:
+def fetch(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> list[Row]:
+    if prepare and connection.vendor == "postgresql":
+        return execute(sql, parameters, prepare=True).fetchall()
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return list(cursor.fetchall())
@@ -77,6 +81,8 @@ def fetch(sql: str, parameters: Sequence[Any]) -> list[Row]:
 def among(column: str, run_ids: Iterable[str | UUID]) -> tuple[str, str]:
     """A condition that holds for these runs, and its one parameter."""
     keys = [key_of(each) for each in run_ids]
+    if len(keys) == 1:
+        return f"{column} = %s", keys[0]
     if connection.vendor == "postgresql":
         return f"{column} = ANY(%s::uuid[])", "{" + ",".join(keys) + "}"
     return f"{column} IN (SELECT value FROM json_each(%s))", '["' + '","'.join(keys) + '"]'
@@ -87,24 +93,29 @@ def key_of(run_id: str | UUID) -> str:
     return str(run_id).replace("-", "")
 
 
-def read_runs(run_ids: Iterable[str | UUID], *, lock: bool = False) -> list[RunRecord]:
+def read_runs(run_ids: Collection[str | UUID], *, lock: bool = False) -> list[RunRecord]:
+    """`lock` holds their rows until the transaction ends, and does what `limit_idling` does."""
     condition, keys = among("id", run_ids)
-    locking = " FOR NO KEY UPDATE" if lock and connection.vendor == "postgresql" else ""
-    return [
-        RunRecord(*row)
-        for row in fetch(f"SELECT {RUN_COLUMNS} FROM engine_run WHERE {condition}{locking}", [keys])
-    ]
+    sql = f"SELECT {RUN_COLUMNS} FROM engine_run WHERE {condition}"
+    if lock and connection.vendor == "postgresql":
+        sql += f" AND {_idling_limit()} IS NOT NULL FOR NO KEY UPDATE"
+    return [RunRecord(*row) for row in fetch(sql, [keys], prepare=len(run_ids) == 1)]
 
 
 def read_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
     steps: dict[str, list[Row]] = {str(each): [] for each in run_ids}
     if run_ids:
         condition, keys = among("run_id", run_ids)
-        for run_id, *step in fetch(
-            f"SELECT run_id, {STEP_COLUMNS} FROM engine_step WHERE {condition}", [keys]
-        ):
+        sql = f"SELECT run_id, {STEP_COLUMNS} FROM engine_step WHERE {condition}"
+        for run_id, *step in fetch(sql, [keys], prepare=len(run_ids) == 1):
             steps[_canonical(run_id)].append(step)
     return steps
+
+
+def limit_idling() -> None:
+    """A process that freezes inside this transaction holds its runs' rows for no longer than a lease."""
+    if connection.vendor == "postgresql":
+        fetch(f"SELECT {_idling_limit()}", [])
 
 
 def step_from(row: Row) -> Step:
@@ -114,6 +125,11 @@ def step_from(row: Row) -> Step:
     step.notes = load(row[11] or "{}")
     step.stored_question = step.question
     return step
+
+
+def _idling_limit() -> str:
+    milliseconds = int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000)
+    return f"set_config('idle_in_transaction_session_timeout', '{milliseconds}', true)"
 
 
 def _canonical(run_id: str | UUID) -> str:

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine import access
 from engine.core.errors import InvalidInput, NotFound
+from engine.core.reruns import HOW_TO_CONFIRM
 from engine.core.states import RunStatus
 from engine.flows import label_of
 from engine.models import Flow, Run
@@ -50,7 +51,10 @@ def retry(request: HttpRequest) -> HttpResponse:
         raise NotFound(_("One of these is not the id of a run.")) from None
     refusals = retry_failed_runs(ids, confirm_effects="confirm" in request.POST, user=request.user)
     found = Run.objects.select_related("flow").only("status", "input", "flow__name").in_bulk(ids)
-    results = [{"id": id, "run": found.get(id), "refusal": refusal} for id, refusal in refusals.items()]
+    results = [
+        {"id": id, "run": found.get(id), "refusal": refusal and refusal.removesuffix(HOW_TO_CONFIRM)}
+        for id, refusal in refusals.items()
+    ]
     context = {
         "results": results,
         "retried": sum(refusal is None for refusal in refusals.values()),

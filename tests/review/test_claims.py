@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from itertools import product
 
 from django.db import connection
 from django.utils import timezone
 
+from review.claims import close_if_free, free_for
 from review.models import Decision, Task
 from tests.review.flows import pausing_flow
 
@@ -57,6 +59,20 @@ def test_a_lapsed_claim_is_retaken_and_the_late_decision_refused(pause, api_as):
     refused = late.post(f"/tasks/{task['id']}/decision", json={"action": "accept"})
     assert (refused.status_code, refused.json()["detail"]) == (409, "operator is working on this task.")
     assert other.decide(task)["status"] == "decided"
+
+
+def test_a_task_can_be_closed_by_exactly_those_for_whom_it_is_free(pause, users):
+    task, now = Task.objects.get(id=pause()["id"]), timezone.now()
+    people = [None, users["reviewer"], users["operator"]]
+    closed = set()
+    for user, holder, assignee, left in product(people, people, people, (-60, 60)):
+        held = {"claimed_by": holder, "claimed_until": holder and now + timedelta(seconds=left)}
+        Task.objects.update(status="open", closed_at=None, assignee=assignee, **held)
+        free = Task.objects.filter(free_for(user)).exists()
+        assert close_if_free(task, user, now) is free
+        assert not close_if_free(task, user, now)
+        closed.add(free)
+    assert closed == {True, False}
 
 
 def test_only_the_holder_renews_or_releases(pause, sign_in, users):

@@ -52,7 +52,7 @@ if TOOLSNODE_CLUSTER:
     _database = _env.db_url_config(_database_url, engine="toolsnode_site.postgres")
     _database["OPTIONS"] = {
         "connect_timeout": 5,
-        "prepare_threshold": 5,  # Lets the runner prepare its commit. Django's own queries never are.
+        "prepare_threshold": 5,  # Lets the engine prepare statements. Django's own queries never are.
         **_database.get("OPTIONS", {}),
         # Reconnecting backs off without bound. Giving up early lets the next caller try at once.
         "pool": {"min_size": 1, "max_size": TOOLSNODE_DATABASE_POOL, "timeout": 10, "reconnect_timeout": 2},

@@ -79,6 +79,7 @@ output: {x: "{{ item }}"}
         ("{a: {tool: echo, input: {x: '{{ 1 | lenght }}'}}}", "Did you mean 'length'?"),
         ("{a: {tool: echo, input: {x: '{% include \"x\" %}'}}}", "cannot include"),
         ("{a: {tool: echo, timeout: true}}", "must be a number"),
+        (f"{{a: {{tool: echo, timeout: {10**400}}}}}", "too large"),
         ("{a: {tool: echo, rate_limit: fast}}", "not a rate"),
         ("{a: {tool: echo, concurrency: 2}}", "only with `map`"),
         ("{a: {tool: echo, fallback: {}}}", "either `tool` or `output`"),

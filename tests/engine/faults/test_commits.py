@@ -5,10 +5,12 @@ import time
 from contextlib import closing
 
 import pytest
-from django.db import InternalError, OperationalError
+from django.db import InternalError, OperationalError, connection
 
 from engine.models import Run
 from engine.runner import batch, execute_batch
+from engine.transitions import held_run
+from engine.transitions.records import fetch
 
 NODES = {
     "first": {"tool": "probe"},
@@ -86,3 +88,15 @@ def test_a_worker_that_loses_its_lease_on_the_way_to_a_commit_is_refused(
     assert (seen["finished"]["status"], seen["written"]) == ("succeeded", set())
     assert api.run(run) == seen["finished"]
     assert (probe.count("first"), probe.count("pay")) == (2, 1)
+
+
+def test_a_process_that_freezes_while_deciding_keeps_the_run_for_one_lease(
+    transactional_db, api_as, settings
+):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite cannot end another process's transaction")
+    api, limit = api_as("admin"), "SHOW idle_in_transaction_session_timeout"
+    settings.TOOLSNODE_LEASE_SECONDS = 7
+    with held_run(api.start(api.publish({"name": "flow", "nodes": NODES}))["id"]):
+        assert fetch(limit, []) == [("7s",)]
+    assert fetch(limit, []) == [("0",)]

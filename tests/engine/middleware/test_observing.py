@@ -1,7 +1,9 @@
 import asyncio
 import json
 import logging
+import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from opentelemetry import trace
@@ -12,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from engine import HumanInterventionRequired, ToolError
 from engine.core import secrets
-from engine.middleware.log_formats import JsonFormatter, TextFormatter
+from engine.middleware.log_formats import STEPS, JsonFormatter, StderrHandler, TextFormatter
 from engine.middleware.tallies import render_metrics
 from tests.engine.middleware.onions import Recorder, onion
 
@@ -52,6 +54,28 @@ def test_debug_shows_values_but_no_credential_and_no_forged_line(caplog, monkeyp
     assert len([line for line in lines if not line.startswith("  | ")]) == len(written) == 4
     assert "hello [redacted]" in lines[0]
     assert not any("hunter" in line or "\x1b" in line for line in lines)
+
+
+def test_steps_that_end_together_share_whole_writes_in_order(monkeypatch):
+    handler, writes = StderrHandler(), []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=writes.append))
+    lines = [f"step {n:<99}" for n in range(100)]
+
+    def log(line, level=logging.INFO):
+        handler.handle(logging.makeLogRecord({"name": STEPS, "levelno": level, "msg": line}))
+
+    async def steps():
+        for line in lines:
+            log(line)
+        log("failed", logging.WARNING)
+        assert "".join(writes).splitlines() == [*lines, "failed"]
+        log("last")
+        await asyncio.sleep(0)
+        assert writes[-1] == "last\n"
+
+    asyncio.run(steps())
+    assert len(writes) == 5
+    assert all(len(each) <= 4096 and each.endswith("\n") for each in writes)
 
 
 def test_request_errors_reach_standard_error_with_debug_off(capsys):
