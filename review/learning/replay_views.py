@@ -22,6 +22,7 @@ from review.learning.replays import (
     start_replay,
     stop_replay,
 )
+from review.quality.labels import real_decisions
 
 _RECENT = 10
 _LISTED = ("broken", "mended", "failed", "wrong")
@@ -62,7 +63,9 @@ def replay(request: HttpRequest, replay_id: int) -> HttpResponse:
     found = find_replay(replay_id, user=request.user)
     listed = [each for verdict in _LISTED for each in found.results if each["verdict"] == verdict]
     counts = dict(Counter(each["verdict"] for each in found.results))
-    return render(request, "review/learning/replay.html", {"replay": found, "counts": counts, "rows": listed})
+    simulated = real_decisions().filter(task__in=found.tasks, simulated=True).count()
+    context = {"replay": found, "counts": counts, "rows": listed, "simulated": simulated}
+    return render(request, "review/learning/replay.html", context)
 
 
 @require_POST

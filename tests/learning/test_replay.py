@@ -6,7 +6,7 @@ from engine.drafts import Seen, save_draft
 from engine.models import CachedOutput, Flow, FlowDraft, Run
 from review.learning.models import Replay
 from review.learning.replaying import replay_queued
-from review.models import Task
+from review.models import Decision, Task
 from tests.learning.team import flow
 
 START = "/replays/?flow=triage"
@@ -55,6 +55,15 @@ def test_the_drafts_own_input_mapping_is_used_while_the_run_is_kept(team, admin_
     assert replay(admin_page) == {None: "skipped"}
     draft()
     assert replay(admin_page) == {"parcel": "wrong"}
+
+
+def test_it_says_how_many_of_its_decisions_are_simulated(team, admin_page):
+    team.teach("parcel", "refund")
+    team.teach("a refund", "refund")
+    page = admin_page.post(START, {"node": "intent", "size": 10}).url
+    assert "simulated" not in admin_page.get(page).text
+    Decision.objects.filter(id=Decision.objects.latest("id").pk).update(simulated=True)
+    assert "1 of the 2 decisions behind this page are simulated" in admin_page.get(page).text
 
 
 def test_it_is_refused_with_a_reason_and_can_be_stopped(team, admin_page):
