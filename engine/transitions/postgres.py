@@ -11,22 +11,29 @@ from pydantic_core import to_json
 _kept = threading.local()
 
 
+class _Cursor(psycopg.Cursor[Any]):
+    prepare = False
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
+        return super().execute(query, params, prepare=self.prepare)
+
+
 def execute(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> psycopg.Cursor[Any]:
-    """Sends the parameters apart, on Django's connection and with Django's errors.
+    """Sends the parameters apart, on Django's connection and with its errors and its query log.
 
     Preparing saves planning, and gives up fitting the plan. Prepared statements share a cursor too,
     which takes as long to set up as a small write, so read one's result before the next.
     """
     database = connections[DEFAULT_DB_ALIAS]
-    database.validate_no_broken_transaction()
     database.ensure_connection()
-    with database.wrap_database_errors:
-        cursor: psycopg.Cursor[Any] | None = getattr(_kept, "cursor", None) if prepare else None
-        if cursor is None or cursor.connection is not database.connection:
-            cursor = psycopg.Cursor(database.connection)
+    cursor: _Cursor | None = getattr(_kept, "cursor", None) if prepare else None
+    if cursor is None or cursor.connection is not database.connection:
+        cursor = _Cursor(database.connection)
         if prepare:
-            _kept.cursor = cursor
-        return cursor.execute(sql, parameters, prepare=prepare)
+            cursor.prepare, _kept.cursor = True, cursor
+    wrap: Any = database.make_debug_cursor if database.queries_logged else database.make_cursor
+    wrap(cursor).execute(sql, parameters)
+    return cursor
 
 
 def as_json(rows: Sequence[dict[str, Any]]) -> str:
