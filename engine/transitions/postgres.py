@@ -26,6 +26,7 @@ def execute(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> ps
     """
     database = connections[DEFAULT_DB_ALIAS]
     database.ensure_connection()
+    prepare = prepare and not database.queries_logged  # psycopg keeps no text of a prepared one for the log.
     cursor: _Cursor | None = getattr(_kept, "cursor", None) if prepare else None
     if cursor is None or cursor.connection is not database.connection:
         cursor = _Cursor(database.connection)
