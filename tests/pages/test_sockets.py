@@ -2,18 +2,16 @@
 
 import asyncio
 import io
-from contextlib import asynccontextmanager
 
 import pytest
 from channels.db import database_sync_to_async
-from channels.testing import WebsocketCommunicator
 
 from engine import live
 from engine.consumers import LiveConsumer
 from engine.consumers.runs import RunConsumer
 from engine.transitions import cancel_run
 from engine.uploads.receiving import receive
-from toolsnode_site.asgi import application
+from tests.support.sockets import cookies_of, open_socket
 
 PAUSED = {"ask": {"tool": "probe", "config": {"pause": True}}}
 
@@ -28,15 +26,8 @@ def clients(visit, users):
     return {name: visit(name) for name in [*users, None]}
 
 
-@asynccontextmanager
-async def connect(client, path):
-    """Yields the socket, or None if it was refused."""
-    cookie = "; ".join(f"{name}={morsel.value}" for name, morsel in client.cookies.items())
-    headers = [(b"host", b"localhost"), (b"origin", b"http://localhost"), (b"cookie", cookie.encode())]
-    socket = WebsocketCommunicator(application, path, headers)
-    accepted, _ = await socket.connect(10)
-    yield socket if accepted else None
-    await socket.disconnect(timeout=10)
+def connect(client, path):
+    return open_socket(path, cookies_of(client))
 
 
 async def test_each_socket_shows_each_visitor_only_what_is_theirs(run, clients):

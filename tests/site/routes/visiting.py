@@ -7,13 +7,12 @@ from http.cookies import SimpleCookie
 from string import Template
 from urllib.parse import urlencode
 
-from channels.testing import WebsocketCommunicator
 from django.db import connection, transaction
 from django.test import Client
 
 from tests.site.routes import world
 from tests.support.accounts import create_token
-from toolsnode_site.asgi import application
+from tests.support.sockets import cookies_of, open_socket
 
 SAFE = ("GET", "HEAD")
 
@@ -34,7 +33,7 @@ class Site:
         self.cookies = {None: ""}
         for name, user in users.items():
             (browser := Client()).force_login(user)
-            self.cookies[name] = "; ".join(f"{key}={each.value}" for key, each in browser.cookies.items())
+            self.cookies[name] = cookies_of(browser)
 
     def fill(self, text):
         return Template(text).safe_substitute(self.ids)
@@ -62,13 +61,8 @@ class Site:
 
     async def listen(self, who, path, origin="http://localhost"):
         """The socket's first message, or None if it was refused."""
-        headers = {"host": "localhost", "origin": origin, "cookie": self.cookies[who]}
-        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-        socket = WebsocketCommunicator(application, self.fill(path), encoded)
-        accepted, _ = await socket.connect(20)
-        message = await socket.receive_from(20) if accepted else None
-        await socket.disconnect(timeout=20)
-        return message
+        async with open_socket(self.fill(path), self.cookies[who], origin=origin) as socket:
+            return socket and await socket.receive_from(20)
 
 
 @contextmanager
