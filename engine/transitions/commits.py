@@ -8,12 +8,12 @@ from django.db import transaction
 
 from engine import desk, flows, live
 from engine.core.pausing import policy_of
-from engine.core.states import ENDED, Action, Reason
+from engine.core.states import ENDED, Action, Reason, RunStatus
 from engine.core.steps import Step
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
 from engine.transitions.records import RunRecord, limit_idling
-from engine.transitions.statements import write_fenced
+from engine.transitions.statements import write_fenced, write_step_fenced
 from engine.triggers.callbacks import call_back
 
 
@@ -39,6 +39,8 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
             written = write_fenced(runs, steps)
             _tell_desk([(record, slot) for record, slot in questions if record.id in written])
             call_back(written.intersection(endings))
+    elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
+        written = write_step_fenced(runs[0], steps[0])
     else:
         written = write_fenced(runs, steps)
 
@@ -59,6 +61,16 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
 
 def _ends(commit: Commit) -> bool:
     return commit.tree.run.status in ENDED and commit.record.status not in ENDED
+
+
+def _goes_on_as_stored(commit: Commit) -> bool:
+    """A running run has no output, error or end to store."""
+    record, run = commit.record, commit.tree.run
+    return (
+        not commit.release
+        and run.status == record.status == RunStatus.RUNNING
+        and run.shared_data is record.shared_data
+    )
 
 
 def _run_row(commit: Commit) -> JsonObject:

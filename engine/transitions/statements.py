@@ -41,6 +41,13 @@ _POSTGRESQL_WRITE = f"""
     SELECT id::text FROM held"""
 _POSTGRESQL_WRITE_ONE = _POSTGRESQL_WRITE.replace("ANY(%s::uuid[])", "%s::uuid")
 """PostgreSQL keeps a plan for this. With an array it plans each time, which takes longer than one write."""
+_POSTGRESQL_WRITE_STEP = f"""
+    WITH held AS (
+        UPDATE engine_run SET revision = revision + 1
+        WHERE id = %s::uuid AND lease IS NOT DISTINCT FROM %s::bigint AND revision = %s::int RETURNING id
+    )
+    INSERT INTO engine_step (run_id, {STEP_COLUMNS})
+    SELECT id{", %s" * len(_STEP_FIELDS)} FROM held {_UPSERT}"""
 _POSTGRESQL_STEPS = f"""
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
     SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD}) {_UPSERT}"""
@@ -90,6 +97,14 @@ def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
         for part in step_parts:
             execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in held])])
         return held
+
+
+def write_step_fenced(run: JsonObject, step: JsonObject) -> set[str]:
+    """`write_fenced` for one step of a run that is otherwise as stored, which a chain waits for each time."""
+    if connection.vendor != "postgresql":
+        return _write_to_sqlite([run], [step])
+    values = [run["id"], run["lease"], run["revision"], *map(step.get, _STEP_FIELDS)]
+    return {run["id"]} if execute(_POSTGRESQL_WRITE_STEP, values, prepare=True).rowcount else set()
 
 
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from django.db import InternalError, OperationalError, connection
 
-from engine.models import Run
+from engine.models import Run, Step
 from engine.runner import batch, execute_batch
 from engine.transitions import held_run
 from engine.transitions.records import fetch
@@ -67,8 +67,10 @@ def test_a_once_call_is_not_begun_a_lease_after_its_start_was_stored(
     assert probe.count() == 0
 
 
+# The start of a `once` call is stored too, so its commit has two steps. One step alone has its own statement.
+@pytest.mark.parametrize("tool", ["probe_once", "probe"])
 def test_a_worker_that_loses_its_lease_on_the_way_to_a_commit_is_refused(
-    transactional_db, api_as, probe, monkeypatch
+    transactional_db, api_as, probe, monkeypatch, tool
 ):
     api, commit_runs, seen = api_as("admin"), batch.commit_runs, {}
 
@@ -83,11 +85,33 @@ def test_a_worker_that_loses_its_lease_on_the_way_to_a_commit_is_refused(
         return seen["written"]
 
     monkeypatch.setattr(batch, "commit_runs", freeze_and_commit)
-    run = api.start(api.publish({"name": "flow", "nodes": {step: NODES[step] for step in ("first", "pay")}}))
+    nodes = {"first": NODES["first"], "pay": NODES["pay"] | {"tool": tool}}
+    run = api.start(api.publish({"name": "flow", "nodes": nodes}))
     execute_batch()
     assert (seen["finished"]["status"], seen["written"]) == ("succeeded", set())
     assert api.run(run) == seen["finished"]
     assert (probe.count("first"), probe.count("pay")) == (2, 1)
+
+
+@pytest.mark.parametrize("change", [{"lease": 7}, {"lease": None}, {"revision": 99}])
+def test_one_step_alone_is_fenced_by_the_lease_and_by_the_revision(
+    transactional_db, api_as, probe, monkeypatch, change
+):
+    api, commit_runs, seen = api_as("admin"), batch.commit_runs, []
+
+    def overtaken(commits):
+        monkeypatch.setattr(batch, "commit_runs", commit_runs)
+        Run.objects.update(due_at=1, **change)
+        seen.append((len(commits[0].tree.changed), commit_runs(commits), Step.objects.count()))
+        return seen[0][1]
+
+    monkeypatch.setattr(batch, "commit_runs", overtaken)
+    nodes = {"first": NODES["first"], "next": {"tool": "probe", "needs": ["first"]}}
+    run = api.start(api.publish({"name": "flow", "nodes": nodes}))
+    execute_batch()
+    execute_batch()
+    assert seen == [(1, set(), 0)]
+    assert api.run(run)["status"] == "succeeded"
 
 
 def test_a_process_that_freezes_while_deciding_keeps_the_run_for_one_lease(
