@@ -13,7 +13,10 @@ from review.settling import settle_due
 from tests.quality.conftest import FLOW
 
 SURE = {"label": "ok", "confidence": 1.0}
-TELLING = re.compile(r"low.confidence|audit|drawn at|needed to pass|not sure|0\.8765|87%|is-low", re.I)
+# Whole words and numbers: pages also hold random tokens, times, and bars that are 12.87% wide.
+TELLING = re.compile(
+    r"low.confidence|\baudit|drawn at|needed to pass|not sure|\b0\.8765|(?<![\d.])87%|is-low", re.I
+)
 
 
 def flow(review, name="triage", **node):
