@@ -23,6 +23,7 @@ skips the tests that need it, by name, and fails them where CI is set.
 import functools
 import os
 import shutil
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -45,6 +46,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A script's background job ignores Ctrl-C, and would pass that on to the servers under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [n for n in os.environ if n.startswith("TOOLSNODE_") or n in ("DATABASE_URL", "REDIS_URL")]:
         del os.environ[name]
     home = Path(tempfile.mkdtemp(prefix="toolsnode-test-"))
