@@ -22,6 +22,16 @@ def test_a_run_that_ends_before_the_socket_connects_is_shown_ended(deployment, o
     expect(page.locator("#run-status")).to_have_text("Succeeded")
 
 
+def test_a_page_goes_live_however_late_the_socket_script_arrives(site, open_page):
+    page, held = open_page(site, "operator"), []
+    page.route("**/hx-ws.min.js", lambda route: held.append(route))
+    page.goto("/inbox/", wait_until="commit")
+    page.wait_for_timeout(1000)  # Long enough for htmx to start without it, if it can.
+    with page.expect_websocket(timeout=10_000) as socket:
+        page.unroute("**/hx-ws.min.js")
+    assert held and "/ws/inbox/" in socket.value.url
+
+
 def test_a_page_catches_up_with_what_happened_while_the_server_was_down(deploy, open_page):
     site = deploy("cluster")
     api = site.api()
