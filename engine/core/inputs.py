@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from engine.core.errors import Fault, InvalidInput
+from engine.core.errors import Fault, InvalidInput, ToolError
 from engine.core.expressions import Expression
 from engine.core.limits import LIMITS
 from engine.core.plan import Kind, NodePlan
+from engine.core.sandbox import shown
 from engine.core.states import StepStatus
 from engine.core.tool_calls import arguments_of, calls_in, reply_to
 from engine.core.tree import Slot, Tree
@@ -41,6 +42,18 @@ def evaluate(tree: Tree, slot: Slot, expression: Expression, frame: Slot | None 
     return expression.evaluate(scope)
 
 
+def holds(tree: Tree, slot: Slot, expression: Expression, **more: Any) -> bool:
+    """Whether a condition is met. Raises `ToolError` as `evaluate` does, and also if it gives text."""
+    value = evaluate(tree, slot, expression, **more)
+    if isinstance(value, str):
+        message = (
+            f"The condition gave the text {shown(value)}, not true or false. "
+            "Compare the text, with == 'true' or != '', or declare the field a boolean in its schema."
+        )
+        raise ToolError(message, retryable=False, kind="expression")
+    return bool(value)
+
+
 def read(tree: Tree, slot: Slot) -> Reading | None:
     """None if the step is to be skipped. Raises `ToolError` or `InvalidInput` if it cannot be worked out."""
     node = slot.node
@@ -49,7 +62,7 @@ def read(tree: Tree, slot: Slot) -> Reading | None:
     absent = missing(slot)
     if absent and not node.may_skip.issuperset(absent):
         return None
-    if node.when and not evaluate(tree, slot, node.when):
+    if node.when and not holds(tree, slot, node.when):
         return None
     text = _mapped(tree, slot)
     if node.kind is not Kind.TOOL:

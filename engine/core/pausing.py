@@ -5,7 +5,7 @@ import math
 
 from engine.core.definition import Review
 from engine.core.errors import ToolError, printable
-from engine.core.inputs import evaluate
+from engine.core.inputs import evaluate, holds
 from engine.core.sandbox import as_text
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.steps import Pause
@@ -32,7 +32,7 @@ def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None
         return Reason.AUDIT
     if review.policy.below is not None and (confidence is None or confidence < review.policy.below):
         return Reason.LOW_CONFIDENCE
-    if review.when and evaluate(tree, slot, review.when, output=output, confidence=confidence):
+    if review.when and holds(tree, slot, review.when, output=output, confidence=confidence):
         return Reason.RULE
     return None
 
@@ -93,7 +93,7 @@ def _is_drawn(tree: Tree, slot: Slot) -> bool:
 def _meets_rule(tree: Tree, slot: Slot, output: JsonObject | None, confidence: float | None) -> bool:
     rule = slot.node.review.when if slot.node.review else None
     try:
-        return bool(rule and evaluate(tree, slot, rule, output=output, confidence=confidence))
+        return bool(rule and holds(tree, slot, rule, output=output, confidence=confidence))
     except ToolError:
         return True  # Undrawn, the step would not have passed either.
 

@@ -93,6 +93,12 @@ def as_text(value: Any) -> str:
     return str(value) if isinstance(value, Undefined) else dump(plain(value))
 
 
+def shown(value: Any) -> str:
+    """A value for an error message: as JSON, and cut short."""
+    text = dump(plain(value))
+    return text if len(text) <= 60 else f"{text[:60]}…"
+
+
 def _default(value: Any, default: Any = "", boolean: bool = False) -> Any:
     """Like Jinja's, but also for null, which is what an absent dependency reads as."""
     return default if value is None or isinstance(value, Undefined) or (boolean and not value) else value
