@@ -24,6 +24,7 @@ import functools
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -35,7 +36,7 @@ from django.db import connection
 from tests.support.processes import free_port
 from tests.support.services import Postgres, Redis
 
-pytest_plugins = ["tests.support.in_process", "tests.support.deployed", "tests.support.browser"]
+pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "flush", "deployed", "browser")]
 
 PORTS = pytest.StashKey[tuple[int, int]]()
 
@@ -50,6 +51,10 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [n for n in os.environ if n.startswith("TOOLSNODE_") or n in ("DATABASE_URL", "REDIS_URL")]:
         del os.environ[name]
+    # Without cached bytecode, each process that a test starts would compile the product again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, which slows the other tests.
     home = Path(tempfile.mkdtemp(prefix="toolsnode-test-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     os.environ.update(

@@ -3,12 +3,14 @@
 import functools
 import json
 import shutil
+import subprocess
 import uuid
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
 from tests.support.deployment import Deployment
+from tests.support.fork_server import ForkServer
 from tests.support.services import Postgres, Redis
 
 MODES = ["embedded", "cluster"]
@@ -25,9 +27,16 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture(scope="session")
-def _deployments(_session_postgres, tmp_path_factory):
-    def blank(stack, mode, postgres, template="template1"):
-        made = stack.enter_context(closing(Deployment(tmp_path_factory.mktemp(mode))))
+def fork_server():
+    with closing(ForkServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _deployments(_session_postgres, fork_server, tmp_path_factory):
+    def blank(stack, mode, postgres, template="template1", cold=False):
+        popen = subprocess.Popen if cold else fork_server.popen
+        made = stack.enter_context(closing(Deployment(tmp_path_factory.mktemp(mode), popen=popen)))
         if mode == "cluster":
             made.postgres = postgres or _session_postgres()
             made.redis = stack.enter_context(Redis())
@@ -48,14 +57,17 @@ def _deployments(_session_postgres, tmp_path_factory):
             return made
 
     @contextmanager
-    def make(mode="embedded", *, env=None, workers=1, start=True, seeded=True, own_postgres=False):
+    def make(
+        mode="embedded", *, env=None, workers=1, start=True, seeded=True, own_postgres=False, cold=False
+    ):
         with ExitStack() as stack:
             postgres = stack.enter_context(Postgres()) if own_postgres and mode == "cluster" else None
             if not seeded:
-                made = blank(stack, mode, postgres)
+                made = blank(stack, mode, postgres, cold=cold)
             else:
                 source = template(mode, postgres)
-                made = blank(stack, mode, postgres, (source.env["DATABASE_URL"] or "").rpartition("/")[2])
+                database = (source.env["DATABASE_URL"] or "").rpartition("/")[2]
+                made = blank(stack, mode, postgres, database, cold)
                 made.tokens = json.loads((source.folder / "tokens.json").read_text())
                 if mode == "embedded":
                     shutil.copytree(source.home, made.home)
@@ -89,10 +101,11 @@ def deployment(shared_deployment, mode):
 
 @pytest.fixture
 def deploy(_deployments):
-    """deploy(mode="embedded", env=None, workers=1, start=True, seeded=True, own_postgres=False)
+    """deploy(mode="embedded", env=None, workers=1, start=True, seeded=True, own_postgres=False, cold=False)
 
     `seeded=False` leaves the database empty. A cluster has a Redis of its own; with `own_postgres`,
-    also a PostgreSQL that the test may restart.
+    also a PostgreSQL that the test may restart. With `cold`, each process is a new Python that imports
+    everything itself, rather than a fork of one that has the libraries loaded.
     """
     with ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(_deployments(*arguments, **options))

@@ -10,7 +10,7 @@ import httpx
 from tests.support.accounts import PASSWORD
 from tests.support.api import Api
 from tests.support.probe import Probe
-from tests.support.processes import Process, free_port
+from tests.support.processes import Process, free_port, run
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, str(ROOT / "manage.py")]
@@ -19,11 +19,12 @@ COMMAND = [sys.executable, str(ROOT / "manage.py")]
 class Deployment:
     """One installation, in `folder`, which is also its processes' working directory.
 
-    `env` is read whenever a process is started; a value of None unsets the variable.
+    `env` is read whenever a process is started; a value of None unsets the variable. `popen` starts the
+    processes: a fork server's saves the time that their imports take.
     """
 
-    def __init__(self, folder, env=None):
-        self.folder, self.home = folder, folder / "home"
+    def __init__(self, folder, env=None, popen=subprocess.Popen):
+        self.folder, self.home, self._popen = folder, folder / "home", popen
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.probe = Probe(folder / "probe")
@@ -71,13 +72,14 @@ class Deployment:
     def spawn(self, *arguments):
         """Starts `toolsnode ARGUMENTS` and does not wait."""
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
-        self.processes.append(Process([*COMMAND, *arguments], log, env=self.environ(), cwd=self.folder))
+        options = {"popen": self._popen, "env": self.environ(), "cwd": self.folder}
+        self.processes.append(Process([*COMMAND, *arguments], log, **options))
         return self.processes[-1]
 
     def cli(self, *arguments, stdin="", env=None, check=True):
         """Runs `toolsnode ARGUMENTS`. The result has .stdout, .stderr and .returncode."""
-        options = {"input": stdin, "env": self.environ(env), "cwd": self.folder, "timeout": 120}
-        result = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+        command = [*COMMAND, *map(str, arguments)]
+        result = run(command, stdin, popen=self._popen, env=self.environ(env), cwd=self.folder)
         assert not check or result.returncode == 0, result.stderr
         return result
 

@@ -1,11 +1,14 @@
 """Child processes, which are only ever signalled by their own ids."""
 
 import contextlib
+import functools
 import os
+import random
 import shutil
 import signal
 import socket
 import subprocess
+from tempfile import TemporaryFile
 
 import psutil
 import pytest
@@ -14,8 +17,18 @@ from tests.support.waiting import until
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that nothing listens on, and that no other test process is given while this one lives.
+
+    A port that the system picked could be picked again before its server starts, or during a restart. So
+    these lie below the range that it picks from, and each is reserved by holding the UDP port of its number.
+    """
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 1000):
+        with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as reservation:
+            reservation.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            reservation.detach()
+            return port
+    raise RuntimeError("No port is free.")
 
 
 def require(what, *names, path=None):
@@ -27,19 +40,36 @@ def require(what, *names, path=None):
     return give_up(f"{what} is not installed: no `{names[0]}` found")
 
 
+def run(command, stdin, *, popen, **options):
+    """Like `subprocess.run` with text in and out, for a `popen` that takes only open files as streams."""
+    reader, writer = os.pipe()
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        with open(reader, "rb") as pipe:
+            process = popen(command, stdin=pipe, stdout=stdout, stderr=stderr, **options)
+        try:
+            with contextlib.suppress(BrokenPipeError), open(writer, "w") as pipe:
+                pipe.write(stdin)
+            process.wait(120)
+        finally:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, process.returncode, stdout.read(), stderr.read())
+
+
 class Process:
     """A program with its children. Both of its output streams go to the file `log`."""
 
-    def __init__(self, command, log, **options):
-        self.command, self.log, self._options = [str(part) for part in command], log, options
+    def __init__(self, command, log, *, popen=subprocess.Popen, **options):
+        self.command, self.log = [str(part) for part in command], log
+        self._launch = functools.partial(popen, self.command, **options)
         self.start()
 
     def start(self):
         """Starts it, or starts it again once it has ended."""
-        with self.log.open("ab") as log:
-            self._popen = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._options
-            )
+        with self.log.open("ab") as log, open(os.devnull, "rb") as nothing:
+            self._popen = self._launch(stdin=nothing, stdout=log, stderr=log)
         self.pid = self._popen.pid
 
     @property
@@ -75,9 +105,13 @@ class Process:
     def _signal_all(self, number):
         if not self.alive:
             return
-        parent = psutil.Process(self.pid)
-        # Stopped first, so that it cannot replace a child meanwhile.
-        parent.suspend()
-        for process in [*parent.children(recursive=True), parent]:
+        try:
+            parent = psutil.Process(self.pid)
+            # Stopped first, so that it cannot replace a child meanwhile.
+            parent.suspend()
+            family = [*parent.children(recursive=True), parent]
+        except psutil.NoSuchProcess:
+            return
+        for process in family:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.send_signal(number)

@@ -1,0 +1,64 @@
+"""Empties the database after each transactional test, in less time than Django's own flush takes."""
+
+import pytest
+from django.db import OperationalError, connection
+from psycopg.errors import DeadlockDetected
+
+from tests.support.waiting import until
+
+# Deleted rows stay in PostgreSQL's files and slow later scans, so past this size it truncates instead.
+_MOST_BYTES_TO_DELETE = 2_000_000
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flush_between_tests():
+    """The flush may drop the audit log's guard. It ends with `post_migrate`, which restores it."""
+    operations, execute = type(connection.ops), type(connection.ops).execute_sql_flush
+
+    def flush(self, statements):
+        _end_shift()
+        if connection.vendor == "sqlite":
+            statements = ["DROP TRIGGER IF EXISTS audit_delete", *statements]
+        else:
+            statements = _postgresql_statements(statements)
+        until(lambda: _unless_deadlocked(execute, self, statements))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(operations, "execute_sql_flush", flush)
+        yield
+
+
+def _postgresql_statements(truncation):
+    """TRUNCATE makes a new file for every table and index, which is far slower than deleting a few rows."""
+    tables = [f'"{name}"' for name in connection.introspection.django_table_names(only_existing=True)]
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT sum(pg_relation_size(name)) FROM unnest(%s::regclass[]) name", [tables])
+        if cursor.fetchone()[0] > _MOST_BYTES_TO_DELETE:
+            return ["DROP TRIGGER IF EXISTS audit_truncate ON engine_auditentry", *truncation]
+    return [
+        # Waits for other threads' transactions, whose rows would otherwise appear in the next test.
+        f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE",
+        # Turns triggers off: those of the foreign keys, and the audit log's guard.
+        "SET LOCAL session_replication_role = replica",
+        "; ".join(f"DELETE FROM {table}" for table in tables),
+    ]
+
+
+def _end_shift():
+    """The tools' loop saves its metrics seconds after a batch, which would be in some later test."""
+    from engine.runner.batch import process_shift
+
+    if process_shift.cache_info().currsize:
+        process_shift().close()
+        process_shift.cache_clear()
+
+
+def _unless_deadlocked(flush, *arguments):
+    """A flush locks every table, in any order, while a daemon thread may be ending its last transaction."""
+    try:
+        flush(*arguments)
+    except OperationalError as error:
+        if isinstance(error.__cause__, DeadlockDetected):
+            return False
+        raise
+    return True
