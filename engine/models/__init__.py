@@ -5,6 +5,7 @@ from engine.models.journal import AuditEntry
 from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
 from engine.models.outbox import Lane, Message
 from engine.models.readings import MeterReading
+from engine.models.requirements import Requirement
 from engine.models.runs import Run, Step
 from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadBlock, UploadPiece
@@ -24,6 +25,7 @@ __all__ = [
     "Lane",
     "Message",
     "MeterReading",
+    "Requirement",
     "Run",
     "Schedule",
     "Slot",

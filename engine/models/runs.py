@@ -6,6 +6,7 @@ from django.db import models
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.models.fields import JSONTextField, choices
 from engine.models.flows import Flow, FlowVersion
+from engine.models.requirements import Requirement
 
 
 class Run(models.Model):
@@ -35,6 +36,12 @@ class Run(models.Model):
     """Counts writes. A worker's write must name the lease and the revision that it read."""
     crashes = models.IntegerField(default=0)
     """How many of the run's leases expired."""
+    requirement = models.ForeignKey(
+        Requirement, models.DO_NOTHING, null=True, related_name="runs", db_index=False, db_constraint=False
+    )
+    """What the run's last worker lacked. Whatever `due_at` says, the run is due for a worker that has it."""
+    restored = models.BooleanField(db_default=False)
+    """It came from a backup, and may have gone further since. Its `once` steps ask a person first."""
 
     class Meta:
         permissions = [("operate_run", "Can start, cancel and rerun runs")]
@@ -43,6 +50,12 @@ class Run(models.Model):
             models.Index(fields=["flow", "id"], name="run_by_flow"),
             models.Index(fields=["status", "id"], name="run_by_status"),
             models.Index(fields=["flow", "status", "id"], name="run_by_flow_and_status"),
+            models.Index(
+                fields=["requirement", "id"], condition=models.Q(requirement__isnull=False), name="run_left"
+            ),
+            models.Index(
+                fields=["id"], condition=models.Q(restored=True, finished_at=None), name="run_restored"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -1,0 +1,25 @@
+from django.db import models
+
+from engine.models.fields import JSONTextField
+
+
+class Requirement(models.Model):
+    """What some runs need of a worker, and the last one that held them lacked. See `engine.requirements`."""
+
+    key = models.CharField(primary_key=True, max_length=64)
+    """A digest of `work`."""
+    flow_id = models.BigIntegerField()
+    work = models.TextField()
+    """The flow's version, its pins, and the tool calls that are wanted, as JSON."""
+    reasons = JSONTextField()
+    """What that worker lacked, a sentence each."""
+    left_at = models.FloatField()
+    """When a run was last left for it, in Unix time."""
+    unmet_at = models.FloatField()
+    """From when it counts as met by no live worker, in Unix time. Those that meet it keep moving this on."""
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.key
