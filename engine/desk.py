@@ -65,6 +65,16 @@ class ClosedStep:
     """What was done in a person's place, if the deadline closed it."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class TaskStep:
+    """A step that has, or had, a task in this queue."""
+
+    run_id: UUID
+    step: str
+    queue: str
+    is_approval: bool
+
+
 class Desk(Protocol):
     def open_tasks(self, paused: Sequence[PausedStep]) -> None: ...
 
@@ -82,6 +92,12 @@ class Desk(Protocol):
 
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""
+
+    def readable_queues(self, user: Any) -> list[str] | None:
+        """The queues whose tasks the user may read, or None for all."""
+
+    def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
+        """The runs' tasks, open or not. Without `items`, one item of a map stands for the others like it."""
 
     def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
         """The pages of the run's open tasks that the user may read, by step."""

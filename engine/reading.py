@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from engine import access, flows
+from engine.core import steps
 from engine.core.errors import Fault, InvalidInput
 from engine.core.plan import NodePlan, Plan
 from engine.core.stand_ins import StandIn
@@ -17,14 +18,17 @@ from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, load, load_optional
 from engine.models import Flow, Run, Step
 from engine.transitions.records import read_steps, step_from
+from engine.visibility import Visibility, visibilities, visibility_of
 
 
 class StepView:
-    """One step. Its values are parsed only when asked for."""
+    """One step, as one person may see it. Its values are parsed only when asked for."""
 
-    def __init__(self, slot: Slot, status: StepStatus, tracebacks: bool) -> None:
-        step = slot.step
-        self._step, self._tracebacks = step, tracebacks
+    def __init__(self, slot: Slot, status: StepStatus, visibility: Visibility) -> None:
+        self.withheld = not visibility.shows(slot.step.name)
+        # A blank stands in for a withheld step, so that no field, present or future, can give it away.
+        step = steps.Step(slot.step.name) if self.withheld else slot.step
+        self._step, self._visibility = step, visibility
         self.name: str = step.name
         self.node: NodePlan = slot.node
         self.parent: str | None = slot.parent.step.name or None
@@ -35,8 +39,8 @@ class StepView:
             step.status is StepStatus.RUNNING and "fallback" not in step.notes
         )
         self.proposal: JsonObject | None = step.notes.get("proposal")
-        # Tracebacks are for operators, and so is whether a step was drawn for an audit.
-        self.pause: Pause | None = step.notes.get("pause") if tracebacks else _blind(step.notes.get("pause"))
+        pause = step.notes.get("pause")
+        self.pause: Pause | None = pause if visibility.operator else _blind(pause)
         self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.notes.get("decision")
 
@@ -56,19 +60,19 @@ class StepView:
 
     @property
     def error(self) -> JsonObject | None:
-        return shown_error(load_optional(self._step.error), self._tracebacks)
+        return self._visibility.error(load_optional(self._step.error))
 
     @property
     def errors(self) -> list[JsonObject | None]:
         """Those of earlier attempts."""
-        return [shown_error(each, self._tracebacks) for each in self._step.notes.get("errors", ())]
+        return [self._visibility.error(each) for each in self._step.notes.get("errors", ())]
 
     @cached_property
     def history(self) -> list[JsonObject]:
         """The results that reruns replaced, oldest first."""
         return [
             each
-            | {"error": shown_error(each["error"], self._tracebacks)}
+            | {"error": self._visibility.error(each["error"])}
             | {key: _moment(each[key]) for key in ("finished_at", "replaced_at")}
             for each in load(self._step.history or "[]")
         ]
@@ -87,13 +91,14 @@ class StepView:
 
 
 class RunView:
-    def __init__(self, run: Run, tree: Tree, tracebacks: bool) -> None:
-        self.run = run
+    def __init__(self, run: Run, tree: Tree, visibility: Visibility) -> None:
+        self.run = visibility.run(run)
+        self.withheld = not visibility.everything
         self.plan: Plan = tree.plan
         self._tree = tree
         slots = list(tree.root.within())
         statuses = _shown_statuses(slots, run.status in ENDED)
-        self.steps = {slot.step.name: StepView(slot, statuses[slot], tracebacks) for slot in slots}
+        self.steps = {slot.step.name: StepView(slot, statuses[slot], visibility) for slot in slots}
 
     def upstream(self, step: str) -> dict[str, JsonObject | None]:
         """Every ancestor's output by name, in the flow's order."""
@@ -109,17 +114,19 @@ class RunView:
 class Page:
     items: list[Run]
     next: str | None
+    withheld: set[UUID]
+    """The runs of which the user may see only a part."""
 
 
-def read_run(run: Run, *, tracebacks: bool = False) -> RunView:
-    """The run's steps are read after the run, so they are never behind it."""
+def read_run(run: Run, user: Any = None) -> RunView:
+    """What the user may see of it. Its steps are read after the run, so they are never behind it."""
     plan = flows.plan_of(run.version_id, run.pins)
     state = RunState(id=str(run.id), input="{}", status=RunStatus(run.status))
     try:
         tree = Tree(plan, state, map(step_from, read_steps([run.id])[state.id] if run.revision else ()))
     except (ValueError, KeyError, TypeError, InvalidInput):
         tree = Tree(plan, state)  # Its own error says that it is corrupt.
-    return RunView(run, tree, tracebacks)
+    return RunView(run, tree, visibility_of(user, run))
 
 
 def upstreams(wanted: Sequence[tuple[Run, str]]) -> list[dict[str, JsonObject | None]]:
@@ -145,7 +152,7 @@ def list_runs(
     cursor: str | None = None,
     limit: int = 50,
 ) -> Page:
-    """The user's readable runs, newest first."""
+    """The user's readable runs, newest first, each with only what the user may see of it."""
     runs = access.readable_runs(user).defer("shared_data").order_by("-id")
     if flow:
         # Given the id, the database knows to walk the flow's own index.
@@ -164,33 +171,40 @@ def list_runs(
             runs = runs.filter(id__lt=UUID(cursor))
         except ValueError:
             raise InvalidInput(Fault(("cursor",), "It is not the `next` of an earlier page.")) from None
-    items = list(runs[: limit + 1])
-    return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
+    found = list(runs[: limit + 1])
+    shown = list(zip(found[:limit], visibilities(user, found[:limit], items=False), strict=True))
+    return Page(
+        items=[visibility.run(run) for run, visibility in shown],
+        next=str(found[limit - 1].id) if len(found) > limit else None,
+        withheld={run.id for run, visibility in shown if not visibility.everything},
+    )
 
 
-def run_json(run: Run, *, steps: bool, tracebacks: bool = False) -> JsonObject:
+def page_json(page: Page) -> JsonObject:
+    return {"items": [_summary_json(run, run.id in page.withheld) for run in page.items], "next": page.next}
+
+
+def run_json(run: Run, user: Any = None, **_: Any) -> JsonObject:
+    """The run and its steps, as the user may see them."""
+    view = read_run(run, user)
+    shown = {name: _step_json(step) for name, step in view.steps.items()}
+    return _summary_json(view.run, view.withheld) | {"steps": shown}
+
+
+def _summary_json(run: Run, withheld: bool) -> JsonObject:
     flow, version = flows.label_of(run.version_id)
-    shown = {
+    return {
         "id": str(run.id),
         "flow": flow,
         "version": version,
         "status": run.status,
         "input": run.input,
         "output": run.output,
-        "error": shown_error(run.error, tracebacks),
+        "error": run.error,
         "created_at": _iso(run.created_at),
         "finished_at": _iso(run.finished_at),
+        "withheld": withheld,
     }
-    if steps:
-        view = read_run(run, tracebacks=tracebacks)
-        shown["steps"] = {name: _step_json(step) for name, step in view.steps.items()}
-    return shown
-
-
-def shown_error(error: JsonObject | None, tracebacks: bool) -> JsonObject | None:
-    if error is None or tracebacks:
-        return error
-    return {key: value for key, value in error.items() if key != "traceback"}
 
 
 def _blind(pause: Pause | None) -> Pause | None:
@@ -206,6 +220,7 @@ def _blind(pause: Pause | None) -> Pause | None:
 def _step_json(step: StepView) -> JsonObject:
     return {
         "status": step.status,
+        "withheld": step.withheld,
         "input": step.input,
         "output": step.output,
         "source": step.source,

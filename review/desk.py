@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Min, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
-from engine.desk import ClosedStep, PausedStep
+from engine.desk import ClosedStep, PausedStep, TaskStep
 from engine.live import announce
 from engine.models import Run
 from review import access, auditing
@@ -107,6 +107,19 @@ class TaskDesk:
 
     def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
+
+    def readable_queues(self, user: Any) -> access.Queues:
+        return access.readable_queues(user)
+
+    def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
+        alike = Task.objects.filter(run__in=run_ids).values(
+            "run", "queue", "reason", "step" if items else "node"
+        )
+        rows = alike.annotate(first=Min("step")).values_list("run", "first", "queue", "reason")
+        return [
+            TaskStep(run_id=run_id, step=step, queue=queue, is_approval=reason == Reason.APPROVAL)
+            for run_id, step, queue, reason in rows
+        ]
 
     def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
         tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id)

@@ -28,8 +28,8 @@ _MOST_RUNNERS_UP = 4
 class Focus:
     def __init__(self, task: Task, user: Any) -> None:
         self.task = task
-        self.run = task.kept_run
-        self.view = read_run(self.run) if self.run else None
+        self.view = read_run(run, user) if (run := task.kept_run) else None
+        self.run = self.view.run if self.view else None
         # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
         self.step = self.view.steps.get(task.step) if self.view else None
         self.node = self.step.node if self.step else None

@@ -50,9 +50,7 @@ def list_runs(
 ) -> HttpResponse:
     """Newest first."""
     page = reading.list_runs(request.auth, flow=flow, status=status, cursor=cursor, limit=limit)
-    tracebacks = access.sees_tracebacks(request.auth)
-    items = [reading.run_json(run, steps=False, tracebacks=tracebacks) for run in page.items]
-    return answer({"items": items, "next": page.next})
+    return answer(reading.page_json(page))
 
 
 @router.post("/runs/retry", response=schemas.Retried)
@@ -72,16 +70,25 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long."""
     until = time.monotonic() + min(wait, _LONGEST_WAIT)
 
-    def read(last: bool) -> HttpResponse | None:
-        run = access.readable_run(request.auth, run_id)
-        return _run_answer(request.auth, run) if last or run.status not in _MOVING else None
+    def read(last: bool, waited: bool) -> HttpResponse | None:
+        user = request.auth
+        run = access.readable_run(user, run_id)
+        if not last and run.status in _MOVING:
+            return None
+        if waited:  # The token may have been revoked meanwhile, or its user's role changed.
+            user = request.authenticate_again()
+            if not user.has_perm(access.READ_RUNS):
+                run = access.readable_run(user, run_id)
+        return _run_answer(user, run)
 
     look = database_sync_to_async(read)  # It gives its connection back, so a waiting request holds none.
     if not wait:
-        return cast(HttpResponse, await look(True))
+        return cast(HttpResponse, await look(last=True, waited=False))
+    waited = False
     async with live.watch(live.rest_topic(run_id)) as changes:
-        while (response := await look(time.monotonic() >= until)) is None:
+        while (response := await look(time.monotonic() >= until, waited)) is None:
             await changes.wait(min(until - time.monotonic(), _POLL_SECONDS))
+            waited = True
     return cast(HttpResponse, response)
 
 
@@ -109,4 +116,4 @@ def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpRespo
 
 
 def _run_answer(user: Any, run: Run, status: int = 200) -> HttpResponse:
-    return answer(reading.run_json(run, steps=True, tracebacks=access.sees_tracebacks(user)), status)
+    return answer(reading.run_json(run, user), status)

@@ -57,6 +57,7 @@ class Started(BaseModel):
 
 class StepOut(BaseModel):
     status: StepStatus
+    withheld: bool
     input: JsonObject | None
     output: JsonObject | None
     source: Source | None
@@ -79,6 +80,7 @@ class RunSummary(BaseModel):
     error: JsonObject | None
     created_at: datetime
     finished_at: datetime | None
+    withheld: bool
 
 
 class RunOut(RunSummary):

@@ -23,7 +23,7 @@ class TrialConsumer(LiveConsumer):
         return [live.run_topic(self.kwargs["run_id"])]
 
     def render(self) -> dict[str, str]:
-        view = read_run(trial(self.kwargs["run_id"], self.user), tracebacks=True)
+        view = read_run(trial(self.kwargs["run_id"], self.user), self.user)
         steps = list(view.steps.values())
         waiting = [step for step in steps if step.status is StepStatus.WAITING and step.ticket]
         context = {

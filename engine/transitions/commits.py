@@ -168,7 +168,10 @@ def _surroundings(record: RunRecord, slot: Slot) -> JsonObject:
     names = {path.partition(".")[0] for path in policy_of(slot).lead}
     if not names:
         return {}
+    step = slot.step.name
     while slot.parent is not slot:
         slot = slot.parent
-    outputs = {name: slot.members[name].step.result for name in names if name in slot.members}
+    # Only what is upstream: the task's reviewers may not read the run's other steps.
+    readable = names.intersection(slot.members, slot.plan.ancestors(step))
+    outputs = {name: slot.members[name].step.result for name in readable}
     return outputs | {"input": load(record.input)}

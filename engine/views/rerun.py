@@ -23,7 +23,7 @@ MOST_NAMED = 40
 @require_http_methods(["GET", "HEAD", "POST"])
 def rerun(request: HttpRequest, run_id: UUID) -> HttpResponse:
     access.require(request.user, access.OPERATE_RUNS)
-    view = read_run(access.readable_run(request.user, run_id))
+    view = read_run(access.readable_run(request.user, run_id), request.user)
     step = view.steps.get(request.GET.get("step", ""))
     if step is None:
         raise NotFound(_("The run has no such step."))

@@ -26,12 +26,10 @@ MOST_LISTED = 10
 
 def run_context(user: Any, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     """What the run page's fragments need, on the page and on its socket."""
-    run = access.readable_run(user, run_id)
-    tracebacks = access.sees_tracebacks(user)
-    view = read_run(run, tracebacks=tracebacks)
-    run, tasks = view.run, desk.current().task_urls(user, run.id)
+    view = read_run(access.readable_run(user, run_id), user)
+    run, tasks = view.run, desk.current().task_urls(user, run_id)
     context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
-    context |= {"operates": user.has_perm(access.OPERATE_RUNS), "tracebacks": tracebacks}
+    context |= {"operates": user.has_perm(access.OPERATE_RUNS), "tracebacks": access.sees_tracebacks(user)}
     context["timeline"] = Timeline(view)
     if step := view.steps.get(query.get("step", "")):
         return context | _step_context(view, step, query) | {"task_url": tasks.get(step.name)}
@@ -72,7 +70,7 @@ def run(request: HttpRequest, run_id: UUID) -> HttpResponse:
 def download(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.readable_run(request.user, run_id)
     return JsonResponse(
-        run_json(run, steps=True, tracebacks=access.sees_tracebacks(request.user)),
+        run_json(run, request.user),
         json_dumps_params={"indent": 2},
         headers={"Content-Disposition": f'attachment; filename="run-{run_id}.json"'},
     )

@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest
 from ninja import NinjaAPI
+from ninja.errors import AuthenticationError
 from ninja.openapi.docs import Swagger
 from ninja.security import HttpBearer
 
@@ -13,6 +14,13 @@ from toolsnode_site.models import User
 
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        def authenticate_again() -> User:
+            """For a request that waits before it answers."""
+            if (user := tokens.holder(token.strip())) is None:
+                raise AuthenticationError
+            return user
+
+        request.authenticate_again = authenticate_again  # type: ignore[attr-defined]
         return tokens.holder(token.strip())
 
 

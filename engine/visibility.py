@@ -1,0 +1,130 @@
+"""What a person may see of a run. Pages, sockets, the API and downloads all get it from `visibilities`.
+
+Whoever may read all runs sees everything. A reviewer sees the steps of their tasks and what is upstream
+of those, and of the other steps only the names and statuses.
+"""
+
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import UUID
+
+from engine import access, desk, flows
+from engine.core.definition import Review
+from engine.core.input_fields import fields_read
+from engine.core.plan import NodePlan, Plan
+from engine.core.values import JsonObject
+from engine.desk import TaskStep
+from engine.models import Run
+
+_NAME_PART_END = re.compile(r"[.\[]|$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visibility:
+    operator: bool = False
+    """Only operators see tracebacks, and why a step of an audited node was sent to review."""
+    everything: bool = False
+    steps: Collection[str] = ()
+    """Steps that are shown together with the steps inside them."""
+    approvals: Collection[str] = ()
+    """Steps that are shown without the steps inside them, which come after the approval."""
+    withheld_fields: Collection[str] = ()
+    """Of the run's input."""
+
+    def shows(self, step: str) -> bool:
+        if self.everything or step in self.approvals:
+            return True
+        return any(step[: end.start()] in self.steps for end in _NAME_PART_END.finditer(step))
+
+    def error(self, error: JsonObject | None) -> JsonObject | None:
+        if error is None or self.operator:
+            return error
+        return {key: value for key, value in error.items() if key != "traceback"}
+
+    def run(self, run: Run) -> Run:
+        """A copy with only what may be shown. It must never be saved."""
+        shown = copy.copy(run)
+        if self.everything:
+            shown.error = self.error(run.error)
+        else:
+            # The output and the error can be made from any step.
+            shown.output = shown.error = None
+            shown.input = {key: value for key, value in run.input.items() if key not in self.withheld_fields}
+        return shown
+
+
+def visibility_of(user: Any, run: Run) -> Visibility:
+    return visibilities(user, [run])[0]
+
+
+def visibilities(user: Any, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
+    """One for each run. A user of None is the command line.
+
+    A list shows no steps, and passes `items=False` so that a map's tasks are not read one by one.
+    """
+    if user is None or user.has_perm(access.READ_RUNS):
+        return [Visibility(operator=access.sees_tracebacks(user), everything=True)] * len(runs)
+    queues = desk.current().readable_queues(user)
+    tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
+    for task in desk.current().task_steps([run.id for run in runs], items=items):
+        tasks[task.run_id].append(task)
+    return [_of_reviewer(run, tasks[run.id], queues) for run in runs]
+
+
+def _of_reviewer(run: Run, tasks: list[TaskStep], queues: Collection[str] | None) -> Visibility:
+    def is_foreign(queue: str) -> bool:
+        return queues is not None and queue not in queues
+
+    plan = flows.plan_of(run.version_id, run.pins)
+    own = [task for task in tasks if not is_foreign(task.queue)]
+    steps = {name for task in own for name in plan.ancestors(task.step)}
+    steps |= {task.step for task in own if not task.is_approval}
+    approvals = {task.step for task in own if task.is_approval}
+    shown = Visibility(steps=steps, approvals=approvals)
+    if all(name in steps or (name in approvals and node.use) for name, node in plan.nodes.items()):
+        return Visibility(everything=True)
+
+    # A queue counts from the start of the run if the flow names it, and otherwise once it has a task.
+    foreign = {_outermost(t.step) for t in tasks if is_foreign(t.queue) and not shown.shows(t.step)}
+    foreign |= {
+        name
+        for name, node in plan.nodes.items()
+        if name not in steps and any(is_foreign(review.queue) for review in _reviews(node))
+    }
+    return replace(shown, withheld_fields=_read_only_by(foreign, run, plan, own))
+
+
+def _read_only_by(foreign: set[str], run: Run, plan: Plan, own: list[TaskStep]) -> set[str]:
+    """The fields of the run's input that reach these nodes, and none of the reviewer's own steps."""
+    if not foreign:
+        return set()
+
+    def fields(nodes: set[str]) -> set[str]:
+        return {field for name in nodes for field in fields_read(plan, name, run.input)}
+
+    def upstream(nodes: set[str]) -> set[str]:
+        return {ancestor for name in nodes for ancestor in plan.ancestors(name)}
+
+    mine = {_outermost(task.step) for task in own}
+    queues = {task.queue for task in own}
+    reviews = (review for name in mine for review in _reviews(plan.nodes[name]) if review.queue in queues)
+    leads = (path.split(".") for review in reviews for path in review.lead)
+    led = {field for first, *rest in leads if first == "input" for field in rest[:1] or run.input}
+    return fields(foreign | upstream(foreign)) - fields(upstream(mine) | (mine - foreign)) - led
+
+
+def _reviews(node: NodePlan) -> Iterator[Review]:
+    """The review policies of a node and of every node inside it."""
+    if node.review:
+        yield node.review.policy
+    members = node.flow.nodes.values() if node.flow else ()
+    for inner in filter(None, (node.each, *node.calls.values(), *members)):
+        yield from _reviews(inner)
+
+
+def _outermost(step: str) -> str:
+    return _NAME_PART_END.split(step, maxsplit=1)[0]
