@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 
 from engine.core.definition import Review
 from engine.core.plan import NodePlan
+from engine.core.reruns import Discarded
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from engine.models import Run
@@ -86,6 +87,9 @@ class Desk(Protocol):
 
     def overrule(self, run_id: UUID, step: str) -> None:
         """An operator has replaced the step's output, and so whatever people said of it before."""
+
+    def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
+        """The answers to the run's tasks that wait for a quorum, or for the end of an undo hold."""
 
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         """The inputs of a node that may be learned from, with people's answers, newest first."""

@@ -16,6 +16,7 @@ from engine.core.onion import Layer
 from engine.core.outcomes import Call
 from engine.core.plan import Kind, NodePlan, Plan, ToolUse
 from engine.core.registry import check_tool
+from engine.core.safeguards import UNCONFIRMED
 from engine.core.scheduler import Scheduler
 from engine.core.schemas import Schema
 from engine.core.states import ENDED, Action, Effect, RunStatus
@@ -171,7 +172,7 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
                     scheduler.record(subject, result, time.time())
                 elif subject.step.question:
                     answer = result if isinstance(result, Answer) else Answer(Action.EDIT, output=result)
-                    answer_step(tree, subject, answer, time.time())
+                    answer_step(tree, subject, answer, time.time(), UNCONFIRMED)
                     scheduler.revisit(subject)
     finally:
         for task in tasks:

@@ -42,4 +42,4 @@ def trial(run_id: UUID, user: Any) -> Run:
 
 def answer_trial(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Any = None) -> None:
     with held_run(trial(run_id, user).id) as held:
-        held.answer(step, ticket, answer)
+        held.answer(step, ticket, answer, held.actor(user))

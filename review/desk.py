@@ -9,6 +9,7 @@ from django.db.models import Exists, Min, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.core.reruns import Discarded
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
 from engine.desk import ClosedStep, PausedStep, TaskStep
@@ -101,6 +102,11 @@ class TaskDesk:
 
     def overrule(self, run_id: UUID, step: str) -> None:
         Task.objects.filter(run=run_id, step=step).update(overruled=True)
+
+    def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
+        pending = Decision.objects.filter(task__run=run_id, state=DecisionState.PENDING).order_by("id")
+        found = pending.values_list("task__step", "user__username")
+        return [Discarded(step, name or "", None) for step, name in found]
 
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         return ((label.input, label.answer) for label in lessons(flow, node))

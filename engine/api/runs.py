@@ -61,7 +61,7 @@ def retry_runs(request: Any, body: schemas.RetryBody) -> HttpResponse:
     results = transitions.retry_failed_runs(body.ids, confirm_effects=body.confirm_effects, user=request.auth)
     retried = [str(run_id) for run_id, why in results.items() if why is None]
     return answer(
-        {"retried": retried, "refused": {str(run_id): why for run_id, why in results.items() if why}}
+        {"retried": retried, "refused": {str(run_id): str(why) for run_id, why in results.items() if why}}
     )
 
 
@@ -108,6 +108,7 @@ def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpRespo
         input=body.input,
         confirm_effects=body.confirm_effects,
         dry_run=body.dry_run,
+        preview=body.preview,
         user=request.auth,
     )
     if body.dry_run:

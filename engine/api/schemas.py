@@ -35,6 +35,7 @@ class RerunBody(Body):
     input: JsonObject | None = None
     confirm_effects: StrictBool = False
     dry_run: StrictBool = False
+    preview: str | None = None
 
 
 class RetryBody(Body):
@@ -92,9 +93,18 @@ class RunPage(BaseModel):
     next: str | None
 
 
+class DiscardedOut(BaseModel):
+    node: str
+    by: str | None
+    action: str | None
+    comment: str
+
+
 class ImpactOut(BaseModel):
     affected: list[str]
     effects: list[str]
+    decisions: list[DiscardedOut]
+    preview: str
 
 
 class Retried(BaseModel):

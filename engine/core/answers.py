@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from engine.core.changes import (
+    cancel_step,
+    cancel_within,
     fail_step,
     finish_step,
+    give_input,
     refill_holder,
     reopen_holder,
     requeue_step,
@@ -13,12 +16,14 @@ from engine.core.changes import (
     revive_within,
 )
 from engine.core.definition import Escalate
+from engine.core.effects import has_finished_once_call
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.inputs import checked_input, checked_output
 from engine.core.outcomes import Failed
-from engine.core.pausing import policy_of
-from engine.core.states import Action, Reason, Source, StepStatus
-from engine.core.steps import Decided, Step
+from engine.core.pausing import policy_of, waits_after_restore
+from engine.core.safeguards import UNCONFIRMED, Actor, Change, check_change
+from engine.core.states import Action, Effect, Reason, Source, StepStatus
+from engine.core.steps import Decided
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, encode, load
 
@@ -32,6 +37,8 @@ class Answer:
     """A user's name. None is a deadline."""
     comment: str = ""
     reused_from: int | None = None
+    overrides: bool = False
+    """Its input changes fields that `review.editable` does not list, as only an operator may."""
 
 
 def waiting_step(tree: Tree, name: str, ticket: int) -> Slot:
@@ -41,7 +48,7 @@ def waiting_step(tree: Tree, name: str, ticket: int) -> Slot:
     return slot
 
 
-def check_answer(slot: Slot, answer: Answer) -> str | None:
+def check_answer(slot: Slot, answer: Answer, actor: Actor) -> str | None:
     """The output or the input that the answer gives the step, if any. Raises if it cannot be taken."""
     encode(answer.comment, "comment")
     approval = slot.step.notes["pause"]["reason"] == Reason.APPROVAL
@@ -55,8 +62,7 @@ def check_answer(slot: Slot, answer: Answer) -> str | None:
             raise InvalidInput(Fault((field,), f"On this task, `{action}` takes no `{field}`."))
         if not given and field == takes and action is Action.EDIT:
             raise InvalidInput(Fault((field,), f"On this task, `edit` needs `{field}`."))
-    if action is Action.RETRY and any("once" in each.step.notes for each in slot.within()):
-        raise Conflict("A step inside this one is still calling a `once` tool. Try again when it has ended.")
+    check_change(_change_by(slot, answer), actor)
     if answer.input is not None:
         return checked_input(slot.node, answer.input)
     if answer.output is not None:
@@ -68,8 +74,8 @@ def check_answer(slot: Slot, answer: Answer) -> str | None:
     return None
 
 
-def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float) -> None:
-    value = check_answer(slot, answer)
+def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float, actor: Actor) -> None:
+    value = check_answer(slot, answer, actor)
     step, action = slot.step, Action(answer.action)
     pause = step.notes["pause"]
     step.notes["decision"] = Decided(
@@ -77,6 +83,7 @@ def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float) -> None:
     )
     if answer.reused_from:
         step.notes["decision"]["reused_from"] = answer.reused_from
+    after_restore = waits_after_restore(step)
     if step.error:
         step.notes["errors"], step.error = [*step.notes.get("errors", ()), load(step.error)], None
     if action is Action.REJECT:
@@ -84,7 +91,15 @@ def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float) -> None:
         message = f"Rejected {who}: {answer.comment}" if answer.comment else f"Rejected {who}."
         fail_step(tree, slot, Failed("rejected", message), now)
     elif action is Action.RETRY:
-        _retry(tree, slot, value, answer.by, now)
+        if tree.run.restored and pause["reason"] == Reason.UNKNOWN_OUTCOME:
+            step.notes["checked_after_restore"] = True
+        if after_restore and value is None:
+            requeue_step(tree, slot)
+        else:
+            _retry(tree, slot, value, answer.by, now)
+        if not slot.parent.is_open:  # Its run or holder has ended, so only a rerun makes the call.
+            cancel_within(tree, slot, now)
+            cancel_step(tree, slot, now)
     elif pause["reason"] == Reason.APPROVAL:
         give_input(requeue_step(tree, slot), value).notes["approved"] = True
     else:
@@ -99,9 +114,9 @@ def pass_deadline(tree: Tree, slot: Slot, now: float) -> None:
         step.notes["pause"]["queue"] = on_deadline.escalate
     elif on_deadline:
         try:
-            answer_step(tree, slot, Answer(Action(on_deadline), by=None), now)
-        except InvalidInput:
-            return  # There is nothing sound to accept, so the task stays open, and overdue.
+            answer_step(tree, slot, Answer(Action(on_deadline), by=None), now, UNCONFIRMED)
+        except (InvalidInput, Conflict):
+            return  # There is nothing sound to accept, or only people may answer. The task stays open.
 
 
 def suspend_deadline(tree: Tree, slot: Slot, suspended: bool) -> None:
@@ -115,16 +130,46 @@ def suspend_deadline(tree: Tree, slot: Slot, suspended: bool) -> None:
         tree.touch(slot).wake_at = pause["until"]
 
 
-def give_input(step: Step, given: str | None) -> Step:
-    """Replaces the input with a person's, if there is one, and remembers the definition's."""
-    if given is not None and given != step.input:
-        step.notes.setdefault("mapped", step.input)
-        step.input = given
-    return step
+def retry_repeats(slot: Slot, *, new_input: bool = False) -> list[Slot]:
+    """The steps whose `once` calls have finished, and that a retry of this waiting step may make again."""
+    return [
+        each
+        for each in _retried(slot, new_input)
+        if has_finished_once_call(each) or (each is not slot and _acted_before_a_rerun(each))
+    ]
+
+
+def _acted_before_a_rerun(slot: Slot) -> bool:
+    once = any(use.effect is Effect.ONCE for use in slot.node.uses())
+    return once and "had_effect" in slot.step.notes and slot.step.status is not StepStatus.FAILED
+
+
+def _retried(slot: Slot, new_input: bool) -> list[Slot]:
+    """The step, and those in it that a retry may execute again."""
+    causes = [] if new_input else slot.root_causes()
+    return [slot, *(each for again in causes or slot.children for each in (again, *again.within()))]
+
+
+def _change_by(slot: Slot, answer: Answer) -> Change:
+    retrying, new_input = answer.action == Action.RETRY, answer.input is not None
+    calls_again = retrying and not waits_after_restore(slot.step)
+    repeated = retry_repeats(slot, new_input=new_input) if calls_again else []
+    return Change(
+        target=slot,
+        replaced=[slot, *slot.within()] if retrying else (),
+        executed=[slot] if answer.overrides else repeated,
+        repeated=repeated,
+        by_hand="input" if answer.overrides and policy_of(slot).quorum == 1 else None,
+        unattended=answer.action if answer.by is None else None,
+    )
 
 
 def _retry(tree: Tree, slot: Slot, given: str | None, by: str | None, now: float) -> None:
+    if has_finished_once_call(slot):
+        slot.step.notes["had_effect"] = True
     step = give_input(requeue_step(tree, slot), given)
+    if given is not None and slot.node.review and slot.node.review.before:
+        step.notes["approved"] = True  # Those who answer this task are the ones who approve its input.
     step.notes["spent"] = step.attempts
     step.notes.pop("fallback", None)
     step.notes.pop("proposal", None)

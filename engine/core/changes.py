@@ -1,10 +1,14 @@
 """The elementary changes of a step's state. Every other module composes these."""
 
+from engine.core.effects import is_in_doubt, may_have_had_effect
 from engine.core.outcomes import Failed
-from engine.core.states import RunStatus, Source, StepStatus
-from engine.core.steps import Notes, Step
+from engine.core.pausing import pause_in_doubt
+from engine.core.states import Reason, RunStatus, Source, StepStatus
+from engine.core.steps import Correction, Notes, Step
 from engine.core.tree import Slot, Tree
-from engine.core.values import dump, load, load_optional
+from engine.core.values import digest, dump, load, load_optional
+
+_LASTING_NOTES = ("ticket", "correction", "had_effect", "must_ask")
 
 
 def finish_step(
@@ -32,6 +36,11 @@ def requeue_step(tree: Tree, slot: Slot, wake_at: float | None = None) -> Step:
 
 
 def cancel_step(tree: Tree, slot: Slot, now: float) -> None:
+    """Cancels the step, unless an outcome of its is unknown: that question stays open, or is put now."""
+    if is_in_doubt(slot.step):
+        if slot.step.status is not StepStatus.WAITING:
+            pause_in_doubt(tree, slot, now)
+        return
     step = tree.touch(slot)
     step.notes["was"] = step.status.value
     step.status, step.finished_at = StepStatus.CANCELLED, now
@@ -64,8 +73,12 @@ def revive_within(tree: Tree, holder: Slot, now: float) -> None:
 
 
 def archive_step(tree: Tree, slot: Slot, now: float, by: str | None, *keep: str) -> Step:
-    """Moves a step's result into its history, and leaves it pending with only the notes in `keep`."""
+    """Moves a step's result into its history, and leaves it pending, with the lasting notes and `keep`."""
     step = tree.touch(slot)
+    if may_have_had_effect(slot):
+        step.notes["had_effect"] = True
+    if step.is_rejected and step.notes["pause"]["reason"] == Reason.APPROVAL:
+        step.notes["must_ask"] = True
     if step.status is not StepStatus.PENDING or step.attempts:
         earlier = {
             "status": step.status.value,
@@ -81,7 +94,7 @@ def archive_step(tree: Tree, slot: Slot, now: float, by: str | None, *keep: str)
             "replaced_by": by,
         }
         step.history = dump([*load(step.history or "[]"), earlier])
-    kept = {key: value for key, value in step.notes.items() if key in ("ticket", *keep)}
+    kept = {key: value for key, value in step.notes.items() if key in _LASTING_NOTES or key in keep}
     step.notes = Notes(**kept)  # type: ignore[typeddict-item]
     step.status, step.epoch = StepStatus.PENDING, step.epoch + 1
     step.output = step.source = step.error = step.finished_at = step.wake_at = None
@@ -89,11 +102,38 @@ def archive_step(tree: Tree, slot: Slot, now: float, by: str | None, *keep: str)
 
 
 def reset_step(tree: Tree, slot: Slot, now: float, by: str | None = None) -> None:
-    """Makes a step, and all that it holds, as if they had never run."""
+    """Has a step, and all that it holds, start afresh. What a person corrected is kept for then."""
     for each in (slot, *slot.within()):
+        set_correction_aside(each.step)
         step = archive_step(tree, each, now, by)
         step.input, step.started_at, step.attempts = None, None, 0
+        if "had_effect" in step.notes:  # Its holders remember, as it is about to leave the tree.
+            for holder in each.holders():
+                tree.touch(holder).notes["had_effect"] = True
     tree.detach(slot)
+
+
+def give_input(step: Step, given: str | None) -> Step:
+    """Replaces the input with a person's, if there is one, and remembers the definition's."""
+    if given is not None and given != step.input:
+        step.notes.setdefault("mapped", step.input)
+        step.input = given
+    return step
+
+
+def set_correction_aside(step: Step) -> None:
+    """Keeps a person's input for `take_input`, before the step's input is worked out again."""
+    original = step.notes.pop("mapped", None)
+    if original is not None and step.input is not None:
+        step.notes["correction"] = Correction(original=original, input=step.input)
+
+
+def take_input(step: Step, resolved: str) -> None:
+    """Gives the step the definition's input, or a person's correction of that very input."""
+    step.input = resolved
+    correction = step.notes.pop("correction", None)
+    if correction and digest(load(correction["original"])) == digest(load(resolved)):
+        give_input(step, correction["input"])
 
 
 def reopen_holder(tree: Tree, holder: Slot, now: float, by: str | None = None) -> None:

@@ -32,7 +32,7 @@ class Review(Section):
     below: Annotated[float, Field(ge=0)] | None = None
     when: str | bool | None = None
     on_error: bool = True
-    before: bool = False
+    before: str | bool = False
     editable: list[str] = []
     audit: Share = 0
     agree_on: list[str] = []

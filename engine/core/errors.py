@@ -80,10 +80,14 @@ class ToolError(ToolsNodeError):
 
 
 class OutcomeUnknown(ToolError):
-    """The call may or may not have taken effect. For a `once` tool, a person finds out."""
+    """The call may or may not have taken effect. For a `once` tool, a person finds out.
 
-    def __init__(self, message: str, *, kind: str = "unknown_outcome") -> None:
-        super().__init__(message, kind=kind)
+    `safe_to_repeat` vouches that the service takes a repeat for the same call, as by an idempotency key.
+    The step is then retried while attempts remain, and a person finds out only if none succeeds.
+    """
+
+    def __init__(self, message: str, *, kind: str = "unknown_outcome", safe_to_repeat: bool = False) -> None:
+        super().__init__(message, retryable=safe_to_repeat or None, kind=kind)
 
 
 class HumanInterventionRequired(BaseException):

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from engine.core.definition import Node, ToolPolicy
+from engine.core.definition import Node, Review, ToolPolicy
 from engine.core.errors import Fault, unknown
 from engine.core.expressions import Expression, ExpressionCompiler
 from engine.core.plan import Kind, NodePlan, Plan, ReviewPlan
 from engine.core.shapes import over_defaults, read_section
+from engine.core.states import Effect
 from engine.core.tool_calls import ToolCalls
 from engine.core.uses import UseResolver
 from engine.core.values import JsonObject, Path
@@ -172,9 +173,14 @@ class NodeCompiler:
         if review := policy.review:
             if review.on_deadline and not review.deadline:
                 self._faults.append(Fault((*path, "review", "on_deadline"), "It needs a `deadline`."))
+            before = self._expression(review.before or None, (*path, "review", "before"), words)
             when = self._expression(review.when, (*path, "review", "when"), words + _RESULT)
             prompt = self._expression(review.prompt, (*path, "review", "prompt"), words + _RESULT, text=True)
-            reviewed = ReviewPlan(policy=review, when=when, prompt=prompt, mapping=self._node.input)
+            reviewed = ReviewPlan(
+                policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
+            )
+            if self._uses.publishing:
+                self._check_review(plan, review, when, (*path, "review"))
             plan = replace(plan, review=reviewed)
         if fallback := policy.fallback:
             place = (*path, "fallback")
@@ -186,6 +192,21 @@ class NodeCompiler:
                 use = self._uses.use(plan.name, policy.model_copy(update=spare), place)
                 plan = replace(plan, fallback_use=use)
         return plan
+
+    def _check_review(self, plan: NodePlan, review: Review, when: Expression | None, path: Path) -> None:
+        """Refuses the policies that would let a side effect happen without the people that they name."""
+        if review.on_deadline == "accept" and review.quorum > 1:
+            message = f"A deadline cannot accept in place of {review.quorum} people. Use reject or escalate."
+            self._faults.append(Fault((*path, "on_deadline"), message))
+        if not (review.when and when) or set(when.names) & set(_RESULT):
+            return
+        # On a sub-flow, a plain `true` is how one asks to see every result.
+        if (plan.use or when.names) and any(use.effect is Effect.ONCE for use in plan.uses()):
+            message = (
+                "`when` is read after the side effect has happened, and this one reads neither `output` nor "
+                "`confidence`. To ask first, give the condition as `before`."
+            )
+            self._faults.append(Fault((*path, "when"), message))
 
     def _expression(
         self, value: Any, path: Path, words: tuple[str, ...] = (), *, text: bool = False

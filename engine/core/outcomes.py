@@ -65,6 +65,11 @@ class Interrupted:
     """The attempt was lost through no fault of its own, as if its worker had died."""
 
 
+@dataclass(slots=True)
+class NotBegun:
+    """The call was given up before the tool was entered, so it is certain to have had no effect."""
+
+
 @dataclass(frozen=True, slots=True)
 class Failed:
     kind: str
@@ -73,7 +78,7 @@ class Failed:
     traceback: str | None = None
     retry_after: float = 0
     in_doubt: bool = False
-    """The call may have taken effect."""
+    """The call may have taken effect. With `retryable=True`, repeating it is safe all the same."""
 
     @classmethod
     def by(cls, error: BaseException) -> "Failed":
@@ -95,7 +100,7 @@ class Failed:
         return error | {"traceback": self.traceback} if self.traceback else error
 
 
-Outcome = Succeeded | Paused | PutOff | Interrupted | Failed
+Outcome = Succeeded | Paused | PutOff | Interrupted | NotBegun | Failed
 
 
 def _storable(described: object) -> str:

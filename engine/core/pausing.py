@@ -6,20 +6,33 @@ import math
 from engine.core.definition import Review
 from engine.core.errors import ToolError, printable
 from engine.core.inputs import evaluate, holds
+from engine.core.outcomes import Failed
 from engine.core.sandbox import as_text
 from engine.core.states import Reason, Source, StepStatus
-from engine.core.steps import Pause
+from engine.core.steps import Pause, Step
 from engine.core.tree import Slot, Tree
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, dump, load
 
 NO_POLICY = Review()
 """For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
 
 _TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
+_RESTORED = Failed(
+    "restored", "The database was restored from a backup, after which this call may have been made.", None
+)
 
 
 def policy_of(slot: Slot) -> Review:
     return slot.node.review.policy if slot.node.review else NO_POLICY
+
+
+def needs_approval(tree: Tree, slot: Slot) -> bool:
+    """Raises `ToolError` if `review.before` cannot be evaluated."""
+    before, notes = slot.node.review and slot.node.review.before, slot.step.notes
+    if not before or "approved" in notes:
+        return False
+    # The condition reads the flow's own values, and so says nothing of an input that a person gave.
+    return "mapped" in notes or slot.must_ask or holds(tree, slot, before)
 
 
 def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None:
@@ -34,7 +47,23 @@ def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None
         return Reason.LOW_CONFIDENCE
     if review.when and holds(tree, slot, review.when, output=output, confidence=confidence):
         return Reason.RULE
-    return None
+    has_rule = review.when or review.policy.below is not None
+    return Reason.RULE if has_rule and slot.node.is_gate and slot.must_ask else None
+
+
+def pause_in_doubt(tree: Tree, slot: Slot, now: float) -> None:
+    """Asks a person whether a call took effect."""
+    slot.step.notes.pop("doubt", None)
+    pause_step(tree, slot, Reason.UNKNOWN_OUTCOME, now)
+
+
+def pause_after_restore(tree: Tree, slot: Slot, now: float) -> None:
+    slot.step.error, slot.step.notes["had_effect"] = dump(_RESTORED.as_json()), True
+    pause_in_doubt(tree, slot, now)
+
+
+def waits_after_restore(step: Step) -> bool:
+    return step.status is StepStatus.WAITING and load(step.error or "{}").get("kind") == _RESTORED.kind
 
 
 def pause_step(

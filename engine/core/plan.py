@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -47,6 +48,8 @@ class ToolUse:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ReviewPlan:
     policy: Review
+    before: Expression | None = None
+    """Whether the step needs approval. None if it never does."""
     when: Expression | None = None
     prompt: Expression | None = None
     mapping: JsonObject | str | None = None
@@ -84,6 +87,22 @@ class NodePlan:
     calls: dict[str, NodePlan] = field(default_factory=dict)
     """Of `CALLS`: the allowed tools, by the name that a model calls them."""
 
+    @property
+    def is_gate(self) -> bool:
+        """Whether its review is one that an operator cannot always decide alone."""
+        return bool(self.review and (self.review.policy.quorum > 1 or self.review.policy.exclude_starter))
+
+    def nested(self) -> Iterator[NodePlan]:
+        """This node, and every node that a step of it may hold."""
+        yield self
+        if self.each:
+            yield from self.each.nested()
+        yield from self.flow.nested if self.flow else self.calls.values()
+
+    def uses(self) -> Iterator[ToolUse]:
+        """Every call that a step of this node, or one that it holds, may make."""
+        return (use for node in self.nested() for use in (node.use, node.fallback_use) if use)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
@@ -107,14 +126,14 @@ class Plan:
         return max((flow.depth + 1 for flow in inner if flow), default=0)
 
     @cached_property
+    def nested(self) -> list[NodePlan]:
+        """Its nodes and those inside them. A sub-flow that several nodes run is listed once."""
+        return list(dict.fromkeys(inner for node in self.nodes.values() for inner in node.nested()))
+
+    @cached_property
     def uses(self) -> list[ToolUse]:
         """Every call that a run may make, in an order that is the same in every process."""
-        found: list[ToolUse] = []
-        for node in (each.each or each for each in self.nodes.values()):
-            for caller in (node, *node.calls.values()):
-                found += filter(None, (caller.use, caller.fallback_use))
-            found += node.flow.uses if node.flow else ()
-        return list(dict.fromkeys(found))
+        return list(self.as_node.uses())
 
     @cached_property
     def dependents(self) -> dict[str, list[str]]:

@@ -2,11 +2,20 @@
 
 from engine.core.changes import fail_step, finish_step, requeue_step
 from engine.core.definition import LONGEST_WAIT
+from engine.core.effects import refuses_output
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.inputs import checked_output, evaluate
-from engine.core.outcomes import Failed, Interrupted, Outcome, Paused, PutOff, SharedChanges, Succeeded
-from engine.core.pausing import draw, pause_step, reason_to_pause
-from engine.core.states import Reason, Source, StepStatus
+from engine.core.outcomes import (
+    Failed,
+    Interrupted,
+    NotBegun,
+    Outcome,
+    PutOff,
+    SharedChanges,
+    Succeeded,
+)
+from engine.core.pausing import draw, pause_in_doubt, pause_step, reason_to_pause
+from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.steps import Step
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, encode_object, load
@@ -26,6 +35,11 @@ def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None
     if isinstance(outcome, PutOff):
         requeue_step(tree, slot, now + outcome.seconds).notes["memo"] = outcome.memo
         return
+    if isinstance(outcome, NotBegun):
+        if not step.attempts and not step.notes.keys() & {"memo", "fallback"}:
+            step.started_at = None
+        requeue_step(tree, slot)
+        return
     if isinstance(outcome, Interrupted):
         if not once:
             requeue_step(tree, slot)
@@ -37,20 +51,33 @@ def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None
     if not isinstance(outcome, Failed) and outcome.shared:
         outcome = _share(tree, outcome.shared) or outcome
     if isinstance(outcome, Succeeded):
+        step.notes.pop("doubt", None)
         source = Source.FALLBACK if fallback else Source.CACHE if outcome.cached else Source.TOOL
         offer_output(tree, slot, outcome.output, source, now)
-    elif isinstance(outcome, Paused):
+    elif isinstance(outcome, Failed):
+        _record_failure(tree, slot, outcome, now)
+    elif "doubt" in step.notes:
+        pause_in_doubt(tree, slot, now)
+    else:
         _keep_error(step, None)
         proposal, prompt, confidence = outcome.proposal, outcome.prompt, outcome.confidence
         pause_step(tree, slot, Reason.REQUESTED, now, proposal=proposal, prompt=prompt, confidence=confidence)
-    elif once and outcome.in_doubt:
-        _keep_error(step, outcome)
-        pause_step(tree, slot, Reason.UNKNOWN_OUTCOME, now)
-    elif not fallback and (delay := _retry_delay(tree, slot, outcome, once)) is not None:
-        _keep_error(step, outcome)
+
+
+def _record_failure(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
+    step, once = slot.step, bool(slot.use and slot.use.effect is Effect.ONCE)
+    if failure.in_doubt and (once or failure.retryable or failure is _LOST):
+        step.notes["doubt"] = True
+    if "fallback" not in step.notes and (delay := _retry_delay(tree, slot, failure, once)) is not None:
+        _keep_error(step, failure)
         requeue_step(tree, slot, now + delay)
+    elif "doubt" in step.notes:
+        _keep_error(step, failure)
+        pause_in_doubt(tree, slot, now)
+    elif once and refuses_output(failure.kind, failure.message) and slot.node.fallback_use:
+        fail_for_good(tree, slot, failure, now)  # The work is done, and the fallback would do it again.
     else:
-        give_up(tree, slot, outcome, now)
+        give_up(tree, slot, failure, now)
 
 
 def offer_output(tree: Tree, slot: Slot, output: str, source: Source, now: float) -> None:
@@ -61,7 +88,7 @@ def offer_output(tree: Tree, slot: Slot, output: str, source: Source, now: float
         try:
             reason = reason_to_pause(tree, slot, value)
         except ToolError as error:
-            _fail_for_good(tree, slot, Failed.by(error), now, proposal=value)
+            fail_for_good(tree, slot, Failed.by(error), now, proposal=value)
             return
         if reason:
             pause_step(tree, slot, reason, now, proposal=value, source=source)
@@ -88,10 +115,10 @@ def give_up(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
         else:
             offer_output(tree, slot, output, Source.FALLBACK, now)
             return
-    _fail_for_good(tree, slot, failure, now)
+    fail_for_good(tree, slot, failure, now)
 
 
-def _fail_for_good(
+def fail_for_good(
     tree: Tree, slot: Slot, failure: Failed, now: float, proposal: JsonObject | None = None
 ) -> None:
     _keep_error(slot.step, failure)

@@ -2,26 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
-from engine.core.answers import give_input
 from engine.core.changes import (
     archive_step,
     cancel_within,
     end_run,
     finish_step,
+    give_input,
     reopen_holder,
     reset_step,
     revive_within,
 )
-from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.effects import has_effect, may_have_had_effect
+from engine.core.errors import Fault, InvalidInput
+from engine.core.gates import Gates
 from engine.core.inputs import checked_input, checked_output
-from engine.core.states import ENDED, Effect, RunStatus, Source, StepStatus
+from engine.core.safeguards import Actor, Change, check_change
+from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
 from engine.core.steps import Decided
 from engine.core.tree import Slot, Tree
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, digest
 
-HOW_TO_CONFIRM = " Send confirm_effects to go on."
-"""Ends the refusal of a rerun with side effects. A page has a checkbox in its place."""
+
+@dataclass(frozen=True)
+class Discarded:
+    """A decision that a rerun may set aside."""
+
+    node: str
+    by: str | None
+    """None for a deadline."""
+    action: str | None
+    """None for an answer that has not taken effect, which only its author may see."""
+    comment: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,12 +44,16 @@ class Impact:
     """The steps that may execute again."""
     effects: list[str]
     """Those of them that have started before, and may have a side effect."""
+    decisions: list[Discarded]
+    preview: str
+    """Changes when a person decides, corrects or reruns any of the steps that the rerun would replace."""
 
 
 class Rerun:
     """One rerun: `impact` says what it would do, and `apply` does it.
 
     `leased` says whether a worker holds the run, and so may have started steps that are stored as pending.
+    `unsettled` are the run's answers that still wait for a quorum or for the end of an undo hold.
     """
 
     def __init__(
@@ -46,44 +64,55 @@ class Rerun:
         leased: bool,
         output: JsonObject | None = None,
         input: JsonObject | None = None,
+        unsettled: Sequence[Discarded] = (),
     ) -> None:
         if output is not None and input is not None:
             raise InvalidInput(Fault(("output",), "Give a new output or a new input, not both."))
-        self._tree, self._targets = tree, targets
+        self._tree, self._targets, self._leased, self._unsettled = tree, targets, leased, unsettled
         self._output = None if output is None else checked_output(targets[0].node, output)
         self._input = None if input is None else checked_input(targets[0].node, input)
+        self.by_hand: Literal["input", "output"] | None = (
+            "output" if output is not None else "input" if input is not None else None
+        )
         self._holders = list(dict.fromkeys(holder for target in targets for holder in target.holders()))
         self._downstream = list(dict.fromkeys(slot for target in targets for slot in target.downstream()))
-
-        replaced = {each for slot in (*targets, *self._downstream) for each in (slot, *slot.within())}
-        self._in_flight = [
-            slot.step.name for slot in (*replaced, *self._holders) if "once" in slot.step.notes
-        ]
-        if output is not None:
-            replaced -= {targets[0], *targets[0].within()}
-        again = replaced | set(self._interrupted(tree.root))
-        again |= {holder for holder in self._holders if holder.node.fallback_use}
-        unrecorded = set(tree.frontier()) if leased else set()
-        effects = {
-            slot for slot in again if _has_effect(slot) and (slot.step.started_at or slot in unrecorded)
-        }
-        effects |= {holder for slot in effects for holder in slot.holders()}
-        again |= effects
-        ordered = list(tree.root.within())
-        self.impact = Impact(
-            [slot.step.name for slot in ordered if slot in again],
-            [slot.step.name for slot in ordered if slot in effects],
+        inner = {each for slot in (*targets, *self._downstream) for each in (slot, *slot.within())}
+        self._replaced = self._in_order({*inner, *self._holders})
+        # The steps in a holder whose output is replaced are cancelled, and not executed again.
+        self._again = inner if output is None else inner - {targets[0], *targets[0].within()}
+        self._again |= set(self._interrupted(tree.root))
+        self._effects = self._repeated_effects()
+        self._affected = self._in_order(
+            self._again | {each for each in self._holders if each.node.fallback_use}
         )
 
-    def apply(self, now: float, by: str, *, confirm_effects: bool) -> None:
-        if self._in_flight:
-            raise Conflict(
-                f"{_listed(self._in_flight)} is calling a `once` tool now. Rerun when it has ended."
-            )
-        if self.impact.effects and not confirm_effects:
-            effects = _listed(self.impact.effects)
-            raise Conflict(f"This may repeat the side effects of {effects}.{HOW_TO_CONFIRM}")
-        tree = self._tree
+    @cached_property
+    def impact(self) -> Impact:
+        return Impact(
+            affected=[slot.step.name for slot in self._in_order({*self._affected, *self._effects})],
+            effects=[slot.step.name for slot in self._effects],
+            decisions=self._decisions(),
+            preview=self._preview(),
+        )
+
+    def check(self, actor: Actor, *, preview: str | None = None, in_bulk: bool = False) -> None:
+        """Raises if this person may not make the rerun now. `preview` is that of the impact they saw."""
+        change = Change(
+            target=None if in_bulk else self._targets[0],
+            replaced=self._replaced,
+            executed=self._affected,
+            repeated=self._effects,
+            by_hand=self.by_hand,
+            unattended=Action.RETRY if in_bulk else None,
+            preview_is_stale=preview is not None and preview != self.impact.preview,
+        )
+        check_change(change, actor)
+
+    def apply(
+        self, now: float, by: str, actor: Actor, *, preview: str | None = None, in_bulk: bool = False
+    ) -> Impact:
+        impact, tree = self.impact, self._tree
+        self.check(actor, preview=preview, in_bulk=in_bulk)
         for holder in self._holders:
             # While a person's output stood in for them, its children were not kept up with what they read.
             behind = holder.step.source is Source.HUMAN
@@ -97,23 +126,52 @@ class Rerun:
                 reset_step(tree, slot, now, by)
             else:
                 tree.touch(slot).notes["stale"] = True
-        run = tree.run
-        if run.status in ENDED:
-            run.status, run.output, run.error, run.finished_at = RunStatus.RUNNING, None, None, None
-        tree.root.step.status = StepStatus.RUNNING
-        revive_within(tree, tree.root, now)
-        for slot in tree.live():
-            if slot.is_fatal:
-                tree.touch(slot).notes["standing"] = True
+        if self.by_hand:
+            self._have_gates_ask(Gates(is_starter=actor.is_starter))
+        self._revive_run(now)
+        return impact
+
+    def _repeated_effects(self) -> list[Slot]:
+        unrecorded = set(self._tree.frontier()) if self._leased else set()
+        effects = {
+            slot
+            for slot in self._again
+            if may_have_had_effect(slot) or (slot in unrecorded and has_effect(slot))
+        }
+        effects |= {holder for holder in self._holders if holder.node.fallback_use and has_effect(holder)}
+        return self._in_order(effects | {holder for slot in effects for holder in slot.holders()})
+
+    def _decisions(self) -> list[Discarded]:
+        found, holders = [], set(self._holders)
+        for slot in self._replaced:
+            notes = slot.step.notes
+            approval_stays = slot in holders and notes.get("pause", {}).get("reason") == Reason.APPROVAL
+            if (made := notes.get("decision")) and (slot.step.is_rejected or not approval_stays):
+                found.append(Discarded(slot.step.name, made["by"], made["action"], made["comment"]))
+        names = {slot.step.name for slot in self._replaced}
+        return found + [each for each in self._unsettled if each.node in names]
+
+    def _preview(self) -> str:
+        decided = [(slot.step.name, slot.step.notes.get("decision")) for slot in self._replaced]
+        return digest(
+            [
+                [slot.step.epoch for slot in self._targets],
+                [(name, decision["at"]) for name, decision in decided if decision],
+                [(each.node, each.by) for each in self._decisions()],
+            ]
+        )
 
     def _replace(self, target: Slot, now: float, by: str) -> None:
         tree, step = self._tree, target.step
         if self._output is None:
-            mapped, also = step.notes.get("mapped", step.input), step.notes.get("also")
+            original, also = step.notes.get("mapped", step.input), step.notes.get("also")
+            # An input that a person gave where the definition could give none has no original to follow.
+            given = self._input or (step.input if original is None else None)
             reset_step(tree, target, now, by)
-            if self._input is not None:
-                step.input = mapped
-                give_input(step, self._input)
+            if given is not None:
+                step.notes.pop("correction", None)
+                step.input = original
+                give_input(step, given)
                 if also:
                     step.notes["also"] = also
             return
@@ -124,6 +182,24 @@ class Rerun:
         step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
         if machine is not None:
             step.notes["proposal"] = machine
+
+    def _have_gates_ask(self, gates: Gates) -> None:
+        """A value given by hand must not be what lets a step pass a gate unseen."""
+        for slot in (*self._targets, *self._downstream):
+            if gates.is_or_holds_one(slot.node):
+                self._tree.touch(slot).notes["must_ask"] = True
+        for holder in filter(lambda each: gates.binds(each.node), self._holders):
+            self._tree.touch(holder).notes["must_ask"] = True
+
+    def _revive_run(self, now: float) -> None:
+        tree, run = self._tree, self._tree.run
+        if run.status in ENDED:
+            run.status, run.output, run.error, run.finished_at = RunStatus.RUNNING, None, None, None
+        tree.root.step.status = StepStatus.RUNNING
+        revive_within(tree, tree.root, now)
+        for slot in tree.live():
+            if slot.is_fatal:
+                tree.touch(slot).notes["standing"] = True
 
     def _interrupted(self, holder: Slot) -> list[Slot]:
         """The cancelled steps that the rerun revives, and that will then be executed."""
@@ -139,6 +215,9 @@ class Rerun:
                 found += self._interrupted(child)
         return found
 
+    def _in_order(self, slots: set[Slot]) -> list[Slot]:
+        return [slot for slot in self._tree.root.within() if slot in slots]
+
 
 def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:
     if leased:
@@ -147,14 +226,3 @@ def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:
                 step = tree.touch(slot)
                 step.status, step.started_at = StepStatus.RUNNING, step.started_at or now
     end_run(tree, RunStatus.CANCELLED, now)
-
-
-def _has_effect(slot: Slot) -> bool:
-    # A person's retry goes back to the first tool, but the fallback may have been called before it.
-    fell_back = "fallback" in slot.step.notes or "spent" in slot.step.notes
-    uses = (slot.node.use, slot.node.fallback_use if fell_back else None)
-    return any(use and use.effect is not Effect.NONE for use in uses)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

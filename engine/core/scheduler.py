@@ -2,15 +2,16 @@
 
 import heapq
 from collections import deque
+from collections.abc import Callable
 
 from engine.core.answers import pass_deadline
-from engine.core.changes import cancel_step, cancel_within, end_run, finish_step, revive_step
+from engine.core.changes import cancel_step, cancel_within, end_run, finish_step, revive_step, take_input
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.inputs import gathered_output, missing, read
 from engine.core.outcomes import Call, Failed, Interrupted, Outcome
-from engine.core.pausing import pause_step
-from engine.core.plan import Kind
-from engine.core.policies import give_up, offer_output, record_outcome
+from engine.core.pausing import needs_approval, pause_after_restore, pause_step
+from engine.core.plan import Kind, ToolUse
+from engine.core.policies import fail_for_good, give_up, offer_output, record_outcome
 from engine.core.staleness import recheck_step
 from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus
 from engine.core.tree import Slot, Tree
@@ -53,11 +54,10 @@ class Scheduler:
         if not made:
             step.notes.pop("once", None)
             return False
-        step.status, step.input, step.started_at = (
-            StepStatus.RUNNING,
-            call.input,
-            step.started_at or call.started_at,
-        )
+        step.status, step.started_at = StepStatus.RUNNING, step.started_at or call.started_at
+        if (correction := step.notes.pop("correction", None)) and correction["input"] == call.input:
+            step.notes["mapped"] = correction["original"]
+        step.input = call.input
         if call.also:
             step.notes["also"] = call.also
         self.flying[call.step] = call
@@ -73,8 +73,10 @@ class Scheduler:
         """Takes note that a waiting step was answered on this very tree."""
         self._todo.append(slot)
 
-    def advance(self, now: float, *, calling: bool = True) -> list[Call]:
-        """Without `calling`, the steps that are ready stay so, for whoever takes the run over."""
+    def advance(
+        self, now: float, *, calling: bool = True, may_call: Callable[[ToolUse], bool] | None = None
+    ) -> list[Call]:
+        """Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses."""
         if not self._started:
             self._start(now)
         while self._timers and self._timers[0][0] <= now:
@@ -91,8 +93,14 @@ class Scheduler:
                 break
         calls = []
         if calling:
-            calls = [self._call(slot, now) for slot in self._ready if slot.step.status is StepStatus.PENDING]
-            self._ready.clear()
+            ready, self._ready = self._ready, []
+            for slot in ready:
+                if slot.step.status is not StepStatus.PENDING:
+                    continue
+                if may_call and slot.use and not may_call(slot.use):
+                    self._ready.append(slot)
+                else:
+                    calls.append(self._call(slot, now))
         run = self.tree.run
         if run.status not in ENDED:
             run.status = RunStatus.RUNNING if self._workload else RunStatus.WAITING
@@ -176,21 +184,19 @@ class Scheduler:
 
     def _begin(self, slot: Slot, now: float) -> None:
         tree, step, review = self.tree, slot.step, slot.node.review
-        if step.input is None:
-            try:
-                reading = read(tree, slot)
-            except (ToolError, InvalidInput) as error:
-                give_up(tree, slot, Failed.by(error), now)
-            else:
-                if reading is None:
-                    finish_step(tree, slot, StepStatus.SKIPPED, now)
-                else:
-                    step.input = reading.input
-                    if reading.also:
-                        step.notes["also"] = reading.also
-        if step.status is StepStatus.PENDING:
-            if review and review.policy.before and "approved" not in step.notes:
+        try:
+            if step.input is None:
+                self._resolve_input(slot, now)
+            if review and step.status is StepStatus.PENDING and needs_approval(tree, slot):
                 pause_step(tree, slot, Reason.APPROVAL, now)
+        except (ToolError, InvalidInput) as error:
+            failure = Failed.by(error)
+            # A fallback would let the run go on past an approval that nobody has given.
+            guarded = review and review.before and failure.kind != "bad_call"
+            (fail_for_good if guarded else give_up)(tree, slot, failure, now)
+        if step.status is StepStatus.PENDING:
+            if tree.run.restored and _is_once(slot) and "checked_after_restore" not in step.notes:
+                pause_after_restore(tree, slot, now)
             elif slot.use:
                 self._workload.occupy(slot)
                 self._ready.append(slot)
@@ -200,6 +206,15 @@ class Scheduler:
                 step.status, step.started_at = StepStatus.RUNNING, now
                 tree.lay_out(slot)
         self._todo.append(slot)
+
+    def _resolve_input(self, slot: Slot, now: float) -> None:
+        step, reading = slot.step, read(self.tree, slot)
+        if reading is None:
+            finish_step(self.tree, slot, StepStatus.SKIPPED, now)
+            return
+        take_input(step, reading.input)
+        if reading.also:
+            step.notes["also"] = reading.also
 
     def _enter(self, holder: Slot, now: float) -> None:
         holder.unsettled = len(holder.children)
@@ -254,7 +269,7 @@ class Scheduler:
             give_up(self.tree, holder, failure, now)
             self._todo.append(holder)
         for slot in holder.within():
-            if slot.step.status is StepStatus.CANCELLED:
+            if slot.step.status in (StepStatus.CANCELLED, StepStatus.WAITING):
                 self.flying.pop(slot.step.name, None)
                 self._workload.vacate(slot)
 
@@ -262,7 +277,8 @@ class Scheduler:
         tree, step, use = self.tree, slot.step, slot.use
         assert use is not None and step.input is not None
         step.status, step.wake_at, step.started_at = StepStatus.RUNNING, None, step.started_at or now
-        if use.effect is Effect.ONCE:  # The only start that must be stored before the call is made.
+        # The only starts that must be stored before the call is made, and that a cancel lets finish.
+        if use.effect is Effect.ONCE or "doubt" in step.notes:
             tree.touch(slot).notes["once"] = True
         run, notes = tree.run, step.notes
         call = self.flying[step.name] = Call(
@@ -282,3 +298,7 @@ class Scheduler:
             now,
         )
         return call
+
+
+def _is_once(slot: Slot) -> bool:
+    return slot.use is not None and slot.use.effect is Effect.ONCE

@@ -1,7 +1,15 @@
 """After an output was replaced, a descendant executes again only if what it reads has changed."""
 
-from engine.core.changes import refill_holder, reopen_holder, reset_step, revive_within
+from engine.core.changes import (
+    refill_holder,
+    reopen_holder,
+    reset_step,
+    revive_within,
+    set_correction_aside,
+    take_input,
+)
 from engine.core.errors import InvalidInput, ToolError
+from engine.core.gates import has_acted
 from engine.core.inputs import Reading, evaluate, read
 from engine.core.states import Source, StepStatus
 from engine.core.tree import Slot, Tree
@@ -20,19 +28,27 @@ def recheck_step(tree: Tree, slot: Slot, now: float) -> None:
     except (ToolError, InvalidInput):
         reset_step(tree, slot, now)
         return
+    if _must_ask_again(slot):
+        reset_step(tree, slot, now)
+        return
     if _unchanged(slot, reading):
         return
-    needs_approval = slot.node.review and slot.node.review.policy.before
-    if reading is None or "opened" not in step.notes or needs_approval:
+    if reading is None or "opened" not in step.notes or (slot.node.review and slot.node.review.before):
         reset_step(tree, slot, now)
         return
     reopen_holder(tree, slot, now)
-    step.notes.pop("mapped", None)
+    set_correction_aside(step)
+    take_input(step, reading.input)
     step.notes.pop("also", None)
     if reading.also:
         step.notes["also"] = reading.also
-    refill_holder(tree, slot, reading.input, now)
+    refill_holder(tree, slot, step.input or reading.input, now)
     revive_within(tree, slot, now)
+
+
+def _must_ask_again(slot: Slot) -> bool:
+    """A gate's answer does not cover a value that was given by hand since, even one that it does not read."""
+    return slot.must_ask and any(node.is_gate for node in slot.node.nested()) and not has_acted(slot)
 
 
 def _fallback_changed(tree: Tree, slot: Slot) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
-from engine.core.states import RunStatus, Source, StepStatus
+from engine.core.states import Action, RunStatus, Source, StepStatus
 from engine.core.values import JsonObject, load
 
 
@@ -37,6 +37,12 @@ class Decided(TypedDict):
     """The task on which a person gave this answer to the same input."""
 
 
+class Correction(TypedDict):
+    original: str
+    """The input that the definition gave."""
+    input: str
+
+
 class Notes(TypedDict, total=False):
     """What few steps need. It is stored, so a key's meaning never changes."""
 
@@ -66,6 +72,16 @@ class Notes(TypedDict, total=False):
     """Something upstream was replaced: the step stands only if what it reads is still the same."""
     standing: bool
     """A failure from before a rerun. It lets the rerun's work finish before it fails the run again."""
+    correction: Correction
+    """A person's input from before a rerun. It applies again if the definition gives the same input."""
+    had_effect: bool
+    """The step, or one in it, may have had a side effect before a rerun or a restore."""
+    doubt: bool
+    """An earlier attempt may have taken effect. Only a success or a person settles that."""
+    must_ask: bool
+    """Its review asks whatever its conditions say: a person rejected it, or gave it a value by hand."""
+    checked_after_restore: bool
+    """A person has said that its `once` call was not made between the backup and the restore."""
 
 
 @dataclass(slots=True)
@@ -98,6 +114,13 @@ class Step:
         return None
 
     @property
+    def is_rejected(self) -> bool:
+        """Whether a person or a deadline rejected this very step."""
+        return (
+            self.status is StepStatus.FAILED and self.notes.get("decision", {}).get("action") == Action.REJECT
+        )
+
+    @property
     def result(self) -> JsonObject | None:
         """The output as a value, which callers share and must not change."""
         if self.output is None:
@@ -118,3 +141,5 @@ class RunState:
     error: str | None = None
     shared_data: str | None = None
     finished_at: float | None = None
+    restored: bool = False
+    """It comes from a backup, so each `once` step asks a person before it is called."""

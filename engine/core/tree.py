@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine.core.errors import Fault, InvalidInput, unknown
@@ -87,6 +87,13 @@ class Slot:
             return False
         return self.index is not None or not self.frame.plan.tolerates_failure_of(self.node.name)
 
+    @property
+    def must_ask(self) -> bool:
+        """Whether its review asks people whatever its conditions say. A holder's mark is for its gates."""
+        if "must_ask" in self.step.notes:
+            return True
+        return self.node.is_gate and any("must_ask" in each.step.notes for each in self.holders())
+
     def root_causes(self) -> list[Slot]:
         """The innermost of the failures that failed this holder."""
         return [
@@ -118,10 +125,17 @@ class Slot:
 
     def downstream(self) -> list[Slot]:
         """What depends on it, or on a step that holds it, however indirectly."""
+        return self._reachable(Slot.dependents)
+
+    def upstream(self) -> list[Slot]:
+        """What it, or a step that holds it, depends on, however indirectly."""
+        return self._reachable(Slot.dependencies)
+
+    def _reachable(self, neighbours: Callable[[Slot], list[Slot]]) -> list[Slot]:
         found: dict[Slot, None] = {}
         todo = [self, *self.holders()]
         while todo:
-            fresh = [each for each in todo.pop().dependents() if each not in found]
+            fresh = [each for each in neighbours(todo.pop()) if each not in found]
             found |= dict.fromkeys(fresh)
             todo += fresh
         return list(found)

@@ -4,14 +4,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
-from engine import doorbell
+from engine import access, doorbell
 from engine.core.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
 from engine.core.errors import NotFound
 from engine.core.plan import NodePlan
+from engine.core.safeguards import UNCONFIRMED, Actor
 from engine.core.states import ENDED, RunStatus
 from engine.core.tree import Tree
 from engine.transitions.commits import Commit, commit_runs
@@ -36,13 +38,33 @@ class HeldRun:
     def node(self, step: str) -> NodePlan:
         return self.tree.find(step).node
 
-    def check_answer(self, step: str, ticket: int, answer: Answer) -> None:
-        check_answer(waiting_step(self.tree, step, ticket), answer)
+    def check_answer(self, step: str, ticket: int, answer: Answer, actor: Actor = UNCONFIRMED) -> None:
+        check_answer(waiting_step(self.tree, step, ticket), answer, actor)
 
-    def answer(self, step: str, ticket: int, answer: Answer, *, closing_task: bool = False) -> None:
+    def actor(self, user: Any, *, confirm_effects: bool = False) -> Actor:
+        """What the user may do to this run. None is the command line, which has every right."""
+        if user is None:
+            return Actor(confirms_effects=confirm_effects)
+        if confirm_effects:
+            access.require(user, access.OPERATE_RUNS)
+        return Actor(
+            is_starter=user.pk == self.record.user_id,
+            has_permission=user.has_perm,
+            confirms_effects=confirm_effects,
+        )
+
+    def answer(
+        self,
+        step: str,
+        ticket: int,
+        answer: Answer,
+        actor: Actor = UNCONFIRMED,
+        *,
+        closing_task: bool = False,
+    ) -> None:
         """With `closing_task`, the caller closes the task itself, and the desk is not asked to."""
         slot = waiting_step(self.tree, step, ticket)
-        answer_step(self.tree, slot, answer, time.time())
+        answer_step(self.tree, slot, answer, time.time(), actor)
         if closing_task:
             slot.step.stored_question = None
 

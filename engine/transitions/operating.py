@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from engine import access, desk, journal
-from engine.core.errors import Conflict, NotFound
+from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.reruns import Impact, Rerun, cancel_tree
+from engine.core.safeguards import CallInFlight
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
 from engine.transitions.held import HeldRun, held_run
@@ -33,26 +35,34 @@ def rerun_step(
     input: JsonObject | None = None,
     confirm_effects: bool = False,
     dry_run: bool = False,
+    preview: str | None = None,
     user: Any = None,
 ) -> Impact:
+    """A dry run raises what the rerun would, except that it leaves the side effects to be confirmed."""
     access.require(user, access.OPERATE_RUNS)
     with held_run(run_id) as held:
-        rerun = Rerun(held.tree, [held.tree.find(step)], leased=held.leased, output=output, input=input)
-        if not dry_run:
-            rerun.apply(time.time(), _name(user), confirm_effects=confirm_effects)
-            if output is not None:
-                desk.current().overrule(run_id, step)
-            new = "output" if output is not None else "input" if input is not None else None
-            _record_rerun(held, user, step, rerun.impact, new=new)
-    return rerun.impact
+        target, unsettled = held.tree.find(step), desk.current().unsettled_answers(run_id)
+        rerun = Rerun(
+            held.tree, [target], leased=held.leased, output=output, input=input, unsettled=unsettled
+        )
+        actor = held.actor(user, confirm_effects=confirm_effects or dry_run)
+        if dry_run:
+            with suppress(CallInFlight):
+                rerun.check(actor, preview=preview)
+            return rerun.impact
+        impact = rerun.apply(time.time(), _name(user), actor, preview=preview)
+        if output is not None:
+            desk.current().overrule(run_id, step)
+        _record_rerun(held, user, step, impact, new=rerun.by_hand)
+    return impact
 
 
 def retry_failed_runs(
     run_ids: Iterable[UUID], *, confirm_effects: bool = False, user: Any = None
-) -> dict[UUID, str | None]:
+) -> dict[UUID, ToolsNodeError | None]:
     """Reruns each run from the steps that failed it. Returns, for each, why not, or None."""
     access.require(user, access.OPERATE_RUNS)
-    results: dict[UUID, str | None] = {}
+    results: dict[UUID, ToolsNodeError | None] = {}
     for run_id in run_ids:
         try:
             with held_run(run_id) as held:
@@ -60,11 +70,12 @@ def retry_failed_runs(
                     raise Conflict(f"The run has not failed: its status is {held.record.status}.")
                 causes = held.tree.root.root_causes()
                 rerun = Rerun(held.tree, causes, leased=held.leased)
-                rerun.apply(time.time(), _name(user), confirm_effects=confirm_effects)
-                _record_rerun(held, user, causes[0].step.name if causes else "", rerun.impact)
+                actor = held.actor(user, confirm_effects=confirm_effects)
+                impact = rerun.apply(time.time(), _name(user), actor, in_bulk=True)
+                _record_rerun(held, user, causes[0].step.name if causes else "", impact)
             results[run_id] = None
-        except (Conflict, NotFound) as error:
-            results[run_id] = str(error)
+        except (Conflict, Forbidden, NotFound) as error:
+            results[run_id] = error.with_traceback(None)  # Its frames would keep the run in memory.
     return results
 
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine import access
 from engine.core.errors import InvalidInput, NotFound
-from engine.core.reruns import HOW_TO_CONFIRM
+from engine.core.safeguards import NeedsConfirmation
 from engine.core.states import RunStatus
 from engine.flows import label_of
 from engine.models import Flow, Run
@@ -52,12 +52,16 @@ def retry(request: HttpRequest) -> HttpResponse:
     refusals = retry_failed_runs(ids, confirm_effects="confirm" in request.POST, user=request.user)
     found = Run.objects.select_related("flow").only("status", "input", "flow__name").in_bulk(ids)
     results = [
-        {"id": id, "run": found.get(id), "refusal": refusal and refusal.removesuffix(HOW_TO_CONFIRM)}
+        {
+            "id": id,
+            "run": found.get(id),
+            "refusal": refusal.reason if isinstance(refusal, NeedsConfirmation) else refusal,
+        }
         for id, refusal in refusals.items()
     ]
     context = {
         "results": results,
         "retried": sum(refusal is None for refusal in refusals.values()),
-        "held_back": [id for id, run in found.items() if refusals[id] and run.status == RunStatus.FAILED],
+        "held_back": [id for id, refusal in refusals.items() if isinstance(refusal, NeedsConfirmation)],
     }
     return render(request, "runs/retried.html", context)

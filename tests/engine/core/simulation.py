@@ -9,6 +9,7 @@ from engine.core.compiler import compile_published
 from engine.core.outcomes import Failed, Paused, Succeeded
 from engine.core.registry import Registry
 from engine.core.reruns import Rerun, cancel_tree
+from engine.core.safeguards import Actor
 from engine.core.states import ENDED, SETTLED, RunStatus
 from engine.core.steps import RunState
 from engine.core.tree import Tree
@@ -16,6 +17,8 @@ from engine.core.values import dump, load
 from engine.runner.holds import Hold
 from engine.runner.lanes import Execution
 from tests.engine.core.graphs import Dice, roll
+
+_OPERATOR = Actor(confirms_effects=True)
 
 
 @dataclass
@@ -80,16 +83,16 @@ class Simulation:
     def decide(self, step, body):
         self.log.append(f"decide {step} {body}")
         tree = self.tree()
-        answer_step(tree, tree.slots[step], Answer(**body), self.now)
+        answer_step(tree, tree.slots[step], Answer(**body), self.now, _OPERATOR)
         self._write_from_outside(tree)
 
     def rerun(self, step, **body):
         self.log.append(f"rerun {step} {body}")
         tree = self.tree()
         rerun = Rerun(tree, [tree.slots[step]], leased=self.leased, **body)
-        rerun.apply(self.now, "operator", confirm_effects=True)
+        impact = rerun.apply(self.now, "operator", _OPERATOR)
         self._write_from_outside(tree)
-        return rerun.impact
+        return impact
 
     def cancel(self):
         self.log.append("cancel")

@@ -1,0 +1,120 @@
+"""The one check of whether an action may execute steps again, or give a step a value by hand.
+
+A reviewer's decision, a rerun, a bulk retry, a deadline and the release after a restore each describe what
+they would do as a `Change`, and make no change until `check_change` has passed it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.core.effects import is_in_doubt
+from engine.core.errors import Conflict, Forbidden
+from engine.core.gates import Gates
+from engine.core.pausing import policy_of
+from engine.core.states import Action
+from engine.core.tree import Slot
+
+
+class NeedsConfirmation(Conflict):
+    """The action may repeat a side effect, and goes ahead only with `confirm_effects`."""
+
+    def __init__(self, steps: Sequence[Slot]) -> None:
+        self.reason = f"This may repeat the side effects of {_listed(steps)}."
+        super().__init__(f"{self.reason} An operator may send confirm_effects to go on.")
+
+
+class CallInFlight(Conflict):
+    """A step that the action would replace is calling a `once` tool. That ends by itself."""
+
+
+class StalePreview(Conflict):
+    """A person decided or changed a step after the preview that the action rests on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actor:
+    """Who asks for a change. The defaults are those of someone with every right, who confirms nothing."""
+
+    is_starter: bool = False
+    has_permission: Callable[[str], bool] = lambda permission: True
+    confirms_effects: bool = False
+
+
+UNCONFIRMED = Actor()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """What an action would do to a run."""
+
+    target: Slot | None = None
+    """The step that the person is looking at."""
+    replaced: Collection[Slot] = ()
+    """The steps whose present state may be discarded."""
+    executed: Collection[Slot] = ()
+    """The steps that may call their tools on the actor's own authority, and not by the flow's design."""
+    repeated: Sequence[Slot] = ()
+    """The steps whose side effects may happen again."""
+    by_hand: Literal["input", "output"] | None = None
+    """What the target is given, where the flow's author has not opened that to its reviewers."""
+    unattended: Action | None = None
+    """For an action that nobody takes on this one run: a deadline's, or `retry` for a bulk retry."""
+    preview_is_stale: bool = False
+
+
+def check_change(change: Change, actor: Actor) -> None:
+    """Raises `Forbidden` or `Conflict`. Refusals that no confirmation lifts come first."""
+    if change.preview_is_stale:
+        raise StalePreview(
+            "A person has decided or changed one of these steps since your preview. Look again."
+        )
+    _check_gates(change, actor)
+    _check_permissions(change.executed, actor)
+    if change.unattended:
+        _check_unattended(change)
+    if doubts := [slot for slot in change.replaced if is_in_doubt(slot.step) and slot is not change.target]:
+        raise Conflict(f"The outcome of {_listed(doubts)} is unknown. Say first, on its task, what happened.")
+    if calling := [slot for slot in change.replaced if "once" in slot.step.notes]:
+        raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
+    if change.repeated and not actor.confirms_effects:
+        raise NeedsConfirmation(change.repeated)
+
+
+def _check_gates(change: Change, actor: Actor) -> None:
+    if change.by_hand and change.target:
+        gates = Gates(is_starter=actor.is_starter)
+        if gate := gates.bypassed_by(change.target, output=change.by_hand == "output"):
+            raise Forbidden(
+                f"An {change.by_hand} given by hand to {change.target.step.name} would get round the review "
+                f"of {gate.step.name}, which you may not decide alone (review.quorum or exclude_starter). "
+                "Correct it on that step's task, or start a new run."
+            )
+
+
+def _check_permissions(executed: Collection[Slot], actor: Actor) -> None:
+    nodes = dict.fromkeys(slot.node for slot in executed)
+    for tool in dict.fromkeys(use.tool for node in nodes for use in node.uses()):
+        if tool.permission and not actor.has_permission(tool.permission):
+            raise Forbidden(
+                f"This may call the tool '{tool.name}', which needs the permission '{tool.permission}'. "
+                "You do not have it; an admin can grant it."
+            )
+
+
+def _check_unattended(change: Change) -> None:
+    if rejected := [slot for slot in change.replaced if slot.step.is_rejected]:
+        raise Conflict(
+            f"{_listed(rejected)} was rejected, which a bulk retry leaves alone. "
+            "To ask again, rerun that step from the run's page."
+        )
+    if slot := change.target:
+        if is_in_doubt(slot.step):
+            raise Conflict("Only a person can say what became of the call.")
+        if change.unattended is Action.ACCEPT and (policy_of(slot).quorum > 1 or slot.must_ask):
+            raise Conflict("Only people can approve this step.")
+
+
+def _listed(slots: Iterable[Slot]) -> str:
+    names = [slot.step.name for slot in slots]
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
