@@ -35,6 +35,12 @@ REASONS: dict[str, Wording] = {
         "triangle-alert",
     ),
     Reason.AUDIT: Wording(_("Audit"), _("This answer was drawn at random."), "neutral", "eye"),
+    Reason.WITHDRAWN: Wording(
+        _("Certificate withdrawn"),
+        _("Every answer of this step is checked until an admin publishes a threshold again."),
+        "warn",
+        "eye",
+    ),
     Reason.CHECK: Wording(_("Check"), _("This answer needs a person's check."), "neutral", "eye"),
 }
 

@@ -31,5 +31,5 @@ def _signed(request: HttpRequest) -> InboundWebhook:
 @router.post("/hooks/{name}", auth=_signed, response={200: Received, 201: Received}, url_name="hook")
 def receive_webhook(request: Any, name: str, input: Body[dict[str, Any]]) -> Any:
     """Starts a run with the body as its input. A repeated `webhook-id` answers 200, with the same run."""
-    run, created = inbound.receive(request.auth, request.headers["webhook-id"], input)
-    return Status(201 if created else 200, {"id": run.id})
+    run_id, created = inbound.receive(request.auth, request.headers["webhook-id"], input)
+    return Status(201 if created else 200, {"id": run_id})

@@ -43,6 +43,8 @@ class Reason(StrEnum):
     APPROVAL = "approval"
     UNKNOWN_OUTCOME = "unknown_outcome"
     AUDIT = "audit"
+    WITHDRAWN = "withdrawn"
+    """The answer would have passed, but the certificate of the node's threshold has been withdrawn."""
     CHECK = "check"
     """On an audited node, what all but operators see in place of a reason that would give the draw away."""
 

@@ -7,6 +7,8 @@ from engine.models.outbox import Lane, Message
 from engine.models.readings import MeterReading
 from engine.models.requirements import Requirement
 from engine.models.runs import Run, Step
+from engine.models.starts import StartedFile, StartKey
+from engine.models.thresholds import WithdrawnThreshold
 from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadBlock, UploadPiece
 
@@ -29,6 +31,8 @@ __all__ = [
     "Run",
     "Schedule",
     "Slot",
+    "StartKey",
+    "StartedFile",
     "Step",
     "TextVector",
     "TrainedModel",
@@ -36,4 +40,5 @@ __all__ = [
     "Upload",
     "UploadBlock",
     "UploadPiece",
+    "WithdrawnThreshold",
 ]

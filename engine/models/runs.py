@@ -24,7 +24,6 @@ class Run(models.Model):
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
-    idempotency_key = models.CharField(max_length=255, null=True)  # noqa: DJ001
     created_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
 
@@ -55,13 +54,6 @@ class Run(models.Model):
             ),
             models.Index(
                 fields=["id"], condition=models.Q(restored=True, finished_at=None), name="run_restored"
-            ),
-        ]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["flow", "idempotency_key"],
-                condition=models.Q(idempotency_key__isnull=False),
-                name="run_key_unique",
             ),
         ]
 

@@ -39,6 +39,7 @@ REASONS = {
     "approval": gettext_noop("Needs approval"),
     "unknown_outcome": gettext_noop("Outcome unknown"),
     "audit": gettext_noop("Random audit"),
+    "withdrawn": gettext_noop("Certificate withdrawn"),
     "check": gettext_noop("Needs a check"),
 }
 SOURCES = {

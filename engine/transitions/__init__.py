@@ -2,6 +2,15 @@
 
 from engine.transitions.held import HeldRun, held_run
 from engine.transitions.operating import cancel_run, rerun_step, retry_failed_runs
-from engine.transitions.starting import start_run, start_runs
+from engine.transitions.starting import start_bulk, start_run, start_runs
 
-__all__ = ["HeldRun", "cancel_run", "held_run", "rerun_step", "retry_failed_runs", "start_run", "start_runs"]
+__all__ = [
+    "HeldRun",
+    "cancel_run",
+    "held_run",
+    "rerun_step",
+    "retry_failed_runs",
+    "start_bulk",
+    "start_run",
+    "start_runs",
+]

@@ -2,12 +2,12 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db import connection
+from django.db import connection, transaction
 
 from engine import access, doorbell, flows, live
 from engine.core.compiler import too_deep
@@ -15,40 +15,119 @@ from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.plan import Plan
 from engine.core.states import RunStatus
-from engine.core.values import JsonObject, Path, dump, encode_object, load
-from engine.models import FlowVersion, Run
+from engine.core.values import JsonObject, dump, encode_object, load
+from engine.models import FlowVersion, Run, StartKey
+from engine.transitions.keys import RunPruned, earlier_use, input_digest
 from engine.transitions.statements import insert_runs
 
-_LONGEST_KEY = 255
 _MOST_FAULTS = 100
 
 
 def start_run(
     flow: str, input: JsonObject, *, user: Any = None, idempotency_key: str | None = None
 ) -> tuple[Run, bool]:
-    """The run, and whether it is new: a key that the flow has seen before gives that key's run."""
-    key = idempotency_key
-    if key is not None and not (0 < len(key) <= _LONGEST_KEY and key.isprintable()):
-        raise InvalidInput(
-            Fault(("idempotency_key",), f"It must have 1 to {_LONGEST_KEY} printable characters.")
-        )
+    """The run, and whether it is new. A key that the flow has seen with this input gives that key's run.
+
+    `KeyReused` if the key came with another input, and `RunPruned` if its run is gone.
+    """
     start = _Start(flow, user)
-    text = start.checked(input, ("input",))
-    if ids := start.insert([text], key):
-        return Run(id=ids[0], input=load(text), status=RunStatus.QUEUED, **start.fields), True
-    return Run.objects.get(flow_id=start.fields["flow_id"], idempotency_key=key), False
+    sent = encode_object(input, "input")
+    if used := start.unless_repeated(idempotency_key, [sent], bulk=False):
+        if run := Run.objects.filter(id=used.first_run).first():
+            return run, False
+        raise RunPruned(used)
+    return Run(id=start.ids[0], input=load(start.inputs[0]), status=RunStatus.QUEUED, **start.fields), True
 
 
 def start_runs(flow: str, inputs: Sequence[JsonObject], *, user: Any = None) -> list[UUID]:
     """Starts a run for each input, or none at all. The ids are in the inputs' order."""
+    return start_bulk(flow, inputs, user=user)[0]
+
+
+def start_bulk(
+    flow: str, inputs: Sequence[JsonObject], *, user: Any = None, idempotency_key: str | None = None
+) -> tuple[list[UUID], bool]:
+    """The ids as from `start_runs`, and whether they are new. The key stands for the whole list."""
     start = _Start(flow, user)
     if len(inputs) > LIMITS.max_items:
         raise TooLarge(Fault(("inputs",), f"There are {len(inputs):,}, over {LIMITS.describe('max_items')}."))
+    try:
+        sent = _convert_each(inputs, encode_object)
+    except InvalidInput:  # The refusal also lists the inputs that do not fit the schema.
+        _convert_each(inputs, lambda value, *path: start.checked(encode_object(value, *path), *path))
+        raise
+    if used := start.unless_repeated(idempotency_key, sent, bulk=True):
+        return used.run_ids(len(inputs)), False
+    return start.ids, True
+
+
+def start_test_run(version: FlowVersion, input: JsonObject, *, user: Any = None) -> UUID:
+    start = _Start(version, user)
+    start.unless_repeated(None, [encode_object(input, "input")], bulk=False)
+    return start.ids[0]
+
+
+class _Start:
+    inputs: list[str]
+    ids: list[UUID]
+    """These two are set once the runs have been inserted."""
+
+    def __init__(self, flow: str | FlowVersion, user: Any) -> None:
+        access.require(user, access.OPERATE_RUNS)
+        flow_id, version_id = flows.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
+        self.fields: dict[str, Any] = {
+            "flow_id": flow_id,
+            "version_id": version_id,
+            "started_by_id": user.pk if user else None,
+        }
+        self._plan: Plan | None = None
+
+    def unless_repeated(self, key: str | None, sent: list[str], *, bulk: bool) -> StartKey | None:
+        """Starts a run for each JSON text. If the key has done so before, returns its record instead."""
+        if key is None:
+            self._check(sent, bulk)
+            self.ids = insert_queued(self.fields, self.inputs)
+            return None
+        flow_id, whole = self.fields["flow_id"], f"[{','.join(sent)}]" if bulk else sent[0]
+        # The key comes before the check: the flow may have changed since, and would refuse this input now.
+        if used := earlier_use(flow_id, key, whole):
+            return used
+        self._check(sent, bulk)
+        values = {"input_digest": input_digest(whole), "first_run": ordered_ids(time.time(), 1)[0]}
+        with transaction.atomic():
+            record, is_new = StartKey.objects.get_or_create(flow_id=flow_id, key=key, defaults=values)
+            if is_new:
+                self.ids = insert_queued(self.fields, self.inputs, ids=record.run_ids(len(sent)))
+        return None if is_new else earlier_use(flow_id, key, whole)
+
+    def checked(self, text: str, *path: str | int) -> str:
+        if schema := self._current_plan().input_schema:
+            given = load(text)
+            if (coerced := schema.coerce(given, *path)) is not given:
+                return encode_object(coerced, *path)
+        return text
+
+    def _check(self, sent: list[str], bulk: bool) -> None:
+        self._current_plan()
+        self.inputs = _convert_each(sent, self.checked) if bulk else [self.checked(sent[0], "input")]
+
+    def _current_plan(self) -> Plan:
+        if self._plan is None:
+            pins = self.fields["pins"] = flows.pins_for(self.fields["version_id"])
+            plan = flows.plan_of(self.fields["version_id"], pins)
+            if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
+                raise InvalidInput(Fault((), message))
+            self._plan = plan
+        return self._plan
+
+
+def _convert_each(inputs: Sequence[Any], convert: Callable[..., str]) -> list[str]:
+    """Calls `convert(input, *path)` on each, and raises their faults together."""
     texts: list[str] = []
     faults: list[Fault] = []
     for index, value in enumerate(inputs):
         try:
-            texts.append(start.checked(value, ("inputs", index)))
+            texts.append(convert(value, "inputs", index))
         except TooLarge:
             raise
         except InvalidInput as error:
@@ -57,61 +136,25 @@ def start_runs(flow: str, inputs: Sequence[JsonObject], *, user: Any = None) -> 
                 break
     if faults:
         raise InvalidInput(*faults)
-    return start.insert(texts, None) if texts else []
+    return texts
 
 
-def start_test_run(version: FlowVersion, input: JsonObject, *, user: Any = None) -> UUID:
-    start = _Start(version, user)
-    return start.insert([start.checked(input, ("input",))], None)[0]
-
-
-class _Start:
-    def __init__(self, flow: str | FlowVersion, user: Any) -> None:
-        access.require(user, access.OPERATE_RUNS)
-        flow_id, version_id = flows.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
-        pins = flows.pins_for(version_id)
-        self._plan: Plan = flows.plan_of(version_id, pins)
-        if message := too_deep(self._plan):  # A sub-flow may have deepened since this flow was published.
-            raise InvalidInput(Fault((), message))
-        self.fields: dict[str, Any] = {
-            "flow_id": flow_id,
-            "version_id": version_id,
-            "pins": pins,
-            "started_by_id": user.pk if user else None,
-        }
-
-    def checked(self, value: JsonObject, path: Path) -> str:
-        text = encode_object(value, *path)
-        if schema := self._plan.input_schema:
-            given = load(text)
-            if (coerced := schema.coerce(given, *path)) is not given:
-                return encode_object(coerced, *path)
-        return text
-
-    def insert(self, inputs: list[str], key: str | None) -> list[UUID]:
-        return insert_queued(self.fields, inputs, key)
-
-
-def insert_queued(
-    fields: dict[str, Any], inputs: list[str], key: str | None = None, *, ids: list[UUID] | None = None
-) -> list[UUID]:
+def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] | None = None) -> list[UUID]:
     """Inserts a run for each input, which the caller has checked. It completes `fields`."""
+    if not inputs:
+        return []
     now = time.time()
-    fields |= {"idempotency_key": key, "created_at": datetime.fromtimestamp(now, UTC)}
+    fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))
     shared = [
         fields["flow_id"],
         fields["version_id"],
         fields["pins"] and dump(fields["pins"]),
         fields["started_by_id"],
-        key,
         connection.ops.adapt_datetimefield_value(fields["created_at"]),
         now,
     ]
-    if not insert_runs(
-        [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared
-    ):
-        return []
+    insert_runs([{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared)
     doorbell.ring()
     live.announce(live.RUNS)
     return ids

@@ -52,10 +52,10 @@ _POSTGRESQL_STEPS = f"""
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
     SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD}) {_UPSERT}"""
 _POSTGRESQL_INSERT = """
-    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id, idempotency_key,
+    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id,
         created_at, due_at, status, revision, crashes)
-    SELECT id, input, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0
-    FROM json_to_recordset(%s::json) AS new(id uuid, input text) ON CONFLICT DO NOTHING"""
+    SELECT id, input, %s, %s, %s, %s, %s, %s, 'queued', 0, 0
+    FROM json_to_recordset(%s::json) AS new(id uuid, input text)"""
 
 _SQLITE_RUN = """
     UPDATE engine_run
@@ -67,22 +67,22 @@ _SQLITE_STEP = (
     f"INSERT INTO engine_step (run_id, {STEP_COLUMNS}) VALUES (%s{', %s' * len(_STEP_FIELDS)}) {_UPSERT}"
 )
 _SQLITE_INSERT = """
-    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id, idempotency_key,
+    INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id,
         created_at, due_at, status, revision, crashes)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0) ON CONFLICT DO NOTHING"""
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0)"""
 
 
-def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> int:
-    """Inserts all of the runs, each an id and an input, or none. Returns how many had no key in use."""
+def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> None:
+    """Inserts all of the runs, each an id and an input, or none."""
     if connection.vendor != "postgresql":
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.executemany(_SQLITE_INSERT, [(key_of(run["id"]), run["input"], *shared) for run in runs])
-            return int(cursor.rowcount)
-    parts = list(_parts(runs))
-    if len(parts) == 1:
-        return execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)]).rowcount
-    with transaction.atomic():
-        return sum(execute(_POSTGRESQL_INSERT, [*shared, as_json(part)]).rowcount for part in parts)
+    elif len(parts := list(_parts(runs))) == 1:
+        execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)])
+    else:
+        with transaction.atomic():
+            for part in parts:
+                execute(_POSTGRESQL_INSERT, [*shared, as_json(part)])
 
 
 def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:

@@ -2,16 +2,18 @@
 
 import hashlib
 import logging
+from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest
 from standardwebhooks.webhooks import WebhookVerificationError
 
-from engine.core.errors import Fault, TooLarge, ToolError
+from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
 from engine.core.values import JsonObject
-from engine.models import InboundWebhook, Run
+from engine.models import InboundWebhook
 from engine.outbox.signing import signer
 from engine.transitions import start_run
+from engine.transitions.keys import KeyReused, RunPruned
 
 _log = logging.getLogger("toolsnode.triggers")
 
@@ -34,7 +36,13 @@ def verified_webhook(name: str, request: HttpRequest) -> InboundWebhook | None:
     return webhook
 
 
-def receive(webhook: InboundWebhook, message_id: str, input: JsonObject) -> tuple[Run, bool]:
-    """The message's run, and whether it is new."""
+def receive(webhook: InboundWebhook, message_id: str, input: JsonObject) -> tuple[UUID, bool]:
+    """The id of the message's run, and whether it is new."""
     key = f"webhook:{webhook.pk}:{hashlib.sha256(message_id.encode()).hexdigest()}"
-    return start_run(webhook.flow.name, input, user=webhook.user, idempotency_key=key)
+    try:
+        run, is_new = start_run(webhook.flow.name, input, user=webhook.user, idempotency_key=key)
+    except RunPruned as pruned:  # A sender goes on retrying until it gets a success.
+        return pruned.run_id, False
+    except KeyReused as error:
+        raise InvalidInput(Fault(("webhook-id",), error.faults[0].message)) from None
+    return run.id, is_new

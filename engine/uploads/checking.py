@@ -15,6 +15,7 @@ from engine.files import Options, Row, read_rows
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.uploads.receiving import topic
+from engine.uploads.repeats import RowsDigest, bytes_digest
 
 BLOCK_ROWS = 1000
 BLOCK_CHARACTERS = 2_000_000
@@ -33,6 +34,9 @@ class Report:
     """The keys of the runs' inputs, in order."""
     sample: list[tuple[int, dict[str, str]]] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
+    bytes_digest: str = ""
+    rows_digest: str = ""
+    """These two are those of `engine.uploads.repeats`."""
 
     def note(self, row: Row, fault: str | None) -> None:
         if fault:
@@ -56,7 +60,7 @@ def schema_of(upload: Upload) -> JsonObject:
 
 def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
     """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
-    report = Report()
+    report, good_rows = Report(), RowsDigest()
     rows: list[tuple[int, str | None]] = []
     inputs: list[str] = []
     size = 0
@@ -71,6 +75,7 @@ def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambd
             rows.append((row.line, fault))
             if not fault:
                 inputs.append(dump(row.values))
+                good_rows.add(row.values)
             size += len(fault or inputs[-1])
             if len(rows) >= BLOCK_ROWS or size > BLOCK_CHARACTERS:
                 _add_block(upload, rows, inputs)
@@ -79,6 +84,7 @@ def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambd
             _add_block(upload, rows, inputs)
         elif not upload.good_rows + upload.bad_rows:
             report.refusal = "The file has no rows."
+        report.bytes_digest, report.rows_digest = bytes_digest(file), str(good_rows)
     except InvalidInput as error:
         report.refusal = str(error)
     _write(upload, stage=Stage.CHECKED, due_at=None, report=asdict(report))

@@ -13,16 +13,20 @@ from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.transitions.starting import insert_queued, ordered_ids
 from engine.uploads.receiving import current_pins, topic
+from engine.uploads.repeats import record_start
 
 
 class FlowChanged(Conflict):
     """The rows were checked against a version that is no longer the current one."""
 
 
-def confirm(upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, user: Any = None) -> None:
+def confirm(
+    upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, again: int | None = None, user: Any = None
+) -> None:
     """Commits to starting every good row of the reading that the user saw. Doing so again changes nothing.
 
-    From here on, any runner starts the rows that the caller does not.
+    From here on, any runner starts the rows that the caller does not. A file that the flow has already
+    run needs `again`: the id of the `earlier_start` that the user was told of.
     """
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():
@@ -39,6 +43,7 @@ def confirm(upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, user
             raise InvalidInput(Fault((), "The file has bad rows. Fix them, or choose to skip them."))
         if any(getattr(upload, key) != value for key, value in current_pins(upload.flow.name).items()):
             raise FlowChanged("The flow has changed since the file was checked. Nothing was started.")
+        record_start(upload, again=again)
         upload.due_at = time.time()
         upload.stage, upload.user, upload.first_run = Stage.STARTING, user, ordered_ids(upload.due_at, 1)[0]
         upload.save()

@@ -23,6 +23,7 @@ from engine.models.uploads import Stage
 from engine.uploads import results
 from engine.uploads.progress import Progress, runs_of
 from engine.uploads.receiving import read_again, readable_upload, receive
+from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import FlowChanged, confirm
 from engine.uploads.tending import advance_if_small
 from engine.views.guard import page
@@ -90,6 +91,7 @@ def upload(request: HttpRequest, upload_id: UUID) -> HttpResponse:
             (line, [row.get(key, "") for key in fields]) for line, row in upload.report.get("sample", ())
         ]
         context |= {"form": ReadingForm(upload), "fields": fields, "sample": sample}
+        context["earlier"] = earlier_start(upload)
     return render(request, "files/upload.html", context)
 
 
@@ -114,8 +116,12 @@ def reread(request: HttpRequest, upload_id: UUID) -> HttpResponse:
 def start(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     upload = readable_upload(request.user, upload_id)
     seen = upload.revision if request.POST.get("revision") == str(upload.revision) else -1
+    earlier = earlier_start(upload)
+    again = earlier.pk if earlier and request.POST.get("again") == str(earlier.pk) else None
     try:
-        confirm(upload_id, seen, skip_bad_rows="skip" in request.POST, user=request.user)
+        confirm(upload_id, seen, skip_bad_rows="skip" in request.POST, again=again, user=request.user)
+    except AlreadyStarted:
+        messages.error(request, _("Nothing was started. Confirm that these rows should run again."))
     except (Conflict, InvalidInput) as error:
         messages.error(request, str(error))
         if isinstance(error, FlowChanged):

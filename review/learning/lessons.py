@@ -6,6 +6,7 @@ from itertools import islice
 from engine import flows
 from engine.classifier.importing import tidy
 from engine.core.errors import ToolsNodeError
+from engine.core.paths import nodes_in
 from engine.core.plan import NodePlan
 from engine.core.values import digest
 from engine.models import Flow
@@ -13,7 +14,6 @@ from review.filters import of_flow
 from review.models import Task
 from review.quality.labels import Label, labels
 from review.quality.makers import example_set
-from review.quality.nodes import nodes_in
 
 _BATCH = 200
 

@@ -12,6 +12,7 @@ from engine.core.errors import Conflict, InvalidInput, ToolError
 from engine.core.inputs import read
 from engine.core.onion import Handler
 from engine.core.outcomes import Call, Failed, Paused, PutOff, Succeeded
+from engine.core.paths import nodes_in
 from engine.core.plan import NodePlan, Plan
 from engine.core.tree import Tree
 from engine.core.values import JsonObject, dump, load
@@ -23,7 +24,6 @@ from review.learning.models import Replay
 from review.learning.replays import replayable
 from review.models import Decision
 from review.quality.labels import agrees, fields_of, real_decisions
-from review.quality.nodes import nodes_in
 
 _AT_ONCE = 5
 _LONGEST_SECONDS = 1800

@@ -9,12 +9,12 @@ from django.utils.translation import gettext as _
 
 from engine import access, flows
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound, unknown
+from engine.core.paths import nodes_in
 from engine.core.plan import NodePlan, Plan
 from engine.core.states import Effect
 from engine.models import FlowDraft
 from review.learning.models import UNFINISHED, JobStatus, Replay
 from review.quality.labels import labels
-from review.quality.nodes import nodes_in
 
 USUAL_SIZE, LARGEST_SIZE = 100, 500
 

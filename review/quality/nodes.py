@@ -1,18 +1,9 @@
 """A flow's nodes, by the names under which their tasks are counted."""
 
-from collections.abc import Iterator
-
 from engine import flows
 from engine.core.errors import NotFound, unknown
-from engine.core.plan import NodePlan, Plan
-
-
-def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:
-    """A map stands for its items. A sub-flow's nodes, and a model's allowed tools, are `outer.inner`."""
-    for node in (each.each or each for each in plan.nodes.values()):
-        yield from ((prefix + each.name, each) for each in (node, *node.calls.values()))
-        if node.flow:
-            yield from nodes_in(node.flow, f"{prefix}{node.name}.")
+from engine.core.paths import nodes_in
+from engine.core.plan import NodePlan
 
 
 def find_node(flow: str, path: str) -> NodePlan:

@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 
 from engine import flows
 from engine.core.errors import InvalidInput
+from engine.core.paths import nodes_in
 from engine.core.plan import NodePlan
 from engine.models import Flow
+from engine.thresholds import withdrawn_now
 from review.quality.makers import serving_model
 from review.quality.models import Certificate
-from review.quality.nodes import nodes_in
 from review.quality.publishing import fits
 
 
@@ -22,6 +23,8 @@ class Standing:
     words: str
     tone: str
     certificate: Certificate | None = None
+    reviews_all: bool = False
+    """The threshold in use has been withdrawn, so nothing passes the node."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,26 @@ def reviewed_nodes() -> list[ReviewedNode]:
     found = []
     for flow in Flow.objects.filter(current__isnull=False).order_by("name"):
         with suppress(InvalidInput):  # A flow that cannot be compiled any more has no nodes to show.
+            withdrawn = withdrawn_now(flow.name)
             found += [
-                ReviewedNode(flow.name, path, node, standing_of(node, certificates[flow.pk, path]))
+                ReviewedNode(
+                    flow.name,
+                    path,
+                    node,
+                    standing_of(node, certificates[flow.pk, path], withdrawn=path in withdrawn),
+                )
                 for path, node in nodes_in(flows.current_plan(flow.name))
                 if node.review
             ]
     return found
 
 
-def standing_of(node: NodePlan, newest_first: Iterable[Certificate]) -> Standing:
+def standing_of(node: NodePlan, newest_first: Iterable[Certificate], *, withdrawn: bool) -> Standing:
     """The certificate to show is the one whose threshold is in use, or else the newest."""
     issued = [each for each in newest_first if each.threshold is not None]
     fitting = [each for each in issued if fits(each, node) and each.model == serving_model(node)]
+    if withdrawn:
+        return Standing(_("Withdrawn: all go to review"), "bad", next(iter(fitting), None), reviews_all=True)
     policy = node.review.policy if node.review else None
     in_use = [each for each in fitting if policy and each.threshold == policy.below]
     if covering := next((each for each in in_use if each.stands), None):

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from engine import access, flows
+from engine import access, flows, thresholds
 from engine.core.errors import Conflict, ToolError
 from engine.core.plan import NodePlan
 from engine.core.values import digest
@@ -43,7 +43,9 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
             document.set(("nodes", certificate.node, "config", "model"), certificate.model)
         note = f"Certified for {certificate.max_error * 100:g}% error, on {certificate.labels} labels"
         note += f" ({certificate.simulated} simulated)." if certificate.simulated else "."
-        return flows.publish_flow(document.text(), name=name, user=user, note=note)
+        version = flows.publish_flow(document.text(), name=name, user=user, note=note)
+        thresholds.restore(name, certificate.node, certificate.threshold, user=user)
+        return version
 
 
 def fits(certificate: Certificate, node: NodePlan) -> bool:

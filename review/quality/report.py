@@ -12,6 +12,7 @@ from engine import flows
 from engine.charts import Line
 from engine.core.definition import Review
 from engine.core.errors import InvalidInput
+from engine.thresholds import withdrawn_now
 from review.quality import plots
 from review.quality.activity import review_rate
 from review.quality.bounds import RISK, Budget
@@ -48,7 +49,7 @@ class Report:
         self.policy = self.node.review.policy if self.node.review else Review()
         self.fields = fields_of(self.node)
         self._checks = list(Certificate.objects.filter(flow=self.flow_id, node=path).order_by("-id"))
-        self.standing = standing_of(self.node, self._checks)
+        self.standing = standing_of(self.node, self._checks, withdrawn=path in withdrawn_now(flow))
         self.fault = ""
         try:
             self.sample = take_sample(self.flow_id, path, self.node, most=NEWEST)
@@ -127,4 +128,5 @@ class Report:
 
     def _is_new(self, certificate: Certificate) -> bool:
         in_use = (certificate.threshold, certificate.model) == (self.policy.below, self.sample.model)
-        return certificate.stands and not in_use and "." not in self.path and fits(certificate, self.node)
+        changes_flow = not in_use or self.standing.reviews_all
+        return certificate.stands and changes_flow and "." not in self.path and fits(certificate, self.node)

@@ -9,7 +9,7 @@ from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from engine import outbox
+from engine import outbox, thresholds
 from review.models import Decision, Task
 from review.notices import Line, Notice, notify
 from review.quality.bounds import MOST_DRAWS
@@ -64,14 +64,21 @@ def _withdraw(certificate: Certificate, evidence: Evidence, task_id: int) -> Non
     standing = Certificate.objects.filter(id=certificate.pk, withdrawn_at=None)
     if not standing.update(withdrawn_at=timezone.now(), withdrawn_by=task_id, watch=tally):
         return
+    assert certificate.threshold is not None
+    was_published = thresholds.withdraw(certificate.flow, certificate.node, certificate.threshold)
+    consequence = (
+        _("Every answer now goes to review, until an admin publishes a threshold again.")
+        if was_published
+        else _("The flow's current version does not use its threshold.")
+    )
     names = {"flow": certificate.flow.name, "node": certificate.node}
     path = certificate.get_absolute_url()
     # Reviewers read their queue's channels, so the notice names neither the threshold nor a task.
     notice = Notice(
         event="certificate.withdrawn",
         title=_("The certificate of %(flow)s / %(node)s is withdrawn") % names,
-        lines=[Line(_("Later audits show more errors than it allows. The flow has not been changed."), path)],
-        data=names | {"url": outbox.link(path)},
+        lines=[Line(_("Later audits show more errors than it allows."), path), Line(consequence)],
+        data=names | {"url": outbox.link(path), "reviews_all": was_published},
     )
     logger.warning("%s.", notice.title)
     notify(Task.objects.values_list("queue", flat=True).get(id=task_id), notice)

@@ -78,7 +78,7 @@ def test_an_inbound_webhook_is_signed_recent_small_and_taken_once(flow, users, c
         413
     ]
     assert not Run.objects.exists()
-    first, again = post('{"input": 1}'.ljust(100)), post()
+    first, again = post('{"input": 1}'.ljust(100)), post('{"input": 1}')
     assert (first.status_code, again.status_code, again.json()) == (201, 200, first.json())
     assert Run.objects.values_list("started_by", "input").get() == (users["operator"].pk, {"input": 1})
     assert post("{}", id="m2").status_code == 201

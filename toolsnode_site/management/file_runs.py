@@ -16,10 +16,13 @@ from engine.models.uploads import Stage
 from engine.uploads.checking import check
 from engine.uploads.progress import Progress, is_at_rest
 from engine.uploads.receiving import open_upload
+from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import confirm, start_block
 
 
-def checked_upload(flow: str, path: Path, options: Options, *, skip_bad_rows: bool, user: Any) -> Upload:
+def checked_upload(
+    flow: str, path: Path, options: Options, *, skip_bad_rows: bool, again: bool = False, user: Any
+) -> Upload:
     """The file, confirmed for starting. Every bad row is reported, and a refused file leaves no trace."""
     upload = open_upload(flow, path.name, options, user=user)
     try:
@@ -29,9 +32,20 @@ def checked_upload(flow: str, path: Path, options: Options, *, skip_bad_rows: bo
             if not skip_bad_rows:
                 raise InvalidInput(Fault((), f"{count} cannot be used. Fix them, or pass --skip-bad-rows."))
             print(f"Skipping {count}.", file=sys.stderr)
-        confirm(upload.id, upload.revision, skip_bad_rows=skip_bad_rows, user=user)
+        earlier = earlier_start(upload) if again else None
+        confirm(
+            upload.id,
+            upload.revision,
+            skip_bad_rows=skip_bad_rows,
+            again=earlier.pk if earlier else None,
+            user=user,
+        )
     except BaseException as error:
         Upload.objects.filter(id=upload.id, first_run=None).delete()
+        if isinstance(error, AlreadyStarted):
+            page = f" Its page is /files/{error.earlier.upload_id}/" if error.earlier.upload_id else ""
+            advice = f"{error}{page}\nPass --again to run every row once more."
+            raise CommandError(printable(f"{path}: nothing was started.\n{advice}")) from None
         if isinstance(error, InvalidInput):
             raise CommandError(printable(f"{path}: nothing was started.\n{error}")) from None
         raise
