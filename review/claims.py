@@ -42,21 +42,39 @@ def close_if_free(task: Task, user: Any, now: datetime) -> bool:
         return bool(cursor.rowcount)
 
 
-def open_to(user: Any) -> Q:
-    """The tasks that the user could decide now, given a place in their queue."""
+def answerable_by(user: Any) -> Q:
+    """The tasks to which the user could give any answer now, given a place in their queue."""
     answered = Decision.objects.filter(task=OuterRef("id"), user=user, state=DecisionState.PENDING)
-    unanswered = Q(answers=0) | ~Exists(answered)
-    turn = unanswered | Q(disputed=True) if access.manages(user) else unanswered & Q(disputed=False)
+    turn = Q(answers=0) | ~Exists(answered)
+    if not access.manages(user):
+        turn &= Q(disputed=False)
     return free_for(user) & turn & (~Q(barred=user) if user else Q())
+
+
+def open_to(user: Any) -> Q:
+    """The tasks that the user could answer now, or at least decline."""
+    declinable = free_for(user) & Q(disputed=True) if access.manages(user) else Q()
+    return answerable_by(user) | declinable
+
+
+def may_decline(task: Task, user: Any) -> bool:
+    """Any operator may reject a disputed task, so that it is never stuck for want of people."""
+    return task.is_open and task.disputed and access.manages(user)
 
 
 def exclusion(task: Task, user: Any) -> str:
     """Why this open task is not for the user to answer, whoever holds it. Empty if it is."""
     if user and task.barred_id == user.pk:
+        if may_decline(task, user):
+            return _("You started this run, so you can only decline this task. Others must approve it.")
         return _("You started this run, so someone else must decide this task.")
+    if task.disputed and not access.manages(user):
+        return _("This task has gone to an operator.")
+    if not task.is_answered_by(user):
+        return ""
     if task.disputed:
-        return "" if access.manages(user) else _("This task has gone to an operator.")
-    return _("You have answered this task. It waits for others.") if task.is_answered_by(user) else ""
+        return _("You have answered this task, so you can only decline it. Another operator must approve it.")
+    return _("You have answered this task. It waits for others.")
 
 
 def obstacle(task: Task, user: Any) -> str:

@@ -9,14 +9,15 @@ from django.utils.translation import gettext as _
 from engine.core.answers import Answer
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.plan import NodePlan
+from engine.core.states import Action
 from engine.core.values import JsonObject, digest, encode_object
 from engine.live import announce
 from engine.transitions import held_run
 from review import access
-from review.claims import NOBODY, close_if_free, obstacle, open_to
+from review.claims import NOBODY, answerable_by, close_if_free, may_decline, obstacle, open_to
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
-from review.settling import reconsider, settle
+from review.settling import complete, reconsider, settle
 
 LONGEST_COMMENT = 10_000
 
@@ -37,7 +38,8 @@ def decide(
     task = access.task_to_decide(user, task_id)
     if not task.is_open:
         raise Conflict(obstacle(task, user))
-    if user and task.barred_id == user.pk:
+    declines = answer.action == Action.REJECT and not bulk
+    if user and task.barred_id == user.pk and not (declines and may_decline(task, user)):
         raise Forbidden(obstacle(task, user))
     if bulk and task.disputed:
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
@@ -46,7 +48,7 @@ def decide(
     at_once = task.quorum == 1 and not hold
     with held_run(str(task.run_id)) as held:
         now = timezone.now()
-        if not (close_if_free(task, user, now) if at_once else _take_turn(task, user)):
+        if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
             raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:
             _check_editable(task.input or {}, answer.input, editable_fields(held.node(task.step), user))
@@ -71,6 +73,7 @@ def decide(
             task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
         else:
             held.check_answer(task.step, task.ticket, answer)
+            complete(decision, held.node(task.step))
             decision.save()
             reconsider(held, task)
             decision = Decision.objects.get(id=decision.pk)
@@ -86,9 +89,12 @@ def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
     return node.review.policy.editable if node.review else []
 
 
-def _take_turn(task: Task, user: Any) -> bool:
+def _take_turn(task: Task, user: Any, declines: bool, bulk: bool) -> bool:
     """After one of a quorum's answers, the task is for the next person."""
-    mine = Task.objects.filter(IS_OPEN, open_to(user), id=task.pk, queue=task.queue_id)
+    turn = open_to(user) if declines else answerable_by(user)
+    mine = Task.objects.filter(IS_OPEN, turn, id=task.pk, queue=task.queue_id)
+    if bulk:
+        mine = mine.filter(disputed=False)
     return bool(mine.update(**NOBODY, **({"assignee": None} if task.quorum > 1 else {})))
 
 

@@ -8,8 +8,12 @@ import logging
 from django.utils import timezone
 
 from engine.core.answers import Answer
+from engine.core.corrections import completed_output
 from engine.core.errors import Conflict, InvalidInput
+from engine.core.inputs import checked_input
+from engine.core.plan import NodePlan
 from engine.core.states import Action
+from engine.core.values import load
 from engine.live import announce
 from engine.transitions import held_run
 from engine.transitions.held import HeldRun
@@ -34,9 +38,18 @@ def settle(held: HeldRun, task: Task, decision: Decision) -> None:
         decision.reused_from_id,
     )
     held.answer(task.step, task.ticket, answer, closing_task=True)
+    complete(decision, held.node(task.step))
     decision.state = DecisionState.APPLIED
     decision.save()
     auditing.record_decision(held.record, task, decision)
+
+
+def complete(decision: Decision, node: NodePlan) -> None:
+    """Puts in a checked decision the very value that the step gets from it, so that all records agree."""
+    if decision.output is not None:
+        decision.output = completed_output(node, decision.task.output, decision.output)
+    if decision.input is not None:
+        decision.input = load(checked_input(node, decision.input))
 
 
 def reconsider(held: HeldRun, task: Task) -> None:
@@ -44,7 +57,8 @@ def reconsider(held: HeldRun, task: Task) -> None:
     now = timezone.now()
     pending = task.decisions.filter(state=DecisionState.PENDING)
     answers = list(pending.select_related("user").order_by("id"))
-    verdict, disputed = quorum.weigh(task, answers)
+    node = held.node(task.step)
+    verdict, disputed = quorum.weigh(task, node, answers)
     holds = [each.undo_until for each in answers if each.undo_until and each.undo_until > now]
     settles_at = max(holds) if verdict and holds else None
     if verdict and not holds:
@@ -53,7 +67,7 @@ def reconsider(held: HeldRun, task: Task) -> None:
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
     else:
         # The deadline neither overtakes a held answer that came in time, nor accepts over an objection.
-        objected = _accepts_when_late(held, task) and quorum.objects(task, answers)
+        objected = _accepts_when_late(held, task) and quorum.objects(task, node, answers)
         held.suspend_deadline(task.step, suspended=bool(verdict) or objected)
     Task.objects.filter(id=task.pk).update(
         status=TaskStatus.DECIDED if verdict else TaskStatus.OPEN,

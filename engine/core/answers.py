@@ -15,6 +15,7 @@ from engine.core.changes import (
     reset_step,
     revive_within,
 )
+from engine.core.corrections import completed_output
 from engine.core.definition import Escalate
 from engine.core.effects import has_finished_once_call
 from engine.core.errors import Conflict, Fault, InvalidInput
@@ -66,7 +67,8 @@ def check_answer(slot: Slot, answer: Answer, actor: Actor) -> str | None:
     if answer.input is not None:
         return checked_input(slot.node, answer.input)
     if answer.output is not None:
-        return checked_output(slot.node, answer.output)
+        output = completed_output(slot.node, slot.step.notes.get("proposal"), answer.output)
+        return checked_output(slot.node, output)
     if action is Action.ACCEPT and not approval:
         if "proposal" not in slot.step.notes:
             raise InvalidInput(Fault(("action",), "There is no proposal to accept. Edit, retry or reject."))

@@ -26,7 +26,7 @@ _MEASURES = {
         "string",
         "Confidence method",
         "Where the confidence came from.",
-        enum=["logprobs", "agreement", "none"],
+        enum=["logprobs", "agreement", "none", "human"],
         readOnly=True,
     ),
     "confidence_by_field": field("object", "Confidence by field", "That of each field.", readOnly=True),

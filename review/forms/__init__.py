@@ -1,1 +1,1 @@
-"""Forms for JSON values: `shapes` reads a schema, `fields` lays a value out, `editor` reads it back."""
+"""Forms for JSON values: `fields` lays a value out by its schema, and `editor` reads it back."""

@@ -6,9 +6,9 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.core.errors import Fault, InvalidInput
+from engine.core.schema_shape import Shape
 from engine.core.values import JsonObject, Path, dump
 from review.forms.fields import ABSENT, Field, Layout, Widget
-from review.forms.shapes import Shape
 from review.forms.text import parse_json, parsed
 
 

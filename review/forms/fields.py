@@ -9,8 +9,8 @@ from datetime import date
 from enum import StrEnum
 from typing import Any, Final
 
+from engine.core.schema_shape import Shape, type_of
 from engine.core.values import Path
-from review.forms.shapes import Shape, type_of
 
 ABSENT: Final = object()
 """The value of a key that is not there."""

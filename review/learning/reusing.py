@@ -10,13 +10,16 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine import journal
+from engine.core.corrections import completed_output
 from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.inputs import checked_output
 from engine.core.states import Action, Reason
+from engine.core.values import JsonObject
 from engine.desk import PausedStep
 from review import access
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.quality.labels import real_decisions
+from review.quorum import supporters
 
 _REASONS = (Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
 
@@ -34,7 +37,8 @@ def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
     for (flow_id, node), asked in by_node.items():
         precedents = _precedents(flow_id, node, {task.question for _, task in asked})
         for paused, task in asked:
-            if (earlier := precedents.get(task.question)) and _suits(earlier, paused):
+            earlier = precedents.get(task.question)
+            if earlier and (output := _reusable_output(earlier, paused)) is not None:
                 task.status = TaskStatus.DECIDED
                 decisions.append(
                     Decision(
@@ -42,7 +46,7 @@ def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
                         queue_id=task.queue_id,
                         flow_id=flow_id,
                         action=Action.EDIT,
-                        output=earlier.final,
+                        output=output,
                         reused_from_id=earlier.task_id,
                         state=DecisionState.PENDING,
                         created_at=now,
@@ -98,17 +102,23 @@ def _precedents(flow_id: int, node: str, questions: set[str]) -> dict[str, Decis
     return {each.task.question: each for each in found}
 
 
-def _suits(earlier: Decision, paused: PausedStep) -> bool:
-    """Whether it meets the node's rules as they are now."""
-    policy = paused.policy
-    if earlier.task.quorum < policy.quorum or paused.node is None:
-        return False
-    if policy.exclude_starter and paused.started_by is not None:
-        answered = earlier.task.decisions.filter(state__in=Decision.PUBLIC, user=paused.started_by)
-        if answered.exists():
-            return False
+def _reusable_output(earlier: Decision, paused: PausedStep) -> JsonObject | None:
+    """The decision's output, if it meets the node's rules as they are now."""
+    node, policy = paused.node, paused.policy
+    if node is None:
+        return None
+    barred = paused.started_by if policy.exclude_starter else None
+    if policy.quorum > 1 or barred is not None:
+        # The people are counted, since a stored task may have been settled by fewer than its quorum.
+        answers = list(earlier.task.decisions.filter(state__in=Decision.PUBLIC))
+        if barred is not None and any(each.user_id == barred for each in answers):
+            return None
+        if policy.quorum > 1 and len(supporters(node, earlier, answers)) < policy.quorum:
+            return None
     try:
-        checked_output(paused.node, earlier.final)
+        output = completed_output(node, earlier.task.output, earlier.final)
+        output = completed_output(node, paused.output, output)
+        checked_output(node, output)
     except InvalidInput:
-        return False
-    return True
+        return None
+    return output

@@ -114,6 +114,7 @@ def _context(
         "shown_at": time.time(),
         "claim_seconds": settings.TOOLSNODE_CLAIM_SECONDS,
         "exclusion": exclusion,
+        "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
         "answers": visible_answers(found, user),
         "undone": undone,
         "answer_form": draw(editor) if editor else None,

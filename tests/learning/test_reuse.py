@@ -11,9 +11,9 @@ def test_a_decision_is_reused_marked_and_revoked(team, admin_page, api_as):
     first = team.teach("odd", "refund")
     run = team.ask("odd")
     step = run["steps"]["intent"]
-    assert (run["status"], step["output"], step["reused_from"]) == (
+    assert (run["status"], step["output"]["label"], step["reused_from"]) == (
         "succeeded",
-        {"label": "refund"},
+        "refund",
         first["id"],
     )
     [task] = team.api.tasks(run, status="decided")
@@ -31,7 +31,7 @@ def test_a_decision_is_reused_marked_and_revoked(team, admin_page, api_as):
     assert "Revoked" in admin_page.post(f"/inbox/{first['id']}/revoke/", follow=True).text
     assert not list(labels("triage", "intent", drawn=None))
     team.teach("odd", "delivery")
-    assert team.ask("odd")["steps"]["intent"]["output"] == {"label": "delivery"}
+    assert team.ask("odd")["steps"]["intent"]["output"]["label"] == "delivery"
 
 
 @pytest.mark.parametrize(

@@ -63,10 +63,10 @@ def test_answers_are_hidden_until_an_operator_must_rule(pause, api_as, sign_in, 
     assert who_sees() == ["admin"]
     assert api_as("reviewer").decide(task)["disputed"]
     assert who_sees() == ["admin", "operator"]
-    api_as("operator").decide(task, "edit", output={"label": "third"})
+    api_as("operator").decide(task, "edit", output=SECRET)
     assert who_sees() == ["admin", "operator", "viewer", "reviewer"]
     work()
-    assert admin.run(task["run"])["steps"]["last"]["input"] == {"label": "third"}
+    assert admin.run(task["run"])["steps"]["last"]["input"] == SECRET
 
 
 @pytest.mark.parametrize(("one", "other"), [(1, True), (1, "1"), (None, "")])

@@ -1,4 +1,4 @@
-"""What a JSON Schema says about one value, as far as a form cares. The schema itself stays the judge."""
+"""What a JSON Schema says about one value, to forms and corrections. The schema itself stays the judge."""
 
 from __future__ import annotations
 
