@@ -15,7 +15,7 @@ MOST_SECONDS = 1.0
 """Of processor time, so that a busy or frozen machine fails no step."""
 
 _MOST_BITS = 10_000
-_HUGE_WIDTH = re.compile(r"(%[-+ #0]*\d*\.?|:[^{}]*?)(\d{7}|\*(?=[a-z.])|\{)")
+_HUGE_WIDTH = re.compile(r"\d{7}")
 _budget = threading.local()
 
 
@@ -39,6 +39,15 @@ def check_size(size: int) -> None:
         raise SecurityError(f"The result would be over {LIMITS.describe('max_value_bytes')}.")
 
 
+def joined(pieces: Iterable[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        size += len(piece)
+        check_size(size)
+    return "".join(kept)
+
+
 def check_arithmetic(operator: str, left: int, right: int) -> None:
     bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
     if bits > _MOST_BITS and abs(left) > 1:
@@ -54,20 +63,24 @@ def check_call(name: str, subject: Any, arguments: Iterable[Any]) -> None:
         check_size(given[0] * (1 + str(subject).count("\n" if name == "indent" else "\t")))
     elif name == "replace" and len(given) > 1:
         check_size(str(subject).count(str(given[0])) * len(str(given[1])))
-    elif name in ("format", "format_map", "%") and _HUGE_WIDTH.search(_fields_of(str(subject), name)):
-        raise SecurityError("A format's width must be written out, and be under a million.")
+
+
+def check_width(spec: str) -> None:
+    if _HUGE_WIDTH.search(spec):
+        raise SecurityError("A format's width must be under a million.")
+
+
+def subject_position(function: Callable[..., Any]) -> int:
+    """Which argument of a filter is the value before the `|`. Jinja passes some their context first."""
+    return 1 if hasattr(function, "jinja_pass_arg") else 0
 
 
 def bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    skipped = 1 if hasattr(function, "jinja_pass_arg") else 0
+    skipped = subject_position(function)
 
     @wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
-        check_call("%" if name == "format" else name, args[skipped], [*args[skipped + 1 :], *kwargs.values()])
+        check_call(name, args[skipped], [*args[skipped + 1 :], *kwargs.values()])
         return function(*args, **kwargs)
 
     return checked
-
-
-def _fields_of(template: str, name: str) -> str:
-    return "\n".join(re.findall(r"%[^a-zA-Z%]*[a-z]" if name == "%" else r"\{[^}]*", template))

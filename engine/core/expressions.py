@@ -6,11 +6,12 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, meta, nodes
 from jinja2.environment import TemplateExpression
-from jinja2.visitor import NodeTransformer
 
-from engine.core.bounds import check_size, start_clock
+from engine.core.bounds import joined, start_clock
 from engine.core.errors import Fault, ToolError, unknown
-from engine.core.sandbox import SANDBOX, plain
+from engine.core.expression_values import plain
+from engine.core.rewriting import Rewriter, refuse_text_in_logic
+from engine.core.sandbox import SANDBOX
 from engine.core.values import Path
 
 Scope = dict[str, Any]
@@ -38,13 +39,13 @@ class ExpressionCompiler:
         self._names: dict[str, None] = {}
 
     def value(self, value: Any, path: Path) -> Expression:
-        """Any JSON value. A string that is exactly one `{{ … }}` keeps the type of its result."""
+        """Any JSON value. A string that is one `{{ … }}`, white space apart, keeps the type of its result."""
         return self._finish(self._compile(value, path))
 
     def typed(self, value: Any, path: Path) -> Expression:
         """A condition, a list or an object, where plain text can only be a mistake."""
         if isinstance(value, str):
-            return self._finish(self._string(value.strip(), path, must_be_typed=True))
+            return self._finish(self._string(value, path, must_be_typed=True))
         return self.value(value, path)
 
     def _finish(self, evaluate: _Evaluate) -> Expression:
@@ -72,6 +73,8 @@ class ExpressionCompiler:
             for name in template.find_all(nodes.Name) if "self" in source else ():
                 name.name = _SELF if name.name == "self" else name.name
             self._check(template, path, [keys[0]] if keys else None)
+            if must_be_typed and sole is not None:
+                sole = refuse_text_in_logic(sole)
             general = _explained(lambda: self._general(template, sole), source, lazily=bool(keys))
         except (TemplateSyntaxError, RecursionError) as error:
             self._faults.append(Fault(path, f"Bad expression: {getattr(error, 'message', error)}"))
@@ -87,7 +90,7 @@ class ExpressionCompiler:
         ):
             for used in template.find_all(kind):
                 if used.name not in table:
-                    raise TemplateSyntaxError(unknown(what, used.name, table), 1)
+                    raise TemplateSyntaxError(unknown(what, used.name, (n for n in table if n[0] != "_")), 1)
         if names is None:
             free = meta.find_undeclared_variables(template)
             names = [each.name for each in template.find_all(nodes.Name) if each.name in free]
@@ -101,61 +104,21 @@ class ExpressionCompiler:
     def _general(self, template: nodes.Template, sole: nodes.Expr | None) -> _Evaluate:
         if sole is not None:
             template = nodes.Template([nodes.Assign(nodes.Name("result", "store"), sole, lineno=1)], lineno=1)
-        rewritten = _Rewriter(self._nullable).visit(template).set_lineno(1).set_environment(SANDBOX)
+        rewritten = Rewriter(self._nullable).visit(template).set_lineno(1).set_environment(SANDBOX)
         compiled = SANDBOX.from_string(rewritten, globals=SANDBOX.builtins)
         if sole is not None:
             expression = TemplateExpression(compiled, undefined_to_none=False)
             return lambda scope: plain(expression(scope))
-
-        def render(scope: Scope) -> str:
-            pieces, size = [], 0
-            for piece in compiled.generate(scope):
-                pieces.append(piece)
-                size += len(piece)
-                check_size(size)
-            return "".join(pieces)
-
-        return render
-
-
-class _Rewriter(NodeTransformer):
-    """`x.y` reads a key unless called, an absent dependency's fields read as null, and loops are timed."""
-
-    def __init__(self, nullable: Collection[str]) -> None:
-        self._nullable = nullable
-
-    def visit_Call(self, node: nodes.Call) -> nodes.Node:
-        method = node.node
-        if not isinstance(method, nodes.Getattr):
-            return self.generic_visit(node)
-        node.node = method.node
-        self.generic_visit(node)
-        method.node, node.node = node.node, method
-        return node
-
-    def visit_For(self, node: nodes.For) -> nodes.Node:
-        self.generic_visit(node)
-        node.iter = nodes.Filter(node.iter, "_paced", [], [], None, None)
-        return node
-
-    def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
-        return self.visit_Getitem(nodes.Getitem(node.node, nodes.Const(node.attr), "load"))
-
-    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
-        root: nodes.Node = node
-        while isinstance(root, nodes.Getattr | nodes.Getitem):
-            root = root.node
-        self.generic_visit(node)
-        if isinstance(root, nodes.Name) and root.name in self._nullable:
-            absent = nodes.Test(nodes.Name(root.name, "load"), "none", [], [], None, None)
-            return nodes.CondExpr(absent, nodes.Const(None), node)
-        return node
+        return lambda scope: joined(compiled.generate(scope))
 
 
 def _sole_expression(template: nodes.Template) -> nodes.Expr | None:
+    """The one `{{ … }}`, if there is only white space beside it, such as the line end that YAML adds."""
     match template.body:
-        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
-            return only
+        case [nodes.Output(nodes=parts)]:
+            match [each for each in parts if not isinstance(each, nodes.TemplateData) or each.data.strip()]:
+                case [only] if not isinstance(only, nodes.TemplateData):
+                    return only
     return None
 
 
@@ -193,7 +156,7 @@ def _explained(build: Callable[[], _Evaluate], source: str, *, lazily: bool) -> 
         try:
             return built[0](scope | {_SELF: scope["self"]} if "self" in scope else scope)
         except Exception as error:
-            shown = source if len(source) <= 80 else f"{source[:80]}…"
+            shown = source.strip() if len(source) <= 80 else f"{source[:80]}…"
             raise ToolError(f"In {shown}: {error}", retryable=False, kind="expression") from None
 
     return evaluate

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from engine.core.comparisons import not_text
 from engine.core.errors import Fault, InvalidInput, ToolError
 from engine.core.expressions import Expression
 from engine.core.limits import LIMITS
 from engine.core.plan import Kind, NodePlan
-from engine.core.sandbox import shown
 from engine.core.states import StepStatus
 from engine.core.tool_calls import arguments_of, calls_in, reply_to
 from engine.core.tree import Slot, Tree
@@ -45,13 +45,10 @@ def evaluate(tree: Tree, slot: Slot, expression: Expression, frame: Slot | None 
 def holds(tree: Tree, slot: Slot, expression: Expression, **more: Any) -> bool:
     """Whether a condition is met. Raises `ToolError` as `evaluate` does, and also if it gives text."""
     value = evaluate(tree, slot, expression, **more)
-    if isinstance(value, str):
-        message = (
-            f"The condition gave the text {shown(value)}, not true or false. "
-            "Compare the text, with == 'true' or != '', or declare the field a boolean in its schema."
-        )
-        raise ToolError(message, retryable=False, kind="expression")
-    return bool(value)
+    try:
+        return bool(not_text(value))
+    except TypeError as error:
+        raise ToolError(str(error), retryable=False, kind="expression") from None
 
 
 def read(tree: Tree, slot: Slot) -> Reading | None:

@@ -5,9 +5,9 @@ import math
 
 from engine.core.definition import Review
 from engine.core.errors import ToolError, printable
+from engine.core.expression_values import as_text
 from engine.core.inputs import evaluate, holds
 from engine.core.outcomes import Failed
-from engine.core.sandbox import as_text
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.steps import Pause, Step
 from engine.core.tree import Slot, Tree
