@@ -23,14 +23,19 @@ class Reference:
         """Each finished step's result, after what it read."""
         self.inputs = {}
         """The inputs that an operator gave, each after what the step read at the time."""
+        self.corrections = {}
+        """The inputs that people last gave, each after the definition's input at the time."""
+        self.asked = {}
+        """What each sub-flow's approval was about, until it starts afresh. Only tools' steps are remembered."""
         self.approved = {}
         """What each sub-flow that needs approval read when it last ran."""
 
     def forget(self, step):
         """Forgets a step and all that it holds."""
-        for each in list(self.memory):
-            if each == step or each.startswith((f"{step}.", f"{step}[")):
-                del self.memory[each]
+        for known in (self.memory, self.asked):
+            for each in list(known):
+                if each == step or each.startswith((f"{step}.", f"{step}[")):
+                    del known[each]
 
     def run(self):
         self.results, self.calls, self.doomed = {}, Counter(), set()
@@ -86,27 +91,36 @@ class Reference:
         if remembered and remembered[0] in (ANYTHING, reads):
             result = remembered[1]
         elif skip:
+            self.forget(step)
             result = Result("skipped")
         else:
             if node.flow and "before" in node.keys.get("review", ()):
                 if self.approved.setdefault(step, reads) != reads:  # A new approval starts it afresh.
                     self.forget(step)
                 self.approved[step] = reads
+            original, corrected = self.corrections.pop(step, (None, None))
             read_then, edited = self.inputs.get(step, (None, None))
-            result = self._execute(node, step, edited if read_then in (ANYTHING, reads) else given)
+            if read_then in (ANYTHING, reads):
+                original, corrected = given, edited
+            self.corrections[step] = given, corrected if original == given else given
+            if node.flow and "before" in node.keys.get("review", ()):
+                self.corrections[step] = self.asked.setdefault(step, self.corrections[step])
+            result = self._execute(node, step)
         if not node.flow:
             self.memory[step] = reads, result
         self.results[step] = result
         return result
 
-    def _execute(self, node, step, given):
+    def _execute(self, node, step):
         review, attempts = node.keys.get("review"), 0
+        original, given = self.corrections[step]
         if review and review.get("before"):
             answer = verdict(step, "approval", given, None if node.flow else 0, False)
             if answer["action"] == "reject":
                 return Result("rejected")
             given = answer.get("input", given)
         while True:
+            self.corrections[step] = original, given
             kind, output, attempts = self._attempts(node, step, given, attempts)
             if kind == "rejected":
                 return Result("rejected")

@@ -5,7 +5,8 @@ A runner has `settle()`, `tree()`, `decide(step, body)`, `rerun(step, **body)` a
 
 from collections import Counter
 
-from engine.core.values import load, load_optional
+from engine.core.effects import is_in_doubt
+from engine.core.values import dump, load, load_optional
 from tests.engine.core.graphs import verdict
 from tests.engine.core.reference import Reference, Result
 
@@ -38,6 +39,12 @@ def play(rng, graph, given, runner):
         ):
             return  # The reference cannot tell how far these got.
         reference.inputs.clear()
+        if any(
+            len({dump(each) for each in pair}) > 1
+            for name, pair in reference.corrections.items()
+            if name not in done
+        ):
+            return  # Nor whether these were corrected before the run ended.
         if not done:
             return
         impact = _rerun(rng, tree.slots[rng.choice(done)], reference, runner)
@@ -50,7 +57,9 @@ def finish(rng, runner):
         runner.settle()
         tree = runner.tree()
         waiting = [slot for slot in tree.slots.values() if slot.step.question]
-        assert bool(waiting) == (tree.run.status == "waiting"), tree.run.status
+        # Only an unknown outcome is still asked about once its run, or the step that holds it, has ended.
+        holding_up = [slot for slot in waiting if slot.parent.is_open or not is_in_doubt(slot.step)]
+        assert bool(holding_up) == (tree.run.status == "waiting"), tree.run.status
         if not waiting:
             return tree
         slot = rng.choice(waiting)
