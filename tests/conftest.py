@@ -21,6 +21,7 @@ skips the tests that need it, by name, and fails them where CI is set.
 """
 
 import functools
+import gc
 import os
 import shutil
 import signal
@@ -73,10 +74,21 @@ def pytest_configure(config):
     django.setup()
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if config.option.db == "postgresql":
         config.hook.pytest_deselected(items=[item for item in items if not _uses_database(item)])
         items[:] = filter(_uses_database, items)
+    if hasattr(config, "workerinput"):
+        # The long tests go first, so that no worker is left alone with one at the end. The database tests
+        # keep pytest-django's order, since a flush also removes the rows that migrations made.
+        items.sort(key=lambda item: "_deployments" not in item.fixturenames or bool(_uses_database(item)))
+
+
+def pytest_collection_finish():
+    # What has been imported stays for the whole session, so the garbage collector need not keep scanning it.
+    gc.collect()
+    gc.freeze()
 
 
 def _uses_database(item):

@@ -100,7 +100,6 @@ def _interpreter_options(env):
 
 def _serve(requests):
     """Returns in each process that is to run a script. The server ends when its client has gone."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
         if os.fork() == 0:
@@ -108,12 +107,14 @@ def _serve(requests):
             return _fork_and_report(Connection(descriptors[0]), descriptors[1:])
         for descriptor in descriptors:
             os.close(descriptor)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
     return os._exit(0)
 
 
 def _fork_and_report(client, streams):
     """Only a process's parent can learn its exit status, so this one stays to send it to the client."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     request = client.recv()
     if pid := os.fork():
         try:
