@@ -48,6 +48,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if config.getoption("numprocesses", None):
+        # This process only hands out tests. Its workers would inherit its settings, and share a database.
+        os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+        return
     # A script's background job ignores Ctrl-C, and would pass that on to the servers under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [n for n in os.environ if n.startswith("TOOLSNODE_") or n in ("DATABASE_URL", "REDIS_URL")]:
