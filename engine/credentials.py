@@ -13,7 +13,7 @@ from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
 from engine.core.errors import ToolError
-from engine.core.secrets import conceal
+from engine.core.secrets import conceal, conceal_weak, is_weak
 
 _PREFIX = "TOOLSNODE_CREDENTIAL_"
 _PASSWORDS = (
@@ -21,6 +21,8 @@ _PASSWORDS = (
     re.compile(r"password\s*=\s*'?([^\s&']+)", re.IGNORECASE),
     re.compile(r"^[^:]*:(?!//)(.+)$"),  # user:password
 )
+_URL_LOGIN = re.compile(r"[\w+.-]+://([^:/]*:.+@)")
+_WEBHOOK_PATH = re.compile(r"https?://[^/?#]*/([^?#]{16,})")
 _SHORTEST_BASE64 = 8
 
 
@@ -34,8 +36,12 @@ def credential(name: str) -> str:
     return value
 
 
+def is_set(name: str) -> bool:
+    return bool(os.environ.get(_PREFIX + name.upper(), "").strip())
+
+
 def bound_hosts(name: str) -> list[str]:
-    """The only hosts that may be sent the credential (`TOOLSNODE_HOSTS_FOR_<NAME>`). Empty means any."""
+    """The hosts that the operator lists for the credential, in `TOOLSNODE_HOSTS_FOR_<NAME>`."""
     return os.environ.get(f"TOOLSNODE_HOSTS_FOR_{name.upper()}", "").replace(",", " ").split()
 
 
@@ -49,8 +55,12 @@ def conceal_all() -> None:
 @lru_cache(maxsize=1024)
 def _conceal(value: str) -> None:
     passwords = [found[1] for pattern in _PASSWORDS if (found := pattern.search(value))]
-    secrets = {value, *passwords, *map(unquote, passwords)}
-    conceal(*(form for secret in secrets for form in _forms(secret)))
+    parts = [found[1] for pattern in (_URL_LOGIN, _WEBHOOK_PATH) if (found := pattern.match(value))]
+    for secret in {value, *parts, *passwords, *map(unquote, passwords)}:
+        if is_weak(secret):
+            conceal_weak(secret, base64.b64encode(os.fsencode(secret)).decode())
+        else:
+            conceal(*_forms(secret))
 
 
 def _forms(secret: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError, printable
 from engine.core.plan import ToolUse
-from engine.core.secrets import redact
+from engine.core.secrets import redact_message
 from engine.core.values import JsonObject
 
 _LONGEST_MESSAGE = 4000
@@ -85,7 +85,7 @@ class Failed:
         """Any exception, in a form that can always be stored."""
         if isinstance(error, InvalidInput):
             return cls("too_large" if isinstance(error, TooLarge) else "validation", _storable(error))
-        trace = printable(redact("".join(traceback.format_exception(error))))[-_LONGEST_TRACEBACK:]
+        trace = printable(redact_message("".join(traceback.format_exception(error))))[-_LONGEST_TRACEBACK:]
         if isinstance(error, ToolError):
             wait = error.retry_after if isinstance(error.retry_after, int | float) else 0
             retryable = None if error.retryable is None else bool(error.retryable)
@@ -105,7 +105,7 @@ Outcome = Succeeded | Paused | PutOff | Interrupted | NotBegun | Failed
 
 def _storable(described: object) -> str:
     try:
-        text = printable(redact(str(described)))
+        text = printable(redact_message(str(described)))
     except Exception:
         return "(The error could not describe itself.)"
     return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from engine.core.secrets import redact
+from engine.core.secrets import redact_message
 
 STEPS = "toolsnode.steps"
 """The logger of attempts. The `args` of its records are a dictionary of their fields."""
@@ -65,9 +65,10 @@ class TextFormatter(logging.Formatter):
     """One line a record. Only the lines of a traceback follow, each behind a bar."""
 
     def format(self, record: logging.LogRecord) -> str:
-        line = f"{_time(record)} {record.levelname} {record.name} {_one_line(redact(record.getMessage()))}"
+        message = _one_line(redact_message(record.getMessage()))
+        line = f"{_time(record)} {record.levelname} {record.name} {message}"
         if record.exc_info:
-            traceback = redact(self.formatException(record.exc_info))
+            traceback = redact_message(self.formatException(record.exc_info))
             line += "".join(f"\n  | {_one_line(each)}" for each in traceback.split("\n"))
         return line
 
@@ -84,7 +85,7 @@ class JsonFormatter(logging.Formatter):
             fields["message"] = record.getMessage()
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
-        return _json({key: redact(value) for key, value in fields.items()})
+        return _json({key: redact_message(value) for key, value in fields.items()})
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

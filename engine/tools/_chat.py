@@ -49,15 +49,15 @@ def _request(config: JsonObject, body: JsonObject) -> Request:
     url = parse_url(base)
     name = config.get("credential") or (settings.TOOLSNODE_LLM_CREDENTIAL if is_default else "")
     model = config.get("model", settings.TOOLSNODE_LLM_MODEL)
+    header = config.get("auth_header", "")
+    style = "header" if header else "bearer"
     host = url.raw_host.decode()
     return Request(
         method="POST",
         url=url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions"),
         headers={"Content-Type": "application/json"},
         body=dump(({"model": model} if model else {}) | body).encode(),
-        auth=Auth(name, "header" if "auth_header" in config else "bearer", config.get("auth_header", ""))
-        if name
-        else None,
+        auth=Auth(credential=name, style=style, name=header, host_is_fixed=True) if name else None,
         follow_redirects=False,
         also_allow=[f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"]
         if is_default

@@ -24,7 +24,6 @@ from engine.tools._reply import Reply, read_body
 
 _CONNECT_SECONDS = 10.0
 _MOST_REDIRECTS = 5
-_REDIRECTS = (301, 302, 303, 307, 308)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding")
 _HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent", "idempotency-key")
@@ -79,7 +78,7 @@ async def send(request: Request) -> Reply:
                 if 200 <= reply.status < 300 or reply.status in request.accept:
                     return reply
                 raise reply.failure(once=request.once)
-            acted = acted or reply.status not in (307, 308)
+            acted = acted or reply.status == 303
             request = _redirected(request, reply)
         raise refused(f"There were more than {_MOST_REDIRECTS} redirects.", "bad_reply")
     except ToolError as error:
@@ -97,21 +96,29 @@ def _check_headers(headers: Mapping[str, str]) -> None:
 
 
 def _is_followed(request: Request, status: int, headers: httpx.Headers) -> bool:
-    return request.follow_redirects and status in _REDIRECTS and "Location" in headers
+    if not request.follow_redirects or "Location" not in headers:
+        return False
+    # A POST cannot follow a 301: as a GET it would do nothing, and yet succeed. Servers answer 302 both for
+    # "it is elsewhere" and for "done, now look there", so no request that changes something can follow that.
+    if status == 301:
+        return request.method != "POST"
+    if status == 302:
+        return request.method in ("GET", "HEAD")
+    return status in (303, 307, 308)
 
 
 def _redirected(request: Request, reply: Reply) -> Request:
     old, new = request.url, parse_url(reply.headers["Location"], request.url)
     if (old.scheme, new.scheme) == ("https", "http"):
         raise refused(f"{old.host} redirected from https to http.", "address_refused")
+    if request.auth:
+        new = request.auth.remove_from(new)
     if (old.scheme, old.netloc) != (new.scheme, new.netloc):
         headers = {
             name: value for name, value in request.headers.items() if name.lower() in _HARMLESS_HEADERS
         }
         request = replace(request, headers=headers, auth=None)
-    if (reply.status == 303 and request.method != "HEAD") or (
-        reply.status < 303 and request.method == "POST"
-    ):
+    if reply.status == 303 and request.method != "HEAD":
         headers = {name: value for name, value in request.headers.items() if name.lower() != "content-type"}
         request = replace(request, method="GET", body=None, headers=headers)
     return replace(request, url=new)

@@ -1,7 +1,7 @@
 """The ways in which a call to the outside fails, told apart by what may have happened there."""
 
 from engine.core.errors import OutcomeUnknown, ToolError, printable
-from engine.core.secrets import redact
+from engine.core.secrets import redact_message
 
 _LONGEST_EXCERPT = 500
 
@@ -25,14 +25,16 @@ def maybe_done(
 ) -> ToolError:
     """The other side may have acted: a `once` step goes to a person, and any other may be tried again."""
     if once:
-        return OutcomeUnknown(f"{message.rstrip('.')}. The call may have taken effect.")
+        error = OutcomeUnknown(f"{message.rstrip('.')}. The call may have taken effect.")
+        error.retry_after = retry_after
+        return error
     return ToolError(message, kind=kind, retry_after=retry_after)
 
 
 def excerpt(said: object, *, end: bool = False) -> str:
     """The start or end of what another program said. Masked first: half a secret would not be found."""
     text = said.decode(errors="replace") if isinstance(said, bytes) else str(said) or type(said).__name__
-    text = printable(redact(text)).strip()
+    text = printable(redact_message(text)).strip()
     if len(text) <= _LONGEST_EXCERPT:
         return text
     return f"…{text[-_LONGEST_EXCERPT:]}" if end else f"{text[:_LONGEST_EXCERPT]}…"

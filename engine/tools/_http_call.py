@@ -1,13 +1,16 @@
 """One call of the `http` tool: from its input to a request, and from the reply to its output."""
 
 import base64
+import re
+from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 
 from engine.core.context import ExecutionContext
-from engine.core.errors import InvalidInput
+from engine.core.errors import InvalidInput, OutcomeUnknown
 from engine.core.values import JsonObject, dump, encode, load
 from engine.tools._auth import Auth
 from engine.tools._client import Request, parse_url, send
@@ -16,6 +19,29 @@ from engine.tools._reply import Reply
 
 
 async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> JsonObject:
+    request = _request(input_data, context, once=once)
+    return _output(request, await send(request), context.config)
+
+
+async def call_idempotent(input_data: JsonObject, context: ExecutionContext) -> JsonObject:
+    """A POST or PATCH whose server drops repeats: where a `once` call is in doubt, it may be sent again."""
+    request = _request(input_data, context, once=True)
+    try:
+        reply = await send(replace(request, accept=(*request.accept, HTTPStatus.CONFLICT)))
+        # 409 is how a server says that it is still working on this key. Even the first attempt can meet it,
+        # since one that was lost with its worker is not counted.
+        if reply.status == HTTPStatus.CONFLICT and reply.status not in request.accept:
+            said = str(reply.failure(once=True)).rstrip(".")
+            message = f"{said}. An earlier attempt may still be under way"
+            raise maybe_done(message, once=True, retry_after=reply.retry_after())
+        return _output(request, reply, context.config)
+    except OutcomeUnknown as error:
+        repeatable = OutcomeUnknown(str(error), safe_to_repeat=True)
+        repeatable.retry_after = error.retry_after
+        raise repeatable from None
+
+
+def _request(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> Request:
     config = context.config
     method = config.get("method", "GET")
     body, content_type = _body(input_data) if method not in ("GET", "HEAD") else (None, None)
@@ -23,18 +49,30 @@ async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool)
     if method not in ("GET", "HEAD"):
         own["Idempotency-Key"] = context.idempotency_key
     layers = (own, input_data.get("headers", {}), config.get("headers", {}))
-    name = config.get("credential")
-    request = Request(
+    return Request(
         method=method,
         url=_url(input_data, config),
         headers={key.lower(): value for layer in layers for key, value in layer.items()},
         body=body,
-        auth=Auth(name, config.get("auth", "bearer"), config.get("auth_name", "")) if name else None,
+        auth=_auth(config),
         once=once,
         accept=config.get("accept_status", ()),
         follow_redirects=config.get("follow_redirects", True),
     )
-    reply = await send(request)
+
+
+def _auth(config: JsonObject) -> Auth | None:
+    if "credential" not in config:
+        return None
+    return Auth(
+        credential=config["credential"],
+        style=config.get("auth", "bearer"),
+        name=config.get("auth_name", ""),
+        host_is_fixed=bool(config.get("url")),
+    )
+
+
+def _output(request: Request, reply: Reply, config: JsonObject) -> JsonObject:
     try:
         content = _content(reply, config.get("response", "auto"))
     except (ValueError, LookupError, RecursionError, InvalidInput) as error:
@@ -42,19 +80,22 @@ async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool)
             f"{reply.url.host} answered {reply.status}, but its reply cannot be read: {excerpt(error)}. "
             "Set `response` to text or base64."
         )
-        raise (maybe_done(message, once=True) if once else refused(message, "bad_reply")) from None
+        raise (maybe_done(message, once=True) if request.once else refused(message, "bad_reply")) from None
     headers = {key: value for key, value in reply.headers.items() if key != "set-cookie"}
-    return {"status": reply.status, "body": content, "headers": headers, "url": str(reply.url)}
+    output = {"status": reply.status, "body": content, "headers": headers, "url": str(reply.url)}
+    return request.auth.redact_echo(output) if request.auth else output
 
 
 def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
     if not (text := config.get("url") or input_data.get("url")):
         raise refused("There is no address. Give `url` in the node's config or in its input.")
     url = parse_url(text)
+    if not config.get("url") and _climbs(unquote(re.split("[?#]", text)[0])):
+        raise refused("A `url` from the input may not have '..' in its path.")
     try:
         if segments := [str(each) for each in input_data.get("path", ())]:
-            if {"", ".", ".."} & set(segments):
-                raise refused("A part of `path` may not be empty, '.' or '..'.")
+            if any(each in ("", ".") or _climbs(each) for each in segments):
+                raise refused("A part of `path` may not be empty or '.', nor lead upwards with '..'.")
             start = url.raw_path.decode().partition("?")[0].rstrip("/")
             url = url.copy_with(path="/".join([start, *(quote(each, safe="") for each in segments)]))
         if added := _without_nulls(input_data.get("query", {})):
@@ -64,6 +105,11 @@ def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
     except httpx.InvalidURL as error:
         raise refused(f"The address cannot be built: {error}") from None
     return url
+
+
+def _climbs(path: str) -> bool:
+    """Escaping the slashes of `a/../b` is not enough, since proxies such as nginx decode them again."""
+    return ".." in re.split(r"[/\\]", path)
 
 
 def _body(input_data: JsonObject) -> tuple[bytes | None, str | None]:

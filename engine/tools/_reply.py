@@ -28,16 +28,27 @@ class Reply:
         message = (
             f"{self.url.host} answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         )
-        message += f": {excerpt(self.body)}" if self.body.strip() else "."
-        delay = self._retry_after()
+        if 300 <= self.status < 400 and "Location" in self.headers:
+            message += f", and the redirect to {self._new_address()} was not followed."
+        else:
+            message += f": {excerpt(self.body)}" if self.body.strip() else "."
+        delay = self.retry_after()
         # A bare 503 may come from a proxy whose upstream died halfway. With Retry-After, it is deliberate.
         if self.status in _TURNED_AWAY or (self.status == 503 and delay is not None):
             return not_done(message, "http_status", delay)
-        if self.status >= 500 or (once and self.status in (301, 302, 303)):
+        if self.status >= 500 or (once and self.status in (302, 303)):
             return maybe_done(message, once=once, kind="http_status", retry_after=delay)
         return refused(message, "http_status")
 
-    def _retry_after(self) -> float | None:
+    def _new_address(self) -> str:
+        """Where a redirect leads, without the query, which may hold a signature or a key."""
+        location = self.headers["Location"]
+        try:
+            return excerpt(self.url.join(location).copy_with(userinfo=b"", query=None, fragment=None))
+        except (httpx.InvalidURL, ValueError):
+            return "an invalid address"
+
+    def retry_after(self) -> float | None:
         text = self.headers.get("Retry-After", "").strip()
         try:
             date = parsedate_tz(text)

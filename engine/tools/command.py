@@ -17,6 +17,7 @@ class Command(ToolsNode):
     name = "command"
     description = "Runs a program that the operator listed, without a shell."
     effect = "once"
+    restricted_inputs = ("args",)
     config_schema = closed(
         "program",
         program=field("string", "Program", "Its name in the operator's list."),
@@ -55,6 +56,9 @@ class Command(ToolsNode):
         except ToolError as error:
             return [str(error)]
         return []
+
+    def check_available(self, config: JsonObject) -> None:
+        _listed(config["program"])
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         config, limit = context.config, settings.TOOLSNODE_COMMAND_MAX_BYTES

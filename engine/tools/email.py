@@ -14,6 +14,7 @@ from django.conf import settings
 from engine.core.context import ExecutionContext
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.credentials import credential
 from engine.tools._failures import excerpt, misconfigured, refused
 from engine.tools._schema import closed, credential_name, field, record
 from engine.tools._smtp import deliver
@@ -27,6 +28,7 @@ class Email(ToolsNode):
     name = "email"
     description = "Sends an email through the operator's mail server."
     effect = "once"
+    restricted_inputs = ("to", "cc", "bcc", "reply_to")
     config_schema = closed(
         server=credential_name("Server", "The credential that holds the mail server's URL.")
         | {"default": "smtp"},
@@ -48,6 +50,9 @@ class Email(ToolsNode):
         accepted=field("array", "Accepted", "The recipients that the server took.", items={"type": "string"}),
         refused=field("array", "Refused", "The recipients that it did not.", items={"type": "string"}),
     )
+
+    def check_available(self, config: JsonObject) -> None:
+        credential(config.get("server", "smtp"))
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         return send_email(input_data, context.config, context.idempotency_key)

@@ -6,6 +6,7 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.credentials import bound_hosts, credential, is_set
 from engine.tools._loading import preload
 from engine.tools._schema import closed, credential_name, field, record
 
@@ -26,6 +27,7 @@ class Http(ToolsNode):
     name = "http"
     description = "Makes an HTTP request, and returns the reply's status, headers and body."
     effect = "once"
+    restricted_inputs = ("url", "path", "query", "headers")
     config_schema = closed(
         method=field("string", "Method", "It decides the effect.", enum=list(_EFFECTS), default="GET"),
         url=field("string", "Address", "A fixed address, which the input cannot replace."),
@@ -85,22 +87,42 @@ class Http(ToolsNode):
     )
 
     def effect_for(self, config: JsonObject) -> str:
-        effect = _EFFECTS.get(config.get("method", "GET"), "once")
-        return "repeatable" if effect == "once" and config.get("idempotent") else effect
+        return "repeatable" if self.idempotent_for(config) else _effect_of_method(config)
+
+    def idempotent_for(self, config: JsonObject) -> bool:
+        return _effect_of_method(config) == "once" and bool(config.get("idempotent"))
+
+    def restricted_inputs_for(self, config: JsonObject) -> list[str]:
+        # Where the config has a `url`, the input's is never read.
+        return [name for name in self.restricted_inputs if name != "url" or "url" not in config]
 
     def check_config(self, config: JsonObject) -> list[str]:
         return list(_faults(config))
 
+    def check_available(self, config: JsonObject) -> None:
+        if "credential" in config:
+            credential(config["credential"])
+
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         await preload("_http_call")
-        from engine.tools._http_call import call
+        from engine.tools._http_call import call, call_idempotent
 
+        if self.idempotent_for(context.config):
+            return await call_idempotent(input_data, context)
         return await call(input_data, context, once=self.effect_for(context.config) == "once")
 
 
+def _effect_of_method(config: JsonObject) -> str:
+    return _EFFECTS.get(config.get("method", "GET"), "once")
+
+
 def _faults(config: JsonObject) -> Iterator[str]:
+    from engine.tools._auth import needs_hosts
     from engine.tools._client import parse_url
 
+    # A process that lacks the credential cannot know its hosts either, and leaves this to the worker.
+    if (name := config.get("credential")) and "url" not in config and is_set(name) and not bound_hosts(name):
+        yield needs_hosts(name)
     if "auth" in config and "credential" not in config:
         yield "`auth` needs a `credential`."
     if (config.get("auth") in ("header", "query")) != ("auth_name" in config):

@@ -4,6 +4,7 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.credentials import credential
 from engine.tools._loading import preload
 from engine.tools._mcp_servers import server_for
 from engine.tools._schema import closed, declared_effect, field, record
@@ -36,6 +37,11 @@ class Mcp(ToolsNode):
         except ToolError as error:
             return [str(error)]
         return []
+
+    def check_available(self, config: JsonObject) -> None:
+        server = server_for(config["server"], config["tool"])
+        for name in filter(None, (server.credential, *server.credentials.values())):
+            credential(name)
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         name, tool = context.config["server"], context.config["tool"]

@@ -46,6 +46,9 @@ class Sql(ToolsNode):
             ]
         return []
 
+    def check_available(self, config: JsonObject) -> None:
+        credential(config["connection"])
+
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         config, params = context.config, input_data.get("params", {})
         for found in PLACEHOLDER.finditer(config["query"]):

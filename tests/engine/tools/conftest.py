@@ -13,6 +13,7 @@ from engine import ExecutionContext, ToolError
 from engine.core import secrets
 from engine.core.schemas import Schema
 from engine.credentials import _conceal
+from tests.support.waiting import until
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +42,7 @@ def _loopback_only(monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_secrets_left(monkeypatch):
     monkeypatch.setattr(secrets, "_secrets", [])
+    monkeypatch.setattr(secrets, "_weak_secrets", [])
     yield
     _conceal.cache_clear()
 
@@ -69,6 +71,34 @@ def failure(call):
         return caught.value
 
     return failure
+
+
+class Flows:
+    """Runs flows in this process. Each action returns the run once it has ended or needs a person."""
+
+    def __init__(self, api):
+        self.api = api
+
+    def run(self, nodes, input=None):
+        return self.settle(self.api.start(self.api.publish({"name": "flow", "nodes": nodes}), input))
+
+    def settle(self, run):
+        from engine.runner import execute_batch  # Not before Django has been set up.
+
+        def settled():
+            execute_batch()
+            return self.api.run(run)["status"] not in ("queued", "running")
+
+        until(settled)
+        return self.api.run(run)
+
+
+@pytest.fixture
+def flows(transactional_db, api_as, settings, monkeypatch, dead_port):
+    settings.TOOLSNODE_HTTP_ALLOW = ["127.0.0.1"]
+    monkeypatch.setenv("TOOLSNODE_CREDENTIAL_SHOP", "k7-shop-token")
+    monkeypatch.setenv("TOOLSNODE_CREDENTIAL_SMTP", f"smtp://127.0.0.1:{dead_port}")
+    return Flows(api_as("admin"))
 
 
 @dataclass

@@ -6,8 +6,10 @@ from ipaddress import ip_address
 import pytest
 import trustme
 
+from engine import ExecutionContext, ToolError
 from engine.tools import _client, _guard
 from engine.tools.http import Http
+from engine.tools.llm import Llm
 
 HTTP = Http()
 SECRET = "s3cret/token+1"
@@ -136,6 +138,41 @@ async def test_a_bound_credential_goes_only_to_its_hosts(call, failure, serve, n
             await failure(HTTP, url=f"http://{host}:{server.port}", credential="api")
         )
     assert len(server.seen) == 1
+
+
+async def test_a_credential_goes_to_a_url_from_the_input_only_if_the_operator_lists_it(
+    call, failure, serve, names, settings, monkeypatch
+):
+    settings.TOOLSNODE_HTTP_ALLOW = ["*.test"]
+    server = serve()
+    listed, other = ({"url": f"http://{host}.test:{server.port}"} for host in ("site", "other"))
+    assert "TOOLSNODE_HOSTS_FOR_API" in HTTP.check_config({"credential": "api"})[0]
+    with pytest.raises(ToolError, match="TOOLSNODE_HOSTS_FOR_API"):  # As in a version published earlier.
+        await HTTP.execute(listed, ExecutionContext(config={"credential": "api"}))
+    monkeypatch.setenv("TOOLSNODE_HOSTS_FOR_API", "site.test")
+    assert (await failure(HTTP, other, credential="api")).kind == "credential_refused"
+    assert server.seen == []
+    await call(HTTP, listed, credential="api")
+    assert server.seen[0].headers["Authorization"] == f"Bearer {SECRET}"
+
+
+async def test_a_redirect_that_copies_the_query_does_not_take_the_credential_along(
+    call, serve, names, settings
+):
+    settings.TOOLSNODE_HTTP_ALLOW = ["127.0.0.1"]
+    other = serve()
+    home = serve(lambda seen: (302, {"Location": other.url + seen.path}, b""))
+    await call(HTTP, url=f"{home.url}/?page=2", credential="api", auth="query", auth_name="key")
+    assert other.seen[0].path == "/?page=2"
+
+
+async def test_a_models_key_follows_no_redirect_and_no_input(failure, serve, names, settings):
+    settings.TOOLSNODE_HTTP_ALLOW = ["127.0.0.1"]
+    other = serve()
+    home = serve((307, {"Location": other.url}, b""))
+    given = {"prompt": "Hello", "base_url": other.url}
+    assert other.url in str(await failure(Llm(), given, base_url=home.url, credential="api"))
+    assert (len(home.seen), other.seen) == (1, [])
 
 
 async def test_a_database_url_is_never_sent(failure, serve, settings, monkeypatch):

@@ -41,13 +41,19 @@ async def test_text_stays_text_in_a_path_a_query_and_a_form(call, serve):
     server = serve()
     input = {
         "url": "http://other.test",
-        "path": ["a/../b?c", 7],
+        "path": ["a/b..?c", 7],
         "query": {"q": "x&y=1", "no": None},
         "form": {"f": "a&b"},
     }
     await call(HTTP, input, url=f"{server.url}/v%2F1/?v=2", method="PUT")
-    assert server.seen[0].path == "/v%2F1/a%2F..%2Fb%3Fc/7?v=2&q=x%26y%3D1"
+    assert server.seen[0].path == "/v%2F1/a%2Fb..%3Fc/7?v=2&q=x%26y%3D1"
     assert server.seen[0].body == b"f=a%26b"
+
+
+async def test_slashes_in_a_path_cannot_name_another_host(call, serve):
+    server = serve()
+    await call(HTTP, {"path": ["//other.test/"]}, url=server.url)
+    assert server.seen[0].path == "/%2F%2Fother.test%2F"
 
 
 @pytest.mark.parametrize(
@@ -58,6 +64,10 @@ async def test_text_stays_text_in_a_path_a_query_and_a_form(call, serve):
         ({"url": "http://me:pw@site.test/"}, "user name"),
         ({"url": ""}, "no address"),
         ({"path": [".."]}, "path"),
+        ({"path": ["7/../../users"]}, "path"),
+        ({"path": ["..\\users"]}, "path"),
+        ({"path": ["", "other.test"]}, "path"),
+        ({"url": "http://site.test/orders/%2e%2e/users"}, "'..'"),
         ({"query": {"v": 3}}, "already has"),
         ({"headers": {"X-Note": "a\r\nX-Admin: 1"}}, "printable ASCII"),
         ({"headers": {"Host": "other.test"}}, "cannot be set"),

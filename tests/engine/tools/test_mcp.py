@@ -47,6 +47,14 @@ async def test_a_server_over_http(call, failure, servers, tmp_path):
         process.kill()
 
 
+async def test_a_token_does_not_follow_a_redirect_to_another_origin(failure, servers, serve):
+    other = serve()
+    home = serve((307, {"Location": other.url}, b""))
+    servers["web"] = {"url": home.url, "credential": "key"}
+    await failure(MCP, server="web", tool="add")
+    assert (home.seen[0].headers["Authorization"], other.seen) == ("Bearer the-token", [])
+
+
 async def test_a_server_that_is_down_is_retryable(failure, servers, dead_port):
     servers.update(web={"url": f"http://127.0.0.1:{dead_port}/mcp"}, gone={"command": "/no/such"})
     for name in ("web", "gone"):
