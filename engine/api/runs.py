@@ -25,19 +25,20 @@ _POLL_SECONDS = 0.5
 
 @router.post("/flows/{name}/runs", response={200: schemas.RunOut, 201: schemas.RunOut})
 def start_run(request: Any, name: str, body: schemas.StartBody) -> HttpResponse:
-    """Starts a run. A key that the flow has seen before answers 200, with that key's run."""
+    """Starts a run. A used key answers 200 with its run, 422 with another input, or 409 once pruned."""
     run, created = transitions.start_run(
         name, body.input, user=request.auth, idempotency_key=body.idempotency_key
     )
     return _run_answer(request.auth, run, 201 if created else 200)
 
 
-@router.post("/flows/{name}/runs/bulk", response={201: schemas.Started})
+@router.post("/flows/{name}/runs/bulk", response={200: schemas.Started, 201: schemas.Started})
 def start_runs(request: Any, name: str, body: schemas.BulkStartBody) -> HttpResponse:
-    """Starts a run for each input, or none if any input is refused."""
-    return answer(
-        {"ids": [str(each) for each in transitions.start_runs(name, body.inputs, user=request.auth)]}, 201
+    """Starts a run for each input, or none if any input is refused. A used key answers 200, with its ids."""
+    ids, created = transitions.start_bulk(
+        name, body.inputs, user=request.auth, idempotency_key=body.idempotency_key
     )
+    return answer({"ids": [str(each) for each in ids]}, 201 if created else 200)
 
 
 @router.get("/runs", response=schemas.RunPage)

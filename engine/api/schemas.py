@@ -27,6 +27,7 @@ class StartBody(Body):
 
 class BulkStartBody(Body):
     inputs: list[Any]
+    idempotency_key: str | None = None
 
 
 class RerunBody(Body):

@@ -8,6 +8,7 @@ from engine.core.errors import ToolError, printable
 from engine.core.expression_values import as_text
 from engine.core.inputs import evaluate, holds
 from engine.core.outcomes import Failed
+from engine.core.paths import node_path
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.steps import Pause, Step
 from engine.core.tree import Slot, Tree
@@ -16,7 +17,7 @@ from engine.core.values import JsonObject, dump, load
 NO_POLICY = Review()
 """For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
 
-_TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
+_TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED, Reason.WITHDRAWN)
 _RESTORED = Failed(
     "restored", "The database was restored from a backup, after which this call may have been made.", None
 )
@@ -47,6 +48,8 @@ def reason_to_pause(tree: Tree, slot: Slot, output: JsonObject) -> Reason | None
         return Reason.LOW_CONFIDENCE
     if review.when and holds(tree, slot, review.when, output=output, confidence=confidence):
         return Reason.RULE
+    if tree.run.withdrawn and node_path(slot) in tree.run.withdrawn:
+        return Reason.WITHDRAWN
     has_rule = review.when or review.policy.below is not None
     return Reason.RULE if has_rule and slot.node.is_gate and slot.must_ask else None
 

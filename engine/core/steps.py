@@ -141,5 +141,7 @@ class RunState:
     error: str | None = None
     shared_data: str | None = None
     finished_at: float | None = None
+    withdrawn: frozenset[str] = frozenset()
+    """The paths of the nodes whose threshold has been withdrawn, and which so pass nothing."""
     restored: bool = False
     """It comes from a backup, so each `once` step asks a person before it is called."""

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 
-from engine import flows
+from engine import flows, thresholds
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.steps import RunState, Step
 from engine.core.tree import Tree
@@ -19,7 +19,8 @@ from engine.transitions.postgres import execute
 RUN_COLUMNS = (
     "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
     "status, input, output, error, shared_data, finished_at, "
-    "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id)"
+    "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id), "
+    f"{thresholds.STAMP_SQL}"
 )
 STEP_COLUMNS = (
     "name, status, input, output, source, attempts, error, "
@@ -48,6 +49,8 @@ class RunRecord:
     finished_at: datetime | None
     has_callback: bool
     """Read along with the run, so that a commit need not ask."""
+    withdrawals: int | None
+    """The value of `engine.thresholds.STAMP_SQL`, likewise."""
 
     def __post_init__(self) -> None:
         self.id = _canonical(self.id)
@@ -56,6 +59,7 @@ class RunRecord:
         ended = (
             self.finished_at and self.finished_at.replace(tzinfo=self.finished_at.tzinfo or UTC).timestamp()
         )
+        pins = load_optional(self.pins)
         run = RunState(
             id=self.id,
             input=self.input,
@@ -66,8 +70,9 @@ class RunRecord:
             error=self.error,
             shared_data=self.shared_data,
             finished_at=ended or None,
+            withdrawn=thresholds.withdrawn_nodes(self.version_id, pins, self.withdrawals),
         )
-        return Tree(flows.plan_of(self.version_id, load_optional(self.pins)), run, map(step_from, steps))
+        return Tree(flows.plan_of(self.version_id, pins), run, map(step_from, steps))
 
 
 def fetch(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> list[Row]:
