@@ -7,10 +7,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine.core.answers import Answer
+from engine.core.editable import locked_changes
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.plan import NodePlan
 from engine.core.states import Action
-from engine.core.values import JsonObject, digest, encode_object
+from engine.core.values import JsonObject, encode_object
 from engine.live import announce
 from engine.transitions import held_run
 from review import access
@@ -51,7 +52,7 @@ def decide(
         if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
             raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:
-            _check_editable(task.input or {}, answer.input, editable_fields(held.node(task.step), user))
+            _check_editable(held.node(task.step), task.input or {}, answer.input, user)
         decision = Decision(
             task=task,
             queue_id=task.queue_id,
@@ -83,7 +84,7 @@ def decide(
 
 
 def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
-    """The input fields that the user may change, or None for all."""
+    """The paths in the input that the user may change, or None for all."""
     if access.manages(user):
         return None
     return node.review.policy.editable if node.review else []
@@ -103,14 +104,11 @@ def _check_comment(comment: str) -> None:
         raise InvalidInput(Fault(("comment",), f"It is over the limit of {LONGEST_COMMENT:,} characters."))
 
 
-def _check_editable(old: JsonObject, new: JsonObject, editable: list[str] | None) -> None:
-    if editable is None:
+def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Any) -> None:
+    if (editable := editable_fields(node, user)) is None:
         return
     encode_object(new, "input")
-    changed = [
-        key for key in old | new if key not in old or key not in new or digest(old[key]) != digest(new[key])
-    ]
-    if locked := [key for key in changed if key not in editable]:
+    if locked := locked_changes(node, old, new):
         allowed = ", ".join(editable) or _("nothing")
         raise Forbidden(
             _("You may not change %(locked)s in this step's input. Its review.editable lists %(allowed)s.")

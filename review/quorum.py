@@ -40,11 +40,6 @@ def supporters(node: NodePlan, decision: Decision, answers: Sequence[Decision]) 
     return {each.user_id for each in answers} - against
 
 
-def objects(task: Task, node: NodePlan, answers: Sequence[Decision]) -> bool:
-    """Whether anybody has answered otherwise than by accepting."""
-    return not _unanimous(node, [Decision(task=task, action=Action.ACCEPT), *answers])
-
-
 def visible_answers(task: Task, user: Any) -> list[Decision]:
     """Until a task is settled, people see their own answer only. An operator sees those that disagree."""
     if task.is_open and not task.answers:

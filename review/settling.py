@@ -57,8 +57,7 @@ def reconsider(held: HeldRun, task: Task) -> None:
     now = timezone.now()
     pending = task.decisions.filter(state=DecisionState.PENDING)
     answers = list(pending.select_related("user").order_by("id"))
-    node = held.node(task.step)
-    verdict, disputed = quorum.weigh(task, node, answers)
+    verdict, disputed = quorum.weigh(task, held.node(task.step), answers)
     holds = [each.undo_until for each in answers if each.undo_until and each.undo_until > now]
     settles_at = max(holds) if verdict and holds else None
     if verdict and not holds:
@@ -66,9 +65,8 @@ def reconsider(held: HeldRun, task: Task) -> None:
         settle(held, task, verdict)
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
     else:
-        # The deadline neither overtakes a held answer that came in time, nor accepts over an objection.
-        objected = _accepts_when_late(held, task) and quorum.objects(task, node, answers)
-        held.suspend_deadline(task.step, suspended=bool(verdict) or objected)
+        # The deadline does not overtake a held answer that came in time.
+        held.suspend_deadline(task.step, suspended=bool(verdict))
     Task.objects.filter(id=task.pk).update(
         status=TaskStatus.DECIDED if verdict else TaskStatus.OPEN,
         closed_at=(task.closed_at or now) if verdict else None,
@@ -77,11 +75,6 @@ def reconsider(held: HeldRun, task: Task) -> None:
         disputed=disputed,
     )
     announce(*topics([task.queue_id]))
-
-
-def _accepts_when_late(held: HeldRun, task: Task) -> bool:
-    review = held.node(task.step).review
-    return review is not None and review.policy.on_deadline == "accept"
 
 
 def settle_due() -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from engine.core.definition import Node, Review, ToolPolicy
+from engine.core.editable import why_impossible
 from engine.core.errors import Fault, unknown
 from engine.core.expressions import Expression, ExpressionCompiler
 from engine.core.plan import Kind, NodePlan, Plan, ReviewPlan
@@ -181,6 +182,7 @@ class NodeCompiler:
             )
             if self._uses.publishing:
                 self._check_review(plan, review, when, (*path, "review"))
+                self._check_editable(plan, review, path)
             plan = replace(plan, review=reviewed)
         if fallback := policy.fallback:
             place = (*path, "fallback")
@@ -207,6 +209,19 @@ class NodeCompiler:
                 "`confidence`. To ask first, give the condition as `before`."
             )
             self._faults.append(Fault((*path, "when"), message))
+
+    def _check_editable(self, plan: NodePlan, review: Review, path: Path) -> None:
+        """Only a list that is written on the node or the tool itself: a shared one need not fit each."""
+        written: Any = self._nodes
+        for key in (*path[1:], "review", "editable"):
+            written = written.get(key) if isinstance(written, dict) else None
+        if not written:
+            return
+        schema = plan.input_schema.source if plan.input_schema else None
+        mapping = self._node.input if path == self._path else None
+        for index, entry in enumerate(review.editable):
+            if why := why_impossible(entry, schema, mapping):
+                self._faults.append(Fault((*path, "review", "editable", index), why))
 
     def _expression(
         self, value: Any, path: Path, words: tuple[str, ...] = (), *, text: bool = False

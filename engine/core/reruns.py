@@ -15,6 +15,7 @@ from engine.core.changes import (
     reset_step,
     revive_within,
 )
+from engine.core.corrections import completed_output
 from engine.core.effects import has_effect, may_have_had_effect
 from engine.core.errors import Fault, InvalidInput
 from engine.core.gates import Gates
@@ -69,7 +70,7 @@ class Rerun:
         if output is not None and input is not None:
             raise InvalidInput(Fault(("output",), "Give a new output or a new input, not both."))
         self._tree, self._targets, self._leased, self._unsettled = tree, targets, leased, unsettled
-        self._output = None if output is None else checked_output(targets[0].node, output)
+        self._output = None if output is None else _new_output(targets[0], output)
         self._input = None if input is None else checked_input(targets[0].node, input)
         self.by_hand: Literal["input", "output"] | None = (
             "output" if output is not None else "input" if input is not None else None
@@ -217,6 +218,11 @@ class Rerun:
 
     def _in_order(self, slots: set[Slot]) -> list[Slot]:
         return [slot for slot in self._tree.root.within() if slot in slots]
+
+
+def _new_output(slot: Slot, given: JsonObject) -> str:
+    replaced = slot.step.notes.get("proposal") if slot.step.output is None else slot.step.result
+    return checked_output(slot.node, completed_output(slot.node, replaced, given))
 
 
 def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:

@@ -1,11 +1,15 @@
 """A form over one JSON object. Whatever the person does not touch comes back exactly as it was."""
 
+import json
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from engine.core.editable import Editable
 from engine.core.errors import Fault, InvalidInput
+from engine.core.replies import replies_in, synced_replies
 from engine.core.schema_shape import Shape
 from engine.core.values import JsonObject, Path, dump
 from review.forms.fields import ABSENT, Field, Layout, Widget
@@ -45,10 +49,20 @@ class Editor:
     def changed(self) -> bool:
         return dump(self.value) != dump(self.original)
 
+    @property
+    def compared(self) -> tuple[Any, Any]:
+        """The original and the value, in which a change to a reply's words shows once."""
+        before, after = deepcopy(self.original), deepcopy(self.value)
+        if self.part == "output":
+            for _path, reply in [*replies_in(before), *replies_in(after)]:
+                del reply["message"]["content"]
+        return before, after
+
     def fields(self) -> Field:
         if self.raw:
             return Field(name=self.part, path=(), shape=self._shape, value=self.value, widget=Widget.JSON)
-        layout = Layout(offered=self.offered, editable=self.editable)
+        editable = None if self.editable is None else Editable.of(self.editable, self.original or {})
+        layout = Layout(offered=self.offered, editable=editable, hidden=self._second_copies())
         return layout.field(self.part, (), self._shape, self.value)
 
     def read(self, posted: Mapping[str, Any]) -> None:
@@ -61,10 +75,10 @@ class Editor:
                 self.faults += error.faults
                 return
         root = self.fields()
-        edited = self._read(root, posted, "", "")
+        edited = self._synced(self._read(root, posted, "", ""))
         verb, _space, target = posted.get("change", "").partition(" ")
         if target and not self.faults:
-            edited = self._read(root, posted, verb, target)
+            edited = self._synced(self._read(root, posted, verb, target))
             self.raw ^= (verb, target) == ("raw", self.part)
         self.value = edited
 
@@ -72,6 +86,26 @@ class Editor:
         """Adds faults that were found elsewhere. Those outside the value belong to the whole form."""
         for fault in faults:
             self.faults.append(fault if fault.path[:1] == (self.part,) else Fault((self.part,), str(fault)))
+
+    def _second_copies(self) -> set[Path]:
+        """A reply's words are edited as `text`. Its `message` shows only what else it holds: tool calls."""
+        hidden: set[Path] = set()
+        for path, reply in replies_in(self.value) if self.part == "output" else ():
+            message = (*path, "message")
+            plain = reply["message"].keys() == {"role", "content"}
+            hidden |= {message} if plain else {(*message, "role"), (*message, "content")}
+        return hidden
+
+    def _synced(self, edited: JsonObject) -> JsonObject:
+        if self.part != "output":
+            return edited
+        try:
+            synced: JsonObject = synced_replies(self.value, edited, self.part)
+        except InvalidInput as error:
+            self.faults += error.faults
+            self.typed |= {(): json.dumps(edited, ensure_ascii=False, indent=2)} if self.raw else {}
+            return self.value
+        return synced
 
     def _read(self, field: Field, posted: Mapping[str, Any], verb: str, target: str) -> Any:
         value = field.value
@@ -90,7 +124,9 @@ class Editor:
             except InvalidInput as error:
                 self.faults += error.faults
                 self.typed[field.path] = posted[field.name]
-        return _reshaped(field, value, verb) if field.name == target and field.path else value
+        return (
+            _reshaped(field, value, verb) if field.name == target and field.path and field.is_open else value
+        )
 
     def _object(self, value: Any) -> JsonObject:
         if not isinstance(value, dict):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 from typing import Any, Final
 
+from engine.core.editable import Editable
 from engine.core.schema_shape import Shape, type_of
 from engine.core.values import Path
 
@@ -42,6 +43,8 @@ class Field:
     widget: Widget
     required: bool = False
     removable: bool = False
+    is_open: bool = True
+    """Whether the person may change all of it. An object or a list that is not may have children that are."""
     options: list[Any] = field(default_factory=list)
     children: list[Field] = field(default_factory=list)
 
@@ -61,22 +64,32 @@ class Layout:
 
     offered: Mapping[str, list[Any]]
     """Choices for top-level fields, where the schema lists none."""
-    editable: list[str] | None
-    """The top-level fields that may change, or None for all."""
+    editable: Editable | None
+    """The places that may change, or None for all."""
+    hidden: Collection[Path] = ()
+    """Places that get no field, and keep their values."""
     room: int = _MOST_FIELDS
 
     def field(self, name: str, path: Path, shape: Shape, value: Any) -> Field:
         top = str(path[0]) if len(path) == 1 else None
         options = shape.options or list(self.offered.get(top, ()) if top is not None else ())
         made = Field(name=name, path=path, shape=shape, value=value, widget=Widget.JSON, options=options)
-        locked = top is not None and self.editable is not None and top not in self.editable
-        if locked or (path and shape.keywords.get("readOnly") and value is not ABSENT):
+        made.is_open = self.editable is None or self.editable.opens(path)
+        if path and shape.keywords.get("readOnly") and value is not ABSENT:
             made.widget = Widget.FIXED
+        elif not made.is_open:
+            if path and not self._leading_keys(path):
+                made.widget = Widget.FIXED
+            else:
+                self._add_children(made)
         elif options:
             made.widget = Widget.CHOICE
         elif made.is_unset or shape.type in (None, type_of(value)):
             self._choose_widget(made, shape.type or type_of(value))
         return made
+
+    def _leading_keys(self, path: Path) -> list[str | int]:
+        return self.editable.keys_under(path) if self.editable else []
 
     def _choose_widget(self, made: Field, kind: str | None) -> None:
         if kind == "boolean":
@@ -97,16 +110,20 @@ class Layout:
         items: dict[Any, Any] = (
             dict(enumerate(value)) if is_list else dict.fromkeys(shape.properties, ABSENT) | value
         )
+        items |= {key: ABSENT for key in self._leading_keys(made.path) if key not in items}
         if len(items) > self.room or len(made.path) >= _DEEPEST or not (items or is_list):
             return
         self.room -= len(items)
         made.widget = Widget.LIST if is_list else Widget.OBJECT
         declared = shape.properties
         for position, (key, item) in enumerate(items.items()):
+            if (*made.path, key) in self.hidden:
+                continue
             child = self.field(f"{made.name}-{position}", (*made.path, key), shape.child(key), item)
             child.required = not is_list and shape.requires(key)
             unwanted = shape.keywords.get("additionalProperties") is False
-            child.removable = is_list or (not child.required and (key in declared or unwanted))
+            optional = not child.required and (key in declared or unwanted)
+            child.removable = made.is_open if is_list else child.is_open and optional
             made.children.append(child)
 
 
