@@ -91,6 +91,9 @@ class Desk(Protocol):
     def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
         """The answers to the run's tasks that wait for a quorum, or for the end of an undo hold."""
 
+    def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
+        """The names of the people who answered each settled task of the runs, by run, step and ticket."""
+
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         """The inputs of a node that may be learned from, with people's answers, newest first."""
 

@@ -108,6 +108,14 @@ class TaskDesk:
         found = pending.values_list("task__step", "user__username")
         return [Discarded(step, name or "", None) for step, name in found]
 
+    def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
+        given = Decision.objects.filter(task__run__in=run_ids, state__in=Decision.PUBLIC).exclude(user=None)
+        rows = given.order_by("id").values_list("task__run", "task__step", "task__ticket", "user__username")
+        found: dict[tuple[UUID, str, int], list[str]] = {}
+        for run_id, step, ticket, name in rows:
+            found.setdefault((run_id, step, ticket), []).append(name)
+        return found
+
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         return ((label.input, label.answer) for label in lessons(flow, node))
 

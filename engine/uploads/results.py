@@ -1,12 +1,18 @@
 """A file's results: a record for each of its rows, in its order, read a batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from engine import desk
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject
-from engine.models import Run, Upload
+from engine.models import Run, Step, Upload
 from engine.uploads.checking import MOST_FIELDS
 from engine.uploads.progress import runs_of
 
@@ -32,18 +38,21 @@ def rows_of(upload: Upload) -> Iterator[tuple[int, str | None, Run | None]]:
 
 
 def records(upload: Upload) -> Iterator[JsonObject]:
-    good = 0
-    for line, fault, run in rows_of(upload):
-        good += not fault
-        absent = "skipped" if fault else "removed" if good <= upload.started_rows else "queued"
-        yield {
-            "line": line,
-            "run": run and str(run.id),
-            "status": run.status if run else absent,
-            "input": run and run.input,
-            "output": run and run.output,
-            "error": run.error["message"] if run and run.error else fault,
-        }
+    good, rows = 0, rows_of(upload)
+    while batch := list(islice(rows, _BATCH)):
+        reviewers = _reviewers([run.id for _, _, run in batch if run])
+        for line, fault, run in batch:
+            good += not fault
+            absent = "skipped" if fault else "removed" if good <= upload.started_rows else "queued"
+            yield {
+                "line": line,
+                "run": run and str(run.id),
+                "status": run.status if run else absent,
+                "input": run and run.input,
+                "output": run and run.output,
+                "error": run.error["message"] if run and run.error else fault,
+                "reviewed_by": sorted(reviewers[run.id]) if run else [],
+            }
 
 
 def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
@@ -53,15 +62,31 @@ def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
     for output in outputs[:_SAMPLE].iterator(20):
         names |= dict.fromkeys(_flat(output, "output", _DEPTH))
     inputs = [f"input.{name}" for name in upload.report["fields"]]
-    columns = ["line", "status", *inputs, *islice(names, MOST_FIELDS), "error", "run", "other"]
+    columns = ["line", "status", *inputs, *islice(names, MOST_FIELDS), "error", "run", "reviewed_by", "other"]
     return columns, _cells(upload, set(columns))
+
+
+def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:
+    """The people behind the decisions that stand in each run, so not those that a rerun has set aside."""
+    found: defaultdict[UUID, set[str]] = defaultdict(set)
+    answerers = desk.current().answerers(run_ids)
+    steps = Step.objects.filter(run__in=run_ids).alias(text=Cast("notes", TextField()))
+    for run_id, step, notes in steps.filter(text__contains='"decision":').values_list("run", "name", "notes"):
+        match notes.get("decision"):
+            case {"ticket": int(ticket)}:
+                found[run_id].update(answerers.get((run_id, step, ticket), ()))
+            case {"by": str(operator)} if operator:  # An output that a rerun gave has no task.
+                found[run_id].add(operator)
+    return found
 
 
 def _cells(upload: Upload, columns: set[str]) -> Iterator[JsonObject]:
     for record in records(upload):
         cells = _flat(record.pop("input"), "input", 1) | _flat(record.pop("output"), "output", _DEPTH)
         other = {name: value for name, value in cells.items() if name not in columns and value is not None}
-        yield record | cells | {"other": other or None}
+        yield (
+            record | cells | {"reviewed_by": ", ".join(record["reviewed_by"]) or None, "other": other or None}
+        )
 
 
 def _flat(value: JsonObject | None, prefix: str, depth: int) -> JsonObject:

@@ -115,8 +115,30 @@ def test_an_output_field_without_a_column_is_kept_under_other():
     Run.objects.filter(id=upload.run_id(0)).update(status="succeeded", output={"a": {"n": 0}})
     columns, rows = results.table(upload)
     Run.objects.filter(id=upload.run_id(1)).update(status="succeeded", output={"late": False})
-    assert columns == ["line", "status", "input.n", "output.a.n", "error", "run", "other"]
+    assert columns == ["line", "status", "input.n", "output.a.n", "error", "run", "reviewed_by", "other"]
     assert [row["other"] for row in rows] == [None, {"output.late": False}]
+
+
+def test_results_say_who_reviewed_a_row(api_as):
+    review = {"when": "{{ output.n > 0 }}", "quorum": 2}
+    nodes = {"a": {"tool": "echo", "review": review}, "b": {"tool": "echo", "needs": ["a"]}}
+    publish_flow({"name": "f", "input_schema": {"properties": {"n": {"type": "integer"}}}, "nodes": nodes})
+    upload, operator, reviewer = started(range(5)), api_as("operator"), api_as("reviewer")
+    execute_batch()
+    tasks = {task["input"]["n"]: task for task in operator.tasks()}
+    for n in (1, 2, 3):
+        reviewer.decide(tasks[n])
+    for n in (1, 3):
+        operator.decide(tasks[n])
+    execute_batch()
+    api_as("admin").post(f"/runs/{upload.run_id(0)}/rerun", {"node": "b", "output": {"n": 9}})
+    operator.post(f"/runs/{upload.run_id(3)}/rerun", {"node": "a"})
+    execute_batch()
+
+    # An output given by hand; a quorum; half of one, which is secret; a decision set aside; no answer yet.
+    expected = [["admin"], ["operator", "reviewer"], [], [], []]
+    assert [record["reviewed_by"] for record in results.records(upload)] == expected
+    assert [row["reviewed_by"] for row in results.table(upload)[1]][1:3] == ["operator, reviewer", None]
 
 
 def test_old_files_go_unless_they_still_have_runs():
