@@ -121,7 +121,7 @@ def test_an_output_field_without_a_column_is_kept_under_other():
 
 def test_results_say_who_reviewed_a_row(api_as):
     review = {"when": "{{ output.n > 0 }}", "quorum": 2}
-    nodes = {"a": {"tool": "echo", "review": review}, "b": {"tool": "echo", "needs": ["a"]}}
+    nodes = {"a": {"tool": "echo", "review": review}, "b": {"tool": "echo"}}
     publish_flow({"name": "f", "input_schema": {"properties": {"n": {"type": "integer"}}}, "nodes": nodes})
     upload, operator, reviewer = started(range(5)), api_as("operator"), api_as("reviewer")
     execute_batch()
