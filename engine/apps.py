@@ -17,7 +17,7 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine import readings
+        from engine import readings, requirements, restores
         from engine.classifier import keeping
         from engine.journal import guard
         from engine.middleware import cache, startup
@@ -36,6 +36,8 @@ class EngineConfig(AppConfig):
         chores.every(3600, messages.remove_old)
         chores.every(1, schedules.fire_due)
         chores.every(3600, keeping.remove_unused)
+        chores.every(requirements.REPORT_SECONDS, requirements.report_met)
+        chores.every(restores.CHECK_SECONDS, restores.notice_restore)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

@@ -30,6 +30,7 @@ usage: toolsnode COMMAND [options]
   run        FLOW (--input JSON | --file ROWS) [--wait]
   metrics    Print the metrics of all workers
   prune      Delete runs that ended more than --days N ago
+  restore    status | declare | release, for the runs of a restored backup
   move       Copy an embedded HOME into the cluster's database
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
@@ -84,19 +85,31 @@ def _execute(arguments: list[str]) -> None:
     if acts and name == "demo":
         _enable_demo()
     django.setup()
-    from toolsnode_site.database import migration_lock, prepare_database
+    from toolsnode_site.database import (
+        OWN_APPS,
+        migration_lock,
+        prepare_database,
+        refuse_moved_home,
+        refuse_newer_database,
+    )
 
     app = get_commands().get(name)
     if app is None and name != "help":
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
-    uses_database = app in ("toolsnode_site", "review", "engine") or name in _DJANGO_USING_DATABASE
+    uses_database = app in OWN_APPS or name in _DJANGO_USING_DATABASE
     if acts and uses_database and name != "move":  # It migrates its target itself.
-        prepare_database()
+        if app in OWN_APPS and name != "restore":
+            refuse_moved_home()
+        # Both check for themselves. A pool's workers do so after the fork, which threads do not survive.
+        prepare_database(check_restore=name not in ("restore", "worker"))
     if acts and name in _USING_TOOLS:
         from engine.catalog import registry
 
         registry()
-    with migration_lock() if acts and name == "migrate" else nullcontext():
+    migrates = acts and name == "migrate"
+    with migration_lock() if migrates else nullcontext():
+        if migrates:
+            refuse_newer_database()
         execute_from_command_line(["toolsnode", *arguments])
 
 

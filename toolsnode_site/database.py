@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import psycopg
 from django.conf import settings
@@ -11,25 +12,55 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
+from engine.database_identity import drop_identity_if_overwritten
+from engine.restores import notice_restore
 from toolsnode_site.home import locked
 
+OWN_APPS = ("toolsnode_site", "review", "engine")
 _ADVISORY_LOCK = int.from_bytes(b"toolsnod")
 
 
-def prepare_database() -> None:
+def prepare_database(*, check_restore: bool = True) -> None:
     """Embedded, migrates. In a cluster, where upgrades are the operator's to time, only checks."""
     if settings.TOOLSNODE_CLUSTER:
         _connect().close()
+        refuse_newer_database()
         if is_behind():
             raise CommandError("The database is not set up for this version. Run: toolsnode migrate")
+    else:
+        # The lock comes before the first connection: switching a new file to WAL does not wait its turn.
+        with migration_lock():
+            refuse_newer_database()
+            if is_behind():
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if check_restore and not _is_moved():
+        notice_restore()
+    if settings.TOOLSNODE_CLUSTER:
         # A command may fork, and a child must not share the pool's sockets.
         connection.close()
         connection.close_pool()  # type: ignore[attr-defined]
-        return
-    # The lock comes before the first connection: switching a new file to WAL does not wait its turn.
-    with migration_lock():
-        if is_behind():
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def refuse_newer_database() -> None:
+    if newer := newer_migrations():
+        raise CommandError(
+            f"The database is from a newer version of ToolsNode: it has the migration {newer[0]}. "
+            "Install that version, or restore the backup from before the upgrade."
+        )
+
+
+def moved_marker(home: Path | None = None) -> Path:
+    """The file that `move` leaves in a home."""
+    return Path(home or settings.TOOLSNODE_HOME, "moved")
+
+
+def refuse_moved_home() -> None:
+    if _is_moved():
+        raise CommandError(
+            f"{settings.TOOLSNODE_HOME} was moved to a cluster, which has its runs now. "
+            "Set DATABASE_URL and REDIS_URL. To go back to this folder instead, stop the cluster "
+            "and run: toolsnode restore declare"
+        )
 
 
 @contextmanager
@@ -41,11 +72,22 @@ def migration_lock() -> Iterator[None]:
             yield
     else:
         with locked(settings.TOOLSNODE_HOME / "migrate.lock"):
+            drop_identity_if_overwritten(Path(connection.settings_dict["NAME"]))
             yield
 
 
 def is_behind() -> bool:
     return not _migrations() <= MigrationRecorder(connection).applied_migrations().keys()
+
+
+def newer_migrations() -> list[str]:
+    """Those that the database has and this version does not know."""
+    unknown = MigrationRecorder(connection).applied_migrations().keys() - _migrations()
+    return sorted(f"{app}.{name}" for app, name in unknown if app in OWN_APPS)
+
+
+def _is_moved() -> bool:
+    return not settings.TOOLSNODE_CLUSTER and moved_marker().exists()
 
 
 @cache

@@ -14,8 +14,9 @@ from django.core.management import CommandError, call_command
 from django.db import connection, models, transaction
 from django.db.migrations.loader import MigrationLoader
 
+from engine.database_identity import actual_identity, drop_identity, file_identity, store_identity
 from review.models import DEFAULT_QUEUE, Queue
-from toolsnode_site.database import migration_lock
+from toolsnode_site.database import migration_lock, moved_marker, refuse_newer_database
 
 Model = type[models.Model]
 
@@ -30,8 +31,10 @@ _quote = connection.ops.quote_name
 
 def move_database(home: Path) -> dict[str, int]:
     """Copies every table, or nothing, and counts each one's rows. The source's data is only read."""
-    with _sole_reader(home / "toolsnode.sqlite3") as source, migration_lock():
+    path = home / "toolsnode.sqlite3"
+    with _sole_reader(path) as source, migration_lock():
         _check_version(source, home)
+        refuse_newer_database()
         _check_empty()  # Before migrating too, so that a database which is refused is not upgraded.
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         tables = ", ".join(_quote(model._meta.db_table) for model in _models())
@@ -43,7 +46,26 @@ def move_database(home: Path) -> dict[str, int]:
             # Foreign keys are checked at the commit, so any order will do.
             counts = {model._meta.db_table: _copy(source, cursor.cursor, model) for model in _models()}
             cursor.execute(f"ANALYZE {tables}")
+            _carry_identity(source, path)
+            # Before the commit: a crash in between must not leave two installations that serve.
+            _retire(home, path)
         return counts
+
+
+def _carry_identity(source: sqlite3.Connection, path: Path) -> None:
+    """A move is no restore. But the move of a backup, or a second move, is one, and is left to be noticed."""
+    (stored,) = source.execute("SELECT identity FROM engine_database_identity").fetchone()
+    (mode,) = source.execute("PRAGMA journal_mode").fetchone()
+    is_original = mode == "wal" and stored == file_identity(path)
+    store_identity(actual_identity() if is_original or stored is None else stored)
+
+
+def _retire(home: Path, path: Path) -> None:
+    try:
+        moved_marker(home).write_text("`toolsnode move` copied this installation to a cluster.\n")
+        drop_identity(path)
+    except OSError as error:
+        raise CommandError(f"Nothing was moved. Cannot mark {home} as moved: {error.strerror}.") from None
 
 
 def _models() -> list[Model]:

@@ -8,12 +8,12 @@ from django.conf import settings
 from django.db import Error, connection
 from redis import Redis, RedisError
 
-from toolsnode_site.database import is_behind
+from toolsnode_site.database import is_behind, newer_migrations
 
 logger = logging.getLogger(__name__)
 
 
-class _Behind(Exception):
+class _OtherVersion(Exception):
     pass
 
 
@@ -35,7 +35,7 @@ def redis_client() -> Redis:
 def _passes(check: Callable[[], object]) -> bool:
     try:
         check()
-    except (Error, RedisError, _Behind) as error:
+    except (Error, RedisError, _OtherVersion) as error:
         logger.warning("Not ready: %s", str(error).strip())
         return False
     return True
@@ -47,5 +47,7 @@ def _ask_database() -> None:
 
 
 def _check_migrations() -> None:
+    if newer_migrations():
+        raise _OtherVersion("the database is from a newer version of ToolsNode.")
     if is_behind():
-        raise _Behind("the database needs `toolsnode migrate`.")
+        raise _OtherVersion("the database needs `toolsnode migrate`.")

@@ -2,9 +2,10 @@
 
 from ninja import Router
 
-from engine.api import flows, hooks, runs
+from engine.api import flows, hooks, restores, runs
 
 router = Router()
 router.add_router("", flows.router)
 router.add_router("", runs.router)
+router.add_router("", restores.router)
 router.add_router("", hooks.router)

@@ -1,4 +1,12 @@
 """What embeddings need beyond a plain installation."""
 
+from functools import cache
+from importlib.util import find_spec
+
 PACKAGES = ("huggingface_hub", "onnxruntime", "tokenizers")
 MISSING_EXTRA = "Embeddings need an extra that is not installed here: pip install 'toolsnode[embeddings]'."
+
+
+@cache
+def is_installed() -> bool:
+    return all(map(find_spec, PACKAGES))

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from django.db.models import F
+
+from engine.classifier.extra import MISSING_EXTRA, is_installed
 from engine.core.errors import ToolError, unknown
 from engine.core.values import JsonObject
 from engine.models import ExampleSet, TrainedModel
@@ -46,6 +49,16 @@ def find_version(name: str, number: int | None) -> Version:
     current_version(name)
     kept = ", ".join(map(str, models.order_by("number").values_list("number", flat=True)))
     raise ToolError(f"The example set '{name}' has no model {number}. It has: {kept}.", retryable=False)
+
+
+def check_extra(name: str, number: int | None) -> None:
+    """Raises `ToolError` if the set's model needs the `embeddings` extra, and this process lacks it."""
+    if is_installed():
+        return
+    models = TrainedModel.objects.filter(example_set__name=name).only("features")
+    model = (models.filter(number=number) if number else models.filter(example_set__current=F("id"))).first()
+    if model and model.embeds:
+        raise ToolError(MISSING_EXTRA, retryable=False)
 
 
 def labels_of(name: str, number: int | None = None) -> list[str]:

@@ -1,6 +1,7 @@
 """Checks a definition and compiles it into a plan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -34,8 +35,14 @@ def check_definition(definition: Any, registry: Registry, flows: Mapping[str, Js
 
 
 def compile_published(definition: JsonObject, registry: Registry, flows: Mapping[str, JsonObject]) -> Plan:
-    """The plan of a stored definition. If a tool has gone since, its steps fail, and the rest still works."""
-    return _Compiler(registry, flows).compile(definition, [], publishing=False)
+    """The plan of a stored definition, which another version or another set of tools may have published.
+
+    A tool or a layer that this process lacks becomes `Unavailable`. Any other fault, a sub-flow's too,
+    makes the plan `unreadable`.
+    """
+    faults: list[Fault] = []
+    plan = _Compiler(registry, flows).compile(definition, faults, publishing=False)
+    return replace(plan, unreadable=tuple(dict.fromkeys(faults))) if faults else plan
 
 
 def sub_flow_names(definition: JsonObject) -> set[str]:
@@ -69,7 +76,7 @@ class _Compiler:
                 message = f"A node's name is an identifier of up to {LONGEST_NAME} characters, "
                 message += f"other than {', '.join(RESERVED)}."
                 faults.append(Fault(("nodes", name), message))
-            compiler = NodeCompiler(name, given, defaults, uses, partial(self._sub_flow, faults))
+            compiler = NodeCompiler(name, given, defaults, uses, partial(self._sub_flow, faults, publishing))
             nodes[name] = compiler.compile()
         self._within.pop()
 
@@ -84,18 +91,20 @@ class _Compiler:
             output=None if flow.output is None else outputs.typed(flow.output, ("output",)),
         )
 
-    def _sub_flow(self, faults: list[Fault], name: str, path: Path) -> Plan | None:
+    def _sub_flow(self, faults: list[Fault], publishing: bool, name: str, path: Path) -> Plan | None:
         if name in self._within:
             self._loop = [*self._within, name]
         elif name not in self._flows:
             faults.append(Fault(path, unknown("flow", name, self._flows)))
         elif name not in self._compiled:
-            self._compiled[name] = self.compile(self._flows[name], [], publishing=False)
+            inner: list[Fault] = []
+            self._compiled[name] = self.compile(self._flows[name], inner, publishing=False)
+            faults.extend(Fault(path, f"In the flow '{name}': {fault}") for fault in inner)
         plan = self._compiled.get(name)
         if self._loop and len(self._within) == 1:
             faults.append(Fault(path, f"Flows cannot run one another in a cycle: {' → '.join(self._loop)}."))
             self._loop = []
-        elif plan and (message := too_deep(plan, above=1)):
+        elif publishing and plan and (message := too_deep(plan, above=1)):
             faults.append(Fault(path, message))
         return plan
 

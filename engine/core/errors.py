@@ -1,6 +1,6 @@
 """Exceptions: refusals of a request, failures of a step, and the signals that pause one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -54,6 +54,15 @@ class Forbidden(ToolsNodeError):
 
 class Conflict(ToolsNodeError):
     """The request lost a race, or rests on state that has since changed."""
+
+
+class Unreadable(Conflict):
+    """This process cannot read all of a stored definition, so it leaves the action to one that can."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        super().__init__(
+            f"This version of ToolsNode cannot read the flow's definition, so nothing was done. {faults[0]}"
+        )
 
 
 class ToolError(ToolsNodeError):

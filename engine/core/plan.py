@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from engine.core.definition import Retry, Review
+from engine.core.errors import Fault
 from engine.core.expressions import Expression
 from engine.core.onion import Layer
 from engine.core.schemas import Schema
@@ -113,6 +114,8 @@ class Plan:
     """In the order of the definition."""
     input_schema: Schema | None = None
     output: Expression | None = None
+    unreadable: tuple[Fault, ...] = ()
+    """What this process could not read of a stored definition. Such a plan can be shown, but not followed."""
 
     @cached_property
     def as_node(self) -> NodePlan:

@@ -8,6 +8,7 @@ from engine.core.context import ExecutionContext
 from engine.core.plan import NodePlan, Plan, ToolUse
 from engine.core.states import Effect
 from engine.core.tool import ToolsNode
+from engine.core.uses import Unavailable
 from engine.core.values import JsonObject
 
 _BLANKS: JsonObject = {"string": "(not called)", "integer": 0, "number": 0, "boolean": False, "array": []}
@@ -50,7 +51,7 @@ def for_test(plan: Plan, *, effects: bool) -> Plan:
 
 
 def _harmless(use: ToolUse) -> ToolUse:
-    if use.effect is Effect.NONE:
+    if use.effect is Effect.NONE or isinstance(use.tool, Unavailable):
         return use
     # The input is still checked: a wrong mapping is what a test run is there to find.
     return replace(use, tool=StandIn(use), effect=Effect.NONE, output_schema=None, rate_limit=None, layers=())

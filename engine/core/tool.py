@@ -26,6 +26,8 @@ class ToolsNode:
     """How often one user's runs may call the tool, such as `100/day`."""
     max_concurrency: int | None = None
     """How many calls may be under way at once, over all workers."""
+    required_credentials: Sequence[str] = ()
+    """The names of the credentials that it reads. A worker that lacks one leaves its steps to another."""
     dependencies: Sequence[str] = ()
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> Any:
@@ -39,6 +41,12 @@ class ToolsNode:
     def check_config(self, config: JsonObject) -> Sequence[str]:
         """What is wrong with a config beyond its schema, a sentence each. Asked at publishing."""
         return ()
+
+    def check_available(self, config: JsonObject) -> None:
+        """Raises `ToolError` if this process lacks what a call needs, so that another worker makes it.
+
+        The runner waits for it, so it must be quick.
+        """
 
     def effect_for(self, config: JsonObject) -> str:
         """The effect under one node's config."""

@@ -17,15 +17,18 @@ from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, Path
 
 
-class _Unavailable(ToolsNode):
-    """Stands in for a tool or a layer that has gone since publishing: its steps fail, and say why."""
+class Unavailable(ToolsNode):
+    """Stands in for a tool or a layer that this process lacks. The runner leaves its steps to another."""
 
-    def __init__(self, name: str, why: str) -> None:
+    effect = "once"
+    """The real one is unknown here."""
+
+    def __init__(self, name: str, reason: str) -> None:
         self.name = name
-        self._why = why
+        self.reason = reason
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
-        raise ToolError(self._why, retryable=False, kind="definition")
+        raise ToolError(self.reason, retryable=False, kind="definition")
 
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
@@ -45,9 +48,9 @@ class UseResolver:
     def use(self, node: str, policy: ToolPolicy, path: Path) -> ToolUse:
         tool = self._tool(policy.tool or "", policy.config, path)
         effect = Effect(tool.effect_for(policy.config))
-        if policy.cache and effect is not Effect.NONE and not isinstance(tool, _Unavailable):
+        if policy.cache and effect is not Effect.NONE and not isinstance(tool, Unavailable):
             message = f"Only a tool whose effect is none can be cached; that of '{tool.name}' is {effect}."
-            self.faults.append(Fault((*path, "cache"), message))
+            tool = self._unavailable(tool.name, Fault((*path, "cache"), message))
         output_schema = policy.output_schema
         if output_schema is None:
             output_schema = tool.output_schema_for(policy.config)
@@ -117,6 +120,7 @@ class UseResolver:
         self.faults.append(Fault(path, f"'{text}' is not a rate. Write one such as 10/second or 500/hour."))
         return None
 
-    def _unavailable(self, name: str, *faults: Fault) -> _Unavailable:
-        self.faults.extend(faults)
-        return _Unavailable(name, f"This step cannot run on this worker. {faults[0]}")
+    def _unavailable(self, name: str, *faults: Fault) -> Unavailable:
+        if self.publishing:
+            self.faults.extend(faults)
+        return Unavailable(name, faults[0].message if faults[0].path[-1] == "tool" else str(faults[0]))

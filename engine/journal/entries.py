@@ -17,6 +17,8 @@ EVENTS = {
     "task.unassigned": _("Assignment ended"),
     "run.rerun": _("Run rerun"),
     "run.cancelled": _("Run cancelled"),
+    "run.released": _("Run released after a restore"),
+    "database.restored": _("Database restored"),
     "flow.published": _("Flow published"),
     "model.promoted": _("Model promoted"),
     "decision.revoked": _("Decision revoked"),

@@ -6,16 +6,19 @@ from engine import chores
 from engine.catalog import registry
 from engine.runner.batch import LINGER_SECONDS, Shift, execute_batch
 from engine.runner.sweeper import sweep_until
+from engine.transitions.leases import RunRange
 
 
 class EmbeddedRunner:
-    def __init__(self) -> None:
+    def __init__(self, only: RunRange | None = None) -> None:
+        """With `only`, it executes those runs and does nothing else: chores act on everyone's work."""
         self._shift = Shift()
-        self._shift.linger = LINGER_SECONDS
-        sweep = (self._shift.stopping, lambda: execute_batch(self._shift), lambda: True)
+        self._shift.linger, self._shift.only = LINGER_SECONDS, only
+        sweep = (self._shift.stopping, lambda: execute_batch(self._shift), lambda: True, only)
         self._thread = threading.Thread(target=sweep_until, args=sweep, name="runner", daemon=True)
         self._thread.start()
-        chores.start(self._shift.stopping)
+        if only is None:
+            chores.start(self._shift.stopping)
 
     def stop(self) -> None:
         """Lets steps finish for the grace period, and hands back the leases."""
@@ -24,6 +27,6 @@ class EmbeddedRunner:
         self._shift.close()
 
 
-def start_embedded() -> EmbeddedRunner:
+def start_embedded(only: RunRange | None = None) -> EmbeddedRunner:
     registry()
-    return EmbeddedRunner()
+    return EmbeddedRunner(only)

@@ -6,7 +6,7 @@ from collections import Counter
 
 from django.conf import settings
 
-from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_runs
+from engine.transitions.leases import AT_ONCE, DueFlow, RunRange, due_flows, lease_runs
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25
@@ -19,7 +19,8 @@ _RESERVE = 20
 class Intake:
     """Shares a worker's room among the flows that have due runs, so that no backlog starves the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, only: RunRange | None = None) -> None:
+        self._only = only
         self.token = secrets.randbits(62)
         self.held: Counter[int] = Counter()
         """By flow."""
@@ -41,7 +42,7 @@ class Intake:
         """`saturated` says that calls are already queueing here: a backlog is better left to others."""
         now = time.time()
         if now >= self._flows_until:
-            self._flows, self._flows_until = due_flows(), now + _POLL_SECONDS / 2
+            self._flows, self._flows_until = due_flows(self._only), now + _POLL_SECONDS / 2
         flows = self._flows
         due = [flow for flow in flows if flow.due_at <= now]
         self.next_look = min([now + _POLL_SECONDS, *(flow.due_at for flow in flows if flow.due_at > now)])
@@ -59,7 +60,13 @@ class Intake:
                 continue
             until = now + settings.TOOLSNODE_LEASE_SECONDS
             leased = lease_runs(
-                flow.id, due_by=due_by, most=min(most, _AT_A_TIME), token=self.token, until=until
+                flow.id,
+                due_by=due_by,
+                most=min(most, _AT_A_TIME),
+                token=self.token,
+                until=until,
+                requirement=flow.requirement,
+                only=self._only,
             )
             if len(leased) == min(most, _AT_A_TIME):
                 self.next_look = 0

@@ -8,14 +8,17 @@ from collections.abc import Callable
 from django.db import connection
 
 from engine import doorbell
-from engine.transitions.leases import due_flows
+from engine.transitions.leases import RunRange, due_flows
 
 _SWEEP_SECONDS = 0.5
 _log = logging.getLogger("toolsnode.runner")
 
 
 def sweep_until(
-    stopping: threading.Event, ask_for_batch: Callable[[], None], idle: Callable[[], bool]
+    stopping: threading.Event,
+    ask_for_batch: Callable[[], None],
+    idle: Callable[[], bool],
+    only: RunRange | None = None,
 ) -> None:
     """Back-offs, deadlines and expired leases are all due times, so this one look serves them all.
 
@@ -41,7 +44,7 @@ def sweep_until(
                 continue
             try:
                 due_in = (
-                    0 if woken else min((flow.due_at for flow in due_flows()), default=1e18) - time.time()
+                    0 if woken else min((flow.due_at for flow in due_flows(only)), default=1e18) - time.time()
                 )
                 if due_in <= 0:
                     ask_for_batch()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import django_rq
+from django.db import connection as database
 from redis import RedisError
 from rq import SimpleWorker, worker_registration
 from rq.exceptions import InvalidJobOperation, StopRequested
@@ -18,7 +19,8 @@ from rq.queue import Queue
 from rq.registry import StartedJobRegistry
 
 from engine import chores, doorbell
-from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
+from engine.restores import notice_restore
+from engine.runner.batch import DATABASE_TROUBLE, LINGER_SECONDS, execute_batch, process_shift
 from engine.runner.collector import tune_collector
 from engine.runner.sweeper import sweep_until
 from engine.runner.watchdog import end_process_when_stuck, end_process_within
@@ -48,6 +50,7 @@ class BatchWorker(SimpleWorker):
             signal.signal(number, signal.SIG_DFL)
         parent = os.getppid()
         end_process_when_stuck()
+        self._check_database(parent)
         chores.start(shift.stopping)
         self._await_redis(parent)
         for target, arguments in (
@@ -111,6 +114,19 @@ class BatchWorker(SimpleWorker):
             django_rq.get_queue(connection=self.connection, commit_mode="auto").enqueue(
                 execute_batch, job_timeout=-1, result_ttl=0, ttl=60, failure_ttl=7 * 86_400
             )
+
+    def _check_database(self, parent: int) -> None:
+        """Before any work: the database may have been restored since the pool started."""
+        while True:
+            try:
+                return notice_restore()
+            except DATABASE_TROUBLE as error:
+                if os.getppid() != parent:
+                    raise SystemExit(1) from None
+                _log.warning("Waiting for the database: %s", str(error).strip())
+                time.sleep(1)
+            finally:
+                database.close()
 
     def _await_redis(self, parent: int) -> None:
         while True:

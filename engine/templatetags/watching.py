@@ -7,15 +7,19 @@ from django.conf import settings
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from engine.models import Run
+from engine import access
+from engine.models import Flow, Run
+from engine.requirements import unmet
 from engine.templatetags._icons import LOOKS
 from engine.templatetags._plots import percent
 from engine.timeline import Row, Timeline
+from engine.transitions.restoring import restored_runs
 from engine.workers import crew
 
 register = template.Library()
 
 _UNDER_WAY = ("queued", "running")
+_MOST_REASONS = 5
 
 
 @register.inclusion_tag("ui/no_worker.html")
@@ -24,6 +28,30 @@ def no_worker_notice(if_queued: bool = False) -> dict[str, Any]:
     found = crew()
     shown = not found.is_alive and (not if_queued or Run.objects.filter(status__in=_UNDER_WAY).exists())
     return {"shown": shown, "queued": if_queued, "crew": found, "cluster": settings.TOOLSNODE_CLUSTER}
+
+
+@register.inclusion_tag("ui/unmet.html", takes_context=True)
+def unmet_notice(context: template.Context, run: Run | None = None, details: bool = False) -> dict[str, Any]:
+    """A warning if this run, or any, was left for something that no live worker has.
+
+    What is missing comes from a flow's definition, so of one run it is told only with `details`.
+    """
+    if run is None and not context["user"].has_perm(access.READ_RUNS):
+        return {}
+    if run is not None and run.requirement_id is None:
+        return {}
+    found = list(unmet(Run.objects.filter(id=run.id) if run else Run.objects.all())[:_MOST_REASONS])
+    names = dict(Flow.objects.filter(id__in=[each.flow_id for each in found]).values_list("id", "name"))
+    reasons = dict.fromkeys((names.get(each.flow_id), reason) for each in found for reason in each.reasons)
+    shown = list(reasons)[:_MOST_REASONS] if details or run is None else []
+    return {"shown": bool(found), "one_run": run is not None, "reasons": shown}
+
+
+@register.inclusion_tag("ui/restored.html", takes_context=True)
+def restored_notice(context: template.Context) -> dict[str, Any]:
+    user = context["user"]
+    shown = user.has_perm(access.READ_RUNS) and restored_runs().exists()
+    return {"shown": shown, "operates": user.has_perm(access.OPERATE_RUNS)}
 
 
 @register.simple_tag

@@ -12,6 +12,8 @@ from engine.core.states import ENDED, Action, Reason, RunStatus
 from engine.core.steps import Step
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
+from engine.requirements import Lack
+from engine.transitions.leaving import mark_left
 from engine.transitions.records import RunRecord, limit_idling
 from engine.transitions.statements import write_fenced, write_step_fenced
 from engine.triggers.callbacks import call_back
@@ -24,6 +26,8 @@ class Commit:
     release: bool = False
     """Whether to give up the lease, if there is one, and make the run due at `due_at`."""
     due_at: float | None = None
+    lack: Lack | None = None
+    """With `release`: what the run's ready steps need, and this worker does not have."""
 
 
 def commit_runs(commits: Sequence[Commit]) -> set[str]:
@@ -33,12 +37,14 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     steps = [_step_row(record.id, slot.step) for record, slot in slots]
     questions = [(record, slot) for record, slot in slots if slot.step.question != slot.step.stored_question]
     endings = [each.record.id for each in commits if each.record.has_callback and _ends(each)]
-    if questions or endings:
+    left = [(each.record, each.lack) for each in commits if each.lack]
+    if questions or endings or left:
         with transaction.atomic(savepoint=False):
             limit_idling()
             written = write_fenced(runs, steps)
             _tell_desk([(record, slot) for record, slot in questions if record.id in written])
             call_back(written.intersection(endings))
+            mark_left([(record, lack) for record, lack in left if record.id in written])
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:

@@ -11,7 +11,7 @@ from django.db import transaction
 
 from engine import access, doorbell
 from engine.core.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
-from engine.core.errors import NotFound
+from engine.core.errors import NotFound, Unreadable
 from engine.core.plan import NodePlan
 from engine.core.safeguards import UNCONFIRMED, Actor
 from engine.core.states import ENDED, RunStatus
@@ -73,17 +73,21 @@ class HeldRun:
 
 
 @contextmanager
-def held_run(run_id: UUID | str) -> Iterator[HeldRun]:
+def held_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[HeldRun]:
     """One transaction, which ends by storing what was changed and making the run due.
 
     A worker that holds the run keeps its lease. The new revision makes it read the run again before it
     can write anything, letting go included.
+
+    Raises `Unreadable` if this process cannot read the run's definition: only `cancelling` is safe then.
     """
     with transaction.atomic():
         records = read_runs([run_id], lock=True)
         if not records:
             raise NotFound(f"There is no run {run_id}.")
         held = HeldRun(records[0])
+        if not cancelling and (faults := held.record.plan.unreadable):
+            raise Unreadable(faults)
         yield held
         if "tree" not in vars(held):
             return

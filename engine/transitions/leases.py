@@ -12,6 +12,7 @@ from engine import desk, live
 from engine.core.outcomes import Failed
 from engine.core.states import RunStatus
 from engine.models import Run
+from engine.requirements import can_do
 from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
 from engine.transitions.salvage import quote_unreadable
 from engine.triggers.callbacks import call_back
@@ -23,18 +24,55 @@ AT_ONCE = 0.0
 class DueFlow(NamedTuple):
     id: int
     due_at: float
+    requirement: str | None = None
+    """If set, it stands for the flow's runs that were left to a worker with this requirement."""
 
 
-def due_flows() -> list[DueFlow]:
-    """Each flow that has unfinished business, with its earliest due time. This is the sweep's one query."""
-    sql = """SELECT id, (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL)
-        FROM engine_flow AS flow"""
-    return [DueFlow(*row) for row in fetch(sql, []) if row[1] is not None]
+class RunRange(NamedTuple):
+    """The runs from one id to another, both included: those that one command started."""
+
+    first: UUID
+    last: UUID
 
 
-def lease_runs(flow_id: int, *, due_by: float, most: int, token: int, until: float) -> list[RunRecord]:
-    """Takes the flow's longest-due runs, those whose leases have expired included."""
-    due = "SELECT id FROM engine_run WHERE flow_id = %s AND due_at <= %s ORDER BY due_at LIMIT %s"
+def due_flows(only: RunRange | None = None) -> list[DueFlow]:
+    """Each flow that has work for this process, with its earliest due time. This is the sweep's one query."""
+    wanted, bounds = _within(only)
+    sql = f"""
+        SELECT id, NULL, NULL,
+            (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL{wanted})
+        FROM engine_flow AS flow
+        UNION ALL SELECT flow_id, need.key, work, left_at FROM engine_requirement AS need
+        WHERE (SELECT min(requirement_id) FROM engine_run WHERE requirement_id = need.key{wanted})
+            IS NOT NULL"""
+    return [
+        DueFlow(flow_id, due_at, key)
+        for flow_id, key, work, due_at in fetch(sql, bounds * 2)
+        if due_at is not None and (key is None or can_do(work))
+    ]
+
+
+def lease_runs(
+    flow_id: int,
+    *,
+    due_by: float,
+    most: int,
+    token: int,
+    until: float,
+    requirement: str | None = None,
+    only: RunRange | None = None,
+) -> list[RunRecord]:
+    """Takes the flow's longest-due runs, those whose leases have expired included.
+
+    With `requirement`, it takes the oldest runs that were left for that instead.
+    """
+    wanted, bounds = _within(only)
+    which: list[object]
+    if requirement:
+        due, which = f"requirement_id = %s{wanted} ORDER BY id", [requirement]
+    else:
+        due, which = f"flow_id = %s AND due_at <= %s{wanted} ORDER BY due_at", [flow_id, due_by]
+    due = f"SELECT id FROM engine_run WHERE {due} LIMIT %s"
     chosen = (
         f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED))"
         if connection.vendor == "postgresql"
@@ -43,9 +81,10 @@ def lease_runs(flow_id: int, *, due_by: float, most: int, token: int, until: flo
     sql = f"""
         UPDATE engine_run
         SET crashes = crashes + CASE WHEN lease IS NULL THEN 0 ELSE 1 END, lease = %s, due_at = %s,
-            revision = revision + 1, status = CASE status WHEN 'queued' THEN 'running' ELSE status END
+            revision = revision + 1, status = CASE status WHEN 'queued' THEN 'running' ELSE status END,
+            requirement_id = NULL
         WHERE id {chosen} RETURNING {RUN_COLUMNS}"""
-    records = [RunRecord(*row) for row in fetch(sql, [token, until, flow_id, due_by, most])]
+    records = [RunRecord(*row) for row in fetch(sql, [token, until, *which, *bounds, most])]
     if records:
         live.announce(live.RUNS)
     return sorted(records, key=lambda record: record.id)
@@ -84,3 +123,12 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
         desk.current().close_tasks_of(UUID(record.id))
         call_back([record.id])
         live.announce(live.RUNS, live.run_topic(record.id))
+
+
+def _within(only: RunRange | None) -> tuple[str, list[str]]:
+    if only is None:
+        return "", []
+    if only.first == only.last:
+        return " AND id = %s", [key_of(only.first)]
+    # `IS TRUE` keeps the planner on the index of due runs. By id, each look would walk a whole file's runs.
+    return " AND (id BETWEEN %s AND %s) IS TRUE", [key_of(only.first), key_of(only.last)]

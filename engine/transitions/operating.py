@@ -18,7 +18,7 @@ from engine.transitions.held import HeldRun, held_run
 def cancel_run(run_id: UUID, *, user: Any = None) -> None:
     """Cancelling a cancelled run changes nothing."""
     access.require(user, access.OPERATE_RUNS)
-    with held_run(run_id) as held:
+    with held_run(run_id, cancelling=True) as held:
         status = held.tree.run.status
         if status not in ENDED:
             cancel_tree(held.tree, time.time(), leased=held.leased)

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import connection
 
 from engine import flows, thresholds
+from engine.core.plan import Plan
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.steps import RunState, Step
 from engine.core.tree import Tree
@@ -18,7 +19,7 @@ from engine.transitions.postgres import execute
 
 RUN_COLUMNS = (
     "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
-    "status, input, output, error, shared_data, finished_at, "
+    "status, input, output, error, shared_data, finished_at, restored, "
     "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id), "
     f"{thresholds.STAMP_SQL}"
 )
@@ -47,6 +48,7 @@ class RunRecord:
     error: str | None
     shared_data: str | None
     finished_at: datetime | None
+    restored: bool
     has_callback: bool
     """Read along with the run, so that a commit need not ask."""
     withdrawals: int | None
@@ -54,6 +56,10 @@ class RunRecord:
 
     def __post_init__(self) -> None:
         self.id = _canonical(self.id)
+
+    @property
+    def plan(self) -> Plan:
+        return flows.plan_of(self.version_id, load_optional(self.pins))
 
     def tree(self, steps: Iterable[Row] = ()) -> Tree:
         ended = (
@@ -70,6 +76,7 @@ class RunRecord:
             error=self.error,
             shared_data=self.shared_data,
             finished_at=ended or None,
+            restored=bool(self.restored),
             withdrawn=thresholds.withdrawn_nodes(self.version_id, pins, self.withdrawals),
         )
         return Tree(flows.plan_of(self.version_id, pins), run, map(step_from, steps))

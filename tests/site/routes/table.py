@@ -58,6 +58,8 @@ API = [
     *post(OPERATORS, f"/api/v1{_RUN}/cancel"),
     *post(OPERATORS, f"/api/v1{_RUN}/rerun", body={"node": "first", "output": {}, "dry_run": False}),
     *post(OPERATORS, "/api/v1/runs/retry", body={"ids": ["$failed"], "confirm_effects": True}),
+    *get(READERS, "/api/v1/restore"),
+    *post(OPERATORS, "/api/v1/restore/release"),
     *post(NOBODY, "/api/v1/hooks/example", body=INPUT),  # It takes a signature, and no token.
     *get(USERS, "/api/v1/tasks?limit=50&cursor=", "/api/v1/tasks?run=$run", "/api/v1/tasks?status=decided"),
     *get(USERS, "/api/v1/tasks?queue=default", "/api/v1/tasks?status=open&queue=&run="),
@@ -97,6 +99,8 @@ PAGES = [
     *get(OPERATORS, "/runs/new/", "/runs/new/?flow=example", f"{_RUN}/rerun/?step=first&edit=output"),
     *post(OPERATORS, "/runs/new/?flow=example", body={"json": "{}", "nonce": "a"}),
     *post(OPERATORS, f"{_RUN}/cancel/", f"{_RUN}/rerun/?step=first"),
+    *get(OPERATORS, "/runs/restored/"),
+    *post(OPERATORS, "/runs/restored/"),
     *post(OPERATORS, "/runs/retry/", body={"run": "$failed"}),
     *get(READERS, "/files/?flow=example", "/files/$file/", "/files/$started_file/"),
     *get(READERS, "/files/$started_file/results.csv"),

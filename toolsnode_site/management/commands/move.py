@@ -21,7 +21,7 @@ class Command(BaseCommand):
         if not settings.TOOLSNODE_CLUSTER:
             raise CommandError("Set DATABASE_URL and REDIS_URL to those of the cluster to move to.")
         self.stdout.write(json.dumps(move_database(home)))
-        self.stderr.write(f"Moved. Do not serve {home} again: its unfinished runs would execute twice.", str)
+        self.stderr.write(f"Moved. {home} is kept as a backup, and now refuses to serve.", str)
         key = home / "secret_key"
         if key.is_file() and key.read_text().strip() != settings.SECRET_KEY:
             self.stderr.write(f"TOOLSNODE_SECRET_KEY is not the key in {key}: users must sign in again.", str)

@@ -1,0 +1,92 @@
+"""What this process can execute. What it cannot, it leaves to another worker."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+
+from django.db import Error as DatabaseError
+from django.db.models import Exists, OuterRef, QuerySet
+
+from engine import flows
+from engine.core.errors import ToolError
+from engine.core.plan import Plan, ToolUse
+from engine.core.uses import Unavailable
+from engine.core.values import dump, load
+from engine.credentials import credential
+from engine.models import Requirement, Run
+
+REPORT_SECONDS = 2
+_MET_FOR_SECONDS = 4 * REPORT_SECONDS
+_KEPT_SECONDS = 600
+_MOST_REASONS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lack:
+    """Why this process leaves a run, in the form that another can check for itself with `can_do`."""
+
+    work: str
+    reasons: list[str]
+
+    @property
+    def key(self) -> str:
+        return sha256(self.work.encode()).hexdigest()
+
+
+def why_unavailable(use: ToolUse) -> str | None:
+    """What this process lacks to make the call: the tool, a layer, or something that the tool needs."""
+    for part in (use.tool, *use.layers):
+        if isinstance(part, Unavailable):
+            return part.reason
+    try:
+        for name in use.tool.required_credentials:
+            credential(name)
+        use.tool.check_available(use.config)
+    except ToolError as error:
+        return str(error)
+    return None
+
+
+def lack_of_calls(version_id: int, pins: flows.Pins | None, plan: Plan, uses: Iterable[ToolUse]) -> Lack:
+    """The work is named, and not what is missing for it: a worker that has only part of that stays away."""
+    wanted = set(uses)
+    found = {index: use for index, use in enumerate(plan.uses) if use in wanted}
+    reasons = [f"{use.node}: {why_unavailable(use)}" for use in found.values()]
+    return Lack(work=dump([version_id, pins, list(found)]), reasons=reasons[:_MOST_REASONS])
+
+
+def lack_of_definition(version_id: int, pins: flows.Pins | None, plan: Plan) -> Lack:
+    reasons = [f"The definition cannot be read. {fault}" for fault in plan.unreadable[:_MOST_REASONS]]
+    return Lack(work=dump([version_id, pins, []]), reasons=reasons)
+
+
+def can_do(work: str) -> bool:
+    """Whether this process can read the definition, and make at least one of the calls that are wanted."""
+    version_id, pins, wanted = load(work)
+    try:
+        plan = flows.plan_of(version_id, pins)
+        return not plan.unreadable and (
+            not wanted or any(why_unavailable(plan.uses[index]) is None for index in wanted)
+        )
+    except DatabaseError:
+        raise
+    except Exception:
+        return True  # It must not stop the sweep. Taking the runs shows what is wrong with them.
+
+
+def report_met() -> None:
+    """A chore: tells the pages which requirements this worker meets, and forgets those of no run."""
+    now = time.time()
+    for key, work, left_at in list(Requirement.objects.values_list("key", "work", "left_at")):
+        row = Requirement.objects.filter(key=key)
+        if left_at < now - _KEPT_SECONDS and not Run.objects.filter(requirement=key).exists():
+            row.filter(left_at=left_at).delete()
+        elif can_do(work):
+            row.update(unmet_at=now + _MET_FOR_SECONDS)
+
+
+def unmet(runs: QuerySet[Run]) -> QuerySet[Requirement]:
+    """What any of these runs waits for, and no live worker has."""
+    waiting = runs.filter(requirement=OuterRef("key"), finished_at=None)
+    return Requirement.objects.filter(Exists(waiting), unmet_at__lte=time.time()).order_by("-left_at")
