@@ -28,6 +28,7 @@ class Control:
     choices: list[tuple[str, str]]
     required: bool
     expression: bool
+    reads_output: bool
     code: bool
     removable: bool
 
@@ -41,7 +42,9 @@ def control(
     kind = "any" if options else _kind(schema, value, expression)
     if options and value is not ABSENT and value not in options:
         options = [*options, value]
-    default = _word(schema["default"]) if "default" in schema else ""
+    # A list of choices has words for its values. A text box shows what would have to be typed.
+    default = schema.get("default", "")
+    default = _word(default) if options else _shown(default, "any")
     hints = [str(schema.get("description", "")), _("One a line.") if kind == "lines" else ""]
     return Control(
         id=f"key-{digest(path[2:] if path[0] == 'nodes' else path)}",
@@ -55,6 +58,7 @@ def control(
         choices=[(_shown(each, "any"), _word(each)) for each in options],
         required=flags.get("required", False),
         expression=expression,
+        reads_output=flags.get("reads_output", False),
         code=expression or schema.get("type") == "object" or isinstance(value, dict),
         removable=flags.get("removable", False),
     )

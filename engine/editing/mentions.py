@@ -11,7 +11,7 @@ from engine.core.values import Path
 from engine.editing.document import dig
 
 LISTS = ("needs", "may_skip", "optional")
-_POLICY = [("review", "when"), ("review", "prompt"), ("fallback", "output")]
+_POLICY = [("review", "before"), ("review", "when"), ("review", "prompt"), ("fallback", "output")]
 
 
 def expression_paths(node: Any) -> list[Path]:

@@ -9,7 +9,7 @@ from engine.editing.controls import ABSENT, Control, control
 from engine.editing.document import dig
 from engine.editing.mentions import listed
 from engine.editing.outline import Outline, mapping, properties, reference
-from engine.editing.policies import EXPRESSIONS, policy_sections
+from engine.editing.policies import AFTER_THE_CALL, EXPRESSIONS, policy_sections
 
 _TYPES = ["string", "integer", "number", "boolean", "array", "object"]
 
@@ -88,7 +88,8 @@ def _policies(outline: Outline, name: str) -> list[dict[str, Any]]:
         for path, schema in fields.items():
             inherited = dig(outline.definition, ("defaults", *path))
             shown = schema if inherited is None else schema | {"default": inherited}
-            controls.append(_at(outline, ("nodes", name, *path), shown, expression=path in EXPRESSIONS))
+            flags = {"expression": path in EXPRESSIONS, "reads_output": path in AFTER_THE_CALL}
+            controls.append(_at(outline, ("nodes", name, *path), shown, **flags))
         used = any(each.text for each in controls)
         sections.append({"key": key, "title": title, "controls": controls, "used": used})
     return sections

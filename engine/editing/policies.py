@@ -5,7 +5,9 @@ from django.utils.translation import gettext as _
 from engine.core.values import JsonObject
 
 Fields = dict[tuple[str, ...], JsonObject]
-EXPRESSIONS = {("when",), ("map",), ("review", "when"), ("review", "prompt"), ("fallback", "output")}
+AFTER_THE_CALL = {("review", "when"), ("review", "prompt")}
+"""The expressions that can read the node's own output."""
+EXPRESSIONS = {("when",), ("map",), ("review", "before"), ("fallback", "output"), *AFTER_THE_CALL}
 
 
 def policy_sections() -> dict[str, tuple[str, Fields]]:
@@ -33,12 +35,19 @@ def _when() -> Fields:
 def _review() -> Fields:
     words = {"type": "string"}
     fields = {
+        "before": _field(
+            "any",
+            _("Ask for approval before the call"),
+            _("true, false, or a rule such as {{ input.total > 1000 }}."),
+            default=False,
+        ),
         "below": _field("number", _("Ask when confidence is below"), _("From 0 to 1, such as 0.8.")),
-        "when": _field("any", _("Ask when"), _("A rule, which can read the output of this node.")),
+        "when": _field(
+            "any", _("Ask when"), _("A rule that is read after the call, on the output of this node.")
+        ),
         "prompt": _field("string", _("Question")),
         "queue": _field("string", _("Queue"), default="default"),
         "on_error": _field("boolean", _("Ask when the step fails"), _("Yes, once anything here is set.")),
-        "before": _field("boolean", _("Ask for approval before the call"), default=False),
         "editable": _field("array", _("Input fields that a reviewer may change"), items=words),
         "audit": _field("number", _("Share to audit at random"), default=0),
         "agree_on": _field("array", _("Output fields that count toward agreement"), items=words),

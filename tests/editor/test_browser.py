@@ -154,6 +154,27 @@ def test_the_keyboard_alone_edits_the_graph_and_the_yaml_loses_nothing(site, ope
     expect(page.get_by_label("Definition")).to_have_value(re.compile("wait"))
 
 
+def test_approval_is_asked_for_always_or_by_a_rule(site, open_page, name):
+    page, text = open_page(site, "admin", ADD), TEXT.replace("NAME", name)
+    write(page, text)
+    card(page, "b").click()
+    page.locator("summary", has_text="Review").click()
+    label = "Ask for approval before the call"
+    expect(page.get_by_label("Insert a field into Ask when")).to_contain_text("confidence")
+    expect(page.get_by_label(f"Insert a field into {label}")).not_to_contain_text("confidence")
+    field(page, label).fill("yes")
+    expect(field(page, label)).to_have_attribute("aria-invalid", "true")
+    field(page, label).fill("true")
+    expect(field(page, label)).not_to_have_attribute("aria-invalid", "true")
+    field(page, label).fill("{{ a.big > 1000 }}")
+    settled(page)
+    card(page, "a").click()
+    expect(field(page, "Node name")).to_have_value("a")
+    rename(page, "order")
+    card(page, "b").click()
+    expect(field(page, label)).to_have_value("{{ order.big > 1000 }}")
+
+
 def test_two_admins_see_each_others_work_before_replacing_it(site, open_page, name):
     first, text = open_page(site, "admin", ADD), TEXT.replace("NAME", name)
     write(first, text)

@@ -123,6 +123,16 @@ def test_disconnecting_removes_the_inputs_that_read_the_node_but_no_condition():
         edited(text, do="disconnect", node="third", other="second")
 
 
+def test_before_takes_a_boolean_or_a_rule_that_follows_a_rename():
+    path = ("nodes", "third", "review", "before")
+    assert nodes(edited(do="set", path=path, kind="any", text="true"))["third"]["review"]["before"] is True
+    text = edited(do="set", path=path, kind="any", text="{{ second.total > 1000 }}")
+    renamed = nodes(edited(text, do="rename", node="second", text="order"))
+    assert renamed["third"]["review"]["before"] == "{{ order.total > 1000 }}"
+    with pytest.raises(InvalidInput, match="before"):
+        edited(text, do="disconnect", node="third", other="second")
+
+
 def test_a_new_node_takes_the_inputs_that_it_needs_from_upstream():
     text, name = apply_edit(TEXT, Edit(do="add", path=("tool", "keywords"), other="second"))
     assert nodes(text)[name] == {
