@@ -23,6 +23,7 @@ from engine.core.states import ENDED, Action, Effect, RunStatus
 from engine.core.steps import RunState
 from engine.core.tool import ToolsNode
 from engine.core.tree import Slot, Tree
+from engine.core.uses import takes_defaults
 from engine.core.values import JsonObject, encode_object, load, load_optional
 from engine.middleware.local import build_local_handler
 
@@ -114,7 +115,8 @@ class Orchestrator:
     def _node(self, name: str, needs: tuple[str, ...], given: JsonObject) -> NodePlan:
         tool = self._nodes[name]
         takes, gives = (
-            Schema(each) if each else None for each in (tool.input_schema, tool.output_schema_for({}))
+            Schema(each, defaults=takes_defaults(tool)) if each else None
+            for each in (tool.input_schema, tool.output_schema_for({}))
         )
         use = ToolUse(
             tool=tool,

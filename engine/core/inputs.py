@@ -55,7 +55,8 @@ def read(tree: Tree, slot: Slot) -> Reading | None:
     """None if the step is to be skipped. Raises `ToolError` or `InvalidInput` if it cannot be worked out."""
     node = slot.node
     if slot.parent.node.kind is Kind.CALLS:
-        return Reading(arguments_of(slot.item, slot.parent.node), digest(slot.item["name"]))
+        name, beside = slot.item["name"], _read_beside(slot)
+        return Reading(arguments_of(slot.item, slot.parent.node), digest([name, beside] if beside else name))
     absent = missing(slot)
     if absent and not node.may_skip.issuperset(absent):
         return None
@@ -64,14 +65,15 @@ def read(tree: Tree, slot: Slot) -> Reading | None:
     text = _mapped(tree, slot)
     if node.kind is not Kind.TOOL:
         text = checked_input(node, load(text))
-    others = _read_beside(slot) if node.each or node.review else []
+    others = _read_beside(slot) if node.each or node.review or node.calls else []
     return Reading(text, digest([absent, others]) if absent or others else None)
 
 
 def _read_beside(slot: Slot) -> list[JsonObject | None]:
-    """What a review rule reads, or a map's items for themselves."""
+    """What a review's rules read, or a map's items for themselves."""
     node, frame = slot.node.each or slot.node, slot.frame
-    expressions = [node.review and node.review.when]
+    reviews = [each.review for each in (node, *node.calls.values()) if each.review]
+    expressions = [rule for review in reviews for rule in (review.before, review.when)]
     if slot.node.each:
         expressions += [node.input, node.when, node.fallback_output]
     names = [name for each in expressions if each for name in each.names]

@@ -1,13 +1,17 @@
-"""JSON Schema 2020-12: checking values, and coercing input where nothing is lost."""
+"""JSON Schema 2020-12: checking values, filling in defaults, and coercing input where nothing is lost."""
 
 import re
 from decimal import Decimal
+from functools import reduce
 from itertools import islice
+from operator import getitem
 from typing import Any
 
 import jsonschema_rs
 
-from engine.core.errors import Fault, InvalidInput
+from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.schema_defaults import DefaultFiller
+from engine.core.schema_formats import FORMATS
 from engine.core.values import JsonObject, Path, dump, load
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?")
@@ -18,10 +22,13 @@ _LONGEST_MESSAGE = 300
 class Schema:
     """A compiled schema. It never fetches a `$ref` from a file or the network."""
 
-    def __init__(self, source: JsonObject, *path: str | int) -> None:
+    def __init__(self, source: JsonObject, *path: str | int, defaults: bool = True) -> None:
         self.source = source
+        self._has_defaults = defaults and "'default'" in repr(source)  # Spares most inputs a walk.
         try:
-            self._validator = jsonschema_rs.Draft202012Validator(source, offline=True)
+            self._validator = jsonschema_rs.Draft202012Validator(
+                source, offline=True, validate_formats=True, formats=FORMATS
+            )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = (*path, *getattr(error, "instance_path", ()))
             message = getattr(error, "message", str(error))
@@ -37,8 +44,34 @@ class Schema:
         if faults := self.faults(value, *path):
             raise InvalidInput(*faults)
 
+    def with_defaults(self, value: JsonObject, *path: str | int) -> JsonObject:
+        """The value itself, or a copy with the defaults of the fields that it leaves out."""
+        if not self._has_defaults:
+            return value
+        filler = DefaultFiller(self.source, path)
+        filled: JsonObject = filler.fill(value, self.source)
+        if filler.nulls:
+            refused = {tuple(map(str, error.instance_path)) for error in self._validator.iter_errors(filled)}
+            for *above, last in (place for place in filler.nulls if tuple(map(str, place)) in refused):
+                del reduce(getitem, above, filled)[last]
+        return filled
+
+    def unfit_defaults(self, *path: str | int) -> list[Fault]:
+        """The fields whose own default would be refused, and with it every input that leaves them out."""
+        try:
+            self.coerce({})
+        except InvalidInput as error:
+            filled = {} if isinstance(error, TooLarge) else self.with_defaults({})
+            return [
+                Fault((*path, "properties", fault.path[0], "default"), fault.message)
+                for fault in error.faults
+                if fault.path and fault.path[0] in filled
+            ]
+        return []
+
     def coerce(self, value: JsonObject, *path: str | int) -> JsonObject:
-        """The value if it is valid, else a copy with "3" for 3 and the like mended, or `InvalidInput`."""
+        """The value itself, or a copy with defaults, and "3" made 3 and the like, or `InvalidInput`."""
+        value = self.with_defaults(value, *path)
         if self._validator.is_valid(value):
             return value
         mended: JsonObject = load(dump(value))

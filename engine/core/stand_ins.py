@@ -12,6 +12,16 @@ from engine.core.uses import Unavailable
 from engine.core.values import JsonObject
 
 _BLANKS: JsonObject = {"string": "(not called)", "integer": 0, "number": 0, "boolean": False, "array": []}
+_FORMATTED = {
+    "date": "1970-01-01",
+    "date-time": "1970-01-01T00:00:00Z",
+    "time": "00:00:00Z",
+    "duration": "PT0S",
+    "email": "not-called@example.invalid",
+    "uri": "https://not-called.invalid/",
+    "uuid": "00000000-0000-0000-0000-000000000000",
+}
+"""Blanks that the next step's input schema will take, where it asks for the same format."""
 
 
 class StandIn(ToolsNode):
@@ -68,5 +78,7 @@ def _blank(schema: Any) -> Any:
         return schema.get("const", schema.get("default"))
     if samples := schema.get("examples") or schema.get("enum"):
         return samples[0]
+    if schema.get("format") in _FORMATTED:
+        return _FORMATTED[schema["format"]]
     kind = schema["type"][0] if isinstance(schema.get("type"), list) else schema.get("type", "")
     return _blank_fields(schema) if kind == "object" else _BLANKS.get(kind)

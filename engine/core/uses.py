@@ -6,6 +6,7 @@ from typing import Any
 from limits import parse_many
 
 from engine.core.context import ExecutionContext
+from engine.core.decorator import FunctionTool
 from engine.core.definition import ToolPolicy
 from engine.core.errors import Fault, InvalidInput, ToolError, unknown
 from engine.core.onion import Handler, Layer
@@ -36,6 +37,11 @@ class Unavailable(ToolsNode):
         return await self.execute(input_data, context)
 
 
+def takes_defaults(tool: ToolsNode) -> bool:
+    """False for a schema made from type hints, whose defaults only describe those that Python will apply."""
+    return not isinstance(tool, FunctionTool)
+
+
 @dataclass(kw_only=True)
 class UseResolver:
     registry: Registry
@@ -60,7 +66,7 @@ class UseResolver:
             node=node,
             config=policy.config,
             effect=effect,
-            input_schema=self.schema(tool.input_schema, (*path, "tool")),
+            input_schema=self.schema(tool.input_schema, (*path, "tool"), defaults=takes_defaults(tool)),
             output_schema=self.schema(output_schema, (*path, "output_schema")),
             timeout=policy.timeout,
             cache_ttl=policy.cache.ttl if policy.cache and effect is Effect.NONE else None,
@@ -68,12 +74,15 @@ class UseResolver:
             layers=(*self.flow_layers, *self.layers(policy.middleware, (*path, "middleware"))),
         )
 
-    def schema(self, source: JsonObject | None, path: Path) -> Schema | None:
+    def schema(self, source: JsonObject | None, path: Path, *, defaults: bool = True) -> Schema | None:
         try:
-            return None if source is None else Schema(source, *path)
+            schema = None if source is None else Schema(source, *path, defaults=defaults)
         except InvalidInput as error:
             self.faults.extend(error.faults)
             return None
+        if schema and self.publishing and path == ("input_schema",):
+            self.faults.extend(schema.unfit_defaults(*path))
+        return schema
 
     def layers(self, entries: list[Any], path: Path) -> tuple[Layer, ...]:
         return tuple(self._layer(entry, (*path, index)) for index, entry in enumerate(entries))

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from engine.core.errors import Fault, InvalidInput, printable, unknown
+from engine.core.schemas import Schema
 from engine.core.values import JsonObject
 
 HEADER_WITHIN = 50
@@ -50,8 +51,9 @@ class Columns:
         self, schema: JsonObject, chosen: Mapping[str, str], found: dict[str, str | None] | None = None
     ) -> None:
         self._found = {} if found is None else found
-        self.required: list[str] = schema.get("required", [])
-        self._fields = list(dict.fromkeys([*schema.get("properties", ()), *self.required]))
+        required, defaults = schema.get("required", []), Schema(schema).with_defaults({})
+        self.required: list[str] = [field for field in required if field not in defaults]
+        self._fields = list(dict.fromkeys([*schema.get("properties", ()), *required]))
         self._closed = schema.get("additionalProperties") is False
         for field in chosen:
             if self._fields and field not in self._fields:

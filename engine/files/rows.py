@@ -107,6 +107,7 @@ def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: S
             except ValueError as error:
                 faults.append(Fault((key,), str(error)))
     try:
+        values = validator.with_defaults(values)
         encode(values)
         unread = {fault.path for fault in faults}
         faults += [fault for fault in validator.faults(values) if fault.path not in unread]

@@ -179,3 +179,9 @@ def test_a_list_is_read_under_the_name_of_json_lines_and_12_point_0_is_an_intege
     schema = {"properties": {"n": {"type": "integer"}}}
     (row,) = read_rows(io.BytesIO(b'[\n{"n": 12.0}\n]'), "rows.jsonl", schema)
     assert repr(row.values) == "{'n': 12}"
+
+
+def test_a_default_fills_an_empty_cell_and_a_missing_column():
+    fields = {"id": {"type": "string"}, "count": {"type": "integer", "default": 1}, "unit": {"default": "kg"}}
+    rows = read("id,count\na,\nb,2\n", schema={"properties": fields, "required": list(fields)})
+    assert rows == [{"id": "a", "count": 1, "unit": "kg"}, {"id": "b", "count": 2, "unit": "kg"}]
