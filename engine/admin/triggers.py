@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
@@ -13,6 +14,7 @@ from engine import journal, outbox
 from engine.forms.triggers import InboundWebhookForm, ScheduleForm
 from engine.models import Callback, Flow, InboundWebhook, Schedule
 from engine.outbox.forms import DestinationForm, signing_secret
+from engine.transitions.rereading import reread_runs
 from engine.triggers.schedules import next_time
 
 _SECRET = [signing_secret, "secret_credential", "replace_secret"]
@@ -98,3 +100,8 @@ class CallbackAdmin(_Audited):
     readonly_fields = [signing_secret]  # type: ignore[list-item]
     list_display = ["__str__", "address", "enabled"]
     list_select_related = ["flow"]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if "flow" in form.changed_data:  # A worker learns whether a flow has callbacks when it reads a run.
+            reread_runs(Q(flow=obj.flow))

@@ -10,9 +10,9 @@ def new_token() -> int:
 
 
 class WithdrawnThreshold(models.Model):
-    """A `review.below` that may no longer let a node's answers pass. Only `engine.thresholds` writes it.
+    """A `review.below` that may no longer let a node's answers pass. Only `engine.transitions` writes it.
 
-    A run's "newest version" below is the highest id among its flow version and those of its sub-flows.
+    `engine.thresholds.newest_version` defines a run's newest version.
     """
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")

@@ -54,5 +54,5 @@ def _matches(used: StartKey, sent: str) -> bool:
         return True
     if used.coerced_by and (schema := used.coerced_by.definition.get("input_schema")):
         with suppress(InvalidInput):
-            return input_digest(dump(Schema(schema).coerce(load(sent)))) == used.input_digest
+            return input_digest(dump(Schema(schema, defaults=False).coerce(load(sent)))) == used.input_digest
     return False

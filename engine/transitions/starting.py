@@ -13,7 +13,6 @@ from engine import access, doorbell, flows, live
 from engine.core.compiler import too_deep
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
-from engine.core.plan import Plan
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 from engine.models import FlowVersion, Run, StartKey
@@ -54,7 +53,8 @@ def start_bulk(
     try:
         sent = _convert_each(inputs, encode_object)
     except InvalidInput:  # The refusal also lists the inputs that do not fit the schema.
-        _convert_each(inputs, lambda value, *path: start.checked(encode_object(value, *path), *path))
+        check = _InputCheck(start.fields["version_id"])
+        _convert_each(inputs, lambda value, *path: check(encode_object(value, *path), *path))
         raise
     if used := start.unless_repeated(idempotency_key, sent, bulk=True):
         return used.run_ids(len(inputs)), False
@@ -80,7 +80,6 @@ class _Start:
             "version_id": version_id,
             "started_by_id": user.pk if user else None,
         }
-        self._plan: Plan | None = None
 
     def unless_repeated(self, key: str | None, sent: list[str], *, bulk: bool) -> StartKey | None:
         """Starts a run for each JSON text. If the key has done so before, returns its record instead."""
@@ -100,25 +99,28 @@ class _Start:
                 self.ids = insert_queued(self.fields, self.inputs, ids=record.run_ids(len(sent)))
         return None if is_new else earlier_use(flow_id, key, whole)
 
-    def checked(self, text: str, *path: str | int) -> str:
-        if schema := self._current_plan().input_schema:
+    def _check(self, sent: list[str], bulk: bool) -> None:
+        check = _InputCheck(self.fields["version_id"])
+        self.fields["pins"] = check.pins
+        self.inputs = _convert_each(sent, check) if bulk else [check(sent[0], "input")]
+
+
+class _InputCheck:
+    """Turns JSON text as it was sent into the input of a run of this version, or raises `InvalidInput`."""
+
+    def __init__(self, version_id: int) -> None:
+        self.pins = flows.pins_for(version_id)
+        plan = flows.plan_of(version_id, self.pins)
+        if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
+            raise InvalidInput(Fault((), message))
+        self._schema = plan.input_schema
+
+    def __call__(self, text: str, *path: str | int) -> str:
+        if self._schema:
             given = load(text)
-            if (coerced := schema.coerce(given, *path)) is not given:
+            if (coerced := self._schema.coerce(given, *path)) is not given:
                 return encode_object(coerced, *path)
         return text
-
-    def _check(self, sent: list[str], bulk: bool) -> None:
-        self._current_plan()
-        self.inputs = _convert_each(sent, self.checked) if bulk else [self.checked(sent[0], "input")]
-
-    def _current_plan(self) -> Plan:
-        if self._plan is None:
-            pins = self.fields["pins"] = flows.pins_for(self.fields["version_id"])
-            plan = flows.plan_of(self.fields["version_id"], pins)
-            if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
-                raise InvalidInput(Fault((), message))
-            self._plan = plan
-        return self._plan
 
 
 def _convert_each(inputs: Sequence[Any], convert: Callable[..., str]) -> list[str]:

@@ -60,7 +60,7 @@ def schema_of(upload: Upload) -> JsonObject:
 
 def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
     """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
-    report, good_rows = Report(), RowsDigest()
+    report, good_rows = Report(), RowsDigest(schema_of(upload))
     rows: list[tuple[int, str | None]] = []
     inputs: list[str] = []
     size = 0

@@ -23,11 +23,15 @@ class AlreadyStarted(Conflict):
 class RowsDigest:
     """Of a file's good rows, in any order. It recognises a file that was sorted or saved again."""
 
-    def __init__(self) -> None:
+    def __init__(self, schema: JsonObject) -> None:
+        fields = schema.get("properties", {}).items()
+        self._defaults = {key: each["default"] for key, each in fields if isinstance(each, dict) and "default" in each}
         self._sum = 0
 
     def add(self, values: JsonObject) -> None:
-        self._sum += int(digest(values), 16)
+        # A field that has its default counts as left out, as release 0.1.0 stored it.
+        given = {key: value for key, value in values.items() if (key, value) not in self._defaults.items()}
+        self._sum += int(digest(given), 16)
 
     def __str__(self) -> str:
         return f"{self._sum % 2**128:032x}"

@@ -6,21 +6,22 @@ from typing import Any
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from engine import access, flows, thresholds
+from engine import access, flows
 from engine.core.errors import Conflict, ToolError
 from engine.core.plan import NodePlan
 from engine.core.values import digest
 from engine.editing.document import Document
 from engine.models import Flow, FlowVersion
+from engine.transitions.withdrawing import restore_threshold
 from review.quality.labels import fields_of
-from review.quality.makers import maker_of, serving_model
+from review.quality.makers import maker_of
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
 from review.quality.watching import watch_certificates
 
 
 def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
-    """A new version with `review.below`, and `config.model` if that model does not serve yet.
+    """A new version with `review.below`, and for `classify` the certified `config.model`.
 
     The rest of the text stays as it was typed. `Conflict` unless the certificate fits the node as it is now.
     """
@@ -39,12 +40,12 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
             raise Conflict(_("The node has changed since this check. Check it again."))
         document = Document(flows.as_yaml(flows.current_version(name)))
         document.set(("nodes", certificate.node, "review", "below"), certificate.threshold)
-        if certificate.model != serving_model(node):
+        if certificate.model:  # Unpinned, an import would put another model under this threshold.
             document.set(("nodes", certificate.node, "config", "model"), certificate.model)
         note = f"Certified for {certificate.max_error * 100:g}% error, on {certificate.labels} labels"
         note += f" ({certificate.simulated} simulated)." if certificate.simulated else "."
         version = flows.publish_flow(document.text(), name=name, user=user, note=note)
-        thresholds.restore(name, certificate.node, certificate.threshold, user=user)
+        restore_threshold(name, certificate.node, certificate.threshold, user=user)
         return version
 
 

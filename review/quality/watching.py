@@ -9,7 +9,8 @@ from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from engine import outbox, thresholds
+from engine import outbox
+from engine.transitions.withdrawing import withdraw_threshold
 from review.models import Decision, Task
 from review.notices import Line, Notice, notify
 from review.quality.bounds import MOST_DRAWS
@@ -65,7 +66,7 @@ def _withdraw(certificate: Certificate, evidence: Evidence, task_id: int) -> Non
     if not standing.update(withdrawn_at=timezone.now(), withdrawn_by=task_id, watch=tally):
         return
     assert certificate.threshold is not None
-    was_published = thresholds.withdraw(certificate.flow, certificate.node, certificate.threshold)
+    was_published = withdraw_threshold(certificate.flow, certificate.node, certificate.threshold)
     consequence = (
         _("Every answer now goes to review, until an admin publishes a threshold again.")
         if was_published

@@ -6,10 +6,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from standardwebhooks.webhooks import Webhook
 
-from engine.models import AuditEntry, Callback, Flow, InboundWebhook, Run, Schedule
+from engine.models import AuditEntry, Callback, Flow, InboundWebhook, Message, Run, Schedule
 from engine.models.outbox import new_secret
+from engine.runner import start_embedded
 from engine.triggers.schedules import fire_due, next_time
 from tests.review.flows import pausing_flow
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -126,3 +128,18 @@ def test_a_flow_without_a_callback_pays_no_query_for_them(flow, admin):
         each["sql"] for each in queries if "callback" in each["sql"] or "engine_message" in each["sql"]
     ]
     assert asked.startswith("SELECT id, flow_id, lease")
+
+
+def test_a_new_callback_hears_of_a_run_that_a_worker_already_holds(admin, probe, sign_in, receiver):
+    name = admin.publish({"name": "slow", "nodes": {"a": {"tool": "probe", "config": {"gate": "go"}}}})
+    runner = start_embedded()
+    try:
+        run = admin.start(name)
+        until(probe.count)
+        form = {"flow": Flow.objects.get().pk, "address": receiver.url, "enabled": "on"}
+        assert sign_in("admin").post("/admin/engine/callback/add/", form).status_code == 302
+        probe.open("go")
+        admin.wait(run, "succeeded")
+    finally:
+        runner.stop()
+    assert Message.objects.get().body["data"]["id"] == run["id"]

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from engine.classifier import import_examples
 from engine.flows import current_version, export_flow, publish_flow
 from engine.models import AuditEntry, Run
 from engine.runner import start_embedded
@@ -163,3 +164,35 @@ def test_other_flows_make_no_more_queries(audits, withdraw):
     withdraw()()
     assert (len(queries()), queries()) == (1, [])
     assert causes(audits, "other") == []
+
+
+def test_workers_in_other_processes_stop_passing_answers(deploy, mode):
+    site = deploy(mode)
+    api = site.api("admin")
+    nodes = {"first": {"tool": "probe", "config": {"gate": "go"}}}
+    nodes["judge"] = {"tool": "echo", "needs": ["first"], "input": SURE, "review": {"below": 0.9}}
+    held = api.start(api.publish({"name": "triage", "nodes": nodes}))
+    until(site.probe.count)
+    site.cli(
+        "shell",
+        "-c",
+        "from engine.models import Flow; from engine.transitions.withdrawing import withdraw_threshold; "
+        "withdraw_threshold(Flow.objects.get(name='triage'), 'judge', 0.9)",
+    )
+    site.probe.open("go")
+    for run in (held, api.start("triage")):
+        assert api.wait(run)["status"] == "waiting"
+        assert [task["reason"] for task in api.tasks(run)] == ["withdrawn"]
+
+
+def test_an_import_does_not_change_the_model_under_a_published_threshold(audits, sign_in):
+    examples = [(f"{word} {n}", label) for word, label in (("hello", "ok"), ("buy", "spam")) for n in "abc"]
+    import_examples("post", examples)
+    judge = {"tool": "classify", "config": {"examples": "post"}, "review": {"audit": 1}}
+    audits.publish({"name": "triage", "nodes": {"judge": judge}})
+    for task in audits.start([{"text": f"hello {number}"} for number in range(20)]):
+        audits.decide(task)
+    publish_certificate(certify("triage", "judge", 0.2, user=None), None)
+    import_examples("post", [*examples, ("hello you", "spam")])
+    assert audits.start([{"text": "hello"}])[0].output["model"] == "post@1"
+    assert ">Certified<" in sign_in("operator").get("/quality/").text

@@ -10,7 +10,7 @@ from tests.support.waiting import until
 AT = "2020-01-01 12:00:00"
 FLOW = {
     "name": "old",
-    "input_schema": {"type": "object", "properties": {"n": {"type": "integer"}}},
+    "input_schema": {"type": "object", "properties": {"n": {"type": "integer"}, "d": {"default": 1}}},
     "nodes": {"judge": {"tool": "echo", "review": {"below": 0.5}}},
 }
 KEYED, CORRUPT, *ROWS = (f"01a2af0768337000800000000000000{n}" for n in range(4))
