@@ -26,6 +26,16 @@ def number(text):
     return int(value) if value.is_integer() else value
 
 
+def without_defaults(text, definition):
+    fields = (definition.get("input_schema") or {}).get("properties", {}).items()
+    defaults = [
+        (key, each["default"]) for key, each in fields if isinstance(each, dict) and "default" in each
+    ]
+    with suppress(ValueError):
+        text = json.dumps(dict(item for item in json.loads(text).items() if item not in defaults))
+    return text
+
+
 def copy_keys(apps, editor):
     StartKey = apps.get_model("engine", "StartKey")
     runs = apps.get_model("engine", "Run").objects.filter(idempotency_key__isnull=False)
@@ -53,7 +63,8 @@ def record_files(apps, editor):
         texts = chain(
             runs.values_list(INPUT_TEXT, flat=True).iterator(100), chain.from_iterable(blocks.iterator(1))
         )
-        rows_digest = f"{sum(int(digest(text), 16) for text in texts) % 2**128:032x}"
+        digests = (digest(without_defaults(text, upload.version.definition)) for text in texts)
+        rows_digest = f"{sum(int(each, 16) for each in digests) % 2**128:032x}"
         upload.report["rows_digest"] = rows_digest
         upload.save(update_fields=["report"])
         if upload.first_run:

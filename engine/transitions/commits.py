@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import transaction
 
 from engine import desk, flows, live
+from engine.core.paths import node_path
 from engine.core.pausing import policy_of
 from engine.core.states import ENDED, Action, Reason, RunStatus
 from engine.core.steps import Step
@@ -161,9 +162,7 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         started_by=record.user_id,
         surroundings=_surroundings(record, slot),
         node=slot.node,
-        path=".".join(
-            [*reversed([each.node.name for each in slot.holders() if each.node.flow]), slot.node.name]
-        ),
+        path=node_path(slot),
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),
         passable=pause.get("passable", False),

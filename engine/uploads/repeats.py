@@ -25,7 +25,9 @@ class RowsDigest:
 
     def __init__(self, schema: JsonObject) -> None:
         fields = schema.get("properties", {}).items()
-        self._defaults = {key: each["default"] for key, each in fields if isinstance(each, dict) and "default" in each}
+        self._defaults = {
+            key: each["default"] for key, each in fields if isinstance(each, dict) and "default" in each
+        }
         self._sum = 0
 
     def add(self, values: JsonObject) -> None:
