@@ -7,18 +7,25 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from django.db.models import F, Q, Value
+from django.db.models.lookups import StartsWith
+
 from engine import access, flows
 from engine.core import steps
+from engine.core.answers import retry_repeats
 from engine.core.errors import Fault, InvalidInput
 from engine.core.plan import NodePlan, Plan
 from engine.core.stand_ins import StandIn
 from engine.core.states import ENDED, SETTLED, Reason, RunStatus, Source, StepStatus
 from engine.core.steps import Decided, Pause, RunState
 from engine.core.tree import Slot, Tree
-from engine.core.values import JsonObject, load, load_optional
+from engine.core.values import JsonObject, dump, load, load_optional
 from engine.models import Flow, Run, Step
 from engine.transitions.records import read_steps, step_from
 from engine.visibility import Visibility, visibilities, visibility_of
+
+_REJECTED = dump({"kind": "rejected"}).removesuffix("}")
+"""How the stored error of a rejected run begins."""
 
 
 class StepView:
@@ -104,6 +111,9 @@ class RunView:
         """Every ancestor's output by name, in the flow's order."""
         return {name: self.steps[name].output for name in self.plan.ancestors(step) if name in self.steps}
 
+    def retry_repeats(self, step: str) -> list[str]:
+        return [slot.step.name for slot in retry_repeats(self._tree.slots[step])]
+
     def downstream(self, step: str) -> list[str]:
         slot = self._tree.slots.get(step)
         names = {each.step.name for each in slot.downstream()} if slot else set()
@@ -149,6 +159,7 @@ def list_runs(
     *,
     flow: str | None = None,
     status: str | None = None,
+    rejected: bool | None = None,
     cursor: str | None = None,
     limit: int = 50,
 ) -> Page:
@@ -166,6 +177,10 @@ def list_runs(
         if status not in tuple(RunStatus):
             raise InvalidInput(Fault(("status",), f"It must be one of {', '.join(RunStatus)}."))
         runs = runs.filter(status=status)
+    if rejected is not None:
+        access.require(user, access.READ_RUNS)  # It would tell a reviewer of another queue's decision.
+        ended_so = Q(status=RunStatus.FAILED.value) & Q(StartsWith(F("error"), Value(_REJECTED)))
+        runs = runs.filter(ended_so if rejected else ~ended_so)
     if cursor:
         try:
             runs = runs.filter(id__lt=UUID(cursor))

@@ -63,7 +63,9 @@ def read_task(request: Any, task_id: int) -> HttpResponse:
 def decide_task(request: Any, task_id: int, body: DecisionRequest) -> HttpResponse:
     """409 if the task is closed, or someone else holds it."""
     given = Answer(action=body.action, output=body.output, input=body.input, comment=body.comment or "")
-    decision = deciding.decide(task_id, given, user=request.auth, seconds=body.seconds)
+    decision = deciding.decide(
+        task_id, given, user=request.auth, seconds=body.seconds, confirm_effects=body.confirm_effects
+    )
     return answer(tasks_json([decision.task], request.auth)[0])
 
 

@@ -1,5 +1,6 @@
 """A person's decision: the task, the step and the run change in one transaction, and the first one wins."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +15,7 @@ from engine.core.states import Action
 from engine.core.values import JsonObject, encode_object
 from engine.live import announce
 from engine.transitions import held_run
-from review import access
+from review import access, auditing
 from review.claims import NOBODY, answerable_by, close_if_free, may_decline, obstacle, open_to
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
@@ -31,6 +32,7 @@ def decide(
     bulk: bool = False,
     seconds: float | None = None,
     simulated: bool = False,
+    confirm_effects: bool = False,
 ) -> Decision:
     """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
 
@@ -52,7 +54,14 @@ def decide(
         if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
             raise Conflict(obstacle(Task.objects.get(id=task_id), user))
         if answer.input is not None:
-            _check_editable(held.node(task.step), task.input or {}, answer.input, user)
+            overrides = _check_editable(held.node(task.step), task.input or {}, answer.input, user)
+            answer = replace(answer, overrides=overrides)
+        # Any other answer is the same whoever gives it, and is checked as it settles.
+        if not at_once or answer.input is not None or answer.action == Action.RETRY:
+            actor = held.actor(user, confirm_effects=confirm_effects)
+            held.check_answer(task.step, task.ticket, answer, actor)
+            if confirm_effects and answer.action == Action.RETRY:
+                auditing.record_on_task("task.effects_confirmed", user, task)
         decision = Decision(
             task=task,
             queue_id=task.queue_id,
@@ -73,7 +82,6 @@ def decide(
             settle(held, task, decision)
             task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
         else:
-            held.check_answer(task.step, task.ticket, answer)
             complete(decision, held.node(task.step))
             decision.save()
             reconsider(held, task)
@@ -104,13 +112,14 @@ def _check_comment(comment: str) -> None:
         raise InvalidInput(Fault(("comment",), f"It is over the limit of {LONGEST_COMMENT:,} characters."))
 
 
-def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Any) -> None:
-    if (editable := editable_fields(node, user)) is None:
-        return
+def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Any) -> bool:
+    """Whether the input changes fields that `review.editable` does not list, as only an operator may."""
     encode_object(new, "input")
-    if locked := locked_changes(node, old, new):
+    locked = locked_changes(node, old, new)
+    if locked and (editable := editable_fields(node, user)) is not None:
         allowed = ", ".join(editable) or _("nothing")
         raise Forbidden(
             _("You may not change %(locked)s in this step's input. Its review.editable lists %(allowed)s.")
             % {"locked": ", ".join(locked), "allowed": allowed}
         )
+    return bool(locked)

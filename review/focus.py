@@ -9,12 +9,14 @@ from django.utils.translation import gettext as _
 
 from engine.core.definition import Review
 from engine.core.plan import Kind
+from engine.core.states import ENDED
 from engine.core.values import JsonObject
 from engine.reading import read_run
 from review.access import manages
 from review.deciding import editable_fields
+from review.earlier import earlier_answers
 from review.forms.editor import Editor
-from review.models import Task
+from review.models import Decision, Task
 from review.summary import look_up
 from review.words import answer_word, ranked_answers
 
@@ -48,6 +50,10 @@ class Focus:
     def earlier(self) -> list[tuple[str, Any]]:
         """The upstream outputs, the latest first."""
         return list(self.upstream.items())[::-1]
+
+    @cached_property
+    def earlier_answers(self) -> list[Decision]:
+        return earlier_answers([self.task]).get(self.task, [])
 
     @property
     def threshold(self) -> float | None:
@@ -97,9 +103,20 @@ class Focus:
         ranked = [(answer_word(label), share) for label, share in ranked_answers(self.task.output or {})]
         return [each for each in ranked if each[0] != self.label][:_MOST_RUNNERS_UP]
 
+    @property
+    def run_has_ended(self) -> bool:
+        return self.run is not None and self.run.status in ENDED
+
+    @cached_property
+    def repeats(self) -> list[str]:
+        """The steps whose finished `once` calls a retry may make again."""
+        return self.view.retry_repeats(self.task.step) if self.view and self.step else []
+
     @cached_property
     def rejection(self) -> tuple[str, str]:
         """The name of the reject button, and what it does."""
+        if self.run_has_ended:
+            return _("It did not happen"), _("The step fails as rejected. The run has already ended.")
         if self._run_survives_failure():
             name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
             return name, _("The step fails as rejected, and the run goes on without its result.")

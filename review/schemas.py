@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
 from engine.api.schemas import Body
 from engine.core.states import Action, Reason
@@ -21,6 +21,7 @@ class DecisionRequest(Body):
         None, description="For `retry`, or `edit` on an approval: the whole input."
     )
     comment: str | None = None
+    confirm_effects: StrictBool = Field(False, description="For an operator's `retry`: repeat a `once` call.")
     seconds: float | None = Field(None, ge=0, allow_inf_nan=False, description="How long the person took.")
 
 
@@ -88,6 +89,7 @@ class Task(BaseModel):
     disputed: bool = Field(description="The answers disagree, so it waits for an operator.")
     settles_at: str | None = Field(description="When its held decision takes effect.")
     answers: list[Decision] = Field(description="Those that you may see.")
+    earlier_answers: list[Decision] = Field(description="Of an open task: those before a retry or a rerun.")
     decision: Decision | None = Field(description="The one that took effect.")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from engine.core.values import JsonObject
 from engine.reading import upstreams
 from review.access import manages
+from review.earlier import earlier_answers
 from review.models import Decision, Task
 from review.quorum import visible_answers
 
@@ -15,7 +16,12 @@ def tasks_json(tasks: Sequence[Task], user: Any) -> list[JsonObject]:
     """As this user may see them. A task whose run has been removed has an empty `upstream`."""
     steps = {task: (run, task.step) for task in tasks if (run := task.kept_run)}
     ancestors = dict(zip(steps, upstreams(list(steps.values())), strict=True))
-    return [_task_json(task, ancestors.get(task, {}), user) for task in tasks]
+    earlier = earlier_answers(tasks)
+    return [
+        _task_json(task, ancestors.get(task, {}), user)
+        | {"earlier_answers": [_decision_json(each) for each in earlier.get(task, ())]}
+        for task in tasks
+    ]
 
 
 def _task_json(task: Task, upstream: JsonObject, user: Any) -> JsonObject:

@@ -12,6 +12,7 @@ from engine.core.corrections import completed_output
 from engine.core.errors import Conflict, InvalidInput
 from engine.core.inputs import checked_input
 from engine.core.plan import NodePlan
+from engine.core.safeguards import Actor
 from engine.core.states import Action
 from engine.core.values import load
 from engine.live import announce
@@ -37,7 +38,8 @@ def settle(held: HeldRun, task: Task, decision: Decision) -> None:
         decision.comment,
         decision.reused_from_id,
     )
-    held.answer(task.step, task.ticket, answer, closing_task=True)
+    # `decide` has held each retry to its author's rights, and asked for the confirmation that it needed.
+    held.answer(task.step, task.ticket, answer, Actor(confirms_effects=True), closing_task=True)
     complete(decision, held.node(task.step))
     decision.state = DecisionState.APPLIED
     decision.save()

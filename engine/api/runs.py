@@ -46,11 +46,14 @@ def list_runs(
     request: Any,
     flow: str | None = None,
     status: str | None = None,
+    rejected: bool | None = None,
     cursor: str | None = None,
     limit: Limit = 100,
 ) -> HttpResponse:
-    """Newest first."""
-    page = reading.list_runs(request.auth, flow=flow, status=status, cursor=cursor, limit=limit)
+    """Newest first. `rejected` keeps, or leaves out, the failed runs that a rejection ended."""
+    page = reading.list_runs(
+        request.auth, flow=flow, status=status, rejected=rejected, cursor=cursor, limit=limit
+    )
     return answer(reading.page_json(page))
 
 

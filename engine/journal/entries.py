@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 EVENTS = {
     "task.decided": _("Task decided"),
     "task.undone": _("Decision undone"),
+    "task.effects_confirmed": _("Repeat of a side effect confirmed"),
     "task.assigned": _("Task assigned"),
     "task.unassigned": _("Assignment ended"),
     "run.rerun": _("Run rerun"),

@@ -25,6 +25,7 @@ LOOKS = {
     "waiting": Look("hand", gettext_noop("Waiting"), "warn"),
     "succeeded": Look("circle-check", gettext_noop("Succeeded"), "good"),
     "failed": Look("circle-x", gettext_noop("Failed"), "bad"),
+    "rejected": Look("user", gettext_noop("Rejected"), "bad"),
     "skipped": Look("circle-minus", gettext_noop("Skipped"), "neutral"),
     "cancelled": Look("circle-slash", gettext_noop("Cancelled"), "neutral"),
     "open": Look("circle-dot", gettext_noop("Open"), "warn"),

@@ -16,9 +16,9 @@ register.simple_tag(_icons.icon, name="icon")
 
 
 @register.simple_tag
-def status(state: str, count: int | None = None) -> SafeString:
-    """A badge for the state of a run, a step or a task."""
-    look = _icons.LOOKS[state]
+def status(state: str, count: int | None = None, *, error: dict[str, Any] | None = None) -> SafeString:
+    """A badge for the state of a run, a step or a task. The `error` tells a rejection from a failure."""
+    look = _icons.LOOKS["rejected" if error and error.get("kind") == "rejected" else state]
     word = _(look.word) if count is None else f"{count:,} {_(look.word).lower()}"
     return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, _icons.icon(look.icon), word)
 

@@ -11,7 +11,7 @@ from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.reruns import Impact, Rerun, cancel_tree
 from engine.core.safeguards import CallInFlight
 from engine.core.states import ENDED, RunStatus
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, load
 from engine.transitions.held import HeldRun, held_run
 
 
@@ -69,6 +69,8 @@ def retry_failed_runs(
                 if held.record.status != RunStatus.FAILED:
                     raise Conflict(f"The run has not failed: its status is {held.record.status}.")
                 causes = held.tree.root.root_causes()
+                if not causes and load(held.record.error or "{}").get("kind") != "corrupt":
+                    raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
                 rerun = Rerun(held.tree, causes, leased=held.leased)
                 actor = held.actor(user, confirm_effects=confirm_effects)
                 impact = rerun.apply(time.time(), _name(user), actor, in_bulk=True)

@@ -9,7 +9,7 @@ from django.db import models, transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from engine import live
-from engine.core.states import ENDED
+from engine.core.states import ENDED, StepStatus
 from engine.models import Run, Step
 
 _PAGE = 200
@@ -43,6 +43,8 @@ def _pages(before: datetime) -> Iterator[list[UUID]]:
 def _prunable(before: datetime) -> QuerySet[Run]:
     # An ended run is still due, or leased, while a `once` step is let finish.
     runs = Run.objects.filter(status__in=ENDED, finished_at__lt=before, lease=None, due_at=None)
+    # A step that waits in an ended run has an unknown outcome, which a person has yet to settle.
+    runs = runs.exclude(Exists(Step.objects.filter(run=OuterRef("pk"), status=StepStatus.WAITING)))
     for relation in Run._meta.get_fields(include_hidden=True):
         if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT:
             holders = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})

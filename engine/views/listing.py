@@ -1,16 +1,18 @@
 """The list of runs, and retrying a selection of them."""
 
+import secrets
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from engine import access
-from engine.core.errors import InvalidInput, NotFound
+from engine.core.errors import Forbidden, InvalidInput, NotFound
 from engine.core.safeguards import NeedsConfirmation
 from engine.core.states import RunStatus
 from engine.flows import label_of
@@ -20,14 +22,17 @@ from engine.templatetags._icons import LOOKS
 from engine.transitions import retry_failed_runs
 from engine.views.guard import page
 
+_RESULTS_KEPT = 5
+
 
 def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
     """What runs/_table.html needs, on the page and on its socket."""
     filters: dict[str, Any] = {key: query.get(key) or None for key in ("flow", "status", "cursor")}
+    filters["rejected"] = {"true": True, "false": False}.get(query.get("rejected", ""))
     context = {**filters, "query": query, "operates": user.has_perm(access.OPERATE_RUNS)}
     try:
         found = list_runs(user, **filters)
-    except (InvalidInput, NotFound) as error:
+    except (InvalidInput, Forbidden, NotFound) as error:
         return context | {"error": error}
     return context | {"rows": [(run, *label_of(run.version_id)) for run in found.items], "older": found.next}
 
@@ -43,25 +48,43 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 
 @page
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def retry(request: HttpRequest) -> HttpResponse:
+    """A POST retries, and redirects to its results. The session keeps them, so that they can be reopened."""
+    access.require(request.user, access.OPERATE_RUNS)
+    kept = request.session.get("retries", {})
+    if request.method == "POST":
+        key = secrets.token_urlsafe(8)
+        request.session["retries"] = dict([*kept.items(), (key, _retry(request))][-_RESULTS_KEPT:])
+        return redirect(f"{request.path}?results={key}")
+    if (results := kept.get(request.GET.get("results"))) is None:
+        return redirect(f"{reverse('engine:runs')}?status=failed")
+    ids = [UUID(result["id"]) for result in results]
+    found = Run.objects.select_related("flow").only("status", "input", "flow__name").in_bulk(ids)
+    rows = [result | {"id": id, "run": found.get(id)} for id, result in zip(ids, results, strict=True)]
+    context = {
+        "results": rows,
+        "retried": sum(row["refusal"] is None for row in rows),
+        "held_back": [row["id"] for row in rows if row["confirmable"] and _has_failed(row["run"])],
+    }
+    return render(request, "runs/retried.html", context)
+
+
+def _retry(request: HttpRequest) -> list[dict[str, Any]]:
     try:
         ids: list[UUID] = [forms.UUIDField().clean(each) for each in request.POST.getlist("run")]
     except forms.ValidationError:
         raise NotFound(_("One of these is not the id of a run.")) from None
     refusals = retry_failed_runs(ids, confirm_effects="confirm" in request.POST, user=request.user)
-    found = Run.objects.select_related("flow").only("status", "input", "flow__name").in_bulk(ids)
-    results = [
+    return [
         {
-            "id": id,
-            "run": found.get(id),
-            "refusal": refusal.reason if isinstance(refusal, NeedsConfirmation) else refusal,
+            "id": str(id),
+            "refusal": why.reason if isinstance(why, NeedsConfirmation) else why and str(why),
+            "confirmable": isinstance(why, NeedsConfirmation),
         }
-        for id, refusal in refusals.items()
+        for id, why in refusals.items()
     ]
-    context = {
-        "results": results,
-        "retried": sum(refusal is None for refusal in refusals.values()),
-        "held_back": [id for id, refusal in refusals.items() if isinstance(refusal, NeedsConfirmation)],
-    }
-    return render(request, "runs/retried.html", context)
+
+
+def _has_failed(run: Run | None) -> bool:
+    return run is not None and run.status == RunStatus.FAILED

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from engine.core.answers import Answer
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound
+from engine.core.safeguards import NeedsConfirmation
 from engine.core.states import Action
 from engine.views.guard import page
 from review import access
@@ -49,7 +50,17 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     answer = _answer(intent, editor, request.POST.get("comment", "").replace("\r\n", "\n"))
     sitting = Sitting.of(request.POST)
     try:
-        decided = decide(task_id, answer, user=request.user, seconds=seconds_taken(request.POST))
+        decided = decide(
+            task_id,
+            answer,
+            user=request.user,
+            seconds=seconds_taken(request.POST),
+            confirm_effects="confirm_effects" in request.POST,
+        )
+    except NeedsConfirmation:
+        return _refusal(
+            request, task, _("That would repeat a side effect, which an operator must confirm."), 409
+        )
     except Conflict as error:
         return _refusal(request, task, str(error), 409)
     except (InvalidInput, Forbidden) as error:

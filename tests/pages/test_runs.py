@@ -121,7 +121,7 @@ def test_retrying_many_gives_a_result_for_each(visit, run_of):
     plain = run_of({"a": {"tool": "probe", "config": {"fail": 1}}})
     risky = run_of({"a": {"tool": "probe_once", "config": {"fail": 1}}})
     fine = run_of({"a": {"tool": "probe"}})
-    response = visit("operator").post("/runs/retry/", {"run": [plain.id, risky.id, fine.id]})
+    response = visit("operator").post("/runs/retry/", {"run": [plain.id, risky.id, fine.id]}, follow=True)
     assert "Retried 1 of 3 runs" in response.text
     assert "may repeat the side effects" in response.text and "confirm_effects" not in response.text
     assert response.context["held_back"] == [risky.id]

@@ -6,6 +6,7 @@ Each records its call, follows its config in this order, and returns its input:
     gate: NAME      waits until the test calls `probe.open(NAME)`
     sleep: SECONDS
     fail: N         its first N calls in the run raise ToolError (true: every call), with `retryable`
+    doubt: N        its first N calls in the run end with an unknown outcome, with `safe_to_repeat`
     pause: N        its first N calls in the run ask for a person (true: every call), proposing the output
     output: {...}   merged over the input to make the output
 """
@@ -13,7 +14,7 @@ Each records its call, follows its config in this order, and returns its input:
 import asyncio
 import os
 
-from engine import HumanInterventionRequired, ToolError, ToolsNode
+from engine import HumanInterventionRequired, OutcomeUnknown, ToolError, ToolsNode
 from tests.support.probe import Probe
 
 
@@ -42,6 +43,8 @@ class ProbeTool(ToolsNode):
             return times is True or (times and probe.count(key, run=run) <= times)
 
         output = {**input_data, **config.get("output", {})}
+        if applies(config.get("doubt")):
+            raise OutcomeUnknown(f"{key} gave no answer", safe_to_repeat=config.get("safe_to_repeat", False))
         if applies(config.get("fail")):
             raise ToolError(f"{key} failed", retryable=config.get("retryable"))
         if applies(config.get("pause")):
@@ -57,3 +60,8 @@ class RepeatableProbe(ProbeTool):
 class OnceProbe(ProbeTool):
     name = "probe_once"
     effect = "once"
+
+
+class RestrictedProbe(OnceProbe):
+    name = "probe_restricted"
+    permission = "billing.refund"

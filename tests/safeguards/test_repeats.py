@@ -1,0 +1,96 @@
+"""A finished `once` call is repeated only on an operator's word, and only a person ends a doubt about one."""
+
+import uuid
+
+import pytest
+
+from tests.support.waiting import until
+
+
+@pytest.mark.parametrize(
+    ("node", "inner"),
+    [
+        ("{tool: probe_once, review: {below: 0.5}}", None),
+        ("{tool: probe_once, output_schema: {required: [id]}, review: {}}", None),
+        ("{flow: INNER, review: {below: 0.5}}", "pay: {tool: probe_once, config: {key: pay}}"),
+        ("{flow: INNER, review: {below: 0.5}}", "pay: {tool: probe_once, config: {key: pay}, map: [1]}"),
+    ],
+)
+def test_a_retry_does_not_repeat_a_finished_call_unless_an_operator_confirms(team, node, inner):
+    run = team.run(f"pay: {node.replace('INNER', team.publish(inner) if inner else '')}")
+    for user, body, status in [
+        (team.reviewer, {}, 409),
+        (team.operator, {}, 409),
+        (team.reviewer, {"confirm_effects": True}, 403),
+    ]:
+        assert team.answer(user, run, "pay", "retry", **body).status_code == status
+    assert len(team.inputs(run)) == 1
+    assert len(team.inputs(team.decide(team.operator, run, "pay", "retry", confirm_effects=True))) == 2
+
+
+def test_a_failed_sub_flow_goes_on_from_its_failure_but_not_with_another_input(team):
+    inner = team.publish(
+        "{pay: {tool: probe_once, config: {key: pay}}, tell: {tool: probe, needs: [pay], config: {fail: 1}}}"
+    )
+    run = team.run(f"sub: {{flow: {inner}, review: {{editable: [n]}}}}", {"n": 1})
+    assert team.answer(team.reviewer, run, "sub", "retry", input={"n": 2}).status_code == 409
+    assert team.decide(team.reviewer, run, "sub", "retry")["status"] == "succeeded"
+    assert team.inputs(run) == [{"n": 1}]
+
+
+def test_no_fallback_pays_again_because_the_first_answer_broke_the_schema(team):
+    spare = "{tool: probe_once, config: {key: pay}}"
+    run = team.run(f"pay: {{tool: probe_once, output_schema: {{required: [id]}}, fallback: {spare}}}")
+    assert (run["error"]["kind"], len(team.inputs(run))) == ("validation", 1)
+
+
+def test_a_call_that_a_rerun_skipped_still_needs_confirming_the_next_time(team):
+    run = team.run('{a: {tool: probe}, pay: {tool: probe_once, when: "{{ a.go }}"}}', {"go": True})
+    team.rerun(team.operator, run, "a", output={"go": False})
+    response = team.ask_rerun(team.operator, run, "a", output={"go": True}, confirm_effects=False)
+    assert (response.status_code, len(team.inputs(run))) == (409, 1)
+
+
+@pytest.mark.parametrize("ending", ["failed", "cancelled"])
+@pytest.mark.parametrize(
+    ("action", "body", "status"),
+    [("edit", {"output": {"id": 1}}, "succeeded"), ("retry", {}, "cancelled"), ("reject", {}, "failed")],
+)
+def test_an_unknown_outcome_stays_open_after_its_run_ends(team, ending, action, body, status):
+    gate = uuid.uuid4().hex
+    run = team.start(
+        f"{{pay: {{tool: probe_once, config: {{doubt: 1}}}}, b: {{tool: probe, config: {{gate: {gate}, fail: 1}}}}}}"
+    )
+    task = team.task(run, "pay")
+    team.probe.open(gate) if ending == "failed" else team.operator.post(f"/runs/{run['id']}/cancel")
+    assert team.admin.wait(run, ending)["steps"]["pay"]["status"] == "waiting"
+    assert [each["id"] for each in team.admin.tasks(run)] == [task["id"]]
+    run = team.decide(team.reviewer, run, "pay", action, **body)
+    assert (run["status"], run["steps"]["pay"]["status"], len(team.inputs(run))) == (ending, status, 1)
+
+
+@pytest.mark.parametrize("more", ["", ", safe_to_repeat: true"])
+def test_a_call_that_falls_in_doubt_after_a_cancel_gets_its_task(team, more):
+    gate = uuid.uuid4().hex
+    run = team.start(
+        f"pay: {{tool: probe_once, retry: {{attempts: 2}}, config: {{gate: {gate}, doubt: 1{more}}}}}"
+    )
+    until(lambda: team.inputs(run))
+    team.operator.post(f"/runs/{run['id']}/cancel")
+    team.probe.open(gate)
+    assert (team.task(run, "pay")["reason"], len(team.inputs(run))) == ("unknown_outcome", 1)
+
+
+def test_a_rerun_of_an_earlier_step_does_not_end_a_doubt(team):
+    run = team.run("{a: {tool: probe}, pay: {tool: probe_once, needs: [a], config: {doubt: 1}}}")
+    response = team.ask_rerun(team.operator, run, "a")
+    assert (response.status_code, "outcome of pay is unknown" in response.text) == (409, True)
+
+
+@pytest.mark.parametrize("action", ["reject", "accept"])
+def test_no_deadline_answers_an_unknown_outcome(team, action):
+    review = f"review: {{deadline: 0.05, on_deadline: {action}}}"
+    later = "later: {tool: wait, config: {seconds: 0.5}}"
+    run = team.run(f"{{pay: {{tool: probe_once, config: {{doubt: 1}}, {review}}}, {later}}}")
+    assert (run["status"], run["steps"]["later"]["status"]) == ("waiting", "succeeded")
+    assert team.task(run, "pay")["overdue"]
