@@ -22,7 +22,7 @@ from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.inputs import checked_input, checked_output
 from engine.core.outcomes import Failed
 from engine.core.pausing import policy_of, waits_after_restore
-from engine.core.safeguards import UNCONFIRMED, Actor, Change, check_change
+from engine.core.safeguards import UNCONFIRMED, Actor, Change, check_change, check_tools_known
 from engine.core.states import Action, Effect, Reason, Source, StepStatus
 from engine.core.steps import Decided
 from engine.core.tree import Slot, Tree
@@ -64,6 +64,8 @@ def check_answer(slot: Slot, answer: Answer, actor: Actor) -> str | None:
         if not given and field == takes and action is Action.EDIT:
             raise InvalidInput(Fault((field,), f"On this task, `edit` needs `{field}`."))
     check_change(_change_by(slot, answer), actor)
+    if answer.input is not None or answer.output is not None:
+        check_tools_known([slot])
     if answer.input is not None:
         return checked_input(slot.node, answer.input)
     if answer.output is not None:

@@ -14,6 +14,7 @@ from engine.core.gates import Gates
 from engine.core.pausing import policy_of
 from engine.core.states import Action
 from engine.core.tree import Slot
+from engine.core.uses import Unavailable
 
 
 class NeedsConfirmation(Conflict):
@@ -70,6 +71,9 @@ def check_change(change: Change, actor: Actor) -> None:
             "A person has decided or changed one of these steps since your preview. Look again."
         )
     _check_gates(change, actor)
+    check_tools_known(
+        [*change.executed, change.target] if change.by_hand and change.target else change.executed
+    )
     _check_permissions(change.executed, actor)
     if change.unattended:
         _check_unattended(change)
@@ -79,6 +83,14 @@ def check_change(change: Change, actor: Actor) -> None:
         raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
     if change.repeated and not actor.confirms_effects:
         raise NeedsConfirmation(change.repeated)
+
+
+def check_tools_known(slots: Iterable[Slot]) -> None:
+    """Without a tool, this process knows neither the permission that it needs nor the values that suit it."""
+    for node in dict.fromkeys(slot.node for slot in slots):
+        for use in node.uses():
+            if isinstance(use.tool, Unavailable):
+                raise Conflict(f"This server cannot check that for {use.node}. {use.tool.reason}")
 
 
 def _check_gates(change: Change, actor: Actor) -> None:

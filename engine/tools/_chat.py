@@ -9,7 +9,8 @@ from engine.core.errors import ToolError
 from engine.core.values import JsonObject, dump, load
 from engine.tools._auth import Auth, port_of
 from engine.tools._client import Request, parse_url, send
-from engine.tools._failures import excerpt, misconfigured
+from engine.tools._endpoint import endpoint_of
+from engine.tools._failures import excerpt
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,14 +41,10 @@ async def complete(config: JsonObject, body: JsonObject) -> Completion:
 
 
 def _request(config: JsonObject, body: JsonObject) -> Request:
-    """The operator's own endpoint may be private, and only it gets the operator's default credential."""
+    """The operator's own endpoint may be private."""
     is_default = "base_url" not in config
-    if not (base := config.get("base_url", settings.TOOLSNODE_LLM_URL)):
-        raise misconfigured(
-            "There is no endpoint. Give `base_url`, or have the operator set TOOLSNODE_LLM_URL."
-        )
+    base, name = endpoint_of(config)
     url = parse_url(base)
-    name = config.get("credential") or (settings.TOOLSNODE_LLM_CREDENTIAL if is_default else "")
     model = config.get("model", settings.TOOLSNODE_LLM_MODEL)
     header = config.get("auth_header", "")
     style = "header" if header else "bearer"

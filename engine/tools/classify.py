@@ -62,6 +62,9 @@ class Classify(ToolsNode):
             return [str(error)]
         return ()
 
+    def check_available(self, config: JsonObject) -> None:
+        serving.check_extra(config["examples"], config.get("model"))
+
     def version_for(self, config: JsonObject) -> str:
         version = serving.find_version(config["examples"], config.get("model"))
         return f"{version.number}-{version.fingerprint}"

@@ -9,6 +9,8 @@ from engine.core.errors import InvalidInput, ToolError, unknown
 from engine.core.schemas import Schema
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, digest
+from engine.credentials import credential
+from engine.tools._endpoint import endpoint_of
 from engine.tools._loading import preload
 from engine.tools._schema import closed, credential_name, field, record
 
@@ -117,6 +119,10 @@ class Llm(ToolsNode):
 
     def check_config(self, config: JsonObject) -> list[str]:
         return [*_request_faults(config), *_schema_faults(config)]
+
+    def check_available(self, config: JsonObject) -> None:
+        if name := endpoint_of(config)[1]:
+            credential(name)
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         await preload("_llm_call")
