@@ -58,7 +58,7 @@ def test_a_value_given_by_hand_neither_skips_a_gate_nor_meets_its_condition(team
 def test_an_operator_cannot_change_the_amount_on_a_later_task(team):
     nodes = """
         gate: {tool: probe, review: {before: true, quorum: 2}}
-        pay: {tool: probe_once, config: {fail: 1}, review: {editable: [note]}}
+        pay: {tool: probe_once, needs: [gate], config: {fail: 1}, review: {editable: [note]}}
         """
     run = team.run(nodes, {"amount": 5})
     team.decide(team.reviewer, run, "gate")

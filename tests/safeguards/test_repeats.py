@@ -58,9 +58,10 @@ def test_a_call_that_a_rerun_skipped_still_needs_confirming_the_next_time(team):
 )
 def test_an_unknown_outcome_stays_open_after_its_run_ends(team, ending, action, body, status):
     gate = uuid.uuid4().hex
-    run = team.start(
-        f"{{pay: {{tool: probe_once, config: {{doubt: 1}}}}, b: {{tool: probe, config: {{gate: {gate}, fail: 1}}}}}}"
-    )
+    run = team.start(f"""
+        pay: {{tool: probe_once, config: {{doubt: 1}}}}
+        other: {{tool: probe, config: {{gate: {gate}, fail: 1}}}}
+        """)
     task = team.task(run, "pay")
     team.probe.open(gate) if ending == "failed" else team.operator.post(f"/runs/{run['id']}/cancel")
     assert team.admin.wait(run, ending)["steps"]["pay"]["status"] == "waiting"

@@ -26,7 +26,7 @@ class Reference:
         self.corrections = {}
         """The inputs that people last gave, each after the definition's input at the time."""
         self.asked = {}
-        """What each sub-flow's approval was about, until it starts afresh. Only tools' steps are remembered."""
+        """What each sub-flow's approval was about, until the sub-flow starts afresh."""
         self.approved = {}
         """What each sub-flow that needs approval read when it last ran."""
 
