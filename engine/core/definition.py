@@ -69,6 +69,7 @@ class ToolPolicy(Defaults):
     tool: str | None = None
     description: str = ""
     config: JsonObject = {}
+    allow_inputs: list[str] = []
     output_schema: JsonObject | None = None
     fallback: Fallback | None = None
     cache: Cache | None = None

@@ -7,6 +7,7 @@ from engine.core.errors import Fault, InvalidInput, ToolError
 from engine.core.expressions import Expression
 from engine.core.limits import LIMITS
 from engine.core.plan import Kind, NodePlan
+from engine.core.restricted_inputs import refuse_closed_inputs
 from engine.core.states import StepStatus
 from engine.core.tool_calls import arguments_of, calls_in, reply_to
 from engine.core.tree import Slot, Tree
@@ -65,6 +66,8 @@ def read(tree: Tree, slot: Slot) -> Reading | None:
     text = _mapped(tree, slot)
     if node.kind is not Kind.TOOL:
         text = checked_input(node, load(text))
+    elif node.review and node.use and node.use.closed_inputs:  # Before a person is asked to approve it.
+        refuse_closed_inputs(node.use.closed_inputs, load(text), "input")
     others = _read_beside(slot) if node.each or node.review or node.calls else []
     return Reading(text, digest([absent, others]) if absent or others else None)
 
@@ -97,6 +100,8 @@ def missing(slot: Slot) -> dict[str, str]:
 def checked_input(node: NodePlan, value: Any) -> str:
     """An input as text, once it is known to suit the node."""
     text = encode_object(value, "input")
+    if node.use:
+        refuse_closed_inputs(node.use.closed_inputs, value, "input")
     if node.kind in (Kind.MAP, Kind.CALLS):
         items = value.get("items") if node.kind is Kind.MAP else calls_in(value)
         if not isinstance(items, list):

@@ -21,10 +21,13 @@ RESERVED = ("input", "run", *_ITEM, *_RESULT)
 
 _NOT_FOR = {
     Kind.FLOW: (
-        ("config", "timeout", "retry", "cache", "rate_limit", "middleware"),
+        ("config", "allow_inputs", "timeout", "retry", "cache", "rate_limit", "middleware"),
         "the sub-flow's own nodes",
     ),
-    Kind.CALLS: (("cache", "rate_limit", "fallback", "output_schema"), "one of the tools under config.tools"),
+    Kind.CALLS: (
+        ("allow_inputs", "cache", "rate_limit", "fallback", "output_schema"),
+        "one of the tools under config.tools",
+    ),
 }
 
 
@@ -142,7 +145,18 @@ class NodeCompiler:
             input_schema=use.input_schema,
             output_schema=use.output_schema,
         )
-        return self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, words)
+        plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, words)
+        if policy.allow_inputs and self._uses.publishing:
+            self._check_allowed_inputs(plan, policy, path)
+        return plan
+
+    def _check_allowed_inputs(self, plan: NodePlan, policy: ToolPolicy, path: Path) -> None:
+        uses = filter(None, (plan.use, plan.fallback_use))
+        restricted = [name for use in uses for name in use.tool.restricted_inputs_for(use.config)]
+        for index, name in enumerate(policy.allow_inputs):
+            if name not in restricted:
+                message = unknown("restricted input", name, restricted)
+                self._faults.append(Fault((*path, "allow_inputs", index), message))
 
     def _calls(self) -> dict[str, NodePlan]:
         node, path = self._node, (*self._path, "config", "tools")

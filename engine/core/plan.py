@@ -38,6 +38,10 @@ class ToolUse:
     input_schema: Schema | None
     output_schema: Schema | None
     timeout: float | None
+    idempotent: bool = False
+    """See `ToolsNode.idempotent_for`."""
+    closed_inputs: frozenset[str] = frozenset()
+    """The tool's restricted input fields that the flow's author has not opened to data."""
     cache_ttl: float | None = None
     rate_limit: str | None = None
     layers: tuple[Layer, ...] = ()

@@ -36,12 +36,14 @@ def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None
         requeue_step(tree, slot, now + outcome.seconds).notes["memo"] = outcome.memo
         return
     if isinstance(outcome, NotBegun):
-        if not step.attempts and not step.notes.keys() & {"memo", "fallback"}:
+        if not step.attempts and not step.notes.keys() & {"memo", "fallback", "doubt"}:
             step.started_at = None
         requeue_step(tree, slot)
         return
     if isinstance(outcome, Interrupted):
         if not once:
+            if slot.use and slot.use.idempotent:
+                step.notes["doubt"] = True
             requeue_step(tree, slot)
             return
         outcome = _LOST
@@ -66,7 +68,8 @@ def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None
 
 def _record_failure(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
     step, once = slot.step, bool(slot.use and slot.use.effect is Effect.ONCE)
-    if failure.in_doubt and (once or failure.retryable or failure is _LOST):
+    idempotent = bool(slot.use and slot.use.idempotent)
+    if failure.in_doubt and (once or idempotent or failure.retryable or failure is _LOST):
         step.notes["doubt"] = True
     if "fallback" not in step.notes and (delay := _retry_delay(tree, slot, failure, once)) is not None:
         _keep_error(step, failure)

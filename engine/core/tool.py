@@ -28,6 +28,8 @@ class ToolsNode:
     """How many calls may be under way at once, over all workers."""
     required_credentials: Sequence[str] = ()
     """The names of the credentials that it reads. A worker that lacks one leaves its steps to another."""
+    restricted_inputs: Sequence[str] = ()
+    """Input fields that say where a call goes. A step refuses them unless the flow's author opened them."""
     dependencies: Sequence[str] = ()
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> Any:
@@ -51,6 +53,17 @@ class ToolsNode:
     def effect_for(self, config: JsonObject) -> str:
         """The effect under one node's config."""
         return self.effect
+
+    def idempotent_for(self, config: JsonObject) -> bool:
+        """Whether the call is `repeatable` only because the other side honours its idempotency key.
+
+        If such a call times out or its worker is lost, and no later attempt succeeds, a person is asked.
+        """
+        return False
+
+    def restricted_inputs_for(self, config: JsonObject) -> Sequence[str]:
+        """The restricted input fields under one node's config."""
+        return self.restricted_inputs
 
     def output_schema_for(self, config: JsonObject) -> JsonObject | None:
         """The output schema under one node's config. It must depend on nothing else."""

@@ -2,6 +2,7 @@
 
 from engine.core.errors import Fault, InvalidInput, ToolError, unknown
 from engine.core.plan import NodePlan
+from engine.core.restricted_inputs import refuse_closed_inputs
 from engine.core.schemas import Schema
 from engine.core.states import StepStatus
 from engine.core.steps import Step
@@ -86,6 +87,8 @@ def arguments_of(call: JsonObject, holder: NodePlan) -> str:
         if isinstance(call["arguments"], str):
             raise InvalidInput(Fault(("arguments",), "They are not a JSON object."))
         text = encode_object(call["arguments"], "arguments")
+        if node.use:
+            refuse_closed_inputs(node.use.closed_inputs, call["arguments"], "arguments")
         return dump(node.input_schema.coerce(load(text), "arguments")) if node.input_schema else text
     except InvalidInput as error:
         raise ToolError(str(error), retryable=False, kind="bad_call") from None

@@ -12,6 +12,7 @@ from engine.core.errors import Fault, InvalidInput, ToolError, unknown
 from engine.core.onion import Handler, Layer
 from engine.core.plan import ToolUse
 from engine.core.registry import Registry
+from engine.core.restricted_inputs import closed_inputs, how_to_open
 from engine.core.schemas import Schema
 from engine.core.states import Effect
 from engine.core.tool import ToolsNode
@@ -60,6 +61,10 @@ class UseResolver:
         output_schema = policy.output_schema
         if output_schema is None:
             output_schema = tool.output_schema_for(policy.config)
+        closed = closed_inputs(tool.restricted_inputs_for(policy.config), policy)
+        if self.publishing:
+            needed = closed.intersection((tool.input_schema or {}).get("required", ()))
+            self.faults.extend(Fault(path, how_to_open(name)) for name in sorted(needed))
         return ToolUse(
             tool=tool,
             flow=self.flow,
@@ -69,6 +74,8 @@ class UseResolver:
             input_schema=self.schema(tool.input_schema, (*path, "tool"), defaults=takes_defaults(tool)),
             output_schema=self.schema(output_schema, (*path, "output_schema")),
             timeout=policy.timeout,
+            idempotent=tool.idempotent_for(policy.config),
+            closed_inputs=closed,
             cache_ttl=policy.cache.ttl if policy.cache and effect is Effect.NONE else None,
             rate_limit=self._rate(policy.rate_limit, (*path, "rate_limit")),
             layers=(*self.flow_layers, *self.layers(policy.middleware, (*path, "middleware"))),

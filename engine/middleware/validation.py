@@ -4,6 +4,7 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.onion import Handler
 from engine.core.plan import ToolUse
+from engine.core.restricted_inputs import refuse_closed_inputs
 from engine.core.schemas import Schema
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, dump, encode_object, load
@@ -13,17 +14,20 @@ class Validation:
     """Coerces the input where nothing is lost. A violation is not retried, and names its place."""
 
     def __init__(self, use: ToolUse) -> None:
+        self._closed_inputs = use.closed_inputs
         self._input_schema = use.input_schema
         self._output_schema = use.output_schema
 
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
-        if self._input_schema is not None:
-            try:
+        try:
+            if self._closed_inputs:
+                refuse_closed_inputs(self._closed_inputs, input_data, "input")
+            if self._input_schema is not None:
                 input_data = _coerced(input_data, self._input_schema)
-            except InvalidInput as error:
-                raise _violation(error) from None
+        except InvalidInput as error:
+            raise _violation(error) from None
         output = await next_fn(node, input_data, context)
         try:
             check_output(output, self._output_schema)
