@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 from jinja2.exceptions import SecurityError
@@ -32,6 +33,15 @@ def paced(items: Iterable[Any]) -> Iterator[Any]:
     for item in items:
         check_clock()
         yield item
+
+
+def listed(items: Iterator[Any]) -> list[Any]:
+    """Reads the clock only now and then, as that costs more than most filters spend on an item."""
+    found: list[Any] = []
+    while some := list(islice(items, 32)):
+        check_clock()
+        found += some
+    return found
 
 
 def check_size(size: int) -> None:

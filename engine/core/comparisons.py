@@ -74,7 +74,8 @@ def check_order(values: list[Any]) -> None:
 
 def _ordered(holds: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
     left, right = plain(left), plain(right)
-    check_order([left, right])
+    if isinstance(left, str):
+        check_order([left, right])
     try:
         return holds(left, right)
     except TypeError:

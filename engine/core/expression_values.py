@@ -36,7 +36,7 @@ def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     if isinstance(value, str):
         return value
-    return str(value) if isinstance(value, Undefined) else dump(plain(value))
+    return str(value) if type(value) is int or isinstance(value, Undefined) else dump(plain(value))
 
 
 def described(value: Any) -> str:

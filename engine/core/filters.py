@@ -1,7 +1,7 @@
 """Jinja's filters and tests, changed wherever they would give a plausible wrong answer for JSON data."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import signature
 from typing import Any
@@ -29,7 +29,8 @@ _JINJA: dict[str, Any] = DEFAULT_FILTERS
 
 
 def filters() -> dict[str, Function]:
-    table = _JINJA | {
+    table: dict[str, Function] = {
+        **_JINJA,
         "float": arithmetic.to_float,
         "format": format_filter,
         "int": arithmetic.to_int,
@@ -63,7 +64,8 @@ def filters() -> dict[str, Function]:
 
 def tests() -> dict[str, Function]:
     jinja: dict[str, Any] = DEFAULT_TESTS
-    table = jinja | {
+    table: dict[str, Function] = {
+        **jinja,
         "divisibleby": lambda value, num: arithmetic.calculate("%", value, num) == 0,
         "even": lambda value: arithmetic.calculate("%", value, 2) == 0,
         "odd": lambda value: arithmetic.calculate("%", value, 2) == 1,
@@ -93,10 +95,11 @@ def _strict(function: Function) -> Function:
 
     @wraps(function)
     def strict(*args: Any, **kwargs: Any) -> Any:
-        for each in (*args, *kwargs.values()):
-            present(each)
+        for each in (*args, *kwargs.values()) if kwargs else args:
+            if isinstance(each, Undefined):
+                present(each)
         result = function(*args, **kwargs)
-        return list(bounds.paced(result)) if isinstance(result, Iterator) else result
+        return bounds.listed(result) if hasattr(type(result), "__next__") else result
 
     return strict
 

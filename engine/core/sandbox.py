@@ -28,7 +28,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         )
         self.builtins = {"range": self.globals["range"], "null": None}
         self.globals.clear()
-        self.tests = filters.tests()
+        self.tests.update(filters.tests())
         # Jinja has no hook for loops, comparisons or conditions, so they are rewritten to call these.
         self.filters = filters.filters() | {
             "_paced": pass_context(lambda context, items: bounds.paced(items)),  # Never folded.
