@@ -20,6 +20,7 @@ STEPS, ROUNDS = 2000, 25
 
 class Nothing(ToolsNode):
     name = "nothing"
+    effect = "none"
 
     async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> dict[str, Any]:
         return input_data

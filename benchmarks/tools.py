@@ -10,6 +10,7 @@ DEPTH = {"type": "object", "properties": {"depth": {"type": "integer"}}, "requir
 
 class Hop(ToolsNode):
     name = "hop"
+    effect = "none"
     input_schema = output_schema = DEPTH
 
     async def execute(self, input_data, context):

@@ -1,6 +1,8 @@
 """Runs a graph of tools in memory, on the scheduler that durable runs use."""
 
 import asyncio
+import math
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,19 +15,20 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import Fault, HumanInterventionRequired, InvalidInput, ToolError, unknown
 from engine.core.expressions import Expression
 from engine.core.onion import Layer
-from engine.core.outcomes import Call
+from engine.core.outcomes import Call, NotBegun, Outcome
 from engine.core.plan import Kind, NodePlan, Plan, ToolUse
 from engine.core.registry import check_tool
 from engine.core.safeguards import UNCONFIRMED
 from engine.core.scheduler import Scheduler
 from engine.core.schemas import Schema
-from engine.core.states import ENDED, Action, Effect, RunStatus
+from engine.core.states import ENDED, Action, RunStatus
 from engine.core.steps import RunState
-from engine.core.tool import ToolsNode
+from engine.core.tool import ToolsNode, effect_of
 from engine.core.tree import Slot, Tree
 from engine.core.uses import takes_defaults
 from engine.core.values import JsonObject, encode_object, load, load_optional
 from engine.middleware.local import build_local_handler
+from engine.middleware.permits import StartPermit, start_permit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +126,7 @@ class Orchestrator:
             flow="",
             node=name,
             config={},
-            effect=Effect(tool.effect_for({})),
+            effect=effect_of(tool, {}),
             input_schema=takes,
             output_schema=gives,
             timeout=None,
@@ -148,12 +151,15 @@ def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[st
 async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
     scheduler = Scheduler(tree)
     tasks: dict[asyncio.Future[Any], Call | Slot] = {}
+    permits: list[StartPermit] = []
     try:
         while True:
             for call in scheduler.advance(time.time()):
-                tasks[
-                    asyncio.ensure_future(attempt(call, build_local_handler(call.use), context_for(call)))
-                ] = call
+                permits.append(StartPermit(call, math.inf, lambda _: None, threading.Event()))
+                tasks[asyncio.ensure_future(_attempt(permits[-1]))] = call
+            if tree.run.status in ENDED:  # Only the `once` calls that have really begun are let finish.
+                for permit in filter(StartPermit.withdraw, permits):
+                    scheduler.record(permit.call, NotBegun(), time.time())
             waiting = [slot for slot in tree.changed.values() if slot.step.question]
             if reviewer:
                 tasks |= {asyncio.ensure_future(reviewer(_question(slot))): slot for slot in waiting}
@@ -180,6 +186,11 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _attempt(permit: StartPermit) -> Outcome:
+    start_permit.set(permit)
+    return await attempt(permit.call, build_local_handler(permit.call.use), context_for(permit.call))
 
 
 def _question(slot: Slot) -> Question:

@@ -39,6 +39,7 @@ class FunctionTool(ToolsNode):
         self.name = function.__name__
         self.description = inspect.getdoc(function) or ""
         self.input_schema = self._arguments.model_json_schema()
+        self.has_own_defaults = "input_schema" not in attributes  # Python applies the parameters' defaults.
         self.output_schema = self._result.json_schema(mode="serialization") or None
         for key, value in attributes.items():
             if not hasattr(ToolsNode, key):

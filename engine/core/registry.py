@@ -37,7 +37,7 @@ class Registry:
 def check_tool(tool: ToolsNode) -> None:
     if not tool.name:
         raise ToolsNodeError(f"The tool {type(tool).__name__} has no name.")
-    if tool.effect not in tuple(Effect):
+    if tool.effect not in (None, *Effect):
         raise ToolsNodeError(
             f"The tool '{tool.name}' has the effect '{tool.effect}'. Use none, repeatable or once."
         )

@@ -15,6 +15,7 @@ from engine.core.policies import fail_for_good, give_up, offer_output, record_ou
 from engine.core.staleness import recheck_step
 from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus
 from engine.core.tree import Slot, Tree
+from engine.core.uses import Unavailable
 from engine.core.values import dump, load
 from engine.core.workload import Workload
 
@@ -38,7 +39,7 @@ class Scheduler:
         self._workload = Workload()
         self._started = False
 
-    def adopt(self, call: Call, *, made: bool = True) -> bool:
+    def adopt(self, call: Call) -> bool:
         """Takes over a call from an earlier scheduler of this run, if it is still wanted."""
         slot = self.tree.slots.get(call.step)
         if slot is None or slot.step.status not in (StepStatus.PENDING, StepStatus.RUNNING):
@@ -51,10 +52,9 @@ class Scheduler:
         )
         if not same or (not slot.parent.is_open and "once" not in step.notes):
             return False
-        if not made:
-            step.notes.pop("once", None)
-            return False
-        step.status, step.started_at = StepStatus.RUNNING, step.started_at or call.started_at
+        step.status = StepStatus.RUNNING
+        if not _needs_mark(slot):
+            step.started_at = step.started_at or call.started_at
         if (correction := step.notes.pop("correction", None)) and correction["input"] == call.input:
             step.notes["mapped"] = correction["original"]
         step.input = call.input
@@ -73,10 +73,34 @@ class Scheduler:
         """Takes note that a waiting step was answered on this very tree."""
         self._todo.append(slot)
 
+    def may_begin(self, call: Call) -> bool:
+        """Whether a call that is still waiting should be made: its run goes on, and what it read stands."""
+        if self.flying.get(call.step) is not call:
+            return False
+        slot = self.tree.slots[call.step]
+        return slot.parent.is_open and slot.reached
+
+    def mark_begun(self, call: Call, now: float) -> None:
+        """Notes the start of a call that must not be repeated unasked. Store it before the call is made."""
+        slot = self.tree.slots.get(call.step)
+        if slot is None or self.flying.get(call.step) is not call:
+            return
+        if _needs_mark(slot) and "once" not in slot.step.notes:
+            step = self.tree.touch(slot)
+            step.notes["once"], step.started_at = True, step.started_at or now
+
     def advance(
-        self, now: float, *, calling: bool = True, may_call: Callable[[ToolUse], bool] | None = None
+        self,
+        now: float,
+        *,
+        calling: bool = True,
+        may_call: Callable[[ToolUse], bool] | None = None,
+        marking: bool = True,
     ) -> list[Call]:
-        """Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses."""
+        """Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses.
+
+        Without `marking`, the caller must `mark_begun` each call itself, when it is about to begin.
+        """
         if not self._started:
             self._start(now)
         while self._timers and self._timers[0][0] <= now:
@@ -101,6 +125,9 @@ class Scheduler:
                     self._ready.append(slot)
                 else:
                     calls.append(self._call(slot, now))
+        if marking:
+            for call in calls:
+                self.mark_begun(call, now)
         run = self.tree.run
         if run.status not in ENDED:
             run.status = RunStatus.RUNNING if self._workload else RunStatus.WAITING
@@ -126,7 +153,11 @@ class Scheduler:
     def _start(self, now: float) -> None:
         self._started = True
         for slot in self.tree.slots.values():
-            if slot.step.status is StepStatus.RUNNING and slot.use and slot.step.name not in self.flying:
+            if slot.step.name in self.flying:
+                continue
+            if _was_cut_short_unmarked(slot):
+                slot.step.status, slot.step.notes["once"] = StepStatus.RUNNING, True
+            if slot.step.status is StepStatus.RUNNING and slot.use:
                 self._settle(slot, Interrupted(), now)
         if self.tree.run.status not in ENDED:
             self._enter(self.tree.root, now)
@@ -276,10 +307,9 @@ class Scheduler:
     def _call(self, slot: Slot, now: float) -> Call:
         tree, step, use = self.tree, slot.step, slot.use
         assert use is not None and step.input is not None
-        step.status, step.wake_at, step.started_at = StepStatus.RUNNING, None, step.started_at or now
-        # The only starts that must be stored before the call is made, and that a cancel lets finish.
-        if use.effect is Effect.ONCE or "doubt" in step.notes:
-            tree.touch(slot).notes["once"] = True
+        step.status, step.wake_at = StepStatus.RUNNING, None
+        if not _needs_mark(slot):
+            step.started_at = step.started_at or now
         run, notes = tree.run, step.notes
         call = self.flying[step.name] = Call(
             run.id,
@@ -302,3 +332,21 @@ class Scheduler:
 
 def _is_once(slot: Slot) -> bool:
     return slot.use is not None and slot.use.effect is Effect.ONCE
+
+
+def _needs_mark(slot: Slot) -> bool:
+    """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
+    return _is_once(slot) or "doubt" in slot.step.notes
+
+
+def _was_cut_short_unmarked(slot: Slot) -> bool:
+    """Whether a first call began and has no result, from a time when its tool did not count as `once`."""
+    step = slot.step
+    return (
+        step.started_at is not None
+        and step.status in (StepStatus.PENDING, StepStatus.RUNNING)
+        and not step.attempts
+        and not step.notes.keys() & {"memo", "fallback"}
+        and _is_once(slot)
+        and not (slot.use and isinstance(slot.use.tool, Unavailable))
+    )

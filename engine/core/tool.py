@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.core.context import ExecutionContext
+from engine.core.states import Effect
 from engine.core.values import JsonObject
 
 
@@ -18,8 +19,8 @@ class ToolsNode:
     output_schema: JsonObject | None = None
     config_schema: JsonObject | None = None
     """Checked against a node's `config` when its flow is published."""
-    effect: str = "repeatable"
-    """`none`, `repeatable` or `once`."""
+    effect: str | None = None
+    """`none`, `repeatable` or `once`. Left out: `once`, or `repeatable` on a node with `retry` attempts."""
     permission: str | None = None
     """A Django permission, as `app_label.codename`, that the user who started the run must have."""
     quota: str | None = None
@@ -50,7 +51,7 @@ class ToolsNode:
         The runner waits for it, so it must be quick.
         """
 
-    def effect_for(self, config: JsonObject) -> str:
+    def effect_for(self, config: JsonObject) -> str | None:
         """The effect under one node's config."""
         return self.effect
 
@@ -76,3 +77,11 @@ class ToolsNode:
     def choices_for(self, config: JsonObject) -> dict[str, list[Any]]:
         """Values to offer a reviewer, by output field, where the schema cannot list them. It may block."""
         return {}
+
+
+def effect_of(tool: ToolsNode, config: JsonObject, *, attempts: int = 1) -> Effect:
+    """The effect that a node's calls are taken to have.
+
+    A tool that declares none may be a payment. A node with several attempts says that it may be repeated.
+    """
+    return Effect(tool.effect_for(config) or (Effect.REPEATABLE if attempts > 1 else Effect.ONCE))

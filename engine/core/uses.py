@@ -15,7 +15,7 @@ from engine.core.registry import Registry
 from engine.core.restricted_inputs import closed_inputs, how_to_open
 from engine.core.schemas import Schema
 from engine.core.states import Effect
-from engine.core.tool import ToolsNode
+from engine.core.tool import ToolsNode, effect_of
 from engine.core.values import JsonObject, Path
 
 
@@ -54,9 +54,10 @@ class UseResolver:
 
     def use(self, node: str, policy: ToolPolicy, path: Path) -> ToolUse:
         tool = self._tool(policy.tool or "", policy.config, path)
-        effect = Effect(tool.effect_for(policy.config))
+        effect = effect_of(tool, policy.config, attempts=policy.retry.attempts if policy.retry else 1)
         if policy.cache and effect is not Effect.NONE and not isinstance(tool, Unavailable):
-            message = f"Only a tool whose effect is none can be cached; that of '{tool.name}' is {effect}."
+            declared = tool.effect_for(policy.config) or "not declared"
+            message = f"Only a tool whose effect is none can be cached; that of '{tool.name}' is {declared}."
             tool = self._unavailable(tool.name, Fault((*path, "cache"), message))
         output_schema = policy.output_schema
         if output_schema is None:

@@ -8,8 +8,11 @@ from engine.core.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.middleware.permits import StartPermit, start_permit
 from engine.middleware.threads import in_uncounted_thread, tool_threads
 from engine.middleware.timeout import clock_stopped
+
+_NOT_CALLED = object()
 
 
 class Call:
@@ -21,11 +24,14 @@ class Call:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext
     ) -> JsonObject:
+        permit = start_permit.get()
         try:
             if node is self._async_tool or inspect.iscoroutinefunction(node.execute):
+                while permit and not permit.begin():
+                    await _renew(permit, context)
                 output = await node.execute(input_data, context)
             else:
-                output = await _call_in_thread(node, input_data, context)
+                output = await _call_in_thread(node, input_data, context, permit)
         except SystemExit as error:
             raise ToolError(f"The tool '{node.name}' tried to exit, with {error.code!r}.") from error
         except asyncio.CancelledError as error:
@@ -35,7 +41,17 @@ class Call:
         return cast(JsonObject, output)
 
 
-async def _call_in_thread(node: ToolsNode, input_data: JsonObject, context: ExecutionContext) -> Any:
+async def _renew(permit: StartPermit, context: ExecutionContext) -> None:
+    with clock_stopped(context):
+        await permit.renew()
+
+
+async def _call_in_thread(
+    node: ToolsNode, input_data: JsonObject, context: ExecutionContext, permit: StartPermit | None
+) -> Any:
+    def call_if_permitted() -> Any:
+        return _NOT_CALLED if permit and not permit.begin() else node.execute(input_data, context)
+
     threads = tool_threads.get()
     if threads.locked():
         with clock_stopped(context):
@@ -43,7 +59,11 @@ async def _call_in_thread(node: ToolsNode, input_data: JsonObject, context: Exec
     else:
         await threads.acquire()
     try:
-        result = await in_uncounted_thread(node.execute, input_data, context)
+        result: Any = _NOT_CALLED
+        while result is _NOT_CALLED:
+            if permit and not permit.usable:
+                await _renew(permit, context)
+            result = await in_uncounted_thread(call_if_permitted)
     except KeyboardInterrupt as error:  # Signals go to the main thread, so the tool raised this itself.
         raise ToolError(f"The tool '{node.name}' raised KeyboardInterrupt.") from error
     finally:

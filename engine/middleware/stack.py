@@ -28,6 +28,25 @@ def build_handler(use: ToolUse) -> Handler:
     return compose(list(_layers(use)), Call(use.tool))
 
 
+def may_wait(use: ToolUse) -> bool:
+    """Whether one of its layers can hold a call up. Any layer of a user's can."""
+    tool = use.tool
+    return bool(
+        tool.permission
+        or tool.quota
+        or any(settings.TOOLSNODE_MIDDLEWARE)
+        or use.layers
+        or use.cache_ttl
+        or _cap(use) is not None
+        or use.rate_limit
+    )
+
+
+def _cap(use: ToolUse) -> int | None:
+    cap: int | None = settings.TOOLSNODE_TOOL_CONCURRENCY.get(use.tool.name, use.tool.max_concurrency)
+    return cap
+
+
 def _layers(use: ToolUse) -> Iterator[Layer]:
     tool = use.tool
     yield log_attempt
@@ -45,7 +64,7 @@ def _layers(use: ToolUse) -> Iterator[Layer]:
     if use.cache_ttl:
         yield Cache(use, use.cache_ttl)
     # The slot comes first: steps that took their turns and then waited for slots would start in a bunch.
-    if (cap := settings.TOOLSNODE_TOOL_CONCURRENCY.get(tool.name, tool.max_concurrency)) is not None:
+    if (cap := _cap(use)) is not None:
         yield ConcurrencyCap(tool.name, cap)
     if use.rate_limit:
         yield RateLimit(use, use.rate_limit)

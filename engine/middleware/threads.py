@@ -24,12 +24,12 @@ _IDLE_SECONDS = 30
 _THREADS_WITHOUT_SETTINGS = 128
 
 
-def _most_threads() -> int:
+def most_threads() -> int:
     configured = getattr(settings, "TOOLSNODE_WORKER_THREADS", None) if settings.configured else None
     return configured or _THREADS_WITHOUT_SETTINGS
 
 
-tool_threads = PerLoop(lambda: asyncio.Semaphore(_most_threads()))
+tool_threads = PerLoop(lambda: asyncio.Semaphore(most_threads()))
 
 watched_calls: ContextVar[list[threading.Event] | None] = ContextVar("watched_calls", default=None)
 """While this holds a list, each call adds an event that is set once its thread has really finished."""

@@ -6,6 +6,7 @@ renewing its leases.
 
 import heapq
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -20,7 +21,9 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 
 from engine import doorbell
 from engine.core.outcomes import Interrupted
+from engine.core.plan import ToolUse
 from engine.core.states import Effect
+from engine.middleware.permits import PERMIT_SECONDS, StartPermit
 from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.holds import Hold
 from engine.runner.intake import Intake
@@ -75,7 +78,7 @@ def execute_batch(shift: Shift | None = None) -> None:
 
 class _Batch:
     def __init__(self, shift: Shift) -> None:
-        self.events: SimpleQueue[Results | str] = SimpleQueue()
+        self.events: SimpleQueue[Results | StartPermit | str] = SimpleQueue()
         self._shift, self._executor = shift, shift.executor
         self._quarantine = Quarantine(self.events.put)
         self._intake = Intake()
@@ -127,6 +130,10 @@ class _Batch:
             while True:
                 if isinstance(event, list):
                     self._take_results(event)
+                elif isinstance(event, StartPermit):
+                    if hold := self._holds.get(event.call.run_id):
+                        hold.asking.append(event)
+                        self._touch(hold.record.id)
                 elif event in self._holds:
                     self._outdated.add(event)
                 else:
@@ -163,6 +170,10 @@ class _Batch:
 
     def _wind_down(self, now: float) -> None:
         self._stop_by = self._stop_by or now + settings.TOOLSNODE_GRACE_SECONDS
+        for hold in self._holds.values():
+            for execution in list(hold.executions.values()):
+                if hold.withdraw(execution, now):
+                    self._touch(hold.record.id)
         if now >= self._stop_by:
             cut_short = [execution for hold in self._holds.values() for execution in hold.executions.values()]
             self._cancel(cut_short)
@@ -210,15 +221,23 @@ class _Batch:
     def _advance(self) -> None:
         now, calling = time.time(), not self._shift.stopping.is_set()
         moved = {run_id: self._moved.pop(run_id) for run_id in list(islice(self._moved, _RUNS_A_COMMIT))}
-        commits, unchanged = [], []
+        commits, unchanged, ahead = [], [], 0
+
+        def begins_at_once(use: ToolUse, place: int) -> bool:
+            return self._executor.begins_at_once(use, ahead + place)
+
         for hold in moved.values():
             try:
-                commit = hold.advance(now, calling=calling)
+                commit = hold.advance(now, calling=calling, begins_at_once=begins_at_once)
             except Exception as error:
                 self._fail(hold.record, error)
             else:
                 commits.append(commit) if commit else unchanged.append(hold)
-        self._launch(unchanged)
+                ahead += len(hold.calls)
+        # Calls that are being stored as begun were promised free threads, so no others may start first.
+        if not any(moved[commit.record.id].marked for commit in commits):
+            self._launch(unchanged, now + PERMIT_SECONDS)
+            unchanged = []
         written = self._commit(commits) if commits else set()
         going_on = []
         for commit in commits:
@@ -231,7 +250,20 @@ class _Batch:
                     self._intake.look_by(commit.due_at)
             else:
                 going_on.append(moved[run_id])
-        self._launch(going_on)
+        going_on += unchanged
+        if time.time() > now + PERMIT_SECONDS / 2:  # The permits would be old when they were given.
+            now = time.time()
+            going_on = self._still_as_stored(going_on)
+        self._launch(going_on, now + PERMIT_SECONDS)
+
+    def _still_as_stored(self, holds: list[Hold]) -> list[Hold]:
+        """Leaves out, to be read again, each run with calls to permit that someone else has written."""
+        if permitting := {hold.record.id: hold for hold in holds if hold.marked}:
+            revisions = check_leases(permitting, self._intake.token, renew_until=None)
+            self._outdated.update(
+                key for key, hold in permitting.items() if revisions.get(key) != hold.record.revision
+            )
+        return [hold for hold in holds if hold.record.id not in self._outdated]
 
     def _commit(self, commits: list[Commit]) -> set[str]:
         try:
@@ -245,8 +277,8 @@ class _Batch:
             self._fail(commits[0].record, error)
             return set()
 
-    def _launch(self, holds: list[Hold]) -> None:
-        executions = []
+    def _launch(self, holds: list[Hold], permitted_until: float) -> None:
+        executions, ask, stopping = [], self.events.put, self._shift.stopping
         for hold in holds:
             self._cancel(hold.unwanted())
             suspect = hold.record.crashes >= _SUSPECT_AFTER_CRASHES
@@ -256,9 +288,17 @@ class _Batch:
                 if suspect and call.use.effect is not Effect.ONCE:
                     self._quarantine.start(execution, hold.record)
                     self._launched.append((call.started_at, [execution]))
-                else:
-                    executions.append(execution)
-            hold.calls, hold.outcomes = [], []
+                    continue
+                good_until = None
+                if call.use.effect is Effect.NONE:
+                    good_until = math.inf
+                elif call in hold.marked:
+                    good_until = permitted_until
+                execution.permit = StartPermit(call, good_until, ask, stopping)
+                executions.append(execution)
+            for permit in hold.asking:
+                permit.grant(permitted_until)
+            hold.calls, hold.outcomes, hold.asking = [], [], []
             if wake_at := hold.scheduler.wake_at:
                 heapq.heappush(self._timers, (wake_at, hold.record.id))
         if executions:
@@ -271,6 +311,7 @@ class _Batch:
 
     def _cancel(self, executions: list[Execution]) -> None:
         for execution in executions:
+            execution.withdraw()
             self._executor.cancel(execution)
             self._quarantine.cancel(execution)
 
@@ -279,10 +320,10 @@ class _Batch:
             self._moved.pop(run_id, None)
             self._intake.freed(hold.record.flow_id)
             hold.scheduler.tree.dismantle()
-            if hold.executions:
-                self._cancel(
-                    [each for each in hold.executions.values() if each.call.use.effect is not Effect.ONCE]
-                )
+            for execution in hold.executions.values():
+                # A `once` call that has begun is let finish: half of one is worse than all of it.
+                if not execution.withdraw() and execution.call.use.effect is not Effect.ONCE:
+                    self._cancel([execution])
 
     @contextmanager
     def _alone(self, record: RunRecord) -> Iterator[None]:

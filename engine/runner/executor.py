@@ -1,13 +1,16 @@
 """Calls tools on one event loop, and keeps going when a tool blocks it or will not stop."""
 
+import inspect
 import logging
 import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from engine.core.outcomes import Failed, Interrupted, Outcome
+from engine.core.outcomes import Failed, Interrupted, NotBegun, Outcome
+from engine.core.plan import ToolUse
 from engine.core.states import Effect
-from engine.middleware.threads import tool_threads
+from engine.middleware.stack import may_wait
+from engine.middleware.threads import most_threads, tool_threads
 from engine.runner.lanes import Deliver, Execution, Lane
 
 WATCH_SECONDS = 0.1
@@ -67,6 +70,12 @@ class Executor:
         threads = tool_threads.of(self._main.loop)
         return len(self._main.unstarted) > _MOST_QUEUED or bool(threads and threads.locked())
 
+    def begins_at_once(self, use: ToolUse, ahead: int) -> bool:
+        """Whether nothing would hold a call up, were it started now along with so many others."""
+        if may_wait(use):
+            return False
+        return inspect.iscoroutinefunction(use.tool.execute) or len(self._main) + ahead < most_threads()
+
     def watch(self) -> None:
         """To be called every `WATCH_SECONDS` while calls are under way."""
         now = time.monotonic()
@@ -111,6 +120,9 @@ class Executor:
                 moved[deliver].append(execution)
         for deliver, executions in moved.items():
             self.start(executions, deliver)
+        for execution in list(lane.started):
+            if execution is not culprit and execution.permit and execution.permit.expired:
+                _end_unless_begun(lane, execution)
         if culprit and _overdue(culprit, now):
             _end(lane, culprit, _timed_out(culprit))
             lane.interrupt()
@@ -118,7 +130,7 @@ class Executor:
         elif now - blocked.since > _NEIGHBOURS_WAIT_SECONDS:
             for execution in list(lane.started):
                 patient = execution.call.use.effect is Effect.ONCE and not _overdue(execution, now)
-                if execution is not culprit and not patient:
+                if execution is not culprit and not _end_unless_begun(lane, execution) and not patient:
                     _end(lane, execution, Interrupted())
 
 
@@ -133,6 +145,13 @@ def _timed_out(execution: Execution) -> Failed:
         f"The call did not end within its timeout of {execution.call.use.timeout:g} s, and was abandoned."
     )
     return Failed("timeout", message, retryable=None, in_doubt=True)
+
+
+def _end_unless_begun(lane: Lane, execution: Execution) -> bool:
+    withdrawn = bool(execution.permit and execution.permit.withdraw())
+    if withdrawn:
+        _end(lane, execution, NotBegun())
+    return withdrawn
 
 
 def _end(lane: Lane, execution: Execution, outcome: Outcome) -> None:

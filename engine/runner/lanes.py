@@ -3,19 +3,17 @@
 import asyncio
 import ctypes
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 import uvloop
-from django.conf import settings
 
 from engine.core.attempt import attempt, context_for
 from engine.core.context import ExecutionContext
-from engine.core.outcomes import Call, Failed, Interrupted, Outcome
-from engine.core.states import Effect
+from engine.core.outcomes import Call, Failed, Outcome
+from engine.middleware.permits import StartPermit, start_permit
 from engine.middleware.stack import build_handler
 from engine.runner.offloading import DaemonThreads
 
@@ -27,9 +25,19 @@ class Execution:
     """A call on its way."""
 
     call: Call
+    permit: StartPermit | None = None
+    """None for a call in a child process, which counts as begun from the start."""
     context: ExecutionContext | None = None
     task: asyncio.Task[None] | None = None
     lane: "Lane | None" = None
+
+    def withdraw(self) -> bool:
+        """Ends the call if it has not begun, and says whether it did so. Nothing is then delivered for it."""
+        if not (self.permit and self.permit.withdraw()):
+            return False
+        if self.lane:
+            self.lane.drop(self)
+        return True
 
 
 Results = list[tuple[Execution, Outcome]]
@@ -109,12 +117,12 @@ class Lane:
         outcome: Outcome
         try:
             context = execution.context = context_for(call)
-            if call.use.effect is Effect.ONCE and _is_stale(call):
-                outcome = Interrupted()
-            else:
-                outcome = await attempt(call, _handler_for(call.use), context)
+            start_permit.set(execution.permit)
+            outcome = await attempt(call, _handler_for(call.use), context)
         except (Exception, asyncio.CancelledError) as error:
             outcome = Failed.by(error)
+        if execution.permit and not execution.permit.begun:
+            execution.permit.withdraw()  # A thread that has only been handed the call must not make it now.
         execution.task = execution.context = None  # The batch keeps the execution for a while yet.
         if self.started.pop(execution, None):
             if not self._results:
@@ -126,8 +134,3 @@ class Lane:
         results, self._results = self._results, {}
         for deliver, ended in results.items():
             deliver(ended)
-
-
-def _is_stale(call: Call) -> bool:
-    """After a freeze, a person may have been told that the outcome is unknown, and have had it retried."""
-    return bool(time.time() > call.started_at + settings.TOOLSNODE_LEASE_SECONDS)

@@ -119,7 +119,7 @@ def test_only_an_unused_flow_can_be_deleted(visit, run_of):
 def test_the_palette_lists_a_function_tool_without_calling_it(visit, monkeypatch):
     calls = []
 
-    @tool
+    @tool(effect="none")
     def ring_bell() -> dict:
         """Rings it once."""
         calls.append(1)

@@ -46,7 +46,7 @@ def orchestrator(*nodes, **options):
 
 
 def test_a_decorated_function_has_schemas_and_is_still_a_function():
-    assert (add.name, add.description, add.effect, add(1).total) == ("add", "Adds.", "repeatable", 2)
+    assert (add.name, add.description, add.effect, add(1).total) == ("add", "Adds.", None, 2)
     assert (add.input_schema["required"], add.output_schema["required"]) == (["a"], ["total"])
     assert list(double.input_schema["properties"]) == ["total"]
     with pytest.raises(TypeError, match="efect"):

@@ -49,15 +49,19 @@ def test_each_step_is_called_once_whichever_commits_seem_to_fail(
     assert len(failures) >= 3
 
 
-def test_a_once_call_is_not_begun_a_lease_after_its_start_was_stored(
-    transactional_db, api_as, probe, monkeypatch, settings
+def test_a_once_call_is_not_begun_by_a_worker_that_froze_and_lost_its_run(
+    transactional_db, api_as, probe, monkeypatch
 ):
     api, commit_runs = api_as("admin"), batch.commit_runs
-    settings.TOOLSNODE_LEASE_SECONDS = 0.2
+    monkeypatch.setattr(batch, "PERMIT_SECONDS", 0.1)
 
     def commit_and_freeze(commits):
+        monkeypatch.setattr(batch, "commit_runs", commit_runs)
         written = commit_runs(commits)
-        time.sleep(0.25)
+        Run.objects.update(due_at=1)
+        with closing(batch.Shift()) as another_worker:
+            execute_batch(another_worker)
+        time.sleep(0.1)
         return written
 
     monkeypatch.setattr(batch, "commit_runs", commit_and_freeze)

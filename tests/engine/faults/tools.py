@@ -1,4 +1,4 @@
-"""A tool that misbehaves as its input says: `how`, and for some ways `seconds`."""
+"""Tools that misbehave as their input says (`how`, for some ways `seconds`), or block at the gate `go`."""
 
 import asyncio
 import os
@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 
-from engine import ToolsNode
+from engine import ToolsNode, tool
 from tests.support.probe import Probe
 
 
@@ -66,3 +66,14 @@ class UnrulyInThread(Unruly):
     def execute(self, input_data, context):
         _record(context)
         return _misbehave(input_data)
+
+
+def _block(context):
+    _record(context)
+    while not Probe().is_open("go"):
+        time.sleep(0.02)
+    return {}
+
+
+blocking_once = tool(name="blocking_once", effect="once")(_block)
+undeclared = tool(name="undeclared")(_block)

@@ -89,7 +89,7 @@ async def test_a_bad_input_never_reaches_the_tool():
 
 
 async def test_a_timeout_is_an_unknown_outcome_but_a_tools_own_is_not():
-    @tool
+    @tool(effect="none")
     async def slow(context):
         assert context.deadline > time.monotonic() - 1
         await asyncio.Event().wait()
@@ -111,7 +111,7 @@ async def test_a_timeout_is_an_unknown_outcome_but_a_tools_own_is_not():
     ],
 )
 async def test_what_a_thread_raises_comes_out(raised, seen):
-    @tool
+    @tool(effect="none")
     def raising():
         raise raised
 

@@ -86,7 +86,7 @@ def test_one_dependent_that_does_not_list_it_makes_a_failure_fatal(site):
 
 
 def test_a_tool_is_told_why_each_dependency_is_missing(site, install):
-    install(tool(name="why")(lambda context: context.missing))
+    install(tool(name="why", effect="none")(lambda context: context.missing))
     run = site.run(
         """
         fine: {tool: echo}

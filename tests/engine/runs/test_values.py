@@ -23,7 +23,7 @@ def test_nul_and_its_spelling_are_both_kept(site):
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf"), "\ud800", {1}])
 def test_an_output_that_json_cannot_hold_fails_its_own_step_by_its_path(site, install, bad):
-    install(tool(name="odd")(lambda spoil: {"scores": [1, bad if spoil else 2]}))
+    install(tool(name="odd", effect="none")(lambda spoil: {"scores": [1, bad if spoil else 2]}))
     site.publish("a: {tool: odd}")
     spoiled, sound = (site.api.start("flow", {"spoil": spoil}) for spoil in (True, False))
     assert "output.scores[1]" in site.settle(spoiled)["error"]["message"]
@@ -32,7 +32,7 @@ def test_an_output_that_json_cannot_hold_fails_its_own_step_by_its_path(site, in
 
 def test_nan_as_confidence_is_never_accepted(site, install):
     @install
-    @tool
+    @tool(effect="none")
     def unsure(ask: bool):
         if ask:
             raise HumanInterventionRequired("?", {}, float("nan"))
@@ -53,7 +53,7 @@ def test_an_input_that_json_cannot_hold_is_refused(site, text):
 
 def test_any_error_can_be_stored(site, install):
     @install
-    @tool
+    @tool(effect="none")
     def rude():
         raise ValueError("\0\ud800" * 10**6)
 
