@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from engine.core.errors import Forbidden, NotFound
-from review.models import DEFAULT_QUEUE, Queue, Task
+from review.models import Queue, Task
 from review.queues import check_queue_name
 
 READ_TASKS = "review.view_task"
@@ -25,7 +25,7 @@ def decidable_queues(user: Any) -> Queues:
         return None
     if not user.has_perm(DECIDE_TASKS):
         return []
-    return [queue.name for queue in user.queues.all()] or [DEFAULT_QUEUE]
+    return [queue.name for queue in user.queues.all()]
 
 
 def readable_queues(user: Any) -> Queues:

@@ -10,7 +10,7 @@ from ninja import Query, Router
 from engine.api.answers import answer
 from engine.api.paging import Limit
 from engine.core.answers import Answer
-from engine.core.errors import Conflict
+from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.files.writing import download
 from review import access, assigning, bulk, claims, deciding, history, listing, undoing
 from review.filters import Filters
@@ -116,6 +116,8 @@ def export_decisions(
     """
     if format == "chat":
         return download(request, chat_rows(request.auth, flow=flow, node=node), "jsonl", (), name="chats")
+    if node:
+        raise InvalidInput(Fault(("node",), "Only the format `chat` is exported by node."))
     return download(
         request, history.export_rows(request.auth, flow=flow), format, history.COLUMNS, name="decisions"
     )

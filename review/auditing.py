@@ -1,15 +1,10 @@
 """What the review app writes to the audit log."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
-
-from django.contrib import admin
-from django.http import HttpRequest
 
 from engine import journal
 from engine.models import AuditEntry, Flow
-from review.models import Decision, DecisionState, Queue, Task
+from review.models import Decision, DecisionState, Task
 
 
 def record_decision(run: Any, task: Task, decision: Decision) -> None:
@@ -53,27 +48,3 @@ def record_deadlines(actions: dict[Task, Any]) -> None:
         )
         for task, action in actions.items()
     )
-
-
-class AuditsMembers(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Joining or leaving a queue changes what a reviewer may read and decide."""
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        with _watching(set(form.instance.members.all()) ^ set(form.cleaned_data["members"]), request.user):
-            super().save_related(request, form, formsets, change)
-
-    def delete_model(self, request: HttpRequest, obj: Queue) -> None:
-        with _watching(obj.members.all(), request.user):
-            super().delete_model(request, obj)
-
-
-@contextmanager
-def _watching(users: Iterable[Any], by: Any) -> Iterator[None]:
-    before = {user: _queues(user) for user in users}
-    yield
-    for user, queues in before.items():
-        journal.record("user.changed", by, user.get_username(), queues={"from": queues, "to": _queues(user)})
-
-
-def _queues(user: Any) -> list[str]:
-    return list(user.queues.values_list("name", flat=True))

@@ -10,7 +10,6 @@ from review import access
 from review.filters import Filters
 from review.inbox import read_inbox
 from review.listing import parse_cursor
-from review.models import Task
 from review.queues import ALL_QUEUES_TOPIC, queue_topic
 
 
@@ -54,7 +53,7 @@ class TaskConsumer(LiveConsumer):
         return [queue_topic(self._queue)]
 
     def render(self) -> Mapping[str, str]:
-        task = Task.objects.defer(*Task.BIG_FIELDS).get(id=self.kwargs["task_id"])
+        task = access.readable_task(self.user, self.kwargs["task_id"], brief=True)
         context = {"task": task, "user": self.user}
         return {f"state-{task.pk}": render_to_string("review/task/_state.html", context)}
 

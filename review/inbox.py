@@ -28,6 +28,7 @@ class Inbox:
     is_first_page: bool
     selectable: bool
     for_operator: bool
+    has_queues: bool
     answered: set[int]
     """The tasks on this page that have the user's answer, and wait for others'."""
 
@@ -61,6 +62,7 @@ def read_inbox(user: Any, *, queue: str = "", cursor: str = "", filters: Filters
         is_first_page=not cursor,
         selectable=user.has_perm(access.DECIDE_TASKS),
         for_operator=access.manages(user),
+        has_queues=queues != [],
         answered=set(mine.values_list("task", flat=True)),
     )
 

@@ -56,7 +56,7 @@ class Queue(models.Model):
         related_name="queues",
         blank=True,
         verbose_name=_("members"),
-        help_text=_("Reviewers who work this queue. One who is in no queue works “default”."),
+        help_text=_("Reviewers who work this queue. One who is in no queue gets no tasks."),
     )
     guidelines = models.TextField(
         _("guidelines"), blank=True, help_text=_("Plain text, shown beside every task of this queue.")

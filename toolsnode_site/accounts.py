@@ -1,11 +1,14 @@
 from collections.abc import Iterable
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F
 
 from engine.core.errors import Fault, InvalidInput, printable
 from review.queues import join_queues
-from toolsnode_site.auditing import record_user
+from toolsnode_site import tokens
+from toolsnode_site.auditing import record_password, record_user
 from toolsnode_site.models import User
 
 
@@ -22,3 +25,17 @@ def add_user(name: str, role: str, password: str | None, queues: Iterable[str] =
     join_queues(user, queues)
     record_user("user.added", user)
     return user
+
+
+def set_password(user: User, password: str | None, *, by: Any) -> None:
+    """Writes only the password, so that it cannot undo a deactivation made since the user was read."""
+    user.set_password(password)
+    with transaction.atomic():
+        user.save(update_fields=["password"])
+        record_password(user, by)
+
+
+def end_sessions_and_tokens(user: User, *, by: Any) -> None:
+    """For good: they stay ended if the user is made active again."""
+    User.objects.filter(pk=user.pk).update(session_epoch=F("session_epoch") + 1)
+    tokens.revoke(user.tokens.all(), by=by)

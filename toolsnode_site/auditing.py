@@ -14,6 +14,12 @@ def record_user(event: str, user: Any, by: Any = None) -> None:
     journal.record(event, by, user.get_username(), **access)
 
 
+def record_password(user: Any, by: Any) -> None:
+    journal.record(
+        "password.changed", by, user.get_username(), removed=not user.has_usable_password() or None
+    )
+
+
 def _access(user: Any) -> dict[str, Any]:
     return {
         "name": user.get_username(),
@@ -51,3 +57,30 @@ class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
     def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
         for user in queryset:
             self.delete_model(request, user)
+
+
+class AuditsGroups(admin.ModelAdmin):  # type: ignore[type-arg]
+    """A group's permissions are those of all its members."""
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        before = _permissions(form.instance)
+        super().save_related(request, form, formsets, change)
+        _record_group(form.instance, request.user, before, _permissions(form.instance))
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        _record_group(obj, request.user, _permissions(obj), [])
+        super().delete_model(request, obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for group in queryset:
+            self.delete_model(request, group)
+
+
+def _permissions(group: Any) -> list[str]:
+    return sorted(group.permissions.values_list("codename", flat=True))
+
+
+def _record_group(group: Any, by: Any, before: list[str], now: list[str]) -> None:
+    if before != now:
+        journal.record("group.changed", by, group.name, permissions={"from": before, "to": now})

@@ -1,5 +1,6 @@
 """Users, their API tokens, and failed sign-ins."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from django.contrib.auth import models as auth
@@ -32,6 +33,8 @@ class User(auth.AbstractUser):
     """Django's staff and superuser flags follow from the role, so that they can never disagree with it."""
 
     role = models.CharField(_("role"), max_length=16, choices=Role.choices, default=Role.VIEWER)
+    session_epoch = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    """Raising it ends every session that the user has."""
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -42,6 +45,15 @@ class User(auth.AbstractUser):
     @property
     def is_staff(self) -> bool:  # type: ignore[override]
         return self.role == Role.ADMIN
+
+    def get_session_auth_hash(self) -> str:
+        return self._in_epoch(super().get_session_auth_hash())
+
+    def get_session_auth_fallback_hash(self) -> Iterator[str]:
+        return map(self._in_epoch, super().get_session_auth_fallback_hash())
+
+    def _in_epoch(self, session_hash: str) -> str:
+        return f"{session_hash}:{self.session_epoch}" if self.session_epoch else session_hash
 
 
 class Token(models.Model):
@@ -56,6 +68,8 @@ class Token(models.Model):
         _("expires"), null=True, blank=True, help_text=_("Leave it empty for a token that does not expire.")
     )
     revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+    form_key = models.UUIDField(null=True, unique=True, editable=False)
+    """Names the admin form that made it, so that the same form sent again makes no second token."""
 
     class Meta:
         verbose_name = _("API token")

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from toolsnode_site import throttle
+from toolsnode_site.accounts import set_password
 
 
 class _ThrottledForm(AuthenticationForm):
@@ -56,6 +57,11 @@ class _PasswordForm(PasswordChangeForm):
         # Django's own is a list, which cannot stand in a hint's paragraph.
         self.fields["new_password1"].help_text = " ".join(password_validators_help_texts())
         self.fields["new_password2"].help_text = ""
+
+    def save(self, commit: bool = True) -> Any:
+        user: Any = self.user
+        set_password(user, self.cleaned_data["new_password1"], by=user)
+        return user
 
 
 class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg,unused-ignore]

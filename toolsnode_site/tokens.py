@@ -2,11 +2,13 @@
 
 import hashlib
 import secrets
+from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from engine import journal
 from toolsnode_site.models import Token, User
 
 # Every API request asks, and the ORM would take longer to write this than the database to answer it.
@@ -16,11 +18,13 @@ _HOLDER = """
     WHERE digest = %s AND is_active AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"""
 
 
-def issue(token: Token) -> str:
+@transaction.atomic
+def issue(token: Token, *, by: Any = None) -> str:
     """Saves a new token and returns its secret, which cannot be read again."""
     secret = f"tn_{secrets.token_urlsafe(32)}"
     token.prefix, token.digest = secret[:9], _digest(secret)
     token.save()
+    record("token.created", token, by, expires=token.expires_at and token.expires_at.isoformat())
     return secret
 
 
@@ -29,8 +33,19 @@ def matching(text: str) -> QuerySet[Token]:
     return Token.objects.filter(Q(digest=_digest(text)) | Q(prefix=text.removesuffix("…")))
 
 
-def revoke(tokens: QuerySet[Token]) -> int:
-    return tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+@transaction.atomic
+def revoke(tokens: QuerySet[Token], *, by: Any = None) -> int:
+    """Revokes and logs those that were not revoked before, and counts them."""
+    count = 0
+    for token in tokens.filter(revoked_at=None).select_related("user").order_by("pk"):
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            record("token.revoked", token, by)
+            count += 1
+    return count
+
+
+def record(event: str, token: Token, by: Any, **details: Any) -> None:
+    journal.record(event, by, token.user.get_username(), token=str(token), label=token.label, **details)
 
 
 def holder(secret: str) -> User | None:

@@ -25,6 +25,7 @@ urlpatterns = [
     path("password/", ChangePassword.as_view(), name="password"),
     path("language/", set_language, name="set_language"),
     path("admin/login/", SignIn.as_view()),  # In place of the admin's own, which has no throttle.
+    path("admin/password_change/", admin.site.admin_view(ChangePassword.as_view())),  # Its own logs nothing.
     path("admin/", admin.site.urls),
     path("", include("engine.urls")),
     path("", include("review.urls")),

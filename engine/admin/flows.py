@@ -15,13 +15,13 @@ from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from engine import access
+from engine import access, journal
 from engine.admin import flow_editor, flow_trials, flow_versions
 from engine.core.compiler import sub_flow_names
 from engine.drafts import Seen
 from engine.editing.view import describe, palette
 from engine.flows import as_yaml
-from engine.models import Flow, FlowDraft, FlowVersion
+from engine.models import Callback, Flow, FlowDraft, FlowVersion, InboundWebhook, Schedule
 from engine.views.guard import page
 
 _Base = admin.ModelAdmin[Flow] if TYPE_CHECKING else admin.ModelAdmin
@@ -70,8 +70,13 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
         return [*map(str, objs), [str(version) for version in versions]], {}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Flow) -> None:
-        Flow.objects.filter(pk=obj.pk).update(current=None)
-        obj.delete()
+        # Of two requests at once, the second waits for the row here, and then finds it gone.
+        if Flow.objects.filter(pk=obj.pk).update(current=None):
+            kinds = (Schedule, InboundWebhook, Callback)
+            triggers = [str(each) for kind in kinds for each in kind.objects.filter(flow=obj)]
+            facts = {"versions": obj.versions.count(), "triggers": triggers or None}
+            journal.record("flow.deleted", request.user, flow=obj.name, **facts)
+            obj.delete()
 
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, Callable[..., HttpResponse]] = {

@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from engine import journal, outbox
+from engine.admin.stale_forms import RefusesStaleForms
 from engine.forms.triggers import InboundWebhookForm, ScheduleForm
 from engine.models import Callback, Flow, InboundWebhook, Schedule
 from engine.outbox.forms import DestinationForm, signing_secret
@@ -20,7 +21,7 @@ from engine.triggers.schedules import next_time
 _SECRET = [signing_secret, "secret_credential", "replace_secret"]
 
 
-class _Audited(admin.ModelAdmin):  # type: ignore[type-arg]
+class _Audited(RefusesStaleForms):
     actions = None
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:

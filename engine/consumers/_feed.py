@@ -8,12 +8,16 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Se
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from channels.db import database_sync_to_async
+
 from engine import live
+from engine.consumers._sign_ins import SignIn, outdated
 from engine.core.errors import ToolsNodeError
 
 logger = logging.getLogger(__name__)
 
 Render = Callable[[], Awaitable[Mapping[str, str]]]
+_outdated = database_sync_to_async(outdated, thread_sensitive=False)
 
 
 class Pace(NamedTuple):
@@ -29,7 +33,9 @@ class Feed:
         self._pace = pace
         self.fragments: Mapping[str, str] = {}
         self.broken = False
-        self.listeners: set[asyncio.Event] = set()
+        self.listeners: dict[asyncio.Event, SignIn] = {}
+        self.outdated: set[SignIn] = set()
+        """The listeners who must not be sent these fragments."""
         self.joined = asyncio.Event()
         # A context of its own, since the feed outlives the socket that happened to start it.
         self.task = asyncio.create_task(self._run(topics, render), context=contextvars.Context())
@@ -41,7 +47,10 @@ class Feed:
                     self.joined.clear()
                     # Whoever joins during a rendering waits for the next: this one may predate their page.
                     listeners, started = list(self.listeners), time.monotonic()
-                    self.fragments = await render()
+                    fragments = await render()
+                    # Checked after the rendering, so that nothing newer than a deactivation is ever sent.
+                    self.outdated = await _outdated(set(self.listeners.values()))
+                    self.fragments = fragments
                     for listener in listeners:
                         listener.set()
                     # A costly page is rendered less often, so that it cannot take the whole process.
@@ -60,19 +69,19 @@ _feeds: dict[Hashable, Feed] = {}
 
 @contextmanager
 def subscribe(
-    key: Hashable, topics: Sequence[str], render: Render, pace: Pace
+    key: Hashable, topics: Sequence[str], render: Render, pace: Pace, sign_in: SignIn
 ) -> Iterator[tuple[Feed, asyncio.Event]]:
     """The key's feed, and an event that is set after each rendering that began after this call."""
     key = (asyncio.get_running_loop(), key)
     if key not in _feeds or _feeds[key].broken:
         _feeds[key] = Feed(topics, render, pace)
     feed, rendered = _feeds[key], asyncio.Event()
-    feed.listeners.add(rendered)
+    feed.listeners[rendered] = sign_in
     feed.joined.set()
     try:
         yield feed, rendered
     finally:
-        feed.listeners.remove(rendered)
+        del feed.listeners[rendered]
         if not feed.listeners:
             feed.task.cancel()
             if _feeds.get(key) is feed:

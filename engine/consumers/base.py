@@ -16,6 +16,7 @@ from django.http import HttpRequest, QueryDict
 from django.utils import translation
 
 from engine.consumers._feed import Pace, subscribe
+from engine.consumers._sign_ins import SignIn
 from engine.core.errors import ToolsNodeError
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,9 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     Subclasses write `audience`, `topics` and `render`, which may use the database and `self.user`,
     `self.kwargs` (from the route) and `self.query`. A socket gets every fragment when it connects, and
-    afterwards those that changed. It holds no database connection in between.
+    afterwards those that changed. It holds no database connection in between. Once its session has ended
+    or its user has changed, it is sent nothing more. `render` must itself check what the user's row does
+    not hold, such as their queues.
     """
 
     channel_layer_alias = None
@@ -72,7 +75,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             for task in getattr(self, "_tasks", []):
                 task.cancel()
 
-    def _admit(self) -> tuple[Hashable, str, tuple[str, ...]] | None:
+    def _admit(self) -> tuple[Hashable, str, tuple[str, ...], SignIn] | None:
         # The scope's session and user are as old as the socket, so both are read afresh.
         request = HttpRequest()
         request.COOKIES = self.scope["cookies"]
@@ -87,19 +90,25 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         # Other sockets may share this one's `render`, so a user whose rights changed must not reach it.
         probe = copy.copy(self) if hasattr(self, "user") else self
         probe.user = user
+        language = translation.get_language_from_request(request)
+        sign_in = SignIn.of(request.session.session_key or "", user)
         try:
-            return probe.audience(), translation.get_language_from_request(request), tuple(probe.topics())
+            return probe.audience(), language, tuple(probe.topics()), sign_in
         except ToolsNodeError:
             return None
 
-    async def _forward(self, audience: Hashable, language: str, topics: tuple[str, ...]) -> int:
+    async def _forward(
+        self, audience: Hashable, language: str, topics: tuple[str, ...], sign_in: SignIn
+    ) -> int:
         # Not on the thread that checks users, where a crowd of arrivals would hold up everyone's updates.
         render = database_sync_to_async(translation.override(language)(self.render), thread_sensitive=False)
         key = (self.scope["path"], self.scope["query_string"], audience, language, topics)
         sent: Mapping[str, str] = {}
-        with subscribe(key, topics, render, self.pace) as (feed, rendered):
+        with subscribe(key, topics, render, self.pace, sign_in) as (feed, rendered):
             while await rendered.wait() and not feed.broken:
                 rendered.clear()
+                if sign_in in feed.outdated:
+                    return RECONNECT if await database_sync_to_async(self._admit)() else DENIED
                 message = "".join(
                     f'<hx-partial hx-target="#{target}" hx-swap="innerMorph">{html}</hx-partial>'
                     for target, html in feed.fragments.items()

@@ -6,6 +6,7 @@ from engine import journal
 from engine.models import AuditEntry, Run
 from review.queues import ensure_queues
 from tests.review.flows import pausing_flow
+from tests.support.admin_forms import save_form
 from tests.support.waiting import until
 from toolsnode_site.accounts import add_user
 
@@ -13,7 +14,8 @@ LOG = "/admin/engine/auditentry/"
 
 
 def logged(*fields, **filters):
-    return list(AuditEntry.objects.filter(**filters).order_by("id").values_list(*fields))
+    entries = AuditEntry.objects.exclude(event="token.created")  # The tests' own clients make tokens.
+    return list(entries.filter(**filters).order_by("id").values_list(*fields))
 
 
 def test_a_runs_story_is_kept_after_the_run_is_gone(pause, api_as, work, sign_in):
@@ -76,15 +78,15 @@ def test_the_database_refuses_to_change_the_log(db):
     assert logged("actor") == [("",)]
 
 
-def test_role_changes_are_logged_from_the_admin_and_the_command_line(sign_in):
+def test_role_changes_are_logged_from_the_admin_and_the_command_line(sign_in, users):
     ensure_queues(["default"])
     user, client = add_user("second", "viewer", None), sign_in("admin")
     call_command("createsuperuser", username="root", email="", interactive=False, verbosity=0)
     page, form = f"/admin/toolsnode_site/user/{user.pk}", {"username": "second", "is_active": "on"}
     for _ in range(2):
-        assert client.post(f"{page}/change/", form | {"role": "reviewer"}).status_code == 302
-    queue = {"members": [user.pk], "undo_seconds": 0, "channels-TOTAL_FORMS": 0, "channels-INITIAL_FORMS": 0}
-    assert client.post("/admin/review/queue/default/change/", queue).status_code == 302
+        assert save_form(client, f"{page}/change/", form | {"role": "reviewer"}).status_code == 302
+    queue = {"members": [user.pk, users["reviewer"].pk]}
+    assert save_form(client, "/admin/review/queue/default/change/", queue).status_code == 302
     assert client.post(f"{page}/delete/", {"post": "yes"}).status_code == 302
     assert logged("event", "actor", "subject", "details") == [
         ("user.added", "", "second", {"role": "viewer"}),

@@ -8,6 +8,7 @@ from review.models import Decision, Task
 from review.notices.models import Channel, Mention
 from review.queues import ensure_queues
 from tests.review.flows import pausing_flow
+from tests.support.admin_forms import save_form
 
 
 def test_an_emails_links_only_open_the_task(channel, mailbox, pause, send, sign_in):
@@ -89,7 +90,7 @@ def test_channels_are_set_up_on_the_queues_page(transactional_db, sign_in, recei
     def save(**changes):
         fields = {"kind": "webhook", "address": receiver.url, "enabled": "on", "digest_seconds": 60} | changes
         form = {"undo_seconds": 0, "channels-TOTAL_FORMS": 1, "channels-INITIAL_FORMS": 0}
-        return client.post(page, form | {f"channels-0-{name}": value for name, value in fields.items()})
+        return save_form(client, page, form | {f"channels-0-{name}": value for name, value in fields.items()})
 
     assert "not an http or https address" in save(address="ftp://x.test").text
     assert "valid email address" in save(kind="email").text

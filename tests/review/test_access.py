@@ -1,6 +1,7 @@
 import pytest
 
 from review.models import Queue, Task
+from tests.support.admin_forms import save_form
 
 DECIDES = {"admin": 200, "operator": 200, "reviewer": 200, "viewer": 403, "outsider": 404, None: 401}
 BODIES = {"accept": {}, "edit": {"output": {"label": "spam"}}, "retry": {}, "reject": {}}
@@ -57,7 +58,7 @@ def test_an_admin_sets_a_queues_members_and_guidelines(pause, sign_in, users):
     form = {"members": [users["reviewer"].pk], "guidelines": "Ask <counsel> first.", "undo_seconds": 0}
     form |= {"channels-TOTAL_FORMS": 0, "channels-INITIAL_FORMS": 0}
     assert sign_in("operator").post("/admin/review/queue/legal/change/", form).url.startswith("/admin/login")
-    sign_in("admin").post("/admin/review/queue/legal/change/", form)
+    save_form(sign_in("admin"), "/admin/review/queue/legal/change/", form)
 
     assert "reviewer" in sign_in("admin").get("/admin/review/queue/").text
     assert sign_in("admin").post("/admin/review/queue/legal/delete/", {"post": "yes"}).status_code == 403

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.support.admin_forms import save_form
 from toolsnode_site import tokens
 from toolsnode_site.models import Token, User
 
@@ -22,21 +23,21 @@ def test_a_user_is_added_and_changed_with_role_and_queues(client):
     assert (user.role, [queue.name for queue in user.queues.all()]) == ("reviewer", ["elsewhere"])
     assert re.search(r'value="elsewhere"[^>]*checked', client.get(f"{USERS}{user.id}/change/").text)
 
-    client.post(f"{USERS}{user.id}/change/", {"username": "second", "role": "admin", "is_active": "on"})
+    save_form(client, f"{USERS}{user.id}/change/", {"role": "admin", "queues": []})
     user.refresh_from_db()
     assert user.is_staff
     assert not user.queues.exists()
 
 
-@pytest.mark.parametrize("change", [{"role": "viewer", "is_active": "on"}, {"role": "admin"}])
+@pytest.mark.parametrize("change", [{"role": "viewer"}, {"is_active": []}])
 def test_the_only_admin_cannot_lock_everyone_out(client, users, change):
     page = f"{USERS}{users['admin'].id}"
-    assert "only admin" in client.post(f"{page}/change/", {"username": "admin", **change}).text
+    assert "only admin" in save_form(client, f"{page}/change/", change).text
     assert client.post(f"{page}/delete/", {"post": "yes"}).status_code == 403
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(client, users):
-    response = client.post(f"{TOKENS}add/", {"user": users["viewer"].id, "label": "reports"})
+    response = save_form(client, f"{TOKENS}add/", {"user": users["viewer"].id, "label": "reports"})
     secret = re.search(r'id="token">(tn_[\w-]+)<', response.text)[1]
     assert "no-store" in response["Cache-Control"]
     assert tokens.holder(secret) == users["viewer"]

@@ -16,6 +16,7 @@ def create_users():
     if apps.is_installed("review"):
         from review.queues import join_queues
 
+        join_queues(users["reviewer"], ["default"])
         join_queues(users["outsider"], ["elsewhere"])
     return users
 

@@ -9,6 +9,7 @@ from ninja.security import HttpBearer
 from toolsnode_site import tokens
 from toolsnode_site.api import errors
 from toolsnode_site.api.bodies import BodyParser, BodyRenderer
+from toolsnode_site.api.parameters import refuse_unknown_parameters
 from toolsnode_site.models import User
 
 
@@ -36,6 +37,7 @@ api = NinjaAPI(
     docs=Swagger(settings={"validatorUrl": None}),
 )
 errors.install(api)
+api.add_decorator(refuse_unknown_parameters, mode="operation")
 api.add_router("", "engine.api.router")
 api.add_router("", "review.api.router")
 api.add_router("", "review.quality.api.router")

@@ -6,8 +6,10 @@ from itertools import count
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
+from django.db import transaction
 
 from toolsnode_site.accounts import add_user
+from toolsnode_site.auditing import record_password
 from toolsnode_site.demo import RECORD
 from toolsnode_site.models import User
 from toolsnode_site.roles import Role
@@ -30,8 +32,11 @@ def set_up_users() -> tuple[dict[Role, User], str]:
     hashed = make_password(password)
     users = {role: _own_user(role, earlier) for role in Role}
     for user in users.values():
-        user.password = hashed
-        user.save(update_fields=["password"])
+        had_one, user.password = user.has_usable_password(), hashed
+        with transaction.atomic():
+            user.save(update_fields=["password"])
+            if had_one:
+                record_password(user, None)
     record.write_text(json.dumps({"password_hash": hashed}))
     return users, password
 

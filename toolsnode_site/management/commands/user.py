@@ -7,6 +7,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
+from review.models import DEFAULT_QUEUE
 from toolsnode_site.accounts import add_user
 from toolsnode_site.roles import Role
 
@@ -19,13 +20,17 @@ class Command(BaseCommand):
         add = parser.add_subparsers(required=True, dest="action").add_parser("add", help="add a user")
         add.add_argument("name")
         add.add_argument("--role", required=True, choices=Role.values)
-        add.add_argument("--queue", action="append", default=[], help="a queue to join; may be repeated")
+        about = f"a queue to join; may be repeated. A reviewer who is given none joins {DEFAULT_QUEUE}"
+        add.add_argument("--queue", action="append", default=[], help=about)
         add.add_argument("--password-stdin", action="store_true", help="read the password's line from stdin")
 
     def handle(self, *args: Any, name: str, role: str, queue: list[str], **options: Any) -> None:
         password = _read_password() if options["password_stdin"] else _ask_password()
-        add_user(name, role, password, queue)
+        queues = queue or ([DEFAULT_QUEUE] if role == Role.REVIEWER else [])
+        add_user(name, role, password, queues)
         self.stderr.write(f"Added {name} as {role}.", str)
+        if role == Role.REVIEWER:
+            self.stderr.write(f"They get the tasks of these queues only: {', '.join(queues)}.", str)
         if password is None:
             self.stderr.write(f"No password is set. To sign in, run: toolsnode changepassword {name}", str)
             return

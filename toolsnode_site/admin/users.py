@@ -1,22 +1,25 @@
-"""The admin's pages for users and API tokens."""
+"""The admin's pages for users and groups."""
 
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
+from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
+from django.contrib.auth.models import Group
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
 
+from engine.admin.stale_forms import RefusesStaleForms, StampedForm
+from review.admin import warn_if_in_no_queue
+from review.membership import free_lost_tasks
 from review.models import Queue
-from toolsnode_site import tokens
-from toolsnode_site.auditing import AuditsUsers
-from toolsnode_site.models import Token, User
+from toolsnode_site.accounts import end_sessions_and_tokens
+from toolsnode_site.auditing import AuditsGroups, AuditsUsers, record_password
+from toolsnode_site.models import User
 from toolsnode_site.roles import Role
 
 
@@ -26,7 +29,7 @@ def _queues_field() -> forms.Field:
         label=_("Queues"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text=_("The queues that a reviewer works. With none ticked, it is “default”."),
+        help_text=_("The queues that a reviewer works. With none ticked, they get no tasks."),
     )
 
 
@@ -49,9 +52,16 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg,unused-ignore]
         return super().clean()
 
 
+class PasswordResetForm(StampedForm, AdminPasswordChangeForm):  # type: ignore[type-arg,unused-ignore]
+    def stored_state(self) -> object:
+        return self.user.password
+
+
 @admin.register(User)
-class UserAdmin(AuditsUsers, auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
+class UserAdmin(AuditsUsers, RefusesStaleForms, auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
     form, add_form = UserForm, NewUserForm
+    change_password_form = PasswordResetForm
+    change_user_password_template = "admin/stamped_password_form.html"
     list_display = ["username", "role", "queue_names", "is_active", "last_login"]
     list_filter = ["role", "is_active"]
     readonly_fields = ["last_login", "date_joined"]
@@ -67,7 +77,13 @@ class UserAdmin(AuditsUsers, auth_admin.UserAdmin):  # type: ignore[type-arg,unu
 
     @admin.display(description=_("queues"))
     def queue_names(self, user: User) -> str:
-        return ", ".join(queue.name for queue in user.queues.all())
+        names = ", ".join(queue.name for queue in user.queues.all())
+        if names or user.role != Role.REVIEWER:
+            return names
+        return format_html('<span class="badge tone-warn">{}</span>', _("None: gets no tasks"))
+
+    def related_state(self, obj: User) -> object:
+        return [queue.name for queue in obj.queues.all()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("queues")
@@ -78,47 +94,32 @@ class UserAdmin(AuditsUsers, auth_admin.UserAdmin):  # type: ignore[type-arg,unu
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        form.instance.queues.set(form.cleaned_data["queues"])
+        user = form.instance
+        user.queues.set(form.cleaned_data["queues"])
+        # Also on reactivation, for a user who was deactivated by other means than this form.
+        if change and "is_active" in form.changed_data:
+            end_sessions_and_tokens(user, by=request.user)
+        free_lost_tasks(user, by=request.user)
+        warn_if_in_no_queue(request, user)
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        if request.method != "POST":
+            return super().user_change_password(request, id, form_url)
+        with transaction.atomic():  # In a transaction, `get_object` locks the user.
+            return super().user_change_password(request, id, form_url)
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> Any:
+        """The one hook that the password page calls with its saved form."""
+        if isinstance(form, PasswordResetForm):
+            record_password(form.user, request.user)
+        return super().construct_change_message(request, form, formsets, add)
 
 
-class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
-    def clean_expires_at(self) -> Any:
-        expires_at = self.cleaned_data["expires_at"]
-        if expires_at and expires_at <= timezone.now() and not self.instance.pk:
-            raise forms.ValidationError(_("That time has passed."))
-        return expires_at
+admin.site.unregister(Group)
 
 
-@admin.register(Token)
-class TokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    form = TokenForm
-    fields = ["user", "label", "expires_at"]
-    list_display = ["__str__", "user", "label", "is_valid", "created_at", "expires_at", "revoked_at"]
-    list_select_related = ["user"]
-    search_fields = ["prefix", "label", "user__username"]
-    actions = ["revoke"]
-
-    @admin.display(boolean=True, description=_("valid"))
-    def is_valid(self, token: Token) -> bool:
-        return tokens.is_valid(token)
-
-    @admin.action(description=_("Revoke selected API tokens"), permissions=["change"])
-    def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
-        count = tokens.revoke(selected)
-        self.message_user(request, ngettext("Revoked %d token.", "Revoked %d tokens.", count) % count)
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Token | None = None) -> list[str]:
-        return ["user"] if obj else []
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if change:
-            obj.save(update_fields=form.changed_data)
-        else:
-            obj.secret = tokens.issue(obj)
-
-    def response_add(
-        self, request: HttpRequest, obj: Any, post_url_continue: str | None = None
-    ) -> HttpResponse:
-        # A page of its own: a message would carry the secret in a cookie or the session.
-        context = {**self.admin_site.each_context(request), "title": _("New API token"), "token": obj}
-        return TemplateResponse(request, "toolsnode_site/new_token.html", context)
+@admin.register(Group)
+class GroupAdmin(AuditsGroups, RefusesStaleForms, auth_admin.GroupAdmin):
+    pass
