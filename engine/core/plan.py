@@ -40,8 +40,8 @@ class ToolUse:
     timeout: float | None
     idempotent: bool = False
     """See `ToolsNode.idempotent_for`."""
-    closed_inputs: frozenset[str] = frozenset()
-    """The tool's restricted input fields that the flow's author has not opened to data."""
+    closed_inputs: JsonObject = field(default_factory=dict)
+    """The tool's restricted input fields that the flow's author has not opened, with their defaults."""
     cache_ttl: float | None = None
     rate_limit: str | None = None
     layers: tuple[Layer, ...] = ()

@@ -41,9 +41,10 @@ def record_outcome(tree: Tree, slot: Slot, outcome: Outcome, now: float) -> None
         requeue_step(tree, slot)
         return
     if isinstance(outcome, Interrupted):
+        if slot.use and slot.use.idempotent:
+            requeue_step(tree, slot).notes["doubt"] = True
+            return
         if not once:
-            if slot.use and slot.use.idempotent:
-                step.notes["doubt"] = True
             requeue_step(tree, slot)
             return
         outcome = _LOST

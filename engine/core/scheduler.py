@@ -336,7 +336,7 @@ def _is_once(slot: Slot) -> bool:
 
 def _needs_mark(slot: Slot) -> bool:
     """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
-    return _is_once(slot) or "doubt" in slot.step.notes
+    return _is_once(slot) or bool(slot.use and slot.use.idempotent) or "doubt" in slot.step.notes
 
 
 def _was_cut_short_unmarked(slot: Slot) -> bool:

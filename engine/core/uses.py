@@ -62,10 +62,10 @@ class UseResolver:
         output_schema = policy.output_schema
         if output_schema is None:
             output_schema = tool.output_schema_for(policy.config)
-        closed = closed_inputs(tool.restricted_inputs_for(policy.config), policy)
+        closed = closed_inputs(tool, policy)
         if self.publishing:
-            needed = closed.intersection((tool.input_schema or {}).get("required", ()))
-            self.faults.extend(Fault(path, how_to_open(name)) for name in sorted(needed))
+            required = (tool.input_schema or {}).get("required", ())
+            self.faults.extend(Fault(path, how_to_open(name)) for name in closed if name in required)
         return ToolUse(
             tool=tool,
             flow=self.flow,

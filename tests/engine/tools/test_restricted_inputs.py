@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from engine import tool
+from engine import ToolsNode, tool
 from engine.catalog import registry
 from engine.core.errors import InvalidInput
 from engine.flows import check_flow
@@ -127,6 +127,20 @@ def test_a_custom_tool_can_restrict_a_field(flows, monkeypatch):
     monkeypatch.setitem(registry().tools, "balance", balance)
     assert flows.run({"ask": {"tool": "balance"}}, {"account": "other"})["status"] == "failed"
     assert flows.run({"ask": {"tool": "balance"}})["output"] == {"ask": {"of": "own"}}
+
+
+def test_a_closed_fields_own_default_is_not_taken_for_data(flows, monkeypatch):
+    class Balance(ToolsNode):
+        name, effect, restricted_inputs = "balance", "none", ["account"]
+        input_schema = {"type": "object", "properties": {"account": {"type": "string", "default": "own"}}}
+
+        async def execute(self, input_data, context):
+            return {"of": input_data["account"]}
+
+    monkeypatch.setitem(registry().tools, "balance", Balance())
+    nodes = {"act": {"tool": "tool_calls", "config": {"tools": {"orders": {"tool": "balance"}}}}}
+    (message,) = flows.run(nodes, asking_for({}))["output"]["act"]["messages"]
+    assert json.loads(message["content"]) == {"of": "own"}
 
 
 @pytest.mark.parametrize(

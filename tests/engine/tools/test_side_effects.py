@@ -7,6 +7,7 @@ import pytest
 from engine import OutcomeUnknown, ToolError
 from engine.models import Message
 from engine.outbox.transport import deliver
+from engine.runner import start_embedded
 from engine.tools.http import Http
 from review.notices.models import Channel
 from tests.support.waiting import until
@@ -136,8 +137,23 @@ def test_an_idempotent_post_that_was_lost_with_its_worker_stays_in_doubt(deploy,
     site = deploy(mode, env={"TOOLSNODE_LEASE_SECONDS": 2, "TOOLSNODE_HTTP_ALLOW": "127.0.0.1"})
     api = site.api("admin")
     run = api.start(api.publish({"name": "refund", "nodes": {"refund": post(server.url, idempotent=True)}}))
-    until(lambda: server.seen and api.run(run)["steps"]["refund"]["status"] == "running")
+    until(lambda: server.seen)
     site.kill_all()
     site.start()
     assert [task["reason"] for task in api.tasks(api.wait(run))] == ["unknown_outcome"]
     assert len(server.seen) == 2
+
+
+def test_an_idempotent_post_that_is_cancelled_on_its_way_stays_in_doubt(flows, answering):
+    server = answering(None)
+    nodes = {"refund": post(server.url, attempts=3, idempotent=True) | {"timeout": 3}}
+    run = flows.api.start(flows.api.publish({"name": "refund", "nodes": nodes}))
+    runner = start_embedded()
+    try:
+        until(lambda: server.seen)
+        assert flows.api.post(f"/runs/{run['id']}/cancel").status_code == 200
+        until(lambda: flows.api.tasks(run), timeout=10)
+    finally:
+        runner.stop()
+    assert [task["reason"] for task in flows.api.tasks(run)] == ["unknown_outcome"]
+    assert len(server.seen) == 1
