@@ -7,15 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx
+import psycopg
 
 from tests.chaos.ledger import Ledger
 from tests.chaos.mayhem import LEASE_SECONDS, Mayhem
 from tests.chaos.people import People
-from tests.chaos.tools import FLOW
-from tests.chaos.verdict import violations
+from tests.chaos.tools import FLOW, PAYOUTS
+from tests.chaos.verdict import begun_after_cancel, violations
+from tests.engine.faults.sites import sql
 
-ENV = {"TOOLSNODE_TOOLS": "tests.chaos.tools", "TOOLSNODE_LEASE_SECONDS": LEASE_SECONDS}
+ENV = {
+    "TOOLSNODE_TOOLS": "tests.chaos.tools",
+    "TOOLSNODE_LEASE_SECONDS": LEASE_SECONDS,
+    "TOOLSNODE_WORKER_THREADS": 16,
+    "TOOLSNODE_GRACE_SECONDS": 0.3,
+}
 _RECOVERY_SECONDS = 90
+_RUNS_A_PAYOUT = 200
 
 
 @dataclass
@@ -34,30 +42,38 @@ def check(site, *, seed, runs, rounds, seconds):
     """`site` is running with `ENV`, and two workers if it is a cluster. Runs are started for `seconds`."""
     began, ledger, report = time.monotonic(), Ledger(site.probe), Report()
     site.api().publish(FLOW)
+    site.api().publish(PAYOUTS)
     mayhem = Mayhem(site, ledger, seed)
     people = People(site, ledger, mayhem, seed)
-    with ThreadPoolExecutor(4) as threads:
+    with ThreadPoolExecutor(6) as threads:
         try:
             starting = threads.submit(people.start_runs, runs, seconds)
+            cancelling = threads.submit(people.cancel_runs, 1 + runs // _RUNS_A_PAYOUT, seconds)
             reviewing = [threads.submit(people.review, user) for user in ("reviewer", "operator", "admin")]
             mayhem.deal(rounds, pause=0.55 * seconds / (rounds * len(mayhem.faults)))
-            give_up_at = max(time.monotonic(), began + seconds) + _RECOVERY_SECONDS
-            while time.monotonic() < give_up_at and not (starting.done() and _at_rest(site.api())):
-                time.sleep(0.5)
+            time.sleep(max(0, began + seconds - time.monotonic()))
+            _await_rest(site, starting, cancelling)
+            earlier = len(people.payouts)
+            stopping = threads.submit(_stop_workers_in_payouts, people, mayhem, ledger, rounds)
+            _await_rest(site, stopping)
         finally:
             people.done.set()
-    for each in (starting, *reviewing):
+    for each in (starting, cancelling, stopping, *reviewing):
         each.result()
 
     stored = _listed(site.api(), "/runs")
+    for run in people.cancels:
+        stored[run] = site.api().run({"id": run})
     tasks = {}
     for status in ("open", "decided", "closed"):
         tasks |= _listed(site.api(), "/tasks", status=status)
     ledger.catch_up()
-    for kind, example in violations(stored, tasks, people, ledger):
+    for kind, example in violations(stored, tasks, people, ledger, only_stopped=people.payouts[earlier:]):
         report.violations[kind].append(example)
     if len(people.started) < runs:
         report.violations["runs could not be started"].append(f"{len(people.started)} of {runs}")
+    for log in mayhem.bad_exits:
+        report.violations["a process did not stop cleanly"].append(log)
     for process in {site.server, *mayhem.runners}:
         if not process.alive:
             report.violations["a process ended by itself"].append(process.log.name)
@@ -66,13 +82,28 @@ def check(site, *, seed, runs, rounds, seconds):
     return report
 
 
-def _at_rest(api):
-    with suppress(httpx.HTTPError):
-        # In the order in which a run moves on, and twice, so that none slips between two looks.
-        return not any(
-            api.get("/runs", params={"status": status, "limit": 1}).raise_for_status().json()["items"]
-            for status in ("waiting", "queued", "running") * 2
-        )
+def _stop_workers_in_payouts(people, mayhem, ledger, rounds):
+    """With no other fault about: a kill or a lost lease may rightly leave a doubt about a call never made."""
+    for _ in range(rounds):
+        mayhem.await_restarts()
+        if run := people.start_payout():
+            mayhem.stop_a_worker(ledger.of(run, "charge begun")[0]["pid"])
+            mayhem.dealt["stop a worker"] += 1
+    mayhem.await_restarts()
+
+
+def _await_rest(site, *jobs):
+    give_up_at = time.monotonic() + _RECOVERY_SECONDS
+    while time.monotonic() < give_up_at and not (all(job.done() for job in jobs) and _at_rest(site)):
+        time.sleep(0.5)
+
+
+def _at_rest(site):
+    """A cancelled run can still have a call under way, or a doubt, which its status does not show."""
+    busy = """SELECT 1 FROM engine_run WHERE due_at IS NOT NULL
+        UNION ALL SELECT 1 FROM engine_step WHERE status = 'waiting' LIMIT 1"""
+    with suppress(httpx.HTTPError, psycopg.OperationalError):
+        return not sql(site, busy) and site.api().get("/runs", params={"limit": 1}).is_success
     return False
 
 
@@ -88,12 +119,15 @@ def _listed(api, path, **filters):
 def _figures(runs, tasks, people, ledger, mayhem):
     doubts = [task["decision"] for task in tasks.values() if task["reason"] == "unknown_outcome"]
     settled = Counter(decision["action"] for decision in doubts if decision)
+    late = [seconds for run in runs for seconds in begun_after_cancel(run, people.cancels, ledger)]
     steps = ("prepare", "aside", "judge", "notify")
     return {
         "faults": _counted(mayhem.dealt),
-        "runs acknowledged": len(people.started),
+        "runs acknowledged": len(people.started) + len(people.payouts),
         "runs stored": _counted(Counter(run["status"] for run in runs.values())),
         "runs rejected by a reviewer": sum(t["decision"]["action"] == "reject" for t in _decided(tasks)),
+        "cancels acknowledged": sum(map(bool, people.cancels.values())),
+        "`once` calls begun after one": f"{len(late)} (at most {max(late, default=0):.3f} s after)",
         "decisions acknowledged": len(people.decisions),
         "decisions stored": len(_decided(tasks)),
         "decisions that lost a race": people.counts["lost races"],

@@ -24,17 +24,18 @@ class Ledger:
                 self._pids.append(entry["pid"])
             return len(self._pids)
 
-    def of(self, run, key):
-        return list(self._entries.get((run, key), ()))
+    def of(self, run, key, step=None):
+        return [entry for entry in list(self._entries.get((run, key), ())) if step in (None, entry["step"])]
 
     def writers_since(self, count):
         self.catch_up()
         return set(self._pids[count:])
 
-    def may_yet_charge(self, run):
-        """Whether a process that still exists is in the middle of the run's charge."""
+    def may_yet_charge(self, run, step):
+        """Whether a process that still exists is in the middle of the step's charge."""
         ended = {entry["receipt"] for entry in self.of(run, "charge ended")}
-        return any(e["receipt"] not in ended and _exists(e["pid"]) for e in self.of(run, "charge begun"))
+        begun = self.of(run, "charge begun", step)
+        return any(entry["receipt"] not in ended and _exists(entry["pid"]) for entry in begun)
 
 
 def _exists(pid):

@@ -21,9 +21,16 @@ class Mayhem:
         self.dealt = Counter()
         self._earlier_starts = {}
         self.frozen = False
+        self.bad_exits = []
+        """The logs of the processes that did not exit with status 0 on SIGTERM."""
         self.database_back_at = 0.0
         """Requests sent before this may be answered with a server error."""
-        self.faults = [self.kill_a_worker, self.freeze_a_worker, self.kill_the_web_process]
+        self.faults = [
+            self.kill_a_worker,
+            self.freeze_a_worker,
+            self.stop_a_worker,
+            self.kill_the_web_process,
+        ]
         if site.mode == "cluster":
             self.faults += [self.empty_redis, self.restart_redis, self.restart_postgresql]
             self.runners = list(site.workers)
@@ -40,6 +47,17 @@ class Mayhem:
 
     def kill_a_worker(self):
         self._kill_and_restart(self._busy_runner())
+
+    def stop_a_worker(self, pid=None):
+        """As an upgrade does: the one that `pid` belongs to, or a busy one."""
+        self.await_restarts()  # Until it has started, a process has no handler for the signal.
+        victim = self._runner_of({pid}) or self._busy_runner()
+        if victim.stop() != 0:
+            self.bad_exits.append(victim.log.name)
+        self._restart(victim)
+
+    def await_restarts(self):
+        until(lambda: all(_starts(each) > n for each, n in self._earlier_starts.items()), timeout=90)
 
     def freeze_a_worker(self):
         victim = self._busy_runner()
@@ -63,28 +81,34 @@ class Mayhem:
 
     def restart_postgresql(self):
         # A process refuses to start without its database, and would need a supervisor to try again.
-        until(lambda: all(_starts(each) > n for each, n in self._earlier_starts.items()), timeout=90)
+        self.await_restarts()
         self.database_back_at = math.inf
         self._site.postgres.restart()
         self.database_back_at = time.monotonic() + _POOL_TIMEOUT
 
     def _kill_and_restart(self, victim):
         victim.kill()
+        self._restart(victim)
+
+    def _restart(self, victim):
         self._earlier_starts[victim] = _starts(victim)
         victim.start()
 
     def _busy_runner(self):
         """One that has just called a tool: a fault in an idle one proves little."""
-        candidates = self._rng.sample(self.runners, len(self.runners))
         seen = self._ledger.catch_up()
+        candidates = self._rng.sample(self.runners, len(self.runners))
         for _ in range(100):
             time.sleep(0.1)
-            writers = self._ledger.writers_since(seen)
-            for runner in (each for each in candidates if each.alive):
-                family = {runner.pid, *(child.pid for child in psutil.Process(runner.pid).children())}
-                if family & writers:
-                    return runner
+            if runner := self._runner_of(self._ledger.writers_since(seen), candidates):
+                return runner
         return candidates[0]
+
+    def _runner_of(self, pids, candidates=None):
+        for runner in (each for each in candidates or self.runners if each.alive):
+            if pids & {runner.pid, *(child.pid for child in psutil.Process(runner.pid).children())}:
+                return runner
+        return None
 
 
 def _starts(process):

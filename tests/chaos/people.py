@@ -1,4 +1,4 @@
-"""Callers who start runs and reviewers who decide, over HTTP. They note what was acknowledged."""
+"""Callers who start and cancel runs, and reviewers who decide, over HTTP. They note what was acknowledged."""
 
 import random
 import threading
@@ -11,6 +11,7 @@ import httpx
 from tests.support.api import Api
 
 _BULK = 20
+_PAYEES = 60
 
 
 class People:
@@ -19,6 +20,12 @@ class People:
         self.done = threading.Event()
         self.started = {}
         """The input of each acknowledged run, by id."""
+        self.payouts = []
+        """The ids of the acknowledged runs of the flow `payouts`."""
+        self.cancels = {}
+        """For each run that a cancel was sent for: when it was acknowledged, or None."""
+        self.marks = set()
+        """The comment of every decision that was sent."""
         self.decisions = defaultdict(list)
         """The acknowledged decisions, by task id."""
         self.shown = {}
@@ -50,6 +57,41 @@ class People:
                     if answer := self._send(api, "POST", "/flows/chaos/runs", json=body):
                         self.started[answer["id"]] = given
 
+    def cancel_runs(self, payouts, seconds):
+        """Starts so many payouts, and cancels most of them half-way. Also cancels some of the newest runs."""
+        rng = random.Random(f"{self._seed} cancels")
+        for _ in range(payouts):
+            due = time.monotonic() + seconds / payouts
+            if (run := self.start_payout()) and rng.random() < 0.75:
+                self.done.wait(rng.uniform(0, 1))
+                self.cancel(run)
+            newest = list(self.started)[-20:]
+            for run in rng.sample(newest, min(len(newest), 5)):
+                self.cancel(run)
+            if self.done.wait(due - time.monotonic()):
+                return
+
+    def start_payout(self):
+        """Returns the run's id once its first call has begun, or None if the check ends first."""
+        body = {"input": {"payees": list(range(_PAYEES))}, "idempotency_key": str(len(self.payouts))}
+        with self._client("operator") as api:
+            while not (answer := self._send(api, "POST", "/flows/payouts/runs", json=body)):
+                if self.done.is_set():
+                    return None
+        self.payouts.append(answer["id"])
+        while not self.done.wait(0.05):
+            self._ledger.catch_up()
+            if self._ledger.of(answer["id"], "charge begun"):
+                return answer["id"]
+        return None
+
+    def cancel(self, run):
+        if run not in self.cancels:
+            self.cancels[run] = None
+            with self._client("operator") as api:
+                if self._send(api, "POST", f"/runs/{run}/cancel"):
+                    self.cancels[run] = time.time()
+
     def review(self, user):
         """Reviewers share one list and claim nothing, so they race."""
         rng = random.Random(f"{self._seed} {user}")
@@ -62,6 +104,7 @@ class People:
                     mark = f"{user}-{rng.getrandbits(48):x}"
                     if body := self._decision(task, rng, mark):
                         body["comment"] = mark
+                        self.marks.add(mark)
                         if self._send(api, "POST", f"/tasks/{task['id']}/decision", json=body):
                             self.decisions[task["id"]].append(body)
 
@@ -72,9 +115,9 @@ class People:
         # As a person must: look at what really happened, and retry only a call that can no longer land.
         age = time.monotonic() - self._first_seen.setdefault(task["id"], time.monotonic())
         self._ledger.catch_up()
-        undecided = self._ledger.may_yet_charge(task["run"]) or self._mayhem.frozen or age < 1
+        undecided = self._ledger.may_yet_charge(task["run"], task["node"]) or self._mayhem.frozen or age < 1
         self._ledger.catch_up()
-        if charges := self._ledger.of(task["run"], "charged"):
+        if charges := self._ledger.of(task["run"], "charged", task["node"]):
             return {"action": "edit", "output": {"receipt": charges[0]["receipt"]}}
         return None if undecided else {"action": "retry"}
 
@@ -92,7 +135,7 @@ class People:
             return None
         if response.is_success:
             return response.json()
-        if response.status_code == 409 and path.endswith("/decision"):
+        if response.status_code == 409 and path.endswith(("/decision", "/cancel")):
             self.counts["lost races"] += 1
         elif response.is_server_error and sent < self._mayhem.database_back_at:
             self.counts["refused"] += 1

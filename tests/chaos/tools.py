@@ -36,9 +36,21 @@ output:
   notified: "{{ notify.stamp }}"
 """
 
+PAYOUTS = """
+name: payouts
+nodes:
+  pay:
+    tool: chaos_charge_in_thread
+    map: "{{ input.payees }}"
+    input: {}
+"""
+"""Each run has more blocking `once` calls than a worker has threads, so most of them wait."""
+
 
 def _record(context, key, **more):
-    Probe().record(key=key, run=str(context.request_id), pid=os.getpid(), **more)
+    Probe().record(
+        key=key, run=str(context.request_id), step=context.node, pid=os.getpid(), at=time.time(), **more
+    )
 
 
 def _stamped(given, context):
@@ -81,4 +93,17 @@ class Charge(ToolsNode):
             await asyncio.sleep(0.1)
         finally:
             _record(context, "charge ended", receipt=receipt)
+        return {"receipt": receipt}
+
+
+class ChargeInThread(Charge):
+    name = "chaos_charge_in_thread"
+
+    def execute(self, input_data, context):
+        receipt = secrets.token_hex(6)
+        _record(context, "charge begun", receipt=receipt, input=input_data)
+        time.sleep(0.4)
+        _record(context, "charged", receipt=receipt)
+        time.sleep(0.4)
+        _record(context, "charge ended", receipt=receipt)
         return {"receipt": receipt}

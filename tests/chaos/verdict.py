@@ -1,23 +1,40 @@
 """Compares what the product says with what was acknowledged, and with what the tools really did."""
 
+import math
 from collections import Counter, defaultdict
 
+CANCEL_SECONDS = 2
+"""The documented bound: a call that was already starting may begin so long after its run's cancel."""
 _STAMPS = {"prepare": "prepared", "aside": "aside", "judge": "judged", "notify": "notified"}
 
 
-def violations(runs, tasks, people, ledger):
-    """Yields the kind of each broken promise, and an example."""
+def violations(runs, tasks, people, ledger, only_stopped):
+    """Yields the kind of each broken promise, and an example.
+
+    `only_stopped` are the runs whose workers met no fault but SIGTERM.
+    """
     by_run = defaultdict(list)
     for task in tasks.values():
         by_run[task["run"]].append(task)
-    for run_id in people.started.keys() - runs.keys():
+    for run_id in {*people.started, *people.payouts} - runs.keys():
         yield "an acknowledged run is lost", run_id
-    for number, times in Counter(run["input"]["n"] for run in runs.values()).items():
+    for number, times in Counter(
+        run["input"]["n"] for run in runs.values() if run["flow"] == "chaos"
+    ).items():
         if times > 1:
             yield "one start made two runs", f"input {number}"
     for run in runs.values():
-        given = people.started.get(run["id"], run["input"])
-        for kind in _run_faults(run, given, by_run[run["id"]], people.shown, ledger):
+        given, its_tasks = people.started.get(run["id"], run["input"]), by_run[run["id"]]
+        kinds = [
+            *_ending_faults(run, people.cancels, ledger),
+            *_once_faults(run, its_tasks, people.marks, ledger, only_stopped=run["id"] in only_stopped),
+            *(
+                _run_faults(run, given, its_tasks, people.shown, ledger)
+                if run["flow"] == "chaos"
+                else _payout_faults(run, ledger)
+            ),
+        ]
+        for kind in dict.fromkeys(kinds):
             yield kind, f"run {run['id']} ({run['status']}, error {run['error']})"[:300]
     for task_id, acknowledged in people.decisions.items():
         stored = tasks.get(task_id, {}).get("decision") or {}
@@ -29,14 +46,60 @@ def violations(runs, tasks, people, ledger):
         yield "a request failed for no good reason", complaint
 
 
+def begun_after_cancel(run_id, cancels, ledger):
+    """For each `once` call that began after the run's cancel was acknowledged, how many seconds after."""
+    acknowledged = cancels.get(run_id) or math.inf
+    return [
+        call["at"] - acknowledged for call in ledger.of(run_id, "charge begun") if call["at"] > acknowledged
+    ]
+
+
+def _ending_faults(run, cancels, ledger):
+    if run["status"] not in ("succeeded", "failed", "cancelled"):
+        yield "a run did not end"
+    elif run["status"] == "cancelled" and run["id"] not in cancels:
+        yield "a run was cancelled unasked"
+    elif run["status"] != "cancelled" and cancels.get(run["id"]):
+        yield "an acknowledged cancel is lost"
+    if any(late > CANCEL_SECONDS for late in begun_after_cancel(run["id"], cancels, ledger)):
+        yield "a `once` call began after its run was cancelled"
+
+
+def _once_faults(run, tasks, marks, ledger, *, only_stopped):
+    doubts = [task for task in tasks if task["reason"] == "unknown_outcome"]
+    if any(task["status"] != "decided" or task["decision"]["comment"] not in marks for task in doubts):
+        yield "a doubt was left open, or closed without a person"
+    begun = Counter(call["step"] for call in ledger.of(run["id"], "charge begun"))
+    doubted = Counter(task["node"] for task in doubts)
+    retried = Counter(task["node"] for task in doubts if _action(task) == "retry")
+    charged = Counter(charge["step"] for charge in ledger.of(run["id"], "charged"))
+    if any(times > 1 for times in charged.values()):
+        yield "a `once` effect happened twice"
+    if any(times > 1 + retried[step] for step, times in begun.items()):
+        yield "a `once` tool was called again with nobody's leave"
+    if only_stopped and doubted - begun:
+        yield "a clean stop left a doubt about a call that was never made"
+    if run["status"] == "cancelled":
+        if any(run["steps"][step]["status"] != "succeeded" for step in charged):
+            yield "a cancelled run has no record of a `once` effect"
+        if begun.keys() - charged.keys() - doubted.keys():
+            yield "a `once` call was cut short, and nobody was asked"
+
+
+def _payout_faults(run, ledger):
+    if run["status"] == "failed":
+        yield "a run failed"
+    elif run["status"] == "succeeded":
+        receipts = sorted(item["receipt"] for item in run["output"]["pay"]["items"])
+        charges = sorted(charge["receipt"] for charge in ledger.of(run["id"], "charged"))
+        if receipts != charges or len(receipts) != len(run["input"]["payees"]):
+            yield "a run has the wrong output"
+
+
 def _run_faults(run, given, tasks, shown, ledger):
     reviews = [task for task in tasks if task["node"] == "judge"]
     doubts = [task for task in tasks if task["reason"] == "unknown_outcome"]
-    begun, charges = ledger.of(run["id"], "charge begun"), ledger.of(run["id"], "charged")
-    if len(charges) > 1:
-        yield "a `once` effect happened twice"
-    if len(begun) > 1 + sum(_action(task) == "retry" for task in doubts):
-        yield "a `once` tool was called again with nobody's leave"
+    begun = ledger.of(run["id"], "charge begun")
     for step in _STAMPS:
         calls = ledger.of(run["id"], step)
         if any(call["input"] != calls[0]["input"] for call in calls):
@@ -44,7 +107,6 @@ def _run_faults(run, given, tasks, shown, ledger):
         elif len({call["idempotency_key"] for call in calls}) > 1:
             yield "a step was repeated with another idempotency key"
     if run["status"] not in ("succeeded", "failed"):
-        yield "a run did not end"
         return
     if any(task["status"] != "decided" for task in tasks):
         yield "a task was left open, or closed undecided"
