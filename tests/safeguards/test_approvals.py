@@ -115,3 +115,8 @@ def test_a_preview_names_who_has_answered_for_a_quorum_but_not_how(team):
     team.decide(team.reviewer, run, "pay", "reject", comment="No")
     preview = team.ask_rerun(team.operator, run, "pay", dry_run=True).json()
     assert preview["decisions"] == [{"node": "pay", "by": "reviewer", "action": None, "comment": ""}]
+
+
+def test_a_bulk_retry_does_not_claim_to_retry_a_run_that_its_output_failed(team):
+    run = team.run("a: {tool: probe}", output={"x": "{{ a.missing }}"})
+    assert "the flow's `output` did" in team.retry_in_bulk(team.operator, run)["refused"][run["id"]]
