@@ -111,8 +111,8 @@ class RunView:
         """Every ancestor's output by name, in the flow's order."""
         return {name: self.steps[name].output for name in self.plan.ancestors(step) if name in self.steps}
 
-    def retry_repeats(self, step: str) -> list[str]:
-        return [slot.step.name for slot in retry_repeats(self._tree.slots[step])]
+    def retry_repeats(self, step: str, *, new_input: bool) -> list[str]:
+        return [slot.step.name for slot in retry_repeats(self._tree.slots[step], new_input=new_input)]
 
     def downstream(self, step: str) -> list[str]:
         slot = self._tree.slots.get(step)

@@ -109,8 +109,13 @@ class Focus:
 
     @cached_property
     def repeats(self) -> list[str]:
-        """The steps whose finished `once` calls a retry may make again."""
-        return self.view.retry_repeats(self.task.step) if self.view and self.step else []
+        """The steps whose finished `once` calls a retry may make again.
+
+        An operator is asked about those that another input would repeat too, so as to be able to confirm.
+        """
+        if not (self.view and self.step):
+            return []
+        return self.view.retry_repeats(self.task.step, new_input=self.for_operator)
 
     @cached_property
     def rejection(self) -> tuple[str, str]:
