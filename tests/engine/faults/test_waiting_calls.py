@@ -12,6 +12,7 @@ from django.db import connection
 
 from engine import Middleware, ToolError, doorbell, tool
 from engine.catalog import registry
+from engine.middleware import concurrency, rate_limit
 from engine.models import Run, Step
 from engine.runner import batch, execute_batch
 from tests.engine.faults.sites import ENDLESS_LEASE, SHORT_LEASE, sql
@@ -119,19 +120,42 @@ def test_no_call_that_waits_for_a_thread_begins_after_a_cancel(bank, unheard, ef
 
 @pytest.mark.parametrize(
     ("options", "node", "begun"),
-    [({"max_concurrency": 1}, {}, 1), ({}, {"rate_limit": "1/second"}, 1), ({}, {"middleware": ["slow"]}, 0)],
+    [({"max_concurrency": 1}, {}, 1), ({}, {"rate_limit": "1/minute"}, 1), ({}, {"middleware": ["slow"]}, 0)],
     ids=["slot", "rate limit", "layer"],
 )
-def test_no_call_that_waits_in_a_layer_begins_after_a_cancel(bank, unheard, options, node, begun):
+def test_no_call_that_waits_in_a_layer_begins_after_a_cancel(
+    bank, unheard, monkeypatch, options, node, begun
+):
+    for layer in (concurrency, rate_limit):
+        monkeypatch.setattr(layer, "_PATIENCE", 100)
     bank.install_pay(**options)
     run = bank.start(payments(2, **node))
     until(lambda: bank.paid or bank.in_layer)
     bank.cancel(run["id"])
-    before = marked()
+    assert marked() == begun
     bank.finish()
-    assert begun <= len(bank.paid) <= 2
-    assert len(bank.paid) == before
-    assert (bank.api.tasks(run), marked()) == ([], 0)
+    assert (len(bank.paid), bank.api.tasks(run), marked()) == (begun, [], 0)
+
+
+@pytest.mark.parametrize("cancelled", [True, False])
+def test_a_call_that_waits_on_a_blocked_loop_has_not_begun(bank, unheard, monkeypatch, cancelled):
+    blocked = threading.Event()
+
+    @tool(effect="none")
+    async def block():
+        await asyncio.to_thread(until, lambda: bank.in_layer)
+        blocked.set()
+        bank.go.wait(60)
+        return {}
+
+    monkeypatch.setitem(registry().tools, "block", block)
+    run = bank.start({"pay": {"tool": "pay", "middleware": ["slow"]}, "block": {"tool": "block"}})
+    until(blocked.is_set)
+    assert marked() == 0
+    if cancelled:
+        bank.cancel(run["id"])
+    bank.finish()
+    assert (bank.paid, bank.api.tasks(run)) == ([] if cancelled else ["pay"], [])
 
 
 def test_no_waiting_call_begins_after_another_branch_has_failed_the_run(bank):
