@@ -11,7 +11,6 @@ from django.db.models import F, Q, Value
 from django.db.models.lookups import StartsWith
 
 from engine import access, flows
-from engine.core import steps
 from engine.core.answers import retry_repeats
 from engine.core.errors import Fault, InvalidInput
 from engine.core.plan import NodePlan, Plan
@@ -33,8 +32,7 @@ class StepView:
 
     def __init__(self, slot: Slot, status: StepStatus, visibility: Visibility) -> None:
         self.withheld = not visibility.shows(slot.step.name)
-        # A blank stands in for a withheld step, so that no field, present or future, can give it away.
-        step = steps.Step(slot.step.name) if self.withheld else slot.step
+        step = visibility.step(slot)
         self._step, self._visibility = step, visibility
         self.name: str = step.name
         self.node: NodePlan = slot.node
@@ -199,7 +197,7 @@ def page_json(page: Page) -> JsonObject:
     return {"items": [_summary_json(run, run.id in page.withheld) for run in page.items], "next": page.next}
 
 
-def run_json(run: Run, user: Any = None, **_: Any) -> JsonObject:
+def run_json(run: Run, user: Any = None) -> JsonObject:
     """The run and its steps, as the user may see them."""
     view = read_run(run, user)
     shown = {name: _step_json(step) for name, step in view.steps.items()}

@@ -16,6 +16,8 @@ from engine import access, desk, flows
 from engine.core.definition import Review
 from engine.core.input_fields import fields_read
 from engine.core.plan import NodePlan, Plan
+from engine.core.steps import Step
+from engine.core.tree import Slot
 from engine.core.values import JsonObject
 from engine.desk import TaskStep
 from engine.models import Run
@@ -36,9 +38,22 @@ class Visibility:
     """Of the run's input."""
 
     def shows(self, step: str) -> bool:
-        if self.everything or step in self.approvals:
-            return True
-        return any(step[: end.start()] in self.steps for end in _NAME_PART_END.finditer(step))
+        return step in self.approvals or self._shows_whole(step)
+
+    def step(self, slot: Slot) -> Step:
+        """A blank stands in for a withheld step, so that none of its fields can give it away."""
+        step = slot.step
+        if self._shows_whole(step.name) or (slot.node.use and step.name in self.approvals):
+            return step
+        if step.name not in self.approvals:
+            return Step(step.name)
+        # Its result is made from those of the withheld steps inside it.
+        return replace(step, output=None, error=None, history=None, notes={**step.notes, "errors": []})
+
+    def _shows_whole(self, step: str) -> bool:
+        return self.everything or any(
+            step[: end.start()] in self.steps for end in _NAME_PART_END.finditer(step)
+        )
 
     def error(self, error: JsonObject | None) -> JsonObject | None:
         if error is None or self.operator:

@@ -18,8 +18,8 @@ def assign(task_id: int, name: str, *, user: Any) -> None:
     if not access.manages(user):
         raise Forbidden("Your role may not assign tasks.")
     task = access.decidable_task(user, task_id, brief=True)
-    assignee = _eligible(task, name)
     with transaction.atomic():
+        assignee = _eligible(task, name)
         _hand_over(task, assignee=assignee)
         auditing.record_on_task("task.assigned", user, task, to=assignee.get_username())
 
@@ -48,7 +48,9 @@ def candidates(task: Task) -> list[str]:
 
 def _eligible(task: Task, name: str) -> Any:
     users = get_user_model()
-    found = name.isprintable() and users._default_manager.filter(**{users.USERNAME_FIELD: name}).first()
+    # Locked, so that a deactivation at this moment either refuses the assignment or frees it.
+    people = users._default_manager.select_for_update(no_key=True)
+    found = name.isprintable() and people.filter(**{users.USERNAME_FIELD: name}).first()
     if not found or not found.is_active:
         raise InvalidInput(Fault(("user",), _("There is no active user named %(name)r.") % {"name": name}))
     if why := _objection(task, found):

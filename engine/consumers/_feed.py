@@ -11,8 +11,8 @@ from typing import NamedTuple
 from channels.db import database_sync_to_async
 
 from engine import live
-from engine.consumers._sign_ins import SignIn, outdated
 from engine.core.errors import ToolsNodeError
+from engine.sign_ins import SignIn, outdated
 
 logger = logging.getLogger(__name__)
 

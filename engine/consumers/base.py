@@ -16,8 +16,8 @@ from django.http import HttpRequest, QueryDict
 from django.utils import translation
 
 from engine.consumers._feed import Pace, subscribe
-from engine.consumers._sign_ins import SignIn
 from engine.core.errors import ToolsNodeError
+from engine.sign_ins import SignIn
 
 logger = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from django.template.loader import render_to_string
 
 from engine import live
+from engine.consumers._feed import Pace
 from engine.consumers.base import LiveConsumer
 from engine.core.states import ENDED, Reason, StepStatus
 from engine.reading import StepView, read_run
@@ -16,6 +17,9 @@ _MOST_QUESTIONS = 10
 
 
 class TrialConsumer(LiveConsumer):
+    pace = Pace(most=5)
+    """Nothing announces that no live worker has a step's tool."""
+
     def audience(self) -> Hashable:
         return trial(self.kwargs["run_id"], self.user).id
 

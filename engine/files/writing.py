@@ -12,6 +12,7 @@ from django.utils.http import content_disposition_header
 
 from engine.core.values import JsonObject, dump
 from engine.middleware.threads import in_uncounted_thread
+from engine.sign_ins import require_unchanged
 
 Format = Literal["csv", "jsonl"]
 
@@ -61,7 +62,7 @@ def download(
     `rows` is advanced on changing threads, and holds no database connection between pieces. So read it by
     keyset, one query a batch, and not with `QuerySet.iterator`.
     """
-    pieces = write_rows(rows, format, columns, bom=bom)
+    pieces = _while_allowed(request, write_rows(rows, format, columns, bom=bom))
     # Given the other kind of iterator, Django would gather the whole file before sending any of it.
     response = StreamingHttpResponse(
         _off_the_loop(pieces) if isinstance(request, ASGIRequest) else pieces,
@@ -69,6 +70,13 @@ def download(
     )
     response["Content-Disposition"] = content_disposition_header(True, f"{name}.{format}") or ""
     return response
+
+
+def _while_allowed(request: HttpRequest, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Raising breaks the connection, so that the part which was sent cannot pass for the whole file."""
+    for piece in pieces:
+        require_unchanged(request)
+        yield piece
 
 
 async def _off_the_loop(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

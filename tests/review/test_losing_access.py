@@ -11,10 +11,12 @@ import pytest
 from channels.db import database_sync_to_async
 from django.core.management import call_command
 from django.test import AsyncClient, Client
+from ninja.errors import AuthenticationError
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from engine import live
+from engine.core.errors import Forbidden
 from engine.models import AuditEntry
 from review.models import Task
 from tests.releases.test_stored_data import RECORDINGS
@@ -103,6 +105,23 @@ def test_deactivation_ends_sessions_and_tokens_for_good(api_as, sign_in, users, 
     assert (api.get("/runs").status_code, browser.get("/runs/").status_code) == (401, 302)
     browser.post("/login/", {"username": "viewer", "password": PASSWORD})
     assert browser.get("/runs/").status_code == 200
+
+
+@pytest.mark.parametrize("by_token", [True, False], ids=["API", "page"])
+def test_an_export_under_way_breaks_off_at_a_deactivation(pause, admin, api_as, sign_in, users, by_token):
+    admin.decide(pause({"text": "x" * 100_000}))
+    admin.decide(pause({"text": "x" * 100_000}))
+    browser = Client()
+    browser.force_login(users["viewer"])
+    reply = (
+        api_as("viewer").get("/decisions/export")
+        if by_token
+        else browser.get("/inbox/history/export/?format=csv")
+    )
+    assert b"xxx" in next(reply.streaming_content)
+    save_form(sign_in("admin"), page_of(users["viewer"]), {"is_active": []})
+    with pytest.raises(AuthenticationError if by_token else Forbidden):
+        next(reply.streaming_content)
 
 
 def add_user(deployment, *options):

@@ -106,11 +106,15 @@ def test_within_a_sub_flow_and_a_map_the_rule_is_the_same(start, admin, api_as, 
     assert leaks(everything("reviewer", run)) == []
 
 
-def test_approving_a_sub_flow_does_not_open_the_steps_in_it(start, admin, api_as, work):
+def test_approving_a_sub_flow_does_not_open_the_steps_in_it(start, admin, api_as, work, everything):
     admin.publish({"name": "inner", "nodes": {"theirs": {**GATE, "review": {"queue": "elsewhere"}}}})
-    run, tasks = start({"sub": {"flow": "inner", "review": {"before": True}}})
+    run, tasks = start({"sub": {"flow": "inner", "review": {"before": True}}}, {"n": 1})
     api_as("reviewer").decide(tasks["sub"])
     work()
+    api_as("outsider").decide(admin.tasks(run)[0], "edit", output={"pay": "SECRET"}, comment="SECRET")
+    work()
+    assert "SECRET" in str(admin.run(run)["steps"]["sub"]["output"])
+    assert leaks(everything("reviewer", run)) == []
     shown = api_as("reviewer").run(run)
     assert (list(shown["steps"]), readable(shown)) == (["sub", "sub.theirs"], ["sub"])
 

@@ -27,7 +27,8 @@ def test_a_cell_parses_back_and_is_never_a_formula(value, cell):
 
 
 @pytest.mark.asyncio
-async def test_a_download_reads_only_as_far_as_it_has_sent():
+async def test_a_download_reads_only_as_far_as_it_has_sent(monkeypatch):
+    monkeypatch.setattr("engine.files.writing.require_unchanged", lambda request: None)
     numbers = itertools.count()
     rows = ({"n": n} for n in numbers)
     response = download(AsyncRequestFactory().get("/"), rows, "jsonl", ["n"], name="endless")

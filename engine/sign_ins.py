@@ -1,11 +1,14 @@
-"""Whether open sockets' sessions and users are still as they were when the sockets were admitted."""
+"""Sockets and downloads outlast the check that admitted them, and ask here before they send more."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from django.contrib.auth import get_user_model
 from django.contrib.sessions.models import Session
+from django.http import HttpRequest
 from django.utils import timezone
+
+from engine.core.errors import Forbidden
 
 
 class SignIn(NamedTuple):
@@ -16,7 +19,7 @@ class SignIn(NamedTuple):
 
     @classmethod
     def of(cls, session_key: str, user: Any) -> "SignIn":
-        return cls(session_key, user.pk, tuple(getattr(user, name) for name in _account_fields()))
+        return cls(session_key, user.pk, _account(user))
 
 
 def outdated(sign_ins: Collection[SignIn]) -> set[SignIn]:
@@ -26,6 +29,21 @@ def outdated(sign_ins: Collection[SignIn]) -> set[SignIn]:
     users = get_user_model()._default_manager.filter(pk__in={each.user_id for each in sign_ins})
     accounts = set(users.values_list(*_account_fields()))
     return {each for each in sign_ins if each.session_key not in alive or each.account not in accounts}
+
+
+def require_unchanged(request: HttpRequest) -> None:
+    """Raises if the request's session or token has ended, or its user has changed, since it was admitted."""
+    sent: Any = request
+    if hasattr(sent, "authenticate_again"):
+        changed = _account(sent.authenticate_again()) != _account(sent.auth)
+    else:
+        changed = bool(outdated([SignIn.of(sent.session.session_key, sent.user)]))
+    if changed:
+        raise Forbidden("Your access has changed.")
+
+
+def _account(user: Any) -> tuple[Any, ...]:
+    return tuple(getattr(user, name) for name in _account_fields())
 
 
 def _account_fields() -> list[str]:
