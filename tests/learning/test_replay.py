@@ -78,6 +78,6 @@ def test_it_is_refused_with_a_reason_and_can_be_stopped(team, admin_page):
     replay_queued()
     assert (Replay.objects.get().error, Replay.objects.get().results) == ("It was stopped.", [])
 
-    definition = {"name": "triage", "nodes": {"intent": {"tool": "email"}}}
+    definition = {"name": "triage", "nodes": {"intent": {"tool": "email", "allow_inputs": ["to"]}}}
     save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=None)
     assert "Only a tool whose effect is none" in start()
