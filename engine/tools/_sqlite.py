@@ -5,16 +5,21 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
+from engine.core.errors import Deferred
 from engine.core.values import JsonObject, dump
-from engine.middleware.threads import in_thread
+from engine.middleware.threads import in_thread, tool_threads
 from engine.tools._failures import excerpt, not_done, refused
 from engine.tools._query import OWN_TABLES, Query, Rows, own_database
 
+_SECONDS_WITHOUT_THREAD = 0.5
 # ATTACH, which VACUUM INTO also uses, would reach any other file.
 _DENIED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT)
 
 
 async def run(path: str, query: Query) -> JsonObject:
+    if query.write and tool_threads.get().locked():
+        # The call already counts as begun, so a write that queued for a thread could start after a cancel.
+        raise Deferred(_SECONDS_WITHOUT_THREAD)
     cancelled = threading.Event()
     try:
         return await in_thread(_run, path, query, cancelled)

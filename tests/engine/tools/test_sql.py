@@ -7,6 +7,8 @@ import psycopg
 import pytest
 from django.db import connection
 
+from engine import Deferred
+from engine.middleware.threads import tool_threads
 from engine.tools.sql import Sql
 
 SQL = Sql()
@@ -111,6 +113,17 @@ async def test_sqlite_reaches_no_other_file(refusal, tmp_path):
     for query in ("ATTACH '{}' AS other", "VACUUM INTO '{}'"):
         assert (await refusal(query.format(tmp_path / "other.db"), effect="once")).retryable is False
     assert not (tmp_path / "other.db").exists()
+
+
+@on_sqlite
+async def test_a_write_is_put_off_rather_than_queued_for_a_thread(shop):
+    threads = tool_threads.get()
+    while not threads.locked():
+        await threads.acquire()
+    with pytest.raises(Deferred):
+        await asyncio.wait_for(shop("DELETE FROM orders", effect="once"), 5)
+    threads.release()
+    assert (await shop("SELECT id FROM orders"))["count"] == 2
 
 
 def test_the_products_own_database_is_refused(transactional_db, failure, monkeypatch, tmp_path):
