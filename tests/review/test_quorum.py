@@ -109,9 +109,7 @@ def test_a_reopened_task_starts_over(pause, people, admin, work):
     task = pause(review={"quorum": 2})
     people[0].decide(task)
     admin.post(f"/runs/{task['run']}/cancel")
-    admin.post(
-        f"/runs/{task['run']}/rerun", {"node": "first", "output": {"text": "hi"}, "confirm_effects": True}
-    )
+    admin.post(f"/runs/{task['run']}/rerun", {"node": "last"})
     work()
 
     assert people[0].decide(task)["status"] == "open"

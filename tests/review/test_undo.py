@@ -2,7 +2,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connections
+
+from engine.flows import publish_flow
+from tests.review.flows import pausing_flowfrom django.db import connections
 
 from review.models import Decision
 from review.settling import settle_due
@@ -132,23 +134,24 @@ def test_a_deadline_waits_for_a_held_decision(pause, hold, admin, work, pass_dea
     assert admin.get(f"/tasks/{task['id']}").json()["decision"]["by_deadline"] == undone
 
 
-@pytest.mark.parametrize(
-    ("action", "undone", "status"),
-    [("accept", False, "succeeded"), ("reject", False, "waiting"), ("reject", True, "succeeded")],
-)
-def test_a_deadline_does_not_accept_what_one_of_a_quorum_refused(
-    pause, hold, admin, work, pass_deadline, action, undone, status
+@pytest.mark.parametrize(("action", "undone"), [("accept", False), ("reject", False), ("reject", True)])
+def test_a_deadline_of_an_older_version_does_not_accept_for_a_quorum(
+    hold, admin, work, pass_deadline, action, undone
 ):
-    task = pause(
-        review={"before": True, "below": None, "quorum": 2, "deadline": 500, "on_deadline": "accept"}
-    )
+    review = {"before": True, "quorum": 2, "deadline": 500, "on_deadline": "reject"}
+    version = publish_flow(pausing_flow("older", review=review))
+    version.definition["nodes"]["judge"]["review"]["on_deadline"] = "accept"  # Publishing refuses it.
+    version.save()
+    run = admin.start("older")
+    work()
+    [task] = admin.tasks(run)
     admin.decide(task, action)
     pass_deadline()
     work()
     if undone:
         undo(admin, task)
         work()
-    assert admin.run(task["run"])["status"] == status
+    assert admin.run(run)["status"] == "waiting"
 
 
 def test_a_deadline_comes_back_with_a_run_that_was_cancelled_during_a_hold(

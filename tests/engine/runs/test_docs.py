@@ -14,5 +14,5 @@ def test_the_reference_names_every_key_and_its_examples_run(site, pytestconfig):
     run = site.settle(site.api.start("triage_all", {"texts": ["Hello", "", "word " * 20]}))
     run = site.decide(run, "each[2].long", "edit", output={"label": "slow"})
     assert run["output"] == {"labels": ["quick", "slow"]}
-    refund = site.settle(site.api.start("refund", {"order": "A1", "amount": 5}))
-    assert site.tasks(refund)["pay"]["prompt"] == "Refund 5 on order A1?"
+    refund = site.settle(site.api.start("refund", {"order": "A1", "amount": 5000}))
+    assert site.tasks(refund)["pay"]["prompt"] == "Refund 5000 on order A1?"

@@ -27,7 +27,7 @@ class Durable:
         return read_runs([self.run])[0].tree(read_steps([self.run])[self.run])
 
     def decide(self, step, body):
-        self.api.decide(self.tasks[step], **body)
+        self.api.decide(self.tasks[step], confirm_effects=True, **body)
 
     def rerun(self, step, **body):
         return transitions.rerun_step(self.run, step, confirm_effects=True, **body)

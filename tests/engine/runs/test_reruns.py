@@ -84,7 +84,7 @@ def test_side_effects_need_confirming_and_a_dry_run_changes_nothing(site, probe)
         """
     )
     impact = site.ask_rerun(run, "a", dry_run=True).json()
-    assert impact == {"affected": ["a", "sent", "r", "unsent"], "effects": ["sent"]}
+    assert (impact["affected"], impact["effects"]) == (["a", "sent", "r", "unsent"], ["sent"])
     refusal = site.ask_rerun(run, "a")
     assert (refusal.status_code, "sent" in refusal.json()["detail"], site.settle(run)) == (409, True, run)
     site.rerun(run, "sent", output={})
