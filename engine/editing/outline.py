@@ -9,7 +9,8 @@ from typing import Any
 from engine.catalog import registry
 from engine.core.errors import NotFound
 from engine.core.schemas import Schema
-from engine.core.tool import ToolsNode
+from engine.core.shapes import over_defaults
+from engine.core.tool import ToolsNode, effect_of
 from engine.core.values import JsonObject, dump
 from engine.editing.document import dig
 from engine.editing.mentions import needs_of
@@ -42,7 +43,11 @@ class Outline:
 
     def effect(self, name: str) -> str:
         tool, config = self.tool(name), self._sound_config(name)
-        return str(tool.effect_for(config)) if tool and config is not None else ""
+        if tool is None or config is None:
+            return ""
+        node = over_defaults(self.nodes[name], mapping(self.definition.get("defaults")))
+        attempts = dig(node, ("retry", "attempts"))
+        return str(effect_of(tool, config, attempts=attempts if isinstance(attempts, int) else 1))
 
     def input_schema(self, name: str) -> Any:
         tool = self.tool(name)
