@@ -40,7 +40,7 @@ class Unavailable(ToolsNode):
 
 def takes_defaults(tool: ToolsNode) -> bool:
     """False for a schema made from type hints, whose defaults only describe those that Python will apply."""
-    return not isinstance(tool, FunctionTool)
+    return not (isinstance(tool, FunctionTool) and tool.has_own_defaults)
 
 
 @dataclass(kw_only=True)

@@ -1,13 +1,13 @@
 from datetime import date
 from typing import Literal
 
+import jsonschema_rs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from engine.core.errors import Fault
-from engine.core.schemas import Schema
 from engine.core.values import dump
 from review.forms.controls import draw
 from review.forms.editor import Editor
@@ -69,7 +69,7 @@ def of(**properties):
 @given(VALID, st.dictionaries(TEXT, VALUES, max_size=3))
 def test_an_untouched_form_returns_any_value_unchanged(valid, other):
     schema, value = valid
-    Schema(schema).check(value)
+    jsonschema_rs.validate(schema, value, validate_formats=False)  # A form must show a wrong date too.
     misfit = dict(zip(schema["properties"], other.values(), strict=False))
     for each_schema, each in ((schema, value), (None, value), (None, other), (schema, misfit)):
         editor = submit(each_schema, each)

@@ -70,10 +70,12 @@ def test_defaults_reach_a_flow_a_sub_flow_and_a_tool(site, install):
             return input_data
 
     install(Convert())
+    install(tool(name="quote", input_schema=CURRENCY)(lambda **given: given))
     run = site.run("a: {tool: echo}", name="inner", input_schema=CURRENCY)
     assert run["input"] == run["output"]["a"] == {"currency": "EUR"}
-    run = site.run("{sub: {flow: inner}, own: {tool: convert}}")
-    assert run["output"] == {"sub": {"a": {"currency": "EUR"}}, "own": {"currency": "EUR"}}
+    run = site.run("{sub: {flow: inner}, own: {tool: convert}, function: {tool: quote}}")
+    filled = {"currency": "EUR"}
+    assert run["output"] == {"sub": {"a": filled}, "own": filled, "function": filled}
 
 
 def test_a_function_keeps_its_own_defaults_and_pythons_times(site, install):
