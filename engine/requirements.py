@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from django.db import Error as DatabaseError
 from django.db.models import Exists, OuterRef, QuerySet
@@ -11,10 +12,14 @@ from django.db.models import Exists, OuterRef, QuerySet
 from engine import flows
 from engine.core.errors import ToolError
 from engine.core.plan import Plan, ToolUse
+from engine.core.secrets import redact_message
 from engine.core.uses import Unavailable
-from engine.core.values import dump, load
+from engine.core.values import dump, load, load_optional
 from engine.credentials import credential
 from engine.models import Requirement, Run
+
+if TYPE_CHECKING:
+    from engine.transitions.records import RunRecord
 
 REPORT_SECONDS = 2
 _MET_FOR_SECONDS = 4 * REPORT_SECONDS
@@ -45,20 +50,43 @@ def why_unavailable(use: ToolUse) -> str | None:
         use.tool.check_available(use.config)
     except ToolError as error:
         return str(error)
+    except Exception as error:  # A check that breaks is no fault of the run. The pages show it.
+        return f"Its check failed: {error!r}"
     return None
 
 
-def lack_of_calls(version_id: int, pins: flows.Pins | None, plan: Plan, uses: Iterable[ToolUse]) -> Lack:
+class AvailableTools:
+    """Remembers the calls that this process can make, so that a step need not wait for the checks."""
+
+    def __init__(self) -> None:
+        self._known: set[ToolUse] = set()
+
+    def has(self, use: ToolUse) -> bool:
+        if use not in self._known:
+            if why_unavailable(use) is not None:
+                return False
+            self._known.add(use)
+        return True
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
+def lack_of_calls(record: "RunRecord", plan: Plan, uses: Iterable[ToolUse]) -> Lack:
     """The work is named, and not what is missing for it: a worker that has only part of that stays away."""
     wanted = set(uses)
     found = {index: use for index, use in enumerate(plan.uses) if use in wanted}
-    reasons = [f"{use.node}: {why_unavailable(use)}" for use in found.values()]
-    return Lack(work=dump([version_id, pins, list(found)]), reasons=reasons[:_MOST_REASONS])
+    reasons = [redact_message(f"{use.node}: {why_unavailable(use)}") for use in found.values()]
+    return Lack(work=_work(record, list(found)), reasons=reasons[:_MOST_REASONS])
 
 
-def lack_of_definition(version_id: int, pins: flows.Pins | None, plan: Plan) -> Lack:
-    reasons = [f"The definition cannot be read. {fault}" for fault in plan.unreadable[:_MOST_REASONS]]
-    return Lack(work=dump([version_id, pins, []]), reasons=reasons)
+def lack_of_definition(record: "RunRecord") -> Lack:
+    reasons = [f"The definition cannot be read. {fault}" for fault in record.plan.unreadable[:_MOST_REASONS]]
+    return Lack(work=_work(record, []), reasons=reasons)
+
+
+def _work(record: "RunRecord", uses: list[int]) -> str:
+    return dump([record.version_id, load_optional(record.pins), uses])
 
 
 def can_do(work: str) -> bool:

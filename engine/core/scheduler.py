@@ -32,6 +32,8 @@ class Scheduler:
         self.tree = tree
         self.flying: dict[str, Call] = {}
         """The calls whose outcomes are wanted. One that has left this can be cancelled."""
+        self.refused: list[ToolUse] = []
+        """What the ready steps would call, of those that `may_call` refused in the last `advance`."""
         self._todo: deque[Slot] = deque()
         self._ready: list[Slot] = []
         self._standing: list[Slot] = []
@@ -115,7 +117,7 @@ class Scheduler:
                 self._fail_holder(self._standing.pop(), now)
             else:
                 break
-        calls = []
+        calls, self.refused = [], []
         if calling:
             ready, self._ready = self._ready, []
             for slot in ready:
@@ -123,6 +125,7 @@ class Scheduler:
                     continue
                 if may_call and slot.use and not may_call(slot.use):
                     self._ready.append(slot)
+                    self.refused.append(slot.use)
                 else:
                     calls.append(self._call(slot, now))
         if marking:
@@ -136,7 +139,7 @@ class Scheduler:
     @property
     def wake_at(self) -> float | None:
         """When `advance` will next have something to do unprompted."""
-        if self._ready and self.tree.run.status not in ENDED:
+        if self._ready and not self.refused and self.tree.run.status not in ENDED:
             return 0
         while self._timers and not self._timer_owner(*self._timers[0]):
             heapq.heappop(self._timers)

@@ -24,13 +24,16 @@ from engine.core.outcomes import Interrupted
 from engine.core.plan import ToolUse
 from engine.core.states import Effect
 from engine.middleware.permits import PERMIT_SECONDS, StartPermit
+from engine.requirements import AvailableTools, lack_of_definition
+from engine.restores import notice_restore
 from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.holds import Hold
 from engine.runner.intake import Intake
 from engine.runner.lanes import Execution, Results
 from engine.runner.quarantine import Quarantine
 from engine.transitions.commits import Commit, commit_runs
-from engine.transitions.leases import check_leases, fail_unusable_run
+from engine.transitions.leases import RunRange, check_leases, fail_unusable_run
+from engine.transitions.leaving import leave_untouched
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
 DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
@@ -53,6 +56,8 @@ class Shift:
     def __init__(self) -> None:
         self.linger = 0.0
         """For how many seconds a batch with no runs waits for more."""
+        self.only: RunRange | None = None
+        """If set, its batches take no other runs."""
         self.executor = Executor()
         self.stopping = threading.Event()
 
@@ -81,7 +86,8 @@ class _Batch:
         self.events: SimpleQueue[Results | StartPermit | str] = SimpleQueue()
         self._shift, self._executor = shift, shift.executor
         self._quarantine = Quarantine(self.events.put)
-        self._intake = Intake()
+        self._intake = Intake(shift.only)
+        self._available = AvailableTools()
         self._holds: dict[str, Hold] = {}
         self._moved: dict[str, Hold] = {}
         self._outdated: set[str] = set()
@@ -93,8 +99,12 @@ class _Batch:
         self._stop_by: float | None = None
 
     def run(self) -> None:
+        reconnected = False
         while True:
             try:
+                if reconnected:  # It may be to a replica, which has forgotten calls.
+                    notice_restore()
+                    reconnected = False
                 self._take_events()
                 self._keep_time(time.time())
                 self._read_outdated()
@@ -104,6 +114,7 @@ class _Batch:
                 _log.warning("The database is out of reach; trying again: %s", str(error).strip())
                 self._outdated.update(self._holds)
                 connection.close()
+                reconnected = True
                 if self._stop_by and time.time() > self._stop_by:
                     return
                 time.sleep(0.2)
@@ -190,6 +201,7 @@ class _Batch:
                 key for key, hold in self._holds.items() if revisions.get(key) != hold.record.revision
             )
         self._next_check = now + _CHECK_SECONDS
+        self._available.forget()
         if renew:
             self._next_renewal = now + seconds / 3
 
@@ -212,11 +224,17 @@ class _Batch:
             return
         records = self._intake.lease(saturated=self._executor.saturated())
         steps = read_steps([record.id for record in records if record.revision > 1])
+        unreadable = []
         for record in records:
             self._let_go(record.id)  # Our own lease on it may be the one that expired.
             with self._alone(record):
+                if record.plan.unreadable:
+                    unreadable.append((record, lack_of_definition(record)))
+                    continue
                 self._holds[record.id] = self._moved[record.id] = Hold(record, steps.get(record.id, ()))
                 self._intake.held[record.flow_id] += 1
+        if unreadable:
+            leave_untouched(unreadable)
 
     def _advance(self) -> None:
         now, calling = time.time(), not self._shift.stopping.is_set()
@@ -228,7 +246,9 @@ class _Batch:
 
         for hold in moved.values():
             try:
-                commit = hold.advance(now, calling=calling, begins_at_once=begins_at_once)
+                commit = hold.advance(
+                    now, calling=calling, begins_at_once=begins_at_once, may_call=self._available.has
+                )
             except Exception as error:
                 self._fail(hold.record, error)
             else:

@@ -8,6 +8,7 @@ from engine.core.scheduler import Scheduler
 from engine.core.states import Effect, RunStatus
 from engine.core.values import load
 from engine.middleware.permits import StartPermit
+from engine.requirements import lack_of_calls
 from engine.runner.lanes import Execution
 from engine.transitions.commits import Commit
 from engine.transitions.records import Row, RunRecord
@@ -47,7 +48,12 @@ class Hold:
         return execution.withdraw() and self.take(execution, NotBegun(), now)
 
     def advance(
-        self, now: float, *, calling: bool, begins_at_once: Callable[[ToolUse, int], bool]
+        self,
+        now: float,
+        *,
+        calling: bool,
+        begins_at_once: Callable[[ToolUse, int], bool],
+        may_call: Callable[[ToolUse], bool],
     ) -> Commit | None:
         """What must be stored before `calls` are made, and before the permits in `asking` are granted.
 
@@ -57,7 +63,7 @@ class Hold:
         scheduler = self.scheduler
         if self.marked or self.asking:
             self._withdraw_needless(now, calling=calling)
-        self.calls = scheduler.advance(now, calling=calling, marking=False)
+        self.calls = scheduler.advance(now, calling=calling, may_call=may_call, marking=False)
         for place, call in enumerate(self.calls):
             if call.use.effect is not Effect.NONE and begins_at_once(call.use, place):
                 self._mark(call, now)
@@ -68,7 +74,12 @@ class Hold:
             if scheduler.tree.run.status is RunStatus.FAILED:
                 for call, _, _ in self.outcomes:
                     load(call.input)  # Raises if stored text, passed on unread, was the real cause.
-            return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at)
+            lack = (
+                lack_of_calls(self.record, scheduler.tree.plan, scheduler.refused)
+                if scheduler.refused
+                else None
+            )
+            return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at, lack=lack)
         # With nothing to store, a write still proves that the lease stands, which a call must not go without.
         if (
             scheduler.tree.changed
