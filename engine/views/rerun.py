@@ -37,7 +37,7 @@ def rerun(request: HttpRequest, run_id: UUID) -> HttpResponse:
     submitting = request.method == "POST" and not previewing
     try:
         if form.is_valid():
-            changes = form.changes() | {"user": request.user}
+            changes: dict[str, Any] = form.changes() | {"user": request.user}
             impact = rerun_step(run_id, step.name, dry_run=True, **changes)
             context |= _shown(impact, request.POST.get("confirm"))
             # Typing alone does not acknowledge a change: the whole dialog must have been drawn again.

@@ -2,14 +2,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connections
 
 from engine.flows import publish_flow
-from tests.review.flows import pausing_flowfrom django.db import connections
-
 from review.models import Decision
 from review.settling import settle_due
 from tests.review.bench import Bench
-from tests.review.flows import LABELS
+from tests.review.flows import LABELS, pausing_flow
 from tests.support.waiting import until
 
 
