@@ -11,8 +11,8 @@ from django.dispatch import receiver
 
 from engine import access, journal
 from engine.catalog import registry
-from engine.core.compiler import check_definition, compile_published, sub_flow_names, too_deep
-from engine.core.errors import Fault, InvalidInput, NotFound, Unreadable, unknown
+from engine.core.compiler import check_definition, compile_published, sub_flow_names
+from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.plan import Plan
 from engine.core.source import Source, to_yaml
 from engine.core.stand_ins import for_test
@@ -127,16 +127,6 @@ def pins_for(version_id: int) -> Pins | None:
 
 def plan_of(version_id: int, pins: Pins | None = None) -> Plan:
     return _plan(version_id, tuple(sorted(pins.items())) if pins else ())
-
-
-def plan_for_start(version_id: int, pins: Pins | None) -> Plan:
-    """The plan of new runs. A worker may read more of it than this process, but inputs are checked here."""
-    plan = plan_of(version_id, pins)
-    if faults := [fault for fault in plan.unreadable if fault.path[:1] == ("input_schema",)]:
-        raise Unreadable(faults)
-    if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
-        raise InvalidInput(Fault((), message))
-    return plan
 
 
 def label_of(version_id: int) -> tuple[str, int]:

@@ -7,12 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from engine.core.definition import LONGEST_NAME, Flow
-from engine.core.errors import Fault, InvalidInput, unknown
+from engine.core.errors import Fault, InvalidInput, Unreadable, unknown
 from engine.core.expressions import ExpressionCompiler
 from engine.core.limits import LIMITS
 from engine.core.node_compiler import RESERVED, NodeCompiler
 from engine.core.plan import NodePlan, Plan
 from engine.core.registry import Registry
+from engine.core.schemas import Schema
 from engine.core.shapes import read_section
 from engine.core.uses import UseResolver
 from engine.core.values import JsonObject, Path, encode_object, load
@@ -42,6 +43,8 @@ def compile_published(definition: JsonObject, registry: Registry, flows: Mapping
     """
     faults: list[Fault] = []
     plan = _Compiler(registry, flows).compile(definition, faults, publishing=False)
+    if of_input := [fault for fault in faults if fault.path[:1] == ("input_schema",)]:
+        plan = replace(plan, input_schema=_UnreadableSchema(of_input))
     return replace(plan, unreadable=tuple(dict.fromkeys(faults))) if faults else plan
 
 
@@ -53,6 +56,17 @@ def too_deep(plan: Plan, above: int = 0) -> str | None:
     if plan.depth + above > LIMITS.max_flow_depth:
         return f"Sub-flows nest {plan.depth + above} deep, over {LIMITS.describe('max_flow_depth')}."
     return None
+
+
+class _UnreadableSchema(Schema):
+    """A run may start for a worker that can read more of its flow, but not with an unchecked input."""
+
+    def __init__(self, faults: list[Fault]) -> None:
+        super().__init__({})
+        self._faults = faults
+
+    def coerce(self, value: JsonObject, *path: str | int) -> JsonObject:
+        raise Unreadable(self._faults)
 
 
 class _Compiler:
