@@ -18,6 +18,7 @@ from django.utils.translation import gettext_lazy
 from engine import access, journal
 from engine.admin import flow_editor, flow_trials, flow_versions
 from engine.core.compiler import sub_flow_names
+from engine.core.values import JsonObject
 from engine.drafts import Seen
 from engine.editing.view import describe, palette
 from engine.flows import as_yaml
@@ -74,7 +75,7 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
         if Flow.objects.filter(pk=obj.pk).update(current=None):
             kinds = (Schedule, InboundWebhook, Callback)
             triggers = [str(each) for kind in kinds for each in kind.objects.filter(flow=obj)]
-            facts = {"versions": obj.versions.count(), "triggers": triggers or None}
+            facts: JsonObject = {"versions": obj.versions.count(), "triggers": triggers or None}
             journal.record("flow.deleted", request.user, flow=obj.name, **facts)
             obj.delete()
 

@@ -35,7 +35,7 @@ def test_a_reviewer_whose_last_queue_is_removed_gets_no_task(pause, api_as, sign
     save_form(pages, page_of(users["outsider"]), {"queues": []})
     listed = pages.get("/admin/toolsnode_site/user/").text
     assert "“outsider” is in no queue" in listed
-    assert listed.count("None: gets no tasks") == 1
+    assert listed.count(">No queue<") == 1
 
     assert outsider.tasks() == outsider.get("/runs").json()["items"] == []
     assert outsider.post("/tasks/next").status_code == 204

@@ -80,7 +80,7 @@ class UserAdmin(AuditsUsers, RefusesStaleForms, auth_admin.UserAdmin):  # type: 
         names = ", ".join(queue.name for queue in user.queues.all())
         if names or user.role != Role.REVIEWER:
             return names
-        return format_html('<span class="badge tone-warn">{}</span>', _("None: gets no tasks"))
+        return format_html('<span class="badge tone-warn">{}</span>', _("No queue"))
 
     def related_state(self, obj: User) -> object:
         return [queue.name for queue in obj.queues.all()]
