@@ -15,7 +15,8 @@ _REFUSAL = re.compile(r"Failed to load resource: the server responded with a sta
 
 @pytest.fixture(scope="session")
 def _chromium():
-    program = require("Chromium", "chromium", "chromium-browser", "google-chrome")
+    # The headless shell is Chromium without its windows, and opens a page in a third of the time.
+    program = require("Chromium", "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
