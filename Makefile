@@ -5,6 +5,9 @@ BIN := $(VENV)/bin
 # The demo and the checks use embedded mode, whatever the shell has set.
 EMBEDDED := env -u DATABASE_URL -u REDIS_URL
 SCRATCH := $(EMBEDDED) TOOLSNODE_HOME=build/home TOOLSNODE_TOOLS=
+JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(6, os.cpu_count()))')
+# Tests are handed out a few at a time, so that the slow ones are spread over the processes.
+PYTEST := $(BIN)/pytest --maxschedchunk 4
 
 .PHONY: demo test bench chaos lint format messages constraints system
 .NOTPARALLEL:
@@ -12,9 +15,15 @@ SCRATCH := $(EMBEDDED) TOOLSNODE_HOME=build/home TOOLSNODE_TOOLS=
 demo: $(VENV)/.installed
 	@$(EMBEDDED) $(BIN)/toolsnode demo --port $(PORT)
 
-test: lint system
-	$(BIN)/pytest
-	$(BIN)/pytest --db postgresql
+# All three run at once. The first pass has a process to spare, since many of its tests wait for a timer.
+test: $(VENV)/.installed-dev system
+	@mkdir -p build; failed=; \
+	$(MAKE) --no-print-directory lint > build/lint.log 2>&1 & lint=$$!; \
+	$(PYTEST) -n $(JOBS) --db postgresql -o cache_dir=build/pytest-postgresql > build/postgresql.log 2>&1 & postgresql=$$!; \
+	$(PYTEST) -n $$(($(JOBS) + 1)) --db sqlite || failed="$$failed sqlite"; \
+	wait $$postgresql || failed="$$failed postgresql"; cat build/postgresql.log; \
+	wait $$lint || failed="$$failed lint"; cat build/lint.log; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed"; exit 1; }
 
 # Takes options, such as CHAOS='--mode cluster --seed 7'.
 chaos: $(VENV)/.installed-dev system

@@ -2,7 +2,7 @@
 
 In this process (pytest-django: `db`, `transactional_db`, `client`)
     `pytest` uses a SQLite file. `pytest --db postgresql` runs only the tests that use the database, in
-    cluster mode, on throwaway servers. `make test` does both.
+    cluster mode, on throwaway servers. `make test` does both, each in several processes.
     users["operator"]       a saved user: admin, operator, reviewer, viewer, outsider (queue "elsewhere")
     api_as("operator")      an API client with that user's token: .get(path), .post(path, json=...)
     probe                   .count(key), .calls(key), .open(gate) for the tools of tests/support/tools.py
@@ -10,6 +10,7 @@ In this process (pytest-django: `db`, `transactional_db`, `client`)
 Real processes (tests/support/deployment.py)
     deployment              shared by the session, once for each mode: use flow names of your own
     deploy(mode, env=...)   a private one, to kill or freeze; the `mode` fixture gives each mode in turn
+                            Its processes are forks of one that has the libraries loaded, unless cold=True
         .api("admin")       .publish(yaml), .start(flow, input), .wait(run), .tasks(run=...), .decide(...)
         .cli("flow", ...)   .server, .workers, .runner: each has .kill(), .stop(), .freeze(), .thaw()
         .url  .probe  .redis  .postgres  .start()  .kill_all()  .start_worker()  .cookies("viewer")
@@ -48,18 +49,19 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A script's background job ignores Ctrl-C, and would pass that on to the servers under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("numprocesses", None):
         # This process only hands out tests. Its workers would inherit its settings, and share a database.
         os.environ.pop("DJANGO_SETTINGS_MODULE", None)
         return
-    # A script's background job ignores Ctrl-C, and would pass that on to the servers under test.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [n for n in os.environ if n.startswith("TOOLSNODE_") or n in ("DATABASE_URL", "REDIS_URL")]:
         del os.environ[name]
     # Without cached bytecode, each process that a test starts would compile the product again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, which slows the other tests.
+    gc.set_threshold(50_000)  # Imports and migrations make many objects and little garbage.
     home = Path(tempfile.mkdtemp(prefix="toolsnode-test-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     os.environ.update(

@@ -1,6 +1,11 @@
 """Empties the database after each transactional test, in less time than Django's own flush takes."""
 
+from itertools import chain
+
 import pytest
+from django.apps import apps
+from django.apps.registry import Apps
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import OperationalError, connection
 from psycopg.errors import DeadlockDetected
 
@@ -23,9 +28,33 @@ def _flush_between_tests():
             statements = _postgresql_statements(statements)
         until(lambda: _unless_deadlocked(execute, self, statements))
 
+    def post_migrate(*arguments):
+        _restore_permissions(saved_rows)
+        # Given no models, Django's own receivers do not work out the permissions again.
+        emit_post_migrate_signal(*arguments, apps=Apps())
+
+    saved_rows = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(operations, "execute_sql_flush", flush)
+        patch.setattr("django.core.management.commands.flush.emit_post_migrate_signal", post_migrate)
         yield
+
+
+def _restore_permissions(saved_rows):
+    """Django makes the content types and permissions once. After later flushes, those rows are put back."""
+    from django.contrib.auth.management import create_permissions
+
+    apps.get_model("contenttypes.ContentType").objects.clear_cache()
+    with connection.cursor() as cursor:
+        for table, rows in saved_rows.items():
+            row = f"({', '.join(['%s'] * len(rows[0]))})"
+            cursor.execute(f"INSERT INTO {table} VALUES {', '.join([row] * len(rows))}", [*chain(*rows)])
+        if not saved_rows:
+            for app in apps.get_app_configs():
+                create_permissions(app, verbosity=0)
+            for table in ("django_content_type", "auth_permission"):
+                cursor.execute(f"SELECT * FROM {table}")
+                saved_rows[table] = cursor.fetchall()
 
 
 def _postgresql_statements(truncation):

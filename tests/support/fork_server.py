@@ -25,7 +25,7 @@ PRELOADED = """
     autobahn.websocket.protocol channels.layers channels_redis.pubsub cronsim
     django.contrib.admin django.contrib.auth.hashers django.core.asgi django.core.management.commands.migrate
     django.db.backends.postgresql.base django.db.backends.sqlite3.base django.db.migrations.loader
-    django.template.defaulttags django.test django.views.generic
+    django.template.defaulttags django.test django.views.generic httpcore
     engine environ httpx jinja2.sandbox jsonschema_rs limits numpy opentelemetry.trace prometheus_client
     psycopg psycopg_pool pydantic redis.asyncio rq.worker_pool ruamel.yaml servestatic tqdm
     twisted.internet.asyncioreactor twisted.internet.endpoints twisted.web.http uvloop
@@ -150,4 +150,5 @@ if __name__ == "__main__":
         importlib.import_module(module)
     # Otherwise each fork's first collection would write to, and so copy, every page of these modules.
     gc.freeze()
+    gc.set_threshold(50_000)  # Starting up makes many objects and little garbage.
     _run_script(*_serve(socket.socket(fileno=int(sys.argv[1]))))
