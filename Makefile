@@ -18,7 +18,7 @@ demo: $(VENV)/.installed
 # All three run at once. The first pass has a process to spare, since many of its tests wait for a timer.
 test: $(VENV)/.installed-dev system
 	@mkdir -p build; failed=; \
-	$(MAKE) --no-print-directory lint > build/lint.log 2>&1 & lint=$$!; \
+	$(MAKE_COMMAND) --no-print-directory lint > build/lint.log 2>&1 & lint=$$!; \
 	$(PYTEST) -n $(JOBS) --db postgresql -o cache_dir=build/pytest-postgresql > build/postgresql.log 2>&1 & postgresql=$$!; \
 	$(PYTEST) -n $$(($(JOBS) + 1)) --db sqlite || failed="$$failed sqlite"; \
 	wait $$postgresql || failed="$$failed postgresql"; cat build/postgresql.log; \
