@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.definition import Review
 from engine.core.plan import Kind
-from engine.core.states import ENDED
+from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.reading import read_run
 from review.access import manages
@@ -58,6 +58,8 @@ class Focus:
     @property
     def threshold(self) -> float | None:
         """On an audited node, it would tell reviewers which steps were drawn."""
+        if self.reason == Reason.WITHDRAWN:
+            return None
         return self.policy.below if self.for_operator or not self.policy.audit else None
 
     @property

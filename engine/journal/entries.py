@@ -22,6 +22,7 @@ EVENTS = {
     "database.restored": _("Database restored"),
     "flow.published": _("Flow published"),
     "flow.deleted": _("Flow deleted"),
+    "threshold.restored": _("Withdrawn threshold published again"),
     "model.promoted": _("Model promoted"),
     "decision.revoked": _("Decision revoked"),
     "user.added": _("User added"),

@@ -5,12 +5,13 @@ from typing import Any
 
 from engine import flows
 from engine.conversations import instructions_of, messages_of, reply_of
+from engine.core.comparing import fields_of
 from engine.core.errors import Forbidden
 from engine.core.plan import NodePlan
 from engine.core.values import JsonObject, digest, dump
 from review import access
 from review.learning.lessons import lessons, published_nodes
-from review.quality.labels import Label, fields_of
+from review.quality.labels import Label
 from review.quality.nodes import find_node
 
 

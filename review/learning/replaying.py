@@ -8,6 +8,7 @@ from uuid import uuid4
 from engine import flows
 from engine.conversations import FIRST_ASKED
 from engine.core.attempt import attempt, context_for
+from engine.core.comparing import fields_of
 from engine.core.errors import Conflict, InvalidInput, ToolError
 from engine.core.inputs import read
 from engine.core.onion import Handler
@@ -23,7 +24,7 @@ from review.learning import jobs
 from review.learning.models import Replay
 from review.learning.replays import replayable
 from review.models import Decision
-from review.quality.labels import agrees, fields_of, real_decisions
+from review.quality.labels import agrees, real_decisions
 
 _AT_ONCE = 5
 _LONGEST_SECONDS = 1800

@@ -7,9 +7,10 @@ from typing import Self
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
+from engine.core.comparing import Fields
 from engine.core.values import JsonObject, digest
 from review.models import Decision, Task, TaskStatus
-from review.quality.labels import Fields, agrees, real_decisions
+from review.quality.labels import agrees, real_decisions
 
 LONG_GAP = 20
 """So many steps in a row without a label were passed over wholesale, and not for what they were."""

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from engine.core.plan import NodePlan
+from engine.core.comparing import Fields, differing
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from review.filters import of_flow
@@ -34,35 +33,10 @@ class Label:
     """See `review.quality.makers`. Empty on a node that had no audits."""
 
 
-@dataclass(frozen=True)
-class Fields:
-    """Which output fields count toward agreement: those in `only`, or else all but the `ignored`."""
-
-    only: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ("confidence",)
-
-    def among(self, *outputs: JsonObject) -> list[str]:
-        names = dict.fromkeys(name for output in outputs for name in output)
-        return [name for name in names if (name in self.only if self.only else name not in self.ignored)]
-
-
-def fields_of(node: NodePlan) -> Fields:
-    if node.review and node.review.policy.agree_on:
-        return Fields(only=tuple(sorted(node.review.policy.agree_on)), ignored=())
-    properties = node.output_schema.source.get("properties", {}) if node.output_schema else {}
-    measures = {name for name, each in properties.items() if isinstance(each, dict) and each.get("readOnly")}
-    return Fields(ignored=tuple(sorted(measures | {"confidence"})))
-
-
 def agrees(answer: Label | JsonObject, output: JsonObject | None, fields: Fields) -> bool:
     """Whether the output says what the person said. With no field to compare, it does not."""
     given = answer.answer if isinstance(answer, Label) else answer
     return output is not None and bool(fields.among(given, output)) and not differing(given, output, fields)
-
-
-def differing(answer: JsonObject, output: JsonObject, fields: Fields) -> list[str]:
-    """A field that is left out reads as null, and 1 equals 1.0 but not true."""
-    return [name for name in fields.among(answer, output) if not _same(answer.get(name), output.get(name))]
 
 
 def labels(flow: str, node: str, *, drawn: bool | None, newest_first: bool = False) -> Iterator[Label]:
@@ -113,11 +87,3 @@ def _label(decision: Decision) -> Label:
         seconds=decision.seconds,
         maker=task.maker,
     )
-
-
-def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(_same(one.get(key), other.get(key)) for key in one | other)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

@@ -15,7 +15,7 @@ class Certificate(models.Model):
     model = models.PositiveIntegerField(null=True)
     """For `classify`, the version of its example set."""
     fields = JSONTextField()
-    """What counted toward agreement: the `only` and the `ignored` of `labels.Fields`."""
+    """What counted toward agreement: the `only` and the `ignored` of `comparing.Fields`."""
     number = models.PositiveIntegerField(null=True)
     """Its place among the maker's checks, from 1."""
     evidence = models.CharField(max_length=32)

@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine import access, flows
+from engine.core.comparing import fields_of
 from engine.core.errors import Conflict, ToolError
 from engine.core.plan import NodePlan
 from engine.core.values import digest
 from engine.editing.document import Document
 from engine.models import Flow, FlowVersion
 from engine.transitions.withdrawing import restore_threshold
-from review.quality.labels import fields_of
 from review.quality.makers import maker_of
 from review.quality.models import Certificate
 from review.quality.nodes import find_node

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from engine import flows
 from engine.charts import Line
+from engine.core.comparing import differing, fields_of
 from engine.core.definition import Review
 from engine.core.errors import InvalidInput
 from engine.thresholds import withdrawn_now
@@ -17,7 +18,7 @@ from review.quality import plots
 from review.quality.activity import review_rate
 from review.quality.bounds import RISK, Budget
 from review.quality.certifying import curve_of
-from review.quality.labels import Label, differing, fields_of, labels
+from review.quality.labels import Label, labels
 from review.quality.models import Certificate
 from review.quality.nodes import find_node, is_mapped
 from review.quality.overview import standing_of

@@ -10,13 +10,13 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine import outbox
+from engine.core.comparing import Fields
 from engine.transitions.withdrawing import withdraw_threshold
 from review.models import Decision, Task
 from review.notices import Line, Notice, notify
 from review.quality.bounds import MOST_DRAWS
 from review.quality.draws import drawn_tasks, read_drawn, without_gaps
 from review.quality.evidence import Evidence
-from review.quality.labels import Fields
 from review.quality.models import Certificate
 
 logger = logging.getLogger(__name__)

@@ -3,11 +3,12 @@ import re
 
 import pytest
 
+from engine.core.comparing import Fields, fields_of
 from engine.core.pausing import draw
 from engine.transitions import rerun_step
 from review.inbox import read_inbox
 from review.models import Task
-from review.quality.labels import Fields, agrees, fields_of, labels
+from review.quality.labels import agrees, labels
 from review.quality.nodes import find_node
 from review.settling import settle_due
 from tests.quality.conftest import FLOW

@@ -63,7 +63,8 @@ def test_everything_goes_to_review_and_the_pages_say_so(audits, withdraw, sign_i
     assert (task.cause, task.reason) == ("withdrawn", "check")
     for path in PAGES:
         assert HELD in sign_in("operator").get(path).text
-    assert "Certificate withdrawn" in sign_in("operator").get(f"/inbox/{task.pk}/").text
+    page = sign_in("operator").get(f"/inbox/{task.pk}/").text
+    assert "Certificate withdrawn" in page and "needed to pass" not in page
     assert "withdrawn" not in sign_in("reviewer").get(f"/inbox/{task.pk}/").text
 
 
@@ -117,7 +118,7 @@ def test_a_run_of_an_older_version_is_held_too(audits, withdraw):
     assert Task.objects.get(run=run).cause == "withdrawn"
 
 
-def test_a_step_in_flight_goes_to_review(audits, withdraw, probe):
+def test_a_run_that_a_worker_holds_goes_to_review(audits, withdraw, probe):
     audits.publish(FLOW.replace("tool: echo", "tool: probe\n    config: {gate: go}"))
     probe.open("go")
     now, calls = withdraw(), probe.count()

@@ -5,13 +5,14 @@ import json
 import pytest
 
 from engine.classifier import import_examples
+from engine.core.comparing import fields_of
 from engine.core.compiler import check_definition
 from engine.core.corrections import completed_output
 from engine.core.errors import InvalidInput
 from engine.core.registry import Registry
 from engine.tools.llm import Llm
 from review.forms.editor import Editor
-from review.quality.labels import agrees, fields_of, labels
+from review.quality.labels import agrees, labels
 from review.settling import settle_due
 from tests.learning.team import ROWS, flow
 from tests.review.forms import Form

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from io import StringIO
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -16,6 +16,7 @@ from standardwebhooks import Webhook
 from engine.models import Flow, InboundWebhook, Run
 from engine.runner import execute_batch
 from engine.transitions import start_run
+from engine.transitions.keys import KeyReused
 from engine.transitions.pruning import prune_runs
 
 NODES = {"a": {"tool": "echo"}}
@@ -132,7 +133,7 @@ def test_the_command_takes_a_key(start):
         return json.loads(output.getvalue())["id"]
 
     assert run('{"n": 1}') == run('{"n": 1}') == start({"n": 1}).json()["id"]
-    with pytest.raises(CommandError, match="already used with another input"):
+    with pytest.raises(KeyReused, match="already used with another input"):
         run('{"n": 2}')
 
 
