@@ -45,9 +45,8 @@ def close_if_free(task: Task, user: Any, now: datetime) -> bool:
 def answerable_by(user: Any) -> Q:
     """The tasks to which the user could give any answer now, given a place in their queue."""
     answered = Decision.objects.filter(task=OuterRef("id"), user=user, state=DecisionState.PENDING)
-    turn = Q(answers=0) | ~Exists(answered)
-    if not access.manages(user):
-        turn &= Q(disputed=False)
+    unanswered = Q(answers=0) | ~Exists(answered)
+    turn = unanswered if access.manages(user) else unanswered & Q(disputed=False)
     return free_for(user) & turn & (~Q(barred=user) if user else Q())
 
 
