@@ -7,9 +7,9 @@ from inspect import signature
 from typing import Any
 
 from jinja2 import Environment, Undefined, pass_context, pass_environment
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_TESTS
-from jinja2.filters import make_attrgetter, make_multi_attrgetter
+from jinja2.filters import FILTERS, make_attrgetter, make_multi_attrgetter
 from jinja2.runtime import Context
+from jinja2.tests import TESTS
 
 from engine.core import arithmetic, bounds
 from engine.core.comparisons import COMPARISONS, as_condition, check_order, equal
@@ -25,7 +25,7 @@ _OF_TEXT = (
 )
 _PICKING = ("map", "reject", "rejectattr", "select", "selectattr")
 _OF_LISTS = ("batch", "groupby", "join", "max", "min", "slice", "sort", "sum", "unique")
-_JINJA: dict[str, Any] = DEFAULT_FILTERS
+_JINJA: dict[str, Any] = FILTERS
 
 
 def filters() -> dict[str, Function]:
@@ -63,7 +63,7 @@ def filters() -> dict[str, Function]:
 
 
 def tests() -> dict[str, Function]:
-    jinja: dict[str, Any] = DEFAULT_TESTS
+    jinja: dict[str, Any] = TESTS
     table: dict[str, Function] = {
         **jinja,
         "divisibleby": lambda value, num: arithmetic.calculate("%", value, num) == 0,

@@ -2,9 +2,7 @@
 
 import re
 from decimal import Decimal
-from functools import reduce
 from itertools import islice
-from operator import getitem
 from typing import Any
 
 import jsonschema_rs
@@ -53,7 +51,10 @@ class Schema:
         if filler.nulls:
             refused = {tuple(map(str, error.instance_path)) for error in self._validator.iter_errors(filled)}
             for *above, last in (place for place in filler.nulls if tuple(map(str, place)) in refused):
-                del reduce(getitem, above, filled)[last]
+                holder: Any = filled
+                for part in above:
+                    holder = holder[part]
+                del holder[last]
         return filled
 
     def unfit_defaults(self, *path: str | int) -> list[Fault]:
