@@ -77,7 +77,8 @@ def _once_faults(run, tasks, marks, ledger, *, only_stopped):
         yield "a `once` effect happened twice"
     if any(times > 1 + retried[step] for step, times in begun.items()):
         yield "a `once` tool was called again with nobody's leave"
-    if only_stopped and doubted - begun:
+    # Each `retry` leads to a call, so a step with no more calls than that had none before its doubt.
+    if only_stopped and any(begun[step] <= retried[step] for step in doubted):
         yield "a clean stop left a doubt about a call that was never made"
     if run["status"] == "cancelled":
         if any(run["steps"][step]["status"] != "succeeded" for step in charged):
