@@ -8,7 +8,7 @@ from cronsim import CronSim
 from django.db import transaction
 from django.utils import timezone
 
-from engine.core.errors import ToolsNodeError
+from engine.core.errors import ToolsNodeError, Unreadable
 from engine.models import Schedule
 from engine.tools._failures import excerpt
 from engine.transitions import start_run
@@ -40,6 +40,9 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     schedule.last_at, schedule.last_run, schedule.last_error = now, None, ""
     try:
         schedule.last_run = start_run(schedule.flow.name, schedule.input, user=schedule.user)[0].id
+    except Unreadable as error:  # The time stays due, for a worker that can read the flow.
+        Schedule.objects.filter(id=schedule.pk).update(last_error=excerpt(error))
+        return
     except ToolsNodeError as error:
         schedule.last_error = excerpt(error)
         _log.warning("The schedule '%s' started no run: %s", schedule.name, schedule.last_error)

@@ -143,3 +143,20 @@ def test_a_new_callback_hears_of_a_run_that_a_worker_already_holds(admin, probe,
     finally:
         runner.stop()
     assert Message.objects.get().body["data"]["id"] == run["id"]
+
+
+def test_a_time_is_left_to_a_worker_that_can_read_the_flow(flow, users):
+    def store(definition):
+        flow.current.definition = definition
+        flow.current.save()
+
+    readable = flow.current.definition
+    store(readable | {"input_schema": {"type": "from a newer release"}})
+    Schedule.objects.create(
+        name="s", flow=flow, user=users["operator"], cron="0 0 1 1 *", next_at=timezone.now()
+    )
+    fire_due()
+    assert Schedule.objects.get().last_error and not Run.objects.exists()
+    store(readable)
+    fire_due()
+    assert (Schedule.objects.get().last_error, Run.objects.count()) == ("", 1)
