@@ -7,6 +7,7 @@ import uuid
 from contextlib import closing
 from datetime import timedelta
 
+import psycopg
 import pytest
 from django.utils import timezone
 
@@ -204,3 +205,25 @@ def test_the_rows_that_a_file_had_yet_to_start_ask_first(copy, probe, tmp_path):
     start_block(upload.id)
     runs = copy.api.get("/runs").json()["items"]
     assert ([copy.settle(run)["status"] for run in runs], probe.count("pay")) == (["waiting"] * 2, 0)
+
+
+def test_a_promoted_replica_is_noticed_by_a_role_that_is_no_superuser(deploy):
+    site = deploy("cluster", own_postgres=True, start=False)
+    (site.folder / "pay.yaml").write_text(PAY)
+    site.cli("flow", "import", "pay.yaml")
+    site.cli("run", "pay", "--input", "{}")
+    owner = site.env["DATABASE_URL"]
+    with psycopg.connect(owner, autocommit=True) as database:
+        database.execute("CREATE ROLE plain LOGIN IN ROLE pg_read_all_data, pg_write_all_data")
+        database.execute("CHECKPOINT")  # A crash sets back the sequences of a database fresh from a template.
+    site.env["DATABASE_URL"] = owner.replace("postgres@", "plain@")
+    site.postgres.stop()
+    site.postgres.start()
+    assert restored(site) == 0, "Recovering from a crash forgets nothing."
+
+    site.postgres.stop()
+    (site.postgres.folder / "data/standby.signal").touch()
+    site.postgres.start()
+    with psycopg.connect(owner, autocommit=True) as database:
+        database.execute("SELECT pg_promote()")
+    assert restored(site) == 1
