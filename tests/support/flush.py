@@ -21,7 +21,7 @@ def _flush_between_tests():
     operations, execute = type(connection.ops), type(connection.ops).execute_sql_flush
 
     def flush(self, statements):
-        _end_shift()
+        end_shift()
         if connection.vendor == "sqlite":
             statements = ["DROP TRIGGER IF EXISTS audit_delete", *statements]
         else:
@@ -73,7 +73,7 @@ def _postgresql_statements(truncation):
     ]
 
 
-def _end_shift():
+def end_shift():
     """The tools' loop saves its metrics seconds after a batch, which would be in some later test."""
     from engine.runner.batch import process_shift
 
