@@ -5,8 +5,10 @@ The digests repeat those of `engine.transitions.keys` and `engine.uploads.repeat
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 from uuid import UUID
 
 from django.db import migrations, models
@@ -15,18 +17,18 @@ from django.db.models.functions import Cast
 INPUT_TEXT = Cast("input", models.TextField())
 
 
-def digest(text, parse_float=float):
+def digest(text: str, parse_float: Callable[[str], float] = float) -> str:
     with suppress(ValueError):  # A corrupt run must not stop the upgrade. Its key stays used.
         text = json.dumps(json.loads(text, parse_float=parse_float), sort_keys=True, separators=(",", ":"))
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def number(text):
+def number(text: str) -> float:
     value = float(text)
     return int(value) if value.is_integer() else value
 
 
-def without_defaults(text, definition):
+def without_defaults(text: str, definition: dict[str, Any]) -> str:
     fields = (definition.get("input_schema") or {}).get("properties", {}).items()
     defaults = [
         (key, each["default"]) for key, each in fields if isinstance(each, dict) and "default" in each
@@ -36,7 +38,7 @@ def without_defaults(text, definition):
     return text
 
 
-def copy_keys(apps, editor):
+def copy_keys(apps: Any, editor: Any) -> None:
     StartKey = apps.get_model("engine", "StartKey")
     runs = apps.get_model("engine", "Run").objects.filter(idempotency_key__isnull=False)
     rows = runs.values_list("id", "flow", "version", "idempotency_key", INPUT_TEXT).iterator(100)
@@ -50,8 +52,9 @@ def copy_keys(apps, editor):
         StartKey.objects.bulk_create(batch)
 
 
-def record_files(apps, editor):
+def record_files(apps: Any, editor: Any) -> None:
     Run, StartedFile = apps.get_model("engine", "Run"), apps.get_model("engine", "StartedFile")
+    Block = apps.get_model("engine", "UploadBlock")
     uploads = apps.get_model("engine", "Upload").objects.exclude(stage="checking")
     for upload in uploads.order_by("created_at").iterator(100):
         runs = Run.objects.none()
@@ -59,7 +62,7 @@ def record_files(apps, editor):
             runs = Run.objects.filter(
                 id__gte=upload.first_run, id__lt=UUID(int=upload.first_run.int + upload.started_rows)
             )
-        blocks = upload.blocks.filter(inputs__isnull=False).values_list("inputs", flat=True)
+        blocks = Block.objects.filter(upload=upload.pk, inputs__isnull=False).values_list("inputs", flat=True)
         texts = chain(
             runs.values_list(INPUT_TEXT, flat=True).iterator(100), chain.from_iterable(blocks.iterator(1))
         )

@@ -1,7 +1,8 @@
 """Notices that a file has already been started for its flow."""
 
 import hashlib
-from typing import IO
+from io import BufferedIOBase
+from typing import IO, cast
 
 from django.db.models import Q
 from django.utils import timezone
@@ -42,7 +43,7 @@ class RowsDigest:
 def bytes_digest(file: IO[bytes]) -> str:
     """It recognises a file that other options, or a new input schema, now read into other rows."""
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
 def earlier_start(upload: Upload) -> StartedFile | None:

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def withdraw_thresholds(apps, editor):
+def withdraw_thresholds(apps: Any, editor: Any) -> None:
     """A certificate that was withdrawn before the upgrade stops its threshold from now on."""
     certificates = apps.get_model("review", "Certificate").objects
     for each in certificates.filter(withdrawn_at__isnull=False):
