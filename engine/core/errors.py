@@ -1,7 +1,7 @@
 """Exceptions: refusals of a request, failures of a step, and the signals that pause one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,12 +11,25 @@ class ToolsNodeError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Rule:
+    """The rule that a value broke, from which a page makes a sentence in its own language."""
+
+    keyword: str
+    """A JSON Schema keyword, such as `minimum`, or the name of a limit."""
+    limit: Any = None
+    """The keyword's value. For `additionalProperties`, the names that were not expected."""
+    below: tuple[str | int, ...] = ()
+    """Where in the faulty value it was broken, if the fault is that of an `anyOf` around that place."""
+
+
+@dataclass(frozen=True, slots=True)
 class Fault:
     """One thing wrong with a value or a definition, and where."""
 
     path: tuple[str | int, ...]
     message: str
     line: int | None = None
+    rule: Rule | None = field(default=None, compare=False)
 
     @property
     def place(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine.core.errors import Fault, InvalidInput
+from engine.core.errors import Fault, InvalidInput, Rule
 from engine.core.values import JsonObject, Path
 
 
@@ -45,8 +45,8 @@ def synced_reply(old: str | None, reply: JsonObject, *path: str | int) -> JsonOb
         return reply
     new = [each for each in copies if each != old] or copies
     if new[0] != new[-1] or not isinstance(new[0], str):
-        rule = "It and `message.content` must be the same text. Change one, and the other follows."
-        raise InvalidInput(Fault((*path, "text"), rule))
+        why = "It and `message.content` must be the same text. Change one, and the other follows."
+        raise InvalidInput(Fault((*path, "text"), why, rule=Rule("same_text", "message.content")))
     if "content" not in message or (message["content"] or "") != new[0]:
         message = message | {"content": new[0]}
     return reply | {"text": new[0], "message": message}

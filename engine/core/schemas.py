@@ -1,13 +1,14 @@
 """JSON Schema 2020-12: checking values, filling in defaults, and coercing input where nothing is lost."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 from typing import Any
 
 import jsonschema_rs
 
-from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.errors import Fault, InvalidInput, Rule, TooLarge
 from engine.core.schema_defaults import DefaultFiller
 from engine.core.schema_formats import FORMATS
 from engine.core.values import JsonObject, Path, dump, load
@@ -89,7 +90,24 @@ def _fault(error: jsonschema_rs.ValidationError, path: Path) -> Fault:
     message = error.message
     if len(message) > _LONGEST_MESSAGE:  # It starts with the value, and ends with the rule.
         message = f"{message[: _LONGEST_MESSAGE // 3]} … {message[-2 * _LONGEST_MESSAGE // 3 :]}"
-    return Fault(place, message)
+    return Fault(place, message, rule=_rule(error))
+
+
+def _rule(error: jsonschema_rs.ValidationError) -> Rule:
+    kind, kinds = error.kind, jsonschema_rs.ValidationErrorKind
+    if not isinstance(kind, kinds.AnyOf | kinds.OneOfNotValid | kinds.OneOfMultipleValid):
+        limit = None if isinstance(kind, kinds.PropertyNames) else next(iter(kind.as_dict().values()), None)
+        return Rule(kind.name, float(limit) if isinstance(limit, Decimal) else limit)
+    if not all(kind.context):
+        return Rule(kind.name)
+    # Alternatives of another type than the value's are beside the point, as null is for an optional field.
+    depth = len(error.instance_path)
+    firsts = [_fault(branch[0], ()) for branch in kind.context]
+    rules = [replace(each.rule, below=(*each.path[depth:], *each.rule.below)) for each in firsts if each.rule]
+    fitting = [rule for rule in rules if rule.keyword != "type" or rule.below]
+    if not fitting:
+        return Rule("type", list(dict.fromkeys(name for rule in rules for name in rule.limit)))
+    return fitting[0] if len(fitting) == 1 else Rule(kind.name)
 
 
 def _mend(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from engine.core.errors import Fault, InvalidInput, TooLarge
+from engine.core.errors import Fault, InvalidInput, Rule, TooLarge
 from engine.core.limits import LIMITS
 
 JsonObject = dict[str, Any]
@@ -37,7 +37,8 @@ def encode(value: object, *path: str | int) -> str:
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(next(_faults(value, path, 1), Fault(path, str(error)))) from None
     if size > LIMITS.max_value_bytes:
-        raise TooLarge(Fault(path, f"It has {size:,} bytes, over {LIMITS.describe('max_value_bytes')}."))
+        message = f"It has {size:,} bytes, over {LIMITS.describe('max_value_bytes')}."
+        raise TooLarge(Fault(path, message, rule=Rule("max_value_bytes", LIMITS.max_value_bytes)))
     if text.count("{") + text.count("[") > LIMITS.max_nesting and _too_deep(value):
         raise InvalidInput(next(_faults(value, path, 1)))
     return text
@@ -76,7 +77,8 @@ def _too_deep(value: object) -> bool:
 def _faults(value: object, path: Path, depth: int) -> Iterator[Fault]:
     if isinstance(value, dict | list | tuple):
         if depth > LIMITS.max_nesting:
-            yield Fault(path, f"It is nested deeper than {LIMITS.describe('max_nesting')}.")
+            message = f"It is nested deeper than {LIMITS.describe('max_nesting')}."
+            yield Fault(path, message, rule=Rule("max_nesting", LIMITS.max_nesting))
             return
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             place = (*path, key if isinstance(key, str | int) else repr(key))
@@ -84,7 +86,7 @@ def _faults(value: object, path: Path, depth: int) -> Iterator[Fault]:
             yield from _faults(child, place, depth + 1)
     elif isinstance(value, float):
         if not math.isfinite(value):
-            yield Fault(path, f"{json.dumps(value)} is not a JSON number.")
+            yield Fault(path, f"{json.dumps(value)} is not a JSON number.", rule=Rule("type", ["number"]))
     elif isinstance(value, str):
         try:
             value.encode()

@@ -4,6 +4,8 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
+from engine.fault_wording import not_json
+
 
 class JsonObjectField(forms.Field):
     """A JSON object. Unlike Django's own field, it shows back exactly what was typed, and takes `{}`."""
@@ -18,7 +20,7 @@ class JsonObjectField(forms.Field):
         try:
             parsed = json.loads(value or "")
         except (ValueError, RecursionError) as error:
-            raise forms.ValidationError(_("This is not valid JSON: %s") % error) from None
+            raise forms.ValidationError(not_json(error)) from None
         if not isinstance(parsed, dict):
             raise forms.ValidationError(_('Give a JSON object, such as {"text": "Hello"}.'))
         return parsed

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, dump
+from engine.fault_wording import worded
 from engine.forms.json_field import JsonObjectField
 
 _COMPOSITIONS = {"$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"}
@@ -62,7 +63,7 @@ class StartForm(forms.Form):
 
     def add_faults(self, error: InvalidInput) -> None:
         names = {key: name for name, key in self._keys.items()}
-        for fault in error.faults:
+        for fault in map(worded, error.faults):
             path = fault.path[1:] if fault.path[:1] == ("input",) else fault.path
             if name := names.get(str(path[0]) if path else ""):
                 self.add_error(name, fault.message)

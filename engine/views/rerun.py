@@ -13,6 +13,7 @@ from engine.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from engine.core.reruns import Impact
 from engine.core.safeguards import StalePreview
 from engine.core.values import digest
+from engine.fault_wording import worded_lines
 from engine.forms.rerun import RerunForm
 from engine.reading import read_run
 from engine.transitions import rerun_step
@@ -53,7 +54,9 @@ def rerun(request: HttpRequest, run_id: UUID) -> HttpResponse:
     except StalePreview:
         message = _("Someone has decided or changed these steps since you opened this. Check what is below.")
         form.add_error(None, message)
-    except (InvalidInput, Conflict, Forbidden) as error:
+    except InvalidInput as error:
+        form.add_error(None, worded_lines(error))
+    except (Conflict, Forbidden) as error:
         form.add_error(None, str(error))
     template = "runs/_impact.html" if previewing else "runs/_rerun.html"
     return render(request, template, context, status=422 if submitting else 200)

@@ -10,6 +10,7 @@ from django.utils.text import capfirst
 
 from engine.core.errors import Fault
 from engine.core.values import dump
+from engine.fault_wording import worded
 from review.forms.editor import Editor
 from review.forms.fields import ABSENT, Field, Widget
 from review.forms.text import shown
@@ -63,7 +64,7 @@ def draw(editor: Editor) -> Drawn:
         controls[path] = _control(each, editor, keyed=each is keyed)
         if path:
             controls[path[:-1]].children.append(controls[path])
-    for fault in editor.faults:
+    for fault in map(worded, editor.faults):
         _place(fault, controls)
     return Drawn(
         editor=editor,

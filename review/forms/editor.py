@@ -12,6 +12,7 @@ from engine.core.errors import Fault, InvalidInput
 from engine.core.replies import replies_in, synced_replies
 from engine.core.schema_shape import Shape
 from engine.core.values import JsonObject, Path, dump
+from engine.fault_wording import worded
 from review.forms.fields import ABSENT, Field, Layout, Widget
 from review.forms.text import parse_json, parsed
 
@@ -84,7 +85,7 @@ class Editor:
 
     def refuse(self, faults: Iterable[Fault]) -> None:
         """Adds faults that were found elsewhere. Those outside the value belong to the whole form."""
-        for fault in faults:
+        for fault in map(worded, faults):
             self.faults.append(fault if fault.path[:1] == (self.part,) else Fault((self.part,), str(fault)))
 
     def _second_copies(self) -> set[Path]:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import Path, dump, encode, load
+from engine.fault_wording import not_json
 from review.forms.fields import ABSENT, Field, Widget
 
 
@@ -48,7 +49,7 @@ def parse_json(text: str, *place: str | int) -> Any:
     try:
         value = load(text)
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(Fault(place, _("This is not valid JSON: %(why)s") % {"why": error})) from None
+        raise InvalidInput(Fault(place, not_json(error))) from None
     encode(value, *place)
     return value
 

@@ -78,7 +78,7 @@ def test_a_fault_shows_at_its_field_and_nothing_typed_is_lost(visit):
     publish_form()
     response = visit("operator").post(START, {"field0": "kept", "field1": "0"})
     assert response.status_code == 422
-    assert "minimum" in response.context["form"].errors["field1"][0]
+    assert response.context["form"].errors["field1"] == ["Enter 1 or more."]
     assert "kept</textarea>" in response.text
     as_json = visit("operator").post(START, {"field0": "kept", "field1": "many", "to_json": ""})
     assert '"text": "kept",\n  "id": "many"' in html.unescape(as_json.text)

@@ -82,7 +82,9 @@ def test_a_broken_minimum_is_shown_at_its_field_with_the_edits_kept(bench):
     page.keyboard.type("b")
     page.keyboard.press("Control+Enter")
 
-    expect(form.get_by_label("Count", exact=True)).to_have_accessible_description(re.compile("minimum of 1"))
+    expect(form.get_by_label("Count", exact=True)).to_have_accessible_description(
+        re.compile("Enter 1 or more")
+    )
     assert bench.task(task)["status"] == "open"
     form.get_by_label("Count", exact=True).fill("3")
     page.keyboard.press("Enter")
