@@ -19,6 +19,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from tests.support.signals import signal_tree
+
 # A module listed here must not read the settings or the environment, open a file or start a thread when
 # it is imported. Daphne's server is left out because it makes an event loop, which forks would share.
 PRELOADED = """
@@ -120,6 +122,7 @@ def _fork_and_report(client, streams):
         try:
             for descriptor in streams:
                 os.close(descriptor)
+            threading.Thread(target=_kill_when_client_leaves, args=(client, pid), daemon=True).start()
             client.send(pid)
             client.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         finally:
@@ -130,6 +133,12 @@ def _fork_and_report(client, streams):
         os.dup2(descriptor, number)
         os.close(descriptor)
     return request
+
+
+def _kill_when_client_leaves(client, pid):
+    """A test process that is killed cannot end its servers. Its connection closing is the sign of that."""
+    client.poll(None)
+    signal_tree(pid, signal.SIGKILL)
 
 
 def _run_script(arguments, env, cwd):

@@ -10,9 +10,9 @@ import socket
 import subprocess
 from tempfile import TemporaryFile
 
-import psutil
 import pytest
 
+from tests.support.signals import signal_tree
 from tests.support.waiting import until
 
 
@@ -103,15 +103,5 @@ class Process:
         self._signal_all(signal.SIGCONT)
 
     def _signal_all(self, number):
-        if not self.alive:
-            return
-        try:
-            parent = psutil.Process(self.pid)
-            # Stopped first, so that it cannot replace a child meanwhile.
-            parent.suspend()
-            family = [*parent.children(recursive=True), parent]
-        except psutil.NoSuchProcess:
-            return
-        for process in family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
+        if self.alive:
+            signal_tree(self.pid, number)
