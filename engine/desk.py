@@ -47,6 +47,8 @@ class PausedStep:
     surroundings: JsonObject = field(default_factory=dict)
     """What `policy.lead` names beyond this step: the run's `input`, and other nodes' outputs."""
     node: NodePlan | None = None
+    fell_back: bool = False
+    """Whether the node's fallback tool has taken over."""
     path: str = ""
     """The node's name after those of the sub-flows around it: the step's, less the numbers of items."""
     neutral: bool = False

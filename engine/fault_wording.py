@@ -16,6 +16,9 @@ from engine.core.values import dump
 _MOST_LISTED = 8
 _LONGEST_VALUE = 60
 
+DATE_PATTERNS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm", "time": "hh:mm"}
+"""What an empty box shows, by the `format` of its field."""
+
 _TYPES = {
     "string": gettext_noop("Enter text."),
     "number": gettext_noop("Enter a number, such as 12 or 0.5."),

@@ -43,6 +43,8 @@ class StepView:
         self.attempts: int = step.attempts + (
             step.status is StepStatus.RUNNING and "fallback" not in step.notes
         )
+        self.fell_back = "fallback" in step.notes
+        """Whether the fallback tool has taken over."""
         self.proposal: JsonObject | None = step.notes.get("proposal")
         pause = step.notes.get("pause")
         self.pause: Pause | None = pause if visibility.operator else _blind(pause)

@@ -9,22 +9,27 @@ from django.utils.translation import gettext as _
 
 from engine.core.definition import Review
 from engine.core.plan import Kind
+from engine.core.schema_shape import Shape
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.reading import read_run
 from review.access import manages
+from review.call import Call, call_of
 from review.deciding import editable_fields
 from review.earlier import earlier_answers
 from review.forms.editor import Editor
 from review.models import Decision, Task
 from review.summary import look_up
-from review.words import answer_word, ranked_answers
+from review.words import answer_word, field_label, ranked_answers, unsure_fields
 
 logger = logging.getLogger(__name__)
 
 _MOST_LEADING = 8
 _MOST_HITS = 200
 _MOST_RUNNERS_UP = 4
+_MOST_UNSURE = 4
+_LOW_CONFIDENCE = 0.8
+"""Where the node has no threshold, or the reviewer may not know it."""
 
 
 class Focus:
@@ -62,6 +67,32 @@ class Focus:
             return None
         return self.policy.below if self.for_operator or not self.policy.audit else None
 
+    @cached_property
+    def call(self) -> Call:
+        if not self.step:
+            return Call(name=self.task.step)
+        # An approval comes before any call, though its step may have gone on to the fallback since.
+        fell_back = self.step.fell_back and not self.task.is_approval
+        return call_of(self.step.node, self.task.input, fell_back=fell_back)
+
+    @property
+    def is_about_call(self) -> bool:
+        return self.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME)
+
+    @cached_property
+    def unsure(self) -> dict[str, float]:
+        threshold = _LOW_CONFIDENCE if self.threshold is None else self.threshold
+        return unsure_fields(self.task.output or {}, threshold)
+
+    @property
+    def least_sure(self) -> list[tuple[str, float]]:
+        """The unsure fields by their labels, unless the answer has only one field."""
+        if not self.unsure or len((self.task.output or {})["confidence_by_field"]) < 2:
+            return []
+        shape = Shape.of(self.node.output_schema.source if self.node and self.node.output_schema else None)
+        first = list(self.unsure.items())[:_MOST_UNSURE]
+        return [(field_label(name, shape.child(name)), share) for name, share in first]
+
     @property
     def may_edit_input(self) -> bool:
         return self.editable != []
@@ -80,7 +111,8 @@ class Focus:
             with suppress(LookupError):
                 found[path.removeprefix("input.")] = look_up(scope, path)
         # An approval's own input is its form, so it leads with what the run was asked to do.
-        return found or (None if task.is_approval else task.input) or run_input
+        given = {name: value for name, value in (task.input or {}).items() if name not in self.call.unused}
+        return found or (None if task.is_approval else given) or run_input
 
     @property
     def leading(self) -> list[tuple[str, Any, bool]]:
@@ -135,8 +167,10 @@ class Focus:
         schema = node and (node.input_schema if part == "input" else node.output_schema)
         source = schema.source if schema else None
         if part == "input":
-            return Editor(part, source, self.task.input or {}, editable=self.editable)
-        return Editor(part, source, self.task.output, offered=self._offered())
+            # A retry goes to the node's own tool, even if the task is about its fallback.
+            unused = call_of(node, None).unused if node else ()
+            return Editor(part, source, self.task.input or {}, editable=self.editable, unused=unused)
+        return Editor(part, source, self.task.output, offered=self._offered(), unsure=self.unsure)
 
     def _offered(self) -> dict[str, list[Any]]:
         if not (use := self.node and self.node.use):

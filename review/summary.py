@@ -1,23 +1,37 @@
 """The few words that stand for a task in a list."""
 
+import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 from engine.desk import PausedStep
+from review.call import call_of
 
 _LONGEST = 200
 _TELLING = 24
 _MOST_LEAVES = 50
+_LONGEST_ARGUMENT = 80
+_AMOUNT = re.compile("amount|total|price", re.I)
+_FIGURE = re.compile(r"-?[\d.,]+")
 
 
 def summarize(paused: PausedStep) -> JsonObject:
-    return {
-        "prompt": _start(paused.prompt),
-        "content": _start(_content(paused)),
-        "proposal": _start(_proposal(paused.output)),
-    }
+    lead, proposal = _lead(paused), _proposal(paused.output)
+    if paused.node and paused.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME):
+        call = call_of(paused.node, paused.input, fell_back=paused.fell_back)
+        given = {name: value for name, value in (paused.input or {}).items() if name not in call.unused}
+        arguments = _arguments(given)
+        # An author's leading field comes first, but the call's own figures must still be in the row.
+        content = " · ".join(
+            filter(None, [call.name if lead is None else _start(lead, _TELLING * 2), *arguments])
+        )
+    else:
+        content = _gist(paused.input) if lead is None else lead
+    return {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
 
 
 def look_up(scope: JsonObject, path: str) -> Any:
@@ -33,8 +47,7 @@ def look_up(scope: JsonObject, path: str) -> Any:
     return value
 
 
-def _content(paused: PausedStep) -> str:
-    """The first leading field, or else the input's longest text or first values."""
+def _lead(paused: PausedStep) -> str | None:
     given = paused.surroundings.get("input", {}) | (paused.input or {})
     scope = {**paused.surroundings, "input": given, "output": paused.output}
     for path in paused.policy.lead:
@@ -42,7 +55,28 @@ def _content(paused: PausedStep) -> str:
             return _text(look_up(scope, path))
         except LookupError:
             continue
-    leaves = [_text(leaf) for leaf in islice(_leaves(paused.input), _MOST_LEAVES) if leaf not in (None, "")]
+    return None
+
+
+def _arguments(given: JsonObject) -> list[str]:
+    """A call's values with their names: amounts, then other figures, then the rest, the outer ones first."""
+    found: list[tuple[str, str]] = []
+    pending = deque(each for each in given.items() if each[0] != "headers")
+    while pending and len(found) < _MOST_LEAVES:
+        name, value = pending.popleft()
+        if isinstance(value, dict):
+            pending += islice(value.items(), _MOST_LEAVES)
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value[:_MOST_LEAVES])
+        elif value not in (None, ""):
+            found.append((name, _start(_text(value), _LONGEST_ARGUMENT)))
+    found.sort(key=lambda each: (not _AMOUNT.search(each[0]), not _FIGURE.fullmatch(each[1])))
+    return [f"{name}: {text}" for name, text in found]
+
+
+def _gist(given: JsonObject | None) -> str:
+    """The input's longest text, or else its first values."""
+    leaves = [_text(leaf) for leaf in islice(_leaves(given), _MOST_LEAVES) if leaf not in (None, "")]
     longest = max(leaves, key=len, default="")
     return longest if len(longest) >= _TELLING else " · ".join(leaves[:4])
 
@@ -64,5 +98,5 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else dump(value)
 
 
-def _start(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+def _start(text: str, most: int = _LONGEST) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.text import capfirst
 from django.utils.translation import gettext, gettext_noop
 
+from engine.core.schema_shape import Shape
 from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 
@@ -49,6 +51,22 @@ def answer_word(value: Any) -> str:
     if isinstance(value, bool):
         return gettext("Yes") if value else gettext("No")
     return value if isinstance(value, str) and value.strip() else dump(value)
+
+
+def field_label(key: str | int, shape: Shape) -> str:
+    if isinstance(key, int):
+        return str(key + 1)
+    return shape.keywords.get("title") or capfirst(key.replace("_", " ")).strip() or dump(key)
+
+
+def unsure_fields(output: JsonObject, threshold: float) -> dict[str, float]:
+    """The fields whose `confidence_by_field` is under the threshold, the least sure first."""
+    by_field = output.get("confidence_by_field")
+    shares = by_field.items() if isinstance(by_field, dict) else ()
+    low = [
+        (name, share) for name, share in shares if name in output and _is_share(share) and share < threshold
+    ]
+    return dict(sorted(low, key=lambda each: each[1]))
 
 
 def ranked_answers(output: JsonObject) -> list[tuple[Any, float | None]]:

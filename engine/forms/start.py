@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, dump
-from engine.fault_wording import worded
+from engine.fault_wording import DATE_PATTERNS, worded
 from engine.forms.json_field import JsonObjectField
 
 _COMPOSITIONS = {"$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"}
@@ -89,6 +89,8 @@ def _field(key: str, schema: JsonObject, required: bool) -> forms.Field:
     elif schema["type"] == "boolean":
         choices = [("true", _("Yes")), ("false", _("No"))]
     elif schema["type"] == "string":
+        if pattern := DATE_PATTERNS.get(schema.get("format", "")):
+            options["widget"] = forms.TextInput({"placeholder": pattern})
         return _Text(initial=schema.get("default"), **options)
     else:
         choices = []

@@ -13,7 +13,7 @@ from engine.core.errors import printable
 MOST_VALUES = 400
 MOST_CHARACTERS = 20_000
 MOST_ENTRIES = 50
-MOST_COLUMNS = 6
+MOST_COLUMNS = 8
 DEEPEST = 6
 SHORT = 40
 
@@ -37,6 +37,10 @@ def raw_json(value: Any, most: int = MOST_CHARACTERS) -> str:
     return visible(text, most)
 
 
+def is_flat_object(value: Any) -> bool:
+    return isinstance(value, dict) and not any(map(_is_block, value.values()))
+
+
 class Drawing:
     """Draws one value, and counts what it has drawn against the bounds."""
 
@@ -53,9 +57,9 @@ class Drawing:
         if isinstance(value, dict):
             return self._object(value, depth)
         shown = value[:MOST_ENTRIES]
-        if _is_table(shown):
-            rows = [self._row(row, list(shown[0])) for row in shown if self._values > 0]
-            head = format_html_join("", "<th>{}</th>", ((visible(key, SHORT),) for key in shown[0]))
+        if columns := _columns(shown):
+            rows = [self._row(row, columns) for row in shown if self._values > 0]
+            head = format_html_join("", "<th>{}</th>", ((visible(key, SHORT),) for key in columns))
             html = format_html(
                 '<div class="scroll" tabindex="0"><table class="value-table"><thead><tr>{}</tr></thead>'
                 "<tbody>{}</tbody></table></div>",
@@ -85,7 +89,8 @@ class Drawing:
         return format_html('<dl class="value-object">{}</dl>', html) + _more(len(value) - len(entries))
 
     def _row(self, row: dict[str, Any], columns: list[str]) -> SafeString:
-        return format_html_join("", "<td>{}</td>", ((self.draw(row[column]),) for column in columns))
+        cells = (self.draw(row[column]) if column in row else "" for column in columns)
+        return format_html_join("", "<td>{}</td>", zip(cells))
 
     def _scalar(self, value: Any) -> SafeString:
         if value == "":
@@ -106,14 +111,10 @@ def _is_short_list(value: Any) -> bool:
     )
 
 
-def _is_table(rows: list[Any]) -> bool:
-    return all(
-        isinstance(row, dict)
-        and 0 < len(row) <= MOST_COLUMNS
-        and row.keys() == rows[0].keys()
-        and not any(map(_is_block, row.values()))
-        for row in rows
-    )
+def _columns(rows: list[Any]) -> list[str]:
+    """The keys of a list of flat objects. None of them if it is another list, or too wide for a table."""
+    keys = dict.fromkeys(key for row in rows for key in row) if all(map(is_flat_object, rows)) else {}
+    return list(keys) if len(keys) <= MOST_COLUMNS else []
 
 
 def _more(count: int) -> SafeString:

@@ -162,6 +162,7 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         started_by=record.user_id,
         surroundings=_surroundings(record, slot),
         node=slot.node,
+        fell_back="fallback" in step.notes,
         path=node_path(slot),
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),

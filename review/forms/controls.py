@@ -6,18 +6,18 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.text import capfirst
-
 from engine.core.errors import Fault
 from engine.core.values import dump
-from engine.fault_wording import worded
+from engine.fault_wording import DATE_PATTERNS, worded
 from review.forms.editor import Editor
 from review.forms.fields import ABSENT, Field, Widget
+from review.forms.table import Table, table_of
 from review.forms.text import shown
-from review.words import answer_word, ranked_answers
+from review.words import answer_word, field_label, ranked_answers
 
 _DIGITS = 9
 _MOST_LIKELY = 5
+_SHORT_TEXT = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,17 @@ class Control:
     options: list[Option] = dataclasses.field(default_factory=list)
     more_options: list[Option] = dataclasses.field(default_factory=list)
     """Those that are found by searching."""
+    confidence: float | None = None
+    """The proposal's confidence in this field, if it is low."""
+    is_short: bool = False
+    """Whether it shares a line with others."""
+    unset: list[Control] = dataclasses.field(default_factory=list)
+    """An input's optional fields that have no value. Each is only a button that adds it."""
+    table: Table | None = None
+
+    @property
+    def placeholder(self) -> str:
+        return DATE_PATTERNS.get(self.field.shape.keywords.get("format", ""), "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +77,7 @@ def draw(editor: Editor) -> Drawn:
             controls[path[:-1]].children.append(controls[path])
     for fault in map(worded, editor.faults):
         _place(fault, controls)
+    _arrange(controls[()], editor.original, editor)
     return Drawn(
         editor=editor,
         root=controls[()],
@@ -76,17 +88,55 @@ def draw(editor: Editor) -> Drawn:
 
 def _control(each: Field, editor: Editor, *, keyed: bool) -> Control:
     key = each.path[-1] if each.path else editor.part
-    name = str(key + 1) if isinstance(key, int) else capfirst(key.replace("_", " ")) or dump(key)
     control = Control(
         field=each,
-        label=name if isinstance(key, int) else each.shape.keywords.get("title") or name,
+        label=field_label(key, each.shape),
         hint=each.shape.keywords.get("description", ""),
         text=editor.typed.get(each.path, "" if each.children else shown(each)),
         is_absent=each.value is ABSENT,
+        confidence=editor.unsure.get(str(key)) if len(each.path) == 1 else None,
     )
     if each.widget == Widget.CHOICE:
         _add_options(control, editor.original or {}, keyed=keyed)
     return control
+
+
+def _arrange(control: Control, original: Any, editor: Editor) -> None:
+    control.table = table_of(control)
+    if control.table:
+        return
+    given = original if isinstance(original, dict) else {}
+    if editor.part == "input" and control.field.widget == Widget.OBJECT:
+        children, control.children = control.children, []
+        for child in children:
+            if not _is_left_out(child, given, editor):
+                control.children.append(child)
+            elif child.field.widget != Widget.FIXED:
+                control.unset.append(child)
+    for child in control.children:
+        child.is_short = _is_short(child.field, among=len(control.children))
+        _arrange(child, given.get(child.field.path[-1]), editor)
+
+
+def _is_left_out(control: Control, given: dict[Any, Any], editor: Editor) -> bool:
+    """Whether an input's field has no value, and nobody has asked for one."""
+    each = control.field
+    is_offered = ".".join(map(str, each.path)) in (editor.editable or ())
+    if control.errors or each.required or is_offered or each.path in editor.typed:
+        return False
+    # A null stays in sight if the person set it, or if adding the field would give null again.
+    was_null = given.get(each.path[-1], ABSENT) is None
+    return control.is_absent or (each.value is None and was_null and each.shape.blank() is not None)
+
+
+def _is_short(each: Field, *, among: int) -> bool:
+    if each.widget in (Widget.NUMBER, Widget.DATE, Widget.CHECKBOX):
+        return True
+    if each.widget not in (Widget.TEXT, Widget.FIXED) or among < 2:
+        return False
+    if isinstance(each.value, str):
+        return 0 < len(each.value) <= _SHORT_TEXT and "\n" not in each.value
+    return isinstance(each.value, int | float)
 
 
 def _add_options(control: Control, original: dict[str, Any], *, keyed: bool) -> None:

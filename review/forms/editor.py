@@ -1,7 +1,7 @@
 """A form over one JSON object. Whatever the person does not touch comes back exactly as it was."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -33,11 +33,17 @@ class Editor:
         *,
         offered: Mapping[str, list[Any]] | None = None,
         editable: list[str] | None = None,
+        unused: Collection[str] = (),
+        unsure: Mapping[str, float] | None = None,
     ) -> None:
         self.part = part
         self.original = original
         self.offered = offered or {}
         self.editable = editable
+        self.unused = unused
+        """Top-level fields that get no control, because they can have no effect."""
+        self.unsure = unsure or {}
+        """The confidence of each top-level field in which it is low."""
         self.raw = False
         self.faults: list[Fault] = []
         self.typed: dict[Path, str] = {}
@@ -63,7 +69,8 @@ class Editor:
         if self.raw:
             return Field(name=self.part, path=(), shape=self._shape, value=self.value, widget=Widget.JSON)
         editable = None if self.editable is None else Editable.of(self.editable, self.original or {})
-        layout = Layout(offered=self.offered, editable=editable, hidden=self._second_copies())
+        hidden = self._second_copies() | {(name,) for name in self.unused}
+        layout = Layout(offered=self.offered, editable=editable, hidden=hidden)
         return layout.field(self.part, (), self._shape, self.value)
 
     def read(self, posted: Mapping[str, Any]) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from enum import StrEnum
 from typing import Any, Final
 
 from engine.core.editable import Editable
 from engine.core.schema_shape import Shape, type_of
 from engine.core.values import Path
+from engine.fault_wording import DATE_PATTERNS
 
 ABSENT: Final = object()
 """The value of a key that is not there."""
@@ -25,6 +25,7 @@ class Widget(StrEnum):
     TEXT = "text"
     NUMBER = "number"
     DATE = "date"
+    """A date, a time of day, or both."""
     CHECKBOX = "checkbox"
     CHOICE = "choice"
     OBJECT = "object"
@@ -129,15 +130,8 @@ class Layout:
 
 def _text_widget(made: Field) -> Widget:
     text = "" if made.is_unset else made.value
-    if made.shape.keywords.get("format") == "date" and (not text or _is_date(text)):
+    if made.shape.keywords.get("format") in DATE_PATTERNS and text.isprintable():
         return Widget.DATE
     # A browser's text box drops control characters, and cannot tell one kind of line end from another.
     crlf_only = text.count("\r\n") == text.count("\n")
     return Widget.JSON if _CONTROL.search(text.replace("\r\n", "") if crlf_only else text) else Widget.TEXT
-
-
-def _is_date(text: str) -> bool:
-    try:
-        return date.fromisoformat(text).isoformat() == text
-    except ValueError:
-        return False

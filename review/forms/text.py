@@ -6,6 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.core.errors import Fault, InvalidInput
+from engine.core.schemas import Schema
 from engine.core.values import Path, dump, encode, load
 from engine.fault_wording import not_json
 from review.forms.fields import ABSENT, Field, Widget
@@ -33,7 +34,8 @@ def parsed(field: Field, typed: str, *place: str | int) -> Any:
     if not typed.strip():
         return _emptied(field, place)
     if field.widget == Widget.DATE:
-        return typed
+        Schema({"format": field.shape.keywords["format"]}).check(typed.strip(), *place)
+        return typed.strip()
     if field.widget != Widget.NUMBER:
         return parse_json(typed, *place)
     try:

@@ -22,6 +22,10 @@ class Form(HTMLParser):
         found = dict(attributes)
         if tag == "textarea":
             self._textarea = found["name"]
+        elif tag == "select":
+            self._select = found["name"]
+        elif tag == "option" and "selected" in found:
+            self.posted[self._select] = found["value"]
         elif "name" in found and (found["type"] not in ("radio", "checkbox") or "checked" in found):
             self.posted[found["name"]] = found["value"].replace("\n", "")
 
