@@ -1,5 +1,8 @@
 """An `llm` step's input and output, as the messages of a chat."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 from engine.core.values import JsonObject, dump
 
 FIRST_ASKED = "first_asked"
@@ -12,8 +15,34 @@ def messages_of(input_data: JsonObject) -> list[JsonObject]:
     return [*input_data.get("messages", ()), *prompt]
 
 
-def instructions_of(input_data: JsonObject) -> list[JsonObject]:
-    return [{"role": "system", "content": input_data["system"]}] if "system" in input_data else []
+def chat_of(
+    input_data: JsonObject, config: JsonObject, examples: Sequence[JsonObject] = ()
+) -> list[JsonObject]:
+    """All that the model is shown: the instructions, any examples, and the conversation."""
+    messages = messages_of(input_data)
+    opening = list(takewhile(lambda message: message.get("role") in ("system", "developer"), messages))
+    system = [{"role": "system", "content": input_data["system"]}] if "system" in input_data else []
+    instructions = [*system, *opening]
+    if "schema" in config:
+        instructions = _with_schema(instructions, config["schema"])
+    return [*instructions, *examples, *messages[len(opening) :]]
+
+
+def _with_schema(instructions: list[JsonObject], schema: JsonObject) -> list[JsonObject]:
+    """Many servers ignore `response_format`, or enforce it without showing it to the model.
+
+    It joins the last instruction, since some chat templates take only one.
+    """
+    rule = f"Answer with only a JSON object that fits this JSON Schema:\n{dump(schema)}"
+    *earlier, last = instructions or [{"role": "system"}]
+    if isinstance(content := last.get("content"), list):
+        return [*earlier, last | {"content": [*content, {"type": "text", "text": rule}]}]
+    return [*earlier, last | {"content": f"{content}\n\n{rule}" if content else rule}]
+
+
+def tools_of(input_data: JsonObject, config: JsonObject) -> list[JsonObject]:
+    """The functions that the model is offered."""
+    return [] if "schema" in config else config.get("tools") or input_data.get("tools") or []
 
 
 def reply_of(output: JsonObject, config: JsonObject) -> JsonObject | None:

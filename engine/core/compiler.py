@@ -6,6 +6,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from engine.core.confidence_readers import nodes_with_read_confidence
 from engine.core.definition import LONGEST_NAME, Flow
 from engine.core.errors import Fault, InvalidInput, Unreadable, unknown
 from engine.core.expressions import ExpressionCompiler
@@ -72,16 +73,21 @@ class _UnreadableSchema(Schema):
 class _Compiler:
     def __init__(self, registry: Registry, flows: Mapping[str, JsonObject]) -> None:
         self._registry, self._flows = registry, flows
-        self._compiled: dict[str, Plan] = {}
+        self._compiled: dict[tuple[str, bool], Plan] = {}
         self._within: list[str] = []
         self._loop: list[str] = []
 
-    def compile(self, definition: JsonObject, faults: list[Fault], *, publishing: bool) -> Plan:
+    def compile(
+        self, definition: JsonObject, faults: list[Fault], *, publishing: bool, confidence_read: bool = False
+    ) -> Plan:
+        """`confidence_read`: the caller of this sub-flow reads a confidence, which any node may give."""
         flow = read_section(Flow, definition, (), faults, stand_ins={"name": "unnamed", "nodes": {"_": {}}})
         given = flow.nodes if flow.nodes == definition.get("nodes") else {}
         uses = UseResolver(registry=self._registry, flow=flow.name, faults=faults, publishing=publishing)
         uses.flow_layers = uses.layers(flow.middleware, ("middleware",))
         defaults = flow.defaults.model_dump(exclude_unset=True) if flow.defaults else {}
+        read = set(given) if confidence_read else nodes_with_read_confidence(given, defaults, flow.output)
+        uses.unread_confidence = given.keys() - read
 
         self._within.append(flow.name)
         nodes = {}
@@ -90,7 +96,8 @@ class _Compiler:
                 message = f"A node's name is an identifier of up to {LONGEST_NAME} characters, "
                 message += f"other than {', '.join(RESERVED)}."
                 faults.append(Fault(("nodes", name), message))
-            compiler = NodeCompiler(name, given, defaults, uses, partial(self._sub_flow, faults, publishing))
+            sub_flow = partial(self._sub_flow, faults, publishing, name in read)
+            compiler = NodeCompiler(name, given, defaults, uses, sub_flow)
             nodes[name] = compiler.compile()
         self._within.pop()
 
@@ -105,16 +112,21 @@ class _Compiler:
             output=None if flow.output is None else outputs.typed(flow.output, ("output",)),
         )
 
-    def _sub_flow(self, faults: list[Fault], publishing: bool, name: str, path: Path) -> Plan | None:
+    def _sub_flow(
+        self, faults: list[Fault], publishing: bool, confidence_read: bool, name: str, path: Path
+    ) -> Plan | None:
+        key = name, confidence_read
         if name in self._within:
             self._loop = [*self._within, name]
         elif name not in self._flows:
             faults.append(Fault(path, unknown("flow", name, self._flows)))
-        elif name not in self._compiled:
+        elif key not in self._compiled:
             inner: list[Fault] = []
-            self._compiled[name] = self.compile(self._flows[name], inner, publishing=False)
+            self._compiled[key] = self.compile(
+                self._flows[name], inner, publishing=False, confidence_read=confidence_read
+            )
             faults.extend(Fault(path, f"In the flow '{name}': {fault}") for fault in inner)
-        plan = self._compiled.get(name)
+        plan = self._compiled.get(key)
         if self._loop and len(self._within) == 1:
             faults.append(Fault(path, f"Flows cannot run one another in a cycle: {' → '.join(self._loop)}."))
             self._loop = []

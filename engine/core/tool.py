@@ -66,6 +66,10 @@ class ToolsNode:
         """The restricted input fields under one node's config."""
         return self.restricted_inputs
 
+    def config_for_unread_confidence(self, config: JsonObject) -> JsonObject:
+        """The config to call it with where the flow never reads its confidence, if that can save work."""
+        return config
+
     def output_schema_for(self, config: JsonObject) -> JsonObject | None:
         """The output schema under one node's config. It must depend on nothing else."""
         return self.output_schema

@@ -12,10 +12,10 @@ from engine.core.values import JsonObject, dump, encode_object, load
 _CALL = {
     "type": "object",
     "properties": {
-        "id": {"type": "string"},
+        "id": {"type": ["string", "null"]},
         "function": {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
     },
-    "required": ["id", "function"],
+    "required": ["function"],
 }
 _MESSAGE = {"type": "object", "properties": {"tool_calls": {"type": ["array", "null"], "items": _CALL}}}
 
@@ -61,12 +61,11 @@ def calls_in(given: JsonObject) -> list[JsonObject]:
     _message_schema.check(message, *path)
     calls: dict[str, JsonObject] = {}
     for index, call in enumerate(message.get("tool_calls") or ()):
-        if call["id"] in calls:
-            raise InvalidInput(
-                Fault((*path, "tool_calls", index, "id"), f"Duplicate call id '{call['id']}'.")
-            )
-        function = call["function"]
-        calls[call["id"]] = {"id": call["id"], "name": function["name"], "arguments": _parsed(function)}
+        # Some servers give no ids. These have nine letters and digits, which is all that Mistral takes.
+        call_id, function = call.get("id") or f"call{index:05}", call["function"]
+        if call_id in calls:
+            raise InvalidInput(Fault((*path, "tool_calls", index, "id"), f"Duplicate call id '{call_id}'."))
+        calls[call_id] = {"id": call_id, "name": function["name"], "arguments": _parsed(function)}
     return list(calls.values())
 
 

@@ -1,5 +1,6 @@
 """Resolves the tools and the layers that a definition names."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,8 @@ class UseResolver:
     publishing: bool
     """Whether tools check their configs, which may ask the database."""
     flow_layers: tuple[Layer, ...] = ()
+    unread_confidence: Collection[str] = ()
+    """The nodes whose confidence nothing reads."""
 
     def use(self, node: str, policy: ToolPolicy, path: Path) -> ToolUse:
         tool = self._tool(policy.tool or "", policy.config, path)
@@ -66,11 +69,12 @@ class UseResolver:
         if self.publishing:
             required = (tool.input_schema or {}).get("required", ())
             self.faults.extend(Fault(path, how_to_open(name)) for name in closed if name in required)
+        is_unread = node.partition(".")[0] in self.unread_confidence
         return ToolUse(
             tool=tool,
             flow=self.flow,
             node=node,
-            config=policy.config,
+            config=tool.config_for_unread_confidence(policy.config) if is_unread else policy.config,
             effect=effect,
             input_schema=self.schema(tool.input_schema, (*path, "tool"), defaults=takes_defaults(tool)),
             output_schema=self.schema(output_schema, (*path, "output_schema")),

@@ -4,6 +4,7 @@ import asyncio
 
 import httpx
 
+from engine.core.errors import ToolError
 from engine.core.values import dump
 from engine.credentials import credential
 from engine.models import Message
@@ -11,7 +12,7 @@ from engine.models.outbox import Destination
 from engine.outbox.signing import signed_headers
 from engine.tools._client import Request, parse_url, send
 from engine.tools._failures import not_done
-from engine.tools.email import send_email
+from engine.tools.email import send_notice
 
 WEBHOOK_SECONDS = 15.0
 _CREDENTIAL = "credential:"
@@ -20,8 +21,7 @@ _CREDENTIAL = "credential:"
 def deliver(to: Destination, message: Message) -> str:
     """Raises `ToolError` unless it was taken. Returns a remark, if some recipients were refused."""
     if to.by_email:
-        refused = send_email(message.body | {"to": recipients(to.address)}, {}, str(message.key))["refused"]
-        return f"The mail server refused {', '.join(refused)}." if refused else ""
+        return _send_email(to, message)
     body = dump(message.body)
     headers = {"Content-Type": "application/json", **signed_headers(to, str(message.key), body)}
     request = Request(
@@ -32,6 +32,19 @@ def deliver(to: Destination, message: Message) -> str:
     except TimeoutError:
         raise not_done(f"{request.url.host} did not answer within {WEBHOOK_SECONDS:g} seconds.") from None
     return ""
+
+
+def _send_email(to: Destination, message: Message) -> str:
+    """A recipient whom the server defers is tried again, and those who have the message are not."""
+    done = message.body.get("accepted", [])
+    sent = send_notice(message.body | {"to": recipients(to.address)}, str(message.key), done=done)
+    if sent.deferred:
+        Message.objects.filter(id=message.pk).update(body=message.body | {"accepted": done + sent.accepted})
+        raise ToolError(f"The mail server deferred {', '.join(sent.deferred)}.", kind="email")
+    remark = f"The mail server refused {', '.join(sent.refused)}." if sent.refused else ""
+    if not (done or sent.accepted):
+        raise ToolError(remark, retryable=False, kind="email")
+    return remark
 
 
 def recipients(address: str) -> list[str]:

@@ -11,6 +11,7 @@ from engine.core.values import JsonObject
 from engine.credentials import bound_hosts, credential
 from engine.tools._failures import misconfigured, refused
 from engine.tools._guard import is_listed
+from engine.tools._query_string import with_parameters, without_parameter
 
 _CONNECTION_URL = re.compile(r"[\w+.-]+://")
 
@@ -29,7 +30,7 @@ class Auth:
         """Sets the header, and returns the address to request."""
         secret = self._secret_for(url)
         if self.style == "query":
-            return url.copy_set_param(self.name, secret)
+            return with_parameters(without_parameter(url, self.name), {self.name: secret})
         if self.style == "basic":
             headers["Authorization"] = f"Basic {base64.b64encode(secret.encode()).decode()}"
         elif not (secret.isascii() and secret.isprintable()):
@@ -43,7 +44,7 @@ class Auth:
     def remove_from(self, url: httpx.URL) -> httpx.URL:
         """A redirect's address without the credential, which servers copy there with the rest of a query."""
         if self.style == "query" and credential(self.credential) in url.params.get_list(self.name):
-            return url.copy_remove_param(self.name)
+            return without_parameter(url, self.name)
         return url
 
     def redact_echo(self, reply: JsonObject) -> JsonObject:

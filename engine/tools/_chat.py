@@ -1,43 +1,58 @@
 """A request to an OpenAI-compatible chat endpoint."""
 
-from dataclasses import dataclass
-from typing import Any
+import time
+from functools import lru_cache
+from http import HTTPStatus
 
 from django.conf import settings
 
 from engine.core.errors import ToolError
-from engine.core.values import JsonObject, dump, load
+from engine.core.values import JsonObject, digest, dump, load
 from engine.tools._auth import Auth, port_of
 from engine.tools._client import Request, parse_url, send
+from engine.tools._completion import Completion, read_completion
 from engine.tools._endpoint import endpoint_of
-from engine.tools._failures import excerpt
+from engine.tools._failures import excerpt, refused
+from engine.tools._providers import OUT_OF_CREDIT, REFUSAL_STATUSES, WORKAROUNDS, Workaround
+from engine.tools._reply import Reply
+
+_REMEMBERED_SECONDS = 3600
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Completion:
-    text: str
-    tool_calls: list[JsonObject]
-    refusal: str
-    cut_short: bool
-    tokens: list[JsonObject]
-    """With their log-probabilities. Empty if the server gave none."""
-    prompt_tokens: int
-    completion_tokens: int
-
-
-async def complete(config: JsonObject, body: JsonObject) -> Completion:
+async def complete(config: JsonObject, body: JsonObject, options: JsonObject) -> Completion:
+    """Sends `body` as it is, and of `options` what the server takes. A refused one is worked around."""
+    setup = digest([config, settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])
+    remembered = _workarounds_for(setup, int(time.monotonic() // _REMEMBERED_SECONDS))
+    used = list(remembered)
+    for each in used:
+        options = each.apply(options)
+    while (reply := await send(_request(config, options | body))).status >= HTTPStatus.BAD_REQUEST:
+        used.append(_workaround(reply, options))
+        options = used[-1].apply(options)
+    remembered[:] = used
     try:
-        reply = await send(_request(config, body))
-    except ToolError as error:
-        # Some models refuse the very question, and their confidence must come from samples.
-        if body.get("logprobs") and error.retryable is False and "logprobs" in str(error).lower():
-            return await complete(config, {key: value for key, value in body.items() if key != "logprobs"})
-        raise
-    try:
-        return _completion(load(reply.body.decode()))
+        return read_completion(load(reply.body.decode()), body["messages"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         message = f"{reply.url.host} did not answer with a chat completion: {excerpt(reply.body)}"
         raise ToolError(message, kind="bad_reply") from None
+
+
+@lru_cache(1024)
+def _workarounds_for(setup: str, period: int) -> list[Workaround]:
+    """Those that last led to an answer, so that a node's every step need not be refused first."""
+    return []
+
+
+def _workaround(reply: Reply, options: JsonObject) -> Workaround:
+    """Raises the reply's error if there is none."""
+    error = reply.failure(once=False)
+    if OUT_OF_CREDIT in reply.body:
+        raise refused(str(error), error.kind)
+    if reply.status in REFUSAL_STATUSES and not error.retryable:
+        for each in WORKAROUNDS:
+            if each.fits(options, reply.body.decode(errors="replace")):
+                return each
+    raise error
 
 
 def _request(config: JsonObject, body: JsonObject) -> Request:
@@ -55,30 +70,9 @@ def _request(config: JsonObject, body: JsonObject) -> Request:
         headers={"Content-Type": "application/json"},
         body=dump(({"model": model} if model else {}) | body).encode(),
         auth=Auth(credential=name, style=style, name=header, host_is_fixed=True) if name else None,
+        accept=(*REFUSAL_STATUSES, HTTPStatus.TOO_MANY_REQUESTS),
         follow_redirects=False,
         also_allow=[f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"]
         if is_default
         else [],
-    )
-
-
-def _completion(reply: Any) -> Completion:
-    choice, usage = reply["choices"][0], reply.get("usage") or {}
-    message = choice["message"]
-    calls = [
-        {
-            "id": each["id"],
-            "type": "function",
-            "function": {key: each["function"][key] for key in ("name", "arguments")},
-        }
-        for each in message.get("tool_calls") or ()
-    ]
-    return Completion(
-        text=(message.get("content") or "").strip(),
-        tool_calls=calls,
-        refusal=message.get("refusal") or "",
-        cut_short=choice.get("finish_reason") in ("length", "content_filter"),
-        tokens=(choice.get("logprobs") or {}).get("content") or [],
-        prompt_tokens=int(usage.get("prompt_tokens") or 0),
-        completion_tokens=int(usage.get("completion_tokens") or 0),
     )

@@ -21,6 +21,7 @@ from engine.tools._auth import Auth, port_of
 from engine.tools._failures import excerpt, maybe_done, not_done, refused
 from engine.tools._guard import checked_addresses
 from engine.tools._reply import Reply, read_body
+from engine.tools._tls import new_tls_context
 
 _CONNECT_SECONDS = 10.0
 _MOST_REDIRECTS = 5
@@ -47,8 +48,8 @@ class Request:
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Shared, since loading the authorities takes longer than most requests. It honours SSL_CERT_FILE."""
-    return httpx.create_ssl_context()
+    """Shared, since loading the authorities takes longer than most requests."""
+    return new_tls_context()
 
 
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -162,6 +163,6 @@ async def _receive(request: Request, response: httpx.Response) -> Reply:
         url=request.url,
         status=response.status_code,
         headers=response.headers,
-        charset=response.charset_encoding or "utf-8-sig",
+        charset=response.charset_encoding,
         body=body,
     )

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import httpx
+import webencodings
 
 from engine.core.context import ExecutionContext
 from engine.core.errors import InvalidInput, OutcomeUnknown
@@ -15,6 +16,7 @@ from engine.core.values import JsonObject, dump, encode, load
 from engine.tools._auth import Auth
 from engine.tools._client import Request, parse_url, send
 from engine.tools._failures import excerpt, maybe_done, refused
+from engine.tools._query_string import with_parameters
 from engine.tools._reply import Reply
 
 
@@ -44,7 +46,7 @@ async def call_idempotent(input_data: JsonObject, context: ExecutionContext) -> 
 def _request(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> Request:
     config = context.config
     method = config.get("method", "GET")
-    body, content_type = _body(input_data) if method not in ("GET", "HEAD") else (None, None)
+    body, content_type = _body(input_data, method)
     own = {"Content-Type": content_type} if content_type else {}
     if method not in ("GET", "HEAD"):
         own["Idempotency-Key"] = context.idempotency_key
@@ -101,7 +103,7 @@ def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
         if added := _without_nulls(input_data.get("query", {})):
             if fixed := sorted(added.keys() & url.params.keys()):
                 raise refused(f"The address already has the query parameter '{fixed[0]}'.")
-            url = url.copy_merge_params(added)
+            url = with_parameters(url, added)
     except httpx.InvalidURL as error:
         raise refused(f"The address cannot be built: {error}") from None
     return url
@@ -112,8 +114,14 @@ def _climbs(path: str) -> bool:
     return ".." in re.split(r"[/\\]", path)
 
 
-def _body(input_data: JsonObject) -> tuple[bytes | None, str | None]:
-    match [key for key in ("json", "form", "body") if key in input_data]:
+def _body(input_data: JsonObject, method: str) -> tuple[bytes | None, str | None]:
+    given = [key for key in ("json", "form", "body") if key in input_data]
+    if given and method in ("GET", "HEAD"):
+        raise refused(
+            f"A {method} request has no body, but the input has `{given[0]}`. Set the config's `method`, "
+            "or give the node an `input` without it."
+        )
+    match given:
         case []:
             return None, None
         case ["json"]:
@@ -133,7 +141,10 @@ def _without_nulls(fields: JsonObject) -> JsonObject:
 def _content(reply: Reply, wanted: str) -> Any:
     if wanted == "base64":
         return base64.b64encode(reply.body).decode()
-    text = reply.body.decode(reply.charset)
+    # Without a known charset the reply may be no text at all, so a bad byte is an error.
+    label = reply.charset or ""
+    encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("-", ""))  # As in `latin-1`.
+    text, _ = webencodings.decode(reply.body, encoding or "utf-8", "replace" if encoding else "strict")
     media_type = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if wanted == "text" or (wanted == "auto" and not media_type.endswith(("/json", "+json"))):
         return text

@@ -2,25 +2,27 @@
 
 import asyncio
 import re
-from itertools import takewhile
-from typing import Any
 
-from engine.conversations import instructions_of, messages_of
+from engine.conversations import chat_of, messages_of, tools_of
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.schemas import Schema
 from engine.core.values import JsonObject, encode_object, load
-from engine.tools._chat import Completion, complete
+from engine.tools._chat import complete
+from engine.tools._completion import Completion
 from engine.tools._confidence import from_agreement, from_logprobs
 from engine.tools._failures import excerpt, refused
+from engine.tools._providers import GOOD_ENDINGS, can_be_strict
 
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
+_FENCE_LINE = re.compile(r"^```(?:json)?[ \t\r]*$", re.MULTILINE)
 
 
 async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
     schema = Schema(config["schema"]) if "schema" in config else None
     wanted = config.get("confidence", "auto" if schema else "none")
-    body = _body(input_data, config, examples)
-    first = await complete(config, body | ({"logprobs": True} if wanted in ("auto", "logprobs") else {}))
+    body, options = _body(input_data, config, examples), _options(config)
+    scored = {"logprobs": True} if wanted in ("auto", "logprobs") else {}
+    first = await complete(config, body, options | scored)
     answer = _answer(first, schema)
 
     completions, method, scores = [first], "none", None
@@ -28,7 +30,7 @@ async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonOb
         text = _unfenced(first.text) if schema else first.text
         method, scores = "logprobs", from_logprobs(text, first.tokens, structured=bool(schema))
     if scores is None and wanted in ("auto", "agreement"):
-        completions += await _samples(config, body)
+        completions += await _samples(config, body, options)
         others = [_answer_or_nothing(each, schema) for each in completions[1:]]
         method, scores = "agreement", from_agreement(answer, others)
     counted = config.get("confidence_fields")
@@ -36,7 +38,7 @@ async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonOb
         name: round(score, 6) for name, score in (scores or {}).items() if not counted or name in counted
     }
 
-    return (answer if schema else _message(first)) | {
+    return (answer if schema else {"text": first.text, "message": first.message}) | {
         "confidence": min(scores.values(), default=None),
         "confidence_method": method if scores else "none",
         "confidence_by_field": scores,
@@ -45,41 +47,36 @@ async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonOb
 
 
 def _body(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
-    messages = messages_of(input_data)
-    if not messages:
+    """What the flow's author asked for. If the server refuses any of it, the step fails."""
+    if not messages_of(input_data):
         raise refused("There is nothing to ask. Give `prompt` or `messages` in the node's input.")
-    opening = list(takewhile(lambda message: message["role"] == "system", messages))
-    messages = [*instructions_of(input_data), *opening, *examples, *messages[len(opening) :]]
-    options = {"temperature": config.get("temperature", 0), "max_tokens": config.get("max_tokens")}
+    body: JsonObject = {"temperature": config["temperature"]} if config.get("temperature") else {}
+    if tools := tools_of(input_data, config):
+        body["tools"] = tools
+        if "tool_choice" in config:
+            body["tool_choice"] = config["tool_choice"]
+    return {**body, **config.get("extra", {}), "messages": chat_of(input_data, config, examples)}
+
+
+def _options(config: JsonObject) -> JsonObject:
+    """The parameters that may be renamed or left out for a server that refuses them."""
+    extra = config.get("extra", {})
+    options: JsonObject = {"temperature": 0} if config.get("temperature", 0) == 0 else {}
+    if "max_tokens" in config and "max_completion_tokens" not in extra:
+        options["max_tokens"] = config["max_tokens"]
     if "schema" in config:
-        shape = {"name": "answer", "schema": config["schema"], "strict": _is_strict(config["schema"])}
+        shape = {"name": "answer", "schema": config["schema"], "strict": can_be_strict(config["schema"])}
         options["response_format"] = {"type": "json_schema", "json_schema": shape}
-    elif tools := config.get("tools") or input_data.get("tools"):
-        options |= {"tools": tools, "tool_choice": config.get("tool_choice")}
-    given = {key: value for key, value in options.items() if value is not None}
-    return {**config.get("extra", {}), **given, "messages": messages}
+    return {key: value for key, value in options.items() if key not in extra}
 
 
-def _is_strict(schema: Any) -> bool:
-    """OpenAI refuses `strict` unless every object is closed and requires all of its fields."""
-    if isinstance(schema, list):
-        return all(map(_is_strict, schema))
-    if not isinstance(schema, dict):
-        return True
-    if schema.get("type") == "object" and not (
-        schema.get("additionalProperties") is False
-        and set(schema.get("required", ())) == set(schema.get("properties", ()))
-    ):
-        return False
-    return all(map(_is_strict, schema.values()))
-
-
-async def _samples(config: JsonObject, body: JsonObject) -> list[Completion]:
+async def _samples(config: JsonObject, body: JsonObject, options: JsonObject) -> list[Completion]:
     """A request each, as many servers ignore `n`. With the first's seed or temperature, all would agree."""
-    varied = {key: value for key, value in body.items() if key != "seed"} | {"temperature": 1}
+    body = {key: value for key, value in body.items() if key not in ("seed", "random_seed", "temperature")}
+    options, count = options | {"temperature": 1}, config.get("samples", 5) - 1
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(complete(config, varied)) for _ in range(config.get("samples", 5) - 1)]
+            tasks = [group.create_task(complete(config, body, options)) for _ in range(count)]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     return [task.result() for task in tasks]
@@ -88,9 +85,12 @@ async def _samples(config: JsonObject, body: JsonObject) -> list[Completion]:
 def _answer(completion: Completion, schema: Schema | None) -> JsonObject:
     if completion.refusal:
         raise refused(f"The model declined: {excerpt(completion.refusal)}", "bad_reply")
-    if completion.cut_short:
-        message = "The answer was cut short, by `max_tokens`, the model's context or a content filter"
-        raise ToolError(f"{message}: {excerpt(completion.text)}", kind="bad_reply")
+    if str(completion.ending).lower() not in GOOD_ENDINGS:
+        cause = "`max_tokens` or the model's context" if "length" in str(completion.ending) else "the server"
+        message = f"The answer was cut short by {cause} (finish_reason: {excerpt(completion.ending)})"
+        raise ToolError(f"{message}: {excerpt(completion.text.encode())}", kind="bad_reply")
+    if completion.reasoned and not (completion.text or completion.tool_calls):
+        raise ToolError("The model gave its reasoning, but no answer.", kind="bad_reply")
     if schema is None:
         calls = [each["function"] for each in completion.tool_calls]
         return {"tool_calls": calls} if calls else {"text": completion.text}
@@ -112,14 +112,9 @@ def _answer_or_nothing(completion: Completion, schema: Schema | None) -> JsonObj
 
 
 def _unfenced(text: str) -> str:
-    return _FENCE.sub("", text).strip()
-
-
-def _message(completion: Completion) -> JsonObject:
-    message: JsonObject = {"role": "assistant", "content": completion.text}
-    if completion.tool_calls:
-        message |= {"content": completion.text or None, "tool_calls": completion.tool_calls}
-    return {"text": completion.text, "message": message}
+    """A model that is not held to the schema may put its JSON in a code block, with words around it."""
+    parts = _FENCE_LINE.split(text)
+    return (parts[1] if len(parts) == 3 else _FENCE.sub("", text)).strip()
 
 
 def _usage(completions: list[Completion]) -> JsonObject:

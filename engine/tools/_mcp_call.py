@@ -15,32 +15,37 @@ from engine.core.values import JsonObject
 from engine.credentials import credential
 from engine.tools._client import tls_context
 from engine.tools._failures import excerpt, maybe_done, not_done, refused
+from engine.tools._mcp_http import ReplyWatcher
 from engine.tools._mcp_servers import Server
 
 
 async def call(name: str, server: Server, tool: str, arguments: JsonObject, *, once: bool) -> JsonObject:
-    asked, result = False, None
+    asked, result, replies = False, None, ReplyWatcher()
     # A server's own log may hold its credentials, so it must not go straight to ours.
     with tempfile.TemporaryFile() as log:
         try:
             async with AsyncExitStack() as stack:
-                client = await _connect(server, stack, log)
+                client = await _connect(server, stack, log, replies)
                 asked = True
                 result = await client.call_tool(tool, arguments)
         except Exception as error:
             if result is None:  # A failure to hang up does not undo the call.
-                raise _failure(name, error, log, asked=asked, once=once) from None
+                raise _failure(name, error, log, replies, asked=asked, once=once) from None
     return _output(tool, result)
 
 
-async def _connect(server: Server, stack: AsyncExitStack, log: IO[bytes]) -> Client:
+async def _connect(server: Server, stack: AsyncExitStack, log: IO[bytes], replies: ReplyWatcher) -> Client:
     if server.url:
         headers = {"Authorization": f"Bearer {credential(server.credential)}"} if server.credential else {}
-        timeout = httpx2.Timeout(None, connect=10)
-        http = await stack.enter_async_context(
-            httpx2.AsyncClient(headers=headers, verify=tls_context(), timeout=timeout, trust_env=False)
+        http = httpx2.AsyncClient(
+            headers=headers | {"Accept-Encoding": "identity"},  # The size limit counts bytes as they arrive.
+            verify=tls_context(),
+            timeout=httpx2.Timeout(None, connect=10),
+            trust_env=False,
+            event_hooks={"response": [replies.see]},
         )
-        transport = streamable_http_client(server.url, http_client=http)
+        await stack.enter_async_context(http)
+        transport = streamable_http_client(server.url, http_client=http, max_sse_event_size=None)
     else:
         secrets = {variable: credential(name) for variable, name in server.credentials.items()}
         program = StdioServerParameters(command=server.command, args=server.args, env=server.env | secrets)
@@ -48,13 +53,17 @@ async def _connect(server: Server, stack: AsyncExitStack, log: IO[bytes]) -> Cli
     return await stack.enter_async_context(Client(transport, validate_tool_results=False))
 
 
-def _failure(name: str, error: BaseException, log: IO[bytes], *, asked: bool, once: bool) -> ToolError:
+def _failure(
+    name: str, error: BaseException, log: IO[bytes], replies: ReplyWatcher, *, asked: bool, once: bool
+) -> ToolError:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ToolError):
         return error
     if asked and isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
         return refused(f"The MCP server '{name}' refused the call: {excerpt(error)}", "mcp")
+    if failure := replies.failure(asked=asked, once=once):
+        return failure
     log.seek(max(0, log.seek(0, 2) - 65536))
     cause = f"{excerpt(error)}\n{excerpt(log.read(), end=True)}".strip()
     if asked:

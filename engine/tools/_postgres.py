@@ -10,15 +10,23 @@ from typing import Any, cast
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
-from psycopg.types.json import Jsonb, set_json_loads
+from psycopg.types import TypeInfo
+from psycopg.types.array import register_array
+from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 from engine.core.values import JsonObject
 from engine.tools._failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.tools._postgres_parameters import typed_parameters
 from engine.tools._query import OWN_TABLES, PLACEHOLDER, Query, Rows, own_database
 
 # Other types are read as PostgreSQL writes them: Python's own lose months, infinities or digits.
 _NATIVE = ("bool", "int2", "int4", "int8", "oid", "float4", "float8", "json", "jsonb", "bytea")
+_ARRAYS_OF_ADDED_TYPES = """
+    SELECT typname::text, CASE typtype WHEN 'd' THEN typbasetype ELSE oid END, typarray, typdelim::text
+    FROM pg_type WHERE typarray <> 0 AND typtype <> 'c' AND typnamespace <> 'pg_catalog'::regnamespace
+"""
+"""Enums, domains and extensions' types. psycopg does not know them, and would give an array as one text."""
 
 
 class _TimestampLoader(Loader):
@@ -31,6 +39,9 @@ class _TimestampLoader(Loader):
 
 
 async def run(url: str, query: Query) -> JsonObject:
+    if "@" in url.partition("?")[0].partition("//")[2].partition("/")[2]:
+        # libpq would take the user for the host, and quote the start of the password as a bad port.
+        raise misconfigured("The connection's URL is not valid. In its password, write / as %2F.")
     try:
         connection = await psycopg.AsyncConnection.connect(url, connect_timeout=10, client_encoding="utf8")
     except psycopg.ProgrammingError:  # Its text quotes parts of the URL.
@@ -65,6 +76,8 @@ async def _prepare(connection: psycopg.AsyncConnection[Any], query: Query) -> No
     )
     if (await found.fetchall())[0][0] == 2:
         raise own_database()
+    async for name, oid, array_oid, delimiter in await connection.execute(_ARRAYS_OF_ADDED_TYPES):
+        register_array(TypeInfo(name, oid, array_oid, delimiter=delimiter), connection)
     for each in connection.adapters.types:
         if each.name not in _NATIVE:
             is_timestamp = each.name in ("timestamp", "timestamptz")
@@ -77,7 +90,7 @@ async def _execute(connection: psycopg.AsyncConnection[Any], query: Query) -> Js
     text = PLACEHOLDER.sub(
         lambda found: f"%({found['name']})s" if found["name"] else found[0], query.text.replace("%", "%%")
     )
-    params = {key: Jsonb(value) if _is_document(value) else value for key, value in query.params.items()}
+    params = await typed_parameters(connection, query)
     rows, cursor = Rows(query.max_rows), connection.cursor()
     if query.write:
         async with connection.pipeline():
@@ -94,10 +107,6 @@ async def _execute(connection: psycopg.AsyncConnection[Any], query: Query) -> Js
                 columns = columns or [each.name for each in cursor.description or ()]
                 rows.add(row)
     return rows.output(columns, cursor.rowcount)
-
-
-def _is_document(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(map(_is_document, value)))
 
 
 def _load_json(text: str | bytes) -> Any:

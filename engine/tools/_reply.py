@@ -20,7 +20,7 @@ class Reply:
     """Where the redirects ended, without any credential."""
     status: int
     headers: httpx.Headers
-    charset: str
+    charset: str | None
     body: bytes
 
     def failure(self, *, once: bool) -> ToolError:
@@ -34,7 +34,8 @@ class Reply:
             message += f": {excerpt(self.body)}" if self.body.strip() else "."
         delay = self.retry_after()
         # A bare 503 may come from a proxy whose upstream died halfway. With Retry-After, it is deliberate.
-        if self.status in _TURNED_AWAY or (self.status == 503 and delay is not None):
+        # Some services, GitHub among them, send a rate limit as 403 with Retry-After.
+        if self.status in _TURNED_AWAY or (self.status in (403, 503) and delay is not None):
             return not_done(message, "http_status", delay)
         if self.status >= 500 or (once and self.status in (302, 303)):
             return maybe_done(message, once=once, kind="http_status", retry_after=delay)
@@ -58,6 +59,12 @@ class Reply:
         return float(min(max(seconds, 0), _LONGEST_RETRY_AFTER))
 
 
+def too_large(max_bytes: int) -> ToolError:
+    return refused(
+        f"The reply is over the limit of {max_bytes:,} bytes (TOOLSNODE_HTTP_MAX_BYTES).", "too_large"
+    )
+
+
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
     """The body, unpacked. httpx would inflate each chunk whole, to a thousand times its size."""
     coding = response.headers.get("Content-Encoding", "identity").strip().lower()
@@ -76,8 +83,7 @@ async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
                 body += inflater.decompress(chunk, max_bytes + 1 - len(body))
                 chunk = inflater.unused_data
         if max(len(body), received) > max_bytes:
-            message = f"The reply is over the limit of {max_bytes:,} bytes (TOOLSNODE_HTTP_MAX_BYTES)."
-            raise refused(message, "too_large")
+            raise too_large(max_bytes)
     if received and coding != "identity" and not inflater.eof:
         raise zlib.error("the compressed reply ends early")
     return bytes(body)

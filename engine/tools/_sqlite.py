@@ -52,7 +52,9 @@ def _run(path: str, query: Query, cancelled: threading.Event) -> JsonObject:
         with closing(connection.execute(query.text, params)) as cursor:
             for row in cursor:
                 rows.add(row)
-            output = rows.output([each[0] for each in cursor.description or ()], cursor.rowcount)
+            columns = [each[0] for each in cursor.description or ()]
+        # Python's `rowcount` goes by the statement's first word, and so misses `WITH … UPDATE`.
+        output = rows.output(columns, connection.execute("SELECT changes()").fetchone()[0])
         connection.set_authorizer(None)
         if not cancelled.is_set():
             connection.commit()

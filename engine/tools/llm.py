@@ -40,6 +40,7 @@ _OWN_PARAMETERS = ("messages", "model", "n", "stream", "logprobs", "response_for
 class Llm(ToolsNode):
     name = "llm"
     description = "Asks a language model at an OpenAI-compatible endpoint, and measures how sure it was."
+    version = "2"
     effect = "none"
     config_schema = closed(
         model=field("string", "Model", "The model's name. By default, the operator's."),
@@ -57,13 +58,17 @@ class Llm(ToolsNode):
         tools=_TOOLS,
         tool_choice=field(["string", "object"], "Tool choice", "As in OpenAI's API, such as `required`."),
         temperature=field(
-            ["number", "null"], "Temperature", "Null leaves it to the server.", minimum=0, default=0
+            ["number", "null"],
+            "Temperature",
+            "Null leaves it to the server, as does 0 on a model that takes no temperature.",
+            minimum=0,
+            default=0,
         ),
         max_tokens=field("integer", "Most tokens", "A longer answer fails the attempt.", minimum=1),
         confidence=field(
             "string",
             "Confidence",
-            "How to measure it. By default `auto` with a schema, else `none`.",
+            "How to measure it. With a schema, by default `auto` if the flow reads it, else `logprobs`.",
             enum=["auto", "logprobs", "agreement", "none"],
         ),
         confidence_fields=field(
@@ -113,6 +118,10 @@ class Llm(ToolsNode):
             return self.output_schema
         schema: JsonObject = config["schema"]
         return schema | {"properties": schema.get("properties", {}) | _MEASURES}
+
+    def config_for_unread_confidence(self, config: JsonObject) -> JsonObject:
+        # Log-probabilities come with the answer, but each sample is another request.
+        return {"confidence": "logprobs"} | config if "schema" in config else config
 
     def version_for(self, config: JsonObject) -> str:
         return f"{self.version}:{digest([settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine import flows
-from engine.conversations import instructions_of, messages_of, reply_of
+from engine.conversations import chat_of, messages_of, reply_of, tools_of
 from engine.core.comparing import fields_of
 from engine.core.errors import Forbidden
 from engine.core.plan import NodePlan
@@ -31,18 +31,41 @@ def _rows(nodes: list[tuple[str, str, NodePlan]]) -> Iterator[JsonObject]:
     for flow, path, node in nodes:
         seen = set()
         for label in lessons(flow, path):
-            if (key := digest(label.input)) not in seen and (messages := _messages(label, node)):
+            if (key := digest(label.input)) not in seen and (row := _row(label, node)):
                 seen.add(key)
-                yield {"messages": messages}
+                yield row
 
 
-def _messages(label: Label, node: NodePlan) -> list[JsonObject]:
+def _row(label: Label, node: NodePlan) -> JsonObject | None:
     if node.use and node.use.tool.name == "llm":
-        asked = messages_of(label.input) if isinstance(label.input.get("messages", []), list) else []
-        reply = reply_of(label.answer, node.use.config)
-        return [*instructions_of(label.input), *asked, reply] if asked and reply else []
+        return _llm_row(label.input, label.answer, node.use.config)
     answer = {name: label.answer[name] for name in fields_of(node).among(label.answer)}
     values = list(label.input.values())
     question = values[0] if len(values) == 1 and isinstance(values[0], str) else dump(label.input)
     turns = [{"role": "user", "content": question}, {"role": "assistant", "content": dump(answer)}]
-    return turns if answer else []
+    return {"messages": turns} if answer else None
+
+
+def _llm_row(given: JsonObject, answer: JsonObject, config: JsonObject) -> JsonObject | None:
+    """Only the last turn was reviewed, so the assistant's earlier ones are context, and not trained on."""
+    earlier = given.get("messages", [])
+    is_chat = isinstance(earlier, list) and all(isinstance(each, dict) for each in earlier)
+    reply = reply_of(answer, config) or _tool_calls_in(answer)
+    if not (is_chat and messages_of(given) and reply):
+        return None
+    asked = [
+        each | {"weight": 0} if each.get("role") == "assistant" else each for each in chat_of(given, config)
+    ]
+    tools = tools_of(given, config)
+    return {"messages": [*asked, reply]} | ({"tools": tools} if tools else {})
+
+
+def _tool_calls_in(answer: JsonObject) -> JsonObject | None:
+    """Without the reasoning and the signatures that a server added, which no person reviewed."""
+    match answer.get("message"):
+        case {"tool_calls": [dict(), *_] as calls} as message if all(
+            isinstance(each, dict) for each in calls
+        ):
+            plain = [{key: each.get(key) for key in ("id", "type", "function")} for each in calls]
+            return {"role": "assistant", "content": message.get("content"), "tool_calls": plain}
+    return None

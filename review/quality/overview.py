@@ -15,7 +15,7 @@ from engine.models import Flow
 from engine.thresholds import withdrawn_now
 from review.quality.makers import serving_model
 from review.quality.models import Certificate
-from review.quality.publishing import fits
+from review.quality.publishing import fits, is_in_use
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def standing_of(node: NodePlan, newest_first: Iterable[Certificate], *, withdraw
     if withdrawn:
         return Standing(_("Withdrawn: all go to review"), "bad", next(iter(fitting), None), reviews_all=True)
     policy = node.review.policy if node.review else None
-    in_use = [each for each in fitting if policy and each.threshold == policy.below]
+    in_use = [each for each in fitting if is_in_use(each, node)]
     if covering := next((each for each in in_use if each.stands), None):
         return Standing(_("Certified"), "good", covering)
     if fitting and fitting[0].stands:

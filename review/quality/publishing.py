@@ -14,14 +14,14 @@ from engine.core.values import digest
 from engine.editing.document import Document
 from engine.models import Flow, FlowVersion
 from engine.transitions.withdrawing import restore_threshold
-from review.quality.makers import maker_of
+from review.quality.makers import confidence_methods, maker_of
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
 from review.quality.watching import watch_certificates
 
 
 def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
-    """A new version with `review.below`, and for `classify` the certified `config.model`.
+    """A new version with `review.below`, and the certified `config.model` or `config.confidence`.
 
     The rest of the text stays as it was typed. `Conflict` unless the certificate fits the node as it is now.
     """
@@ -42,6 +42,8 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
         document.set(("nodes", certificate.node, "review", "below"), certificate.threshold)
         if certificate.model:  # Unpinned, an import would put another model under this threshold.
             document.set(("nodes", certificate.node, "config", "model"), certificate.model)
+        if method := _methods_of(certificate, node)[0]:  # Unpinned, it would change with the server.
+            document.set(("nodes", certificate.node, "config", "confidence"), method)
         note = f"Certified for {certificate.max_error * 100:g}% error, on {certificate.labels} labels"
         note += f" ({certificate.simulated} simulated)." if certificate.simulated else "."
         version = flows.publish_flow(document.text(), name=name, user=user, note=note)
@@ -51,8 +53,20 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
 
 def fits(certificate: Certificate, node: NodePlan) -> bool:
     """Whether it is about this node, given its own model."""
+    same_fields = digest(asdict(fields_of(node))) == digest(certificate.fields)
+    return same_fields and bool(_methods_of(certificate, node))
+
+
+def is_in_use(certificate: Certificate, node: NodePlan) -> bool:
+    """Whether the node has its threshold, and can measure its confidence in only one way."""
+    has_threshold = node.review is not None and node.review.policy.below == certificate.threshold
+    return has_threshold and len(confidence_methods(node)) == 1
+
+
+def _methods_of(certificate: Certificate, node: NodePlan) -> list[str | None]:
+    """The confidence method with which the node is the certificate's maker. Empty if it is not."""
+    methods = confidence_methods(node)
     try:
-        maker = maker_of(node, certificate.model)
+        return [each for each in methods if maker_of(node, certificate.model, each) == certificate.maker]
     except ToolError:
-        return False
-    return maker == certificate.maker and digest(asdict(fields_of(node))) == digest(certificate.fields)
+        return []

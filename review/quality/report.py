@@ -22,7 +22,7 @@ from review.quality.labels import Label, labels
 from review.quality.models import Certificate
 from review.quality.nodes import find_node, is_mapped
 from review.quality.overview import standing_of
-from review.quality.publishing import fits
+from review.quality.publishing import fits, is_in_use
 from review.quality.sampling import Sample, take_sample
 from review.words import answer_word
 
@@ -128,6 +128,6 @@ class Report:
         ]
 
     def _is_new(self, certificate: Certificate) -> bool:
-        in_use = (certificate.threshold, certificate.model) == (self.policy.below, self.sample.model)
+        in_use = is_in_use(certificate, self.node) and certificate.model == self.sample.model
         changes_flow = not in_use or self.standing.reviews_all
         return certificate.stands and changes_flow and "." not in self.path and fits(certificate, self.node)

@@ -11,7 +11,7 @@ from engine.core.plan import NodePlan
 from engine.models import Example
 from review.quality.bounds import MOST_DRAWS, Observation, Ranking
 from review.quality.draws import Draw, Drawn, drawn_tasks, read_drawn, without_gaps
-from review.quality.makers import SETUP_LENGTH, example_set, maker_of, serving_model
+from review.quality.makers import SETUP_LENGTH, confidence_methods, example_set, maker_of, serving_model
 from review.quality.models import Certificate
 
 
@@ -45,12 +45,14 @@ def take_sample(
     flow_id: int, path: str, node: NodePlan, *, model: int | None = None, most: int = MOST_DRAWS
 ) -> Sample:
     """The newest draws since any withdrawal. A `classify` model that is named, or pinned by the node,
-    also answers for the draws that other models were asked."""
+    also answers for the draws that other models were asked. For `llm`, those whose confidence
+    was measured as the newest one's was."""
     name, fields = example_set(node), fields_of(node)
     if model is not None and not name:
         raise InvalidInput(Fault(("model",), "Only a `classify` node has models to choose from."))
     try:
-        serving, maker = serving_model(node), maker_of(node, model)
+        serving = serving_model(node)
+        makers = [maker_of(node, model, method) for method in confidence_methods(node)]
     except ToolError as error:
         raise InvalidInput(Fault(("model",) if model else (), str(error))) from None
     has_rule = bool(node.review and node.review.policy.when)
@@ -63,6 +65,7 @@ def take_sample(
     checks = Certificate.objects.filter(flow=flow_id, node=path)
     tasks = drawn_tasks(flow_id, path, after=checks.aggregate(last=Max("withdrawn_by"))["last"] or 0)
     newest = tasks.order_by("-id").values_list("id", "maker")[:most]
+    maker = next((made_by for _, made_by in newest if made_by in makers), makers[0])
     wanted = maker[:SETUP_LENGTH] if rescores else maker
     rescorer = _Rescorer(name or "", model or 0, maker)
     draws = [

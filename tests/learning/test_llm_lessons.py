@@ -7,6 +7,7 @@ import pytest
 from engine.drafts import Seen, save_draft
 from engine.models import Flow
 from engine.tools import _precedents
+from engine.tools.llm import Llm
 from review.learning.replaying import replay_queued
 from review.learning.replays import start_replay
 
@@ -52,9 +53,10 @@ def asked(settings, team):
 def test_the_model_sees_the_most_similar_decisions_but_no_audit_and_not_the_question_itself(team, asked):
     team.api.publish(judge(examples=2))
     team.ask("red apple", "judge")
-    assert [each["content"] for each in asked[-1]] == [
-        *("Label it.", "red car", '{"label":"b"}', "red apple pie", '{"label":"a"}', "red apple")
+    assert [each["content"] for each in asked[-1][1:]] == [
+        *("red car", '{"label":"b"}', "red apple pie", '{"label":"a"}', "red apple")
     ]
+    assert asked[-1][0]["content"].startswith("Label it.")
     team.ask("red car", "judge")
     assert '{"label":"b"}' not in [each["content"] for each in asked[-1]]
 
@@ -83,3 +85,25 @@ def test_the_chat_export_has_what_may_be_learned(team, asked, api_as):
     ]
     assert api_as("reviewer").get("/decisions/export", {"format": "chat"}).status_code == 403
     assert team.api.get("/decisions/export", {"format": "chat", "flow": "nope"}).status_code == 404
+
+
+def test_the_chat_export_has_the_tools_and_trains_only_on_the_reviewed_turn(team, monkeypatch, settings):
+    tools = [{"type": "function", "function": {"name": "refund"}}]
+    calls = [{"id": "c1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}]
+    reply = {"role": "assistant", "content": None, "tool_calls": calls}
+    earlier = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello to you"}]
+
+    async def execute(self, input_data, context):
+        return {"text": "", "message": reply | {"reasoning_content": "Hm."}}
+
+    settings.TOOLSNODE_LLM_URL = "http://127.0.0.1/v1"
+    monkeypatch.setattr(Llm, "execute", execute)
+    given = {"messages": earlier, "prompt": "{{ input.text }}"}
+    node = {"tool": "llm", "config": {"tools": tools}, "input": given, "review": {"below": 2}}
+    team.api.publish({"name": "agent", "nodes": {"plan": node}})
+    team.api.decide(team.api.tasks(team.ask("Refund it", "agent"))[0], "accept")
+    export = team.api.get("/decisions/export", {"format": "chat", "flow": "agent"})
+    assert json.loads(b"".join(export.streaming_content)) == {
+        "messages": [earlier[0], earlier[1] | {"weight": 0}, {"role": "user", "content": "Refund it"}, reply],
+        "tools": tools,
+    }

@@ -1,13 +1,17 @@
 import email
 import email.policy
 import ssl
+from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from engine import OutcomeUnknown
+from engine import OutcomeUnknown, ToolError
+from engine.models import Lane, Message
+from engine.outbox.transport import deliver
 from engine.tools import _smtp
 from engine.tools.email import Email
 from tests.support.processes import free_port
@@ -18,11 +22,14 @@ NOTE = {"to": "to@example.com", "subject": "Hello", "body": "Text"}
 
 class Mailbox:
     def __init__(self):
-        self.envelopes, self.answer = [], "250 OK"
+        self.envelopes, self.answer, self.greylisted = [], "250 OK", set()
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("unknown@"):
             return "550 No such user"
+        if address.startswith("new@") and address not in self.greylisted:
+            self.greylisted.add(address)
+            return "450 Greylisted"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -57,7 +64,8 @@ def mail_server(monkeypatch, settings):
 async def test_a_message_arrives_and_refused_recipients_are_named(call, mail_server):
     mailbox = mail_server()
     input = {
-        "to": ["Zoë <to@example.com>", "unknown@example.com"],
+        "to": "Zoë <to@example.com>",
+        "cc": "unknown@example.com",
         "bcc": "bcc@example.com",
         "subject": "Grüße",
         "body": "é\n.\nend",
@@ -130,3 +138,47 @@ async def test_it_signs_in_over_tls(call, mail_server, monkeypatch):
     )
     await call(EMAIL, NOTE)
     assert len(mailbox.envelopes) == 1
+
+
+async def test_a_refused_customer_is_no_success_and_nobody_gets_a_copy(failure, mail_server):
+    mailbox = mail_server()
+    error = await failure(
+        EMAIL, NOTE | {"to": ["to@example.com", "unknown@example.com"], "bcc": "b@example.com"}
+    )
+    assert (error.retryable, mailbox.envelopes) == (False, [])
+    assert "unknown@example.com, the mail server answered 550" in str(error)
+
+
+@pytest.mark.parametrize(("new", "known"), [("to", "bcc"), ("bcc", "to")])
+async def test_after_greylisting_everyone_gets_it_once(call, failure, mail_server, new, known):
+    mailbox, note = mail_server(), NOTE | {new: "new@example.com", known: "known@example.com"}
+    assert (await failure(EMAIL, note)).retryable is True
+    await call(EMAIL, note)
+    assert [sorted(each.rcpt_tos) for each in mailbox.envelopes] == [["known@example.com", "new@example.com"]]
+
+
+def test_a_notice_is_sent_again_only_to_the_deferred(db, mail_server):
+    mailbox = mail_server()
+    to = SimpleNamespace(by_email=True, address="to@example.com, new@example.com, unknown@example.com")
+    lane = Lane.objects.create(name="review.Channel:1")
+    Message.objects.create(key=uuid4(), lane=lane, body={"subject": "Hello", "body": "Text"})
+    with pytest.raises(ToolError, match="deferred new@"):
+        deliver(to, Message.objects.get())
+    assert deliver(to, Message.objects.get()) == "The mail server refused unknown@example.com."
+    assert [each.rcpt_tos for each in mailbox.envelopes] == [["to@example.com"], ["new@example.com"]]
+
+
+async def test_addresses_are_taken_as_people_write_them(call, mail_server, settings):
+    mailbox, settings.TOOLSNODE_EMAIL_DOMAINS = mail_server(), ["straße.example"]
+    await call(EMAIL, NOTE | {"to": "a@Straße.example"}, sender="Acme Inc. <a@b.example>")
+    assert mailbox.envelopes[0].rcpt_tos == ["a@xn--strae-oqa.example"]
+    assert b'From: "Acme Inc." <a@b.example>' in mailbox.envelopes[0].content
+
+
+@pytest.mark.parametrize(
+    ("password", "words"), [("pa/ss", "%2F"), ("0/ss", "%2F"), ("pa#ss", "%23"), ("p%C3%A4ss", "ASCII")]
+)
+async def test_a_password_that_breaks_its_url_is_explained(failure, mail_server, password, words):
+    mail_server(f"smtp://localhost:{password}@")
+    error = await failure(EMAIL, NOTE)
+    assert (words in str(error), password in str(error), error.kind) == (True, False, "configuration")

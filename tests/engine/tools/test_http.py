@@ -175,3 +175,36 @@ async def test_a_compressed_reply_is_never_inflated_past_the_cap(call, failure, 
     finally:
         tracemalloc.stop()
     assert "TOOLSNODE_HTTP_MAX_BYTES" in str(error)
+
+
+async def test_a_fixed_query_is_sent_as_it_was_written(call, serve, monkeypatch):
+    monkeypatch.setenv("TOOLSNODE_CREDENTIAL_KEY", "k7-token")
+    fixed = "ping&city=K%F6ln&a=1&b=x%20y,z&a=2"
+    moved = 307, {"Location": f"/new?{fixed}&key=k7-token"}, b""
+    server = serve(lambda seen: (200, {}, {}) if seen.path.startswith("/new") else moved)
+    auth = {"credential": "key", "auth": "query", "auth_name": "key"}
+    await call(HTTP, {"path": [7], "query": {"q": "é"}}, url=f"{server.url}/?{fixed}", **auth)
+    paths = [f"/7?{fixed}&q=%C3%A9&key=k7-token", f"/new?{fixed}&key=k7-token"]
+    assert [each.path for each in server.seen] == paths
+
+
+@pytest.mark.parametrize("input", [{"json": {"a": 1}}, {"form": {"a": 1}}, {"body": "a"}])
+async def test_a_body_on_a_get_is_refused_unsent(failure, serve, input):
+    server = serve()
+    assert "`method`" in str(await failure(HTTP, input, url=server.url))
+    assert server.seen == []
+
+
+@pytest.mark.parametrize(
+    ("charset", "body", "text"),
+    [
+        ("ISO-8859-1", b"\x93K\xf6ln\x94 \x80", "“Köln” €"),
+        ("us-ascii", b"K\xf6ln", "Köln"),
+        ("gb2312", "喆".encode("gbk"), "喆"),
+        ("ISO-8859-1", "Köln".encode("utf-8-sig"), "Köln"),
+        ("utf8mb4", "Köln".encode(), "Köln"),
+    ],
+)
+async def test_text_is_decoded_as_a_browser_does(call, serve, charset, body, text):
+    server = serve((200, {"Content-Type": f"text/plain; charset={charset}"}, body))
+    assert (await call(HTTP, url=server.url))["body"] == text

@@ -75,7 +75,9 @@ async def test_the_weakest_value_decides_the_confidence(call, model):
     }
     body = json.loads(server.seen[0].body)
     assert (server.seen[0].path, body["model"], body["logprobs"]) == ("/v1/chat/completions", "small", True)
-    assert [each["content"] for each in body["messages"]] == ["Be fair.", "Judge {{ this }}"]
+    system, prompt = (each["content"] for each in body["messages"])
+    assert (system.splitlines()[0], json.loads(system.splitlines()[-1])) == ("Be fair.", SCHEMA)
+    assert prompt == "Judge {{ this }}"
     assert body["response_format"]["json_schema"] == {"name": "answer", "schema": SCHEMA, "strict": False}
 
 
@@ -118,6 +120,11 @@ async def test_tool_calls_come_as_an_assistant_message(call, model):
         (completion(None, refusal="No."), "declined", False),
         ((200, {}, b"<html>"), "chat completion", None),
         ((429, {}, b"busy"), "429", True),
+        ((429, {}, {"error": {"code": "insufficient_quota"}}), "insufficient_quota", False),
+        ((403, {"Retry-After": "7"}, b"slow down"), "403", True),
+        ((403, {}, b"not in this country"), "403", False),
+        (completion("<think>It looks like"), "no answer", None),
+        (completion(None, reasoning_content="Hm."), "no answer", None),
         ((401, {}, b"bad key"), "401", False),
     ],
 )

@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -70,3 +71,56 @@ def test_only_what_the_operator_listed_can_be_published(servers):
         ("empty", "either"),
     ]:
         assert words in MCP.check_config({"server": name, "tool": "crash"})[0]
+
+
+@pytest.fixture
+def web(servers, serve):
+    """A server of the handshake's protocol, which gives `reply` to the named method."""
+
+    def web(method, reply):
+        def answer(seen):
+            asked = json.loads(seen.body or "{}")
+            head = {"jsonrpc": "2.0", "id": asked.get("id")}
+            if method in (asked.get("method"), "all"):
+                return reply(head) if callable(reply) else reply
+            if asked.get("method") == "initialize":
+                about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
+                return 200, {}, head | {"result": about | {"protocolVersion": "2025-06-18"}}
+            return 400 if "id" in asked else 202, {}, b""
+
+        servers["web"] = {"url": serve(answer).url}
+
+    return web
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "retryable", "in_doubt"),
+    [
+        ("all", 401, False, False),
+        ("all", 429, True, False),
+        ("all", 502, True, False),
+        ("tools/call", 401, False, False),
+        ("tools/call", 429, True, False),
+        ("tools/call", 502, None, True),
+    ],
+)
+async def test_a_status_means_what_it_does_to_http(failure, web, method, status, retryable, in_doubt):
+    web(method, (status, {"Retry-After": "7"}, b"Not now"))
+    error = await failure(MCP, server="web", tool="add")
+    assert (error.retryable, isinstance(error, OutcomeUnknown)) == (retryable, in_doubt)
+    assert f"answered {status}" in str(error)
+    assert error.retry_after == (None if status == 401 else 7)
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+async def test_a_result_has_the_size_limit_of_http(call, failure, web, settings, kind):
+    def reply(head):
+        text = json.dumps(head | {"result": {"content": [{"type": "text", "text": "x" * 1_200_000}]}})
+        return 200, {"Content-Type": kind}, (text if "json" in kind else f"data: {text}\n\n").encode()
+
+    web("tools/call", reply)
+    assert len((await call(MCP, server="web", tool="add"))["text"]) == 1_200_000
+    settings.TOOLSNODE_HTTP_MAX_BYTES = 1_199_000
+    error = await failure(MCP, server="web", tool="add", effect="none")
+    assert (error.kind, error.retryable) == ("too_large", False)
+    assert isinstance(await failure(MCP, server="web", tool="add"), OutcomeUnknown)

@@ -140,3 +140,39 @@ def test_the_products_own_database_is_refused(transactional_db, failure, monkeyp
 async def test_a_database_that_is_down_is_retryable(failure, monkeypatch, dead_port):
     monkeypatch.setenv("TOOLSNODE_CREDENTIAL_SHOP", f"postgresql://shop@127.0.0.1:{dead_port}/shop")
     assert (await failure(SQL, connection="shop", query="SELECT 1", effect="once")).retryable is True
+
+
+@on_postgresql
+async def test_a_parameter_takes_the_type_that_its_place_needs(shop):
+    await shop("CREATE TYPE mood AS ENUM ('glad', 'so so')", effect="once")
+    await shop("CREATE DOMAIN cents AS integer", effect="once")
+    await shop("CREATE TABLE notes (doc jsonb, tags text[], moods mood[], docs jsonb[])", effect="once")
+    insert = "INSERT INTO notes VALUES (:doc, :tags, :moods, :docs) RETURNING *"
+    for doc in ([], ["a"], [1, "a", None], [[1], []], [{"a": 1}], {}, 5, 0.5, True, None):
+        row = {"doc": doc, "tags": [], "moods": ["glad", "so so"], "docs": [{"a": 1}, [2]]}
+        assert (await shop(insert, row, effect="once"))["rows"] == [row]
+    for query, params, value in [
+        (":a * :b", {"a": 3, "b": 19900}, 59700),
+        (":a * :b", {"a": 3, "b": 2**40}, 3 * 2**40),
+        ("date '2030-01-01' + :days", {"days": 2}, "2030-01-03"),
+        ("max(n * n) FROM unnest(:ids) n", {"ids": [3, 19900]}, 19900**2),
+        ("2.5 = ANY(:prices)", {"prices": [1, 2.5]}, True),
+        ("1 = ANY(:ids)", {"ids": []}, False),
+        ("jsonb_build_array(:doc::jsonb, n) FROM unnest(:ids) n", {"doc": [], "ids": [1]}, [[], 1]),
+        (":list", {"list": ["a"]}, ["a"]),
+        ("ARRAY[7]::cents[]", {}, [7]),
+    ]:
+        assert list((await shop(f"SELECT {query}", params))["rows"][0].values()) == [value], query
+
+
+async def test_a_write_that_starts_with_with_counts_its_rows(shop):
+    query = "WITH old AS (SELECT id FROM orders) UPDATE orders SET note = '' WHERE id IN (SELECT id FROM old)"
+    assert (await shop(query, effect="once"))["count"] == 2
+
+
+async def test_a_password_that_breaks_its_url_is_explained(failure, monkeypatch, dead_port):
+    monkeypatch.setenv(
+        "TOOLSNODE_CREDENTIAL_SHOP", f"postgresql://localhost:pa/ss@127.0.0.1:{dead_port}/shop"
+    )
+    error = await failure(SQL, connection="shop", query="SELECT 1")
+    assert ("%2F" in str(error), error.retryable) == (True, False)

@@ -1,0 +1,68 @@
+"""A chat endpoint's reply, in one shape whichever server gave it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from engine.core.values import JsonObject, digest, dump
+from engine.tools._providers import PASSED_BACK, answer_in
+
+_ID_LENGTH = 9
+"""Mistral takes a call's id only if it is nine letters and digits."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Completion:
+    text: str
+    """Without the model's reasoning."""
+    reasoned: bool
+    tool_calls: list[JsonObject]
+    message: JsonObject
+    """As the next request of the conversation must repeat it."""
+    refusal: str
+    ending: str | None
+    tokens: list[JsonObject]
+    """With their log-probabilities. Empty if the server gave none."""
+    prompt_tokens: int
+    completion_tokens: int
+
+
+def read_completion(reply: Any, asked: list[JsonObject]) -> Completion:
+    """Raises a built-in exception if the reply has another shape."""
+    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    given = choice["message"]
+    text, reasoned = answer_in(given)
+    calls = _tool_calls(given.get("tool_calls") or [], asked)
+    message: JsonObject = {"role": "assistant", "content": text}
+    if calls:
+        message |= {"content": text or None, "tool_calls": calls}
+        message |= {key: given[key] for key in PASSED_BACK if given.get(key) is not None}
+    return Completion(
+        text=text,
+        reasoned=reasoned,
+        tool_calls=calls,
+        message=message,
+        refusal=given.get("refusal") or "",
+        # A server that never reports endings leaves the field out. Null is an answer that has not ended.
+        ending=choice.get("finish_reason", "stop"),
+        tokens=(choice.get("logprobs") or {}).get("content") or [],
+        prompt_tokens=int(usage.get("prompt_tokens") or 0),
+        completion_tokens=int(usage.get("completion_tokens") or 0),
+    )
+
+
+def _tool_calls(given: list[JsonObject], asked: list[JsonObject]) -> list[JsonObject]:
+    """Each has an id of its own, and keeps the fields that its server added, such as a signature."""
+    calls: dict[str, JsonObject] = {}
+    for index, call in enumerate(given):
+        call_id = str(call.get("id") or "")
+        if not call_id or call_id in calls:
+            call_id = digest([asked, index])[:_ID_LENGTH]
+        arguments = call["function"].get("arguments") or "{}"
+        function = call["function"] | {
+            "name": call["function"]["name"],
+            "arguments": arguments if isinstance(arguments, str) else dump(arguments),
+        }
+        # `index` numbers the pieces of a streamed reply, and is no field of a request.
+        added = {key: value for key, value in call.items() if key != "index" and value is not None}
+        calls[call_id] = added | {"id": call_id, "type": "function", "function": function}
+    return list(calls.values())
