@@ -8,10 +8,11 @@ from engine.core.definition import Node, Review, ToolPolicy
 from engine.core.editable import why_impossible
 from engine.core.errors import Fault, unknown
 from engine.core.expressions import Expression, ExpressionCompiler
-from engine.core.plan import Kind, NodePlan, Plan, ReviewPlan
+from engine.core.plan import Kind, NodePlan, Plan, ReviewPlan, ToolUse
 from engine.core.shapes import over_defaults, read_section
 from engine.core.states import Effect
 from engine.core.tool_calls import ToolCalls
+from engine.core.unevaluated import expressions_in_config
 from engine.core.uses import UseResolver
 from engine.core.values import JsonObject, Path
 
@@ -148,7 +149,12 @@ class NodeCompiler:
         plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, words)
         if policy.allow_inputs and self._uses.publishing:
             self._check_allowed_inputs(plan, policy, path)
+        self._check_config(use, path)
         return plan
+
+    def _check_config(self, use: ToolUse, path: Path) -> None:
+        if self._uses.publishing:
+            self._faults += expressions_in_config(use, _Known(self._nodes, RESERVED), (*path, "config"))
 
     def _check_allowed_inputs(self, plan: NodePlan, policy: ToolPolicy, path: Path) -> None:
         uses = filter(None, (plan.use, plan.fallback_use))
@@ -195,6 +201,9 @@ class NodeCompiler:
                 policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
             )
             if self._uses.publishing:
+                if (review.below or 0) > 1:
+                    message = "A confidence is from 0 to 1, so 80% is 0.8. To always ask, use `when: true`."
+                    self._faults.append(Fault((*path, "review", "below"), message))
                 self._check_review(plan, review, when, (*path, "review"))
                 self._check_editable(plan, review, path)
             plan = replace(plan, review=reviewed)
@@ -207,6 +216,7 @@ class NodeCompiler:
                 spare = {"tool": fallback.tool, "config": fallback.config}
                 spare |= dict.fromkeys(("cache", "rate_limit", "retry"))  # These are for the node's own tool.
                 use = self._uses.use(plan.name, policy.model_copy(update=spare), place)
+                self._check_config(use, place)
                 plan = replace(plan, fallback_use=use)
         return plan
 

@@ -1,6 +1,7 @@
 """A form control for one key of a definition. Values travel as text, so a browser rounds no number."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,8 +10,12 @@ from django.utils.translation import gettext as _
 from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, digest, encode
 
-Kind = Literal["text", "lines", "any"]
-"""How typed text is read: as it is, as a list with an item a line, or as JSON if it is JSON."""
+Kind = Literal["text", "lines", "any", "number"]
+"""How typed text is read: as it is, as a list with an item a line, or as JSON if it is JSON.
+
+`number` is `any`, but also takes the numbers that JSON does not, such as `.8` and `+5`.
+"""
+_DECIMAL = re.compile(r"[+-]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)")
 
 ABSENT: Any = object()
 
@@ -67,7 +72,9 @@ def control(
 def parse(text: str, kind: Kind) -> Any:
     if kind == "lines":
         return [line.strip() for line in text.splitlines() if line.strip()]
-    if kind == "any":
+    if kind == "number" and _DECIMAL.fullmatch(text.strip()):
+        return float(text) if "." in text else int(text)
+    if kind in ("any", "number"):
         try:
             encode(value := json.loads(text))
         except (ValueError, RecursionError, InvalidInput):
@@ -79,6 +86,9 @@ def parse(text: str, kind: Kind) -> Any:
 def _kind(schema: JsonObject, value: Any, expression: bool) -> Kind:
     if schema.get("type") == "string" and (value is ABSENT or isinstance(value, str)):
         return "text"
+    types = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
+    if "string" not in types and ("number" in types or "integer" in types):
+        return "number"
     items = schema.get("items")
     words = schema.get("type") == "array" and isinstance(items, dict) and items.get("type") == "string"
     fits = value is ABSENT or (

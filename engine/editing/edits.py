@@ -15,7 +15,7 @@ from engine.core.sandbox import SANDBOX
 from engine.core.source import Source
 from engine.editing.controls import Kind, parse
 from engine.editing.document import Document, dig
-from engine.editing.mentions import LISTS, expression_paths, listed, names_in, rename_in
+from engine.editing.mentions import LISTS, expression_paths, listed, names_in, rename_in, rename_in_leads
 from engine.editing.outline import Outline, mapping, properties, reference
 
 _JINJA_WORDS = {
@@ -94,6 +94,7 @@ class _Editor:
             for path in expression_paths(holder):
                 if dig(holder, path):
                     rename_in(dig(holder, path[:-1]), path[-1], old, new)
+            rename_in_leads(holder, old, new)
             for names in (listed(holder, key) for key in LISTS):
                 while old in names:
                     names[names.index(old)] = new

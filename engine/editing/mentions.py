@@ -16,13 +16,22 @@ _POLICY = [("review", "before"), ("review", "when"), ("review", "prompt"), ("fal
 
 def expression_paths(node: Any) -> list[Path]:
     """The keys of a node, or of `defaults`, whose values are evaluated. A config is not."""
+    return [("map",), ("when",), ("input",), *((*at, *path) for at in _policies(node) for path in _POLICY)]
+
+
+def rename_in_leads(node: Any, old: str, new: str) -> None:
+    """Rewrites the dotted paths of `review.lead` that begin with the node's name."""
+    for at in _policies(node):
+        leads = listed(dig(node, (*at, "review")), "lead")
+        for index, lead in enumerate(leads):
+            if isinstance(lead, str) and lead.partition(".")[0] == old:
+                leads[index] = type(lead)(new + lead.removeprefix(old))
+
+
+def _policies(node: Any) -> list[Path]:
+    """Where a node may have `review` and `fallback`: on itself, and on each tool under `tool_calls`."""
     calls = dig(node, ("config", "tools")) if dig(node, ("tool",)) == "tool_calls" else None
-    inner = (
-        [("config", "tools", name, *path) for name in calls for path in _POLICY]
-        if isinstance(calls, dict)
-        else []
-    )
-    return [("map",), ("when",), ("input",), *_POLICY, *inner]
+    return [(), *(("config", "tools", name) for name in (calls if isinstance(calls, dict) else ()))]
 
 
 def names_in(value: Any) -> list[str]:

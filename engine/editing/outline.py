@@ -53,6 +53,12 @@ class Outline:
         tool = self.tool(name)
         return tool.input_schema if tool else self._sub_flow(name).get("input_schema")
 
+    def restricted_inputs(self, name: str) -> Sequence[str]:
+        tool, config = self.tool(name), self._sound_config(name)
+        if tool is None:
+            return ()
+        return tool.restricted_inputs if config is None else tool.restricted_inputs_for(config)
+
     def output_fields(self, name: str, *, of_item: bool = False) -> list[str]:
         node, tool, config = mapping(self.nodes[name]), self.tool(name), self._sound_config(name)
         if node.get("map") is not None and not of_item:

@@ -27,6 +27,7 @@ def node_panel(outline: Outline, name: str) -> dict[str, Any]:
         "open_config": tool and not tool.config_schema and json.dumps([*path, "config"]),
         "inputs": _fields(outline, (*path, "input"), outline.input_schema(name), expression=True),
         "inputs_path": not isinstance(node.get("input"), str) and json.dumps([*path, "input"]),
+        "allow_inputs": _allow_inputs(outline, name),
         "needs": [
             (need, next((key for key in ("optional", "may_skip") if need in listed(node, key)), "needs"))
             for need in outline.needs[name]
@@ -79,6 +80,17 @@ def _fields(outline: Outline, path: tuple[str, ...], schema: Any, expression: bo
         )
         for key in known | mapping(given)
     ]
+
+
+def _allow_inputs(outline: Outline, name: str) -> Control | None:
+    """Only where the key has a meaning, or is there to be removed."""
+    restricted = outline.restricted_inputs(name)
+    if not restricted and "allow_inputs" not in mapping(outline.nodes[name]):
+        return None
+    hint = _("Data may set %s only where the field is filled in above or listed here.")
+    schema = {"type": "array", "items": {"type": "string"}, "title": _("Restricted inputs that data may set")}
+    schema["description"] = hint % ", ".join(restricted) if restricted else ""
+    return _at(outline, ("nodes", name, "allow_inputs"), schema)
 
 
 def _policies(outline: Outline, name: str) -> list[dict[str, Any]]:

@@ -46,6 +46,7 @@ def _review() -> Fields:
             "any", _("Ask when"), _("A rule that is read after the call, on the output of this node.")
         ),
         "prompt": _field("string", _("Question")),
+        "lead": _field("array", _("Show first"), _("Paths such as input.text."), items=words),
         "queue": _field("string", _("Queue"), default="default"),
         "on_error": _field("boolean", _("Ask when the step fails"), _("Yes, once anything here is set.")),
         "editable": _field("array", _("Input fields that a reviewer may change"), items=words),

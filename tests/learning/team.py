@@ -12,7 +12,7 @@ ROWS = [
 
 def flow(config=None, **review):
     node = {"tool": "classify", "config": {"examples": "help", **(config or {})}}
-    return {"name": "triage", "nodes": {"intent": node | {"review": {"below": 2, **review}}}}
+    return {"name": "triage", "nodes": {"intent": node | {"review": {"below": 1, **review}}}}
 
 
 class Team:

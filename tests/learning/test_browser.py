@@ -10,7 +10,7 @@ def test_an_admin_retrains_and_replays_while_the_server_works_in_the_background(
     )
     site.cli("examples", "import", "parcels", "parcels.csv")
     api = site.api()
-    node = {"tool": "classify", "config": {"examples": "parcels"}, "review": {"below": 2, "queue": "parcels"}}
+    node = {"tool": "classify", "config": {"examples": "parcels"}, "review": {"below": 1, "queue": "parcels"}}
     api.publish({"name": "parcels", "nodes": {"intent": node}})
     [task] = api.tasks(api.wait(api.start("parcels", {"text": "I forgot my password"})))
     api.decide(task, "edit", output={"label": "account"})
