@@ -1,7 +1,7 @@
 // The flow editor: its three views, and the keys that work in all of them.
 import "./gestures.js";
 import "./palette.js";
-import { goToKey } from "./panel.js";
+import { commitName, goToKey } from "./panel.js";
 import { save } from "./saving.js";
 import { goToLine, markFaults } from "./source.js";
 import { inTurn, notify, onChange, redo, root, state, undo } from "./store.js";
@@ -40,7 +40,7 @@ document.addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]")) return;
   const [key, command] = [event.key?.toLowerCase(), event.ctrlKey || event.metaKey];
   const typing = event.target.matches("textarea, input:not([type=checkbox])");
-  if (command && key === "s") save();
+  if (command && key === "s") commitName(), save();
   else if (typing) return;
   else if (command && (key === "y" || (key === "z" && event.shiftKey))) redo();
   else if (command && key === "z") undo();

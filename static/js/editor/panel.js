@@ -1,6 +1,6 @@
 // The side panel. The server writes its forms; each control names the key that it edits.
 import { cardOf, viewport } from "./canvas.js";
-import { edit, isAhead, onChange, select, state, type } from "./store.js";
+import { edit, enter, isAhead, onChange, select, state, type } from "./store.js";
 
 const panel = document.getElementById("panel");
 const pathOf = (element) => JSON.parse(element.closest("[data-path]")?.dataset.path ?? "[]");
@@ -16,10 +16,14 @@ function following({ node, path, ...rest }) {
   return { ...rest, node: now, path: path[0] === "nodes" ? path.with(1, now) : path };
 }
 
+// A one-line field, such as the node's name, is sent only once it is complete.
+const isBeingTyped = (control) => control.type === "text" && control.value !== (control.sent ?? control.defaultValue);
+
 function draw({ panel: html, selected }) {
   const [same, active, { scrollTop }] = [selected === shownFor || (shownFor === renamed?.from && selected === renamed?.to), document.activeElement, panel];
   const focused = panel.contains(active);
   const open = same ? [...panel.querySelectorAll("details")].map(({ id, open }) => [id, open]) : [];
+  const ahead = same ? [...panel.querySelectorAll("textarea, select, input")].filter((each) => isAhead(each.id) || isBeingTyped(each)) : [];
   drawing = true;
   panel.innerHTML = html ?? "";
   drawing = false;
@@ -27,8 +31,12 @@ function draw({ panel: html, selected }) {
   for (const menu of panel.querySelectorAll(".offer")) menu.append(document.getElementById("offers").content.cloneNode(true));
   for (const [id, was] of open) document.getElementById(id)?.toggleAttribute("open", was);
   const again = focused ? (document.getElementById(active.id) ?? panel) : null;
-  if (same && again?.matches("textarea") && isAhead(active.id)) again.value = active.value;
+  for (const old of ahead) {
+    const fresh = document.getElementById(old.id);
+    if (fresh) Object.assign(fresh, { value: old.value, checked: old.checked, sent: old.sent });
+  }
   again?.focus({ preventScroll: true });
+  if (again?.value === active.value && active.selectionStart != null) again.setSelectionRange(active.selectionStart, active.selectionEnd);
   panel.scrollTop = same ? scrollTop : 0;
 }
 
@@ -66,11 +74,21 @@ function act(control) {
   const other = action === "connect" ? control.value : control.closest("[data-other]")?.dataset.other;
   const text = control.type === "checkbox" && !control.checked ? "" : control.value;
   const request = { do: action, node: shownFor, other, path: pathOf(control), text, kind };
-  edit(() => {
+  const make = () => {
     const made = following(request);
     if (action === "rename") renamed = { from: made.node, to: text.trim() };
     return made;
-  });
+  };
+  // A value stays on screen, so it is sent again if it does not get through. A command is for the user to repeat.
+  if (["set", "rename", "require", "depend"].includes(action)) enter(control.id, () => ({ edit: make() }));
+  else edit(make);
+}
+
+export function commitName() {
+  const name = document.getElementById("node-name");
+  if (drawing || !name || !isBeingTyped(name)) return;
+  name.sent = name.value;
+  act(name);
 }
 
 panel.addEventListener("input", ({ target }) => {
@@ -83,19 +101,24 @@ panel.addEventListener("change", ({ target }) => {
   if (target.matches(".offer")) {
     insert(target.closest(".field").querySelector("textarea"), target.value);
     target.value = "";
-  } else if (target.dataset.do) act(target);
+  } else if (target.dataset.do && target.id !== "node-name") act(target);
 });
+panel.addEventListener("focusout", commitName);
 panel.addEventListener("click", ({ target }) => target.closest("button[data-do]") && act(target.closest("button")));
 panel.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const [path, text] = [pathOf(event.target), event.target.elements[0].value.trim()];
-  await edit({ do: "key", node: shownFor, path, text });
+  const [input] = event.target.elements;
+  const [path, text] = [pathOf(event.target), input.value.trim()];
+  const request = { do: "key", node: shownFor, path, text };
+  input.sent = input.value;
+  await enter(`${input.id}:${text}`, () => ({ edit: following(request) }));
   fieldAt([...path, text])?.querySelector("textarea")?.focus();
 });
 panel.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (key === "Enter" && target.id === "node-name" && !event.isComposing) commitName();
   if (key === "Escape") {
-    if (target.id === "node-name") target.value = target.defaultValue;
+    if (target.id === "node-name") target.value = target.sent ?? target.defaultValue;
     (cardOf(state.view.selected) ?? viewport.frame).focus();
   }
   // An arrow on a closed menu would choose its first entry, which here acts at once.

@@ -1,5 +1,5 @@
 // Saving, publishing and discarding, and what happens when another admin got there first.
-import { inTurn, notify, onChange, replace, send, state, unsaved } from "./store.js";
+import { inTurn, modified, notify, onChange, replace, send, state, unsaved } from "./store.js";
 
 const element = (id) => document.getElementById(id);
 let leaving = false;
@@ -51,7 +51,7 @@ async function publish() {
 
 element("save").addEventListener("click", save);
 element("replay")?.addEventListener("click", async () => {
-  await inTurn(() => {}); // What is being typed counts too.
+  await inTurn(); // What is being typed counts too.
   if (unsaved()) await save();
   if (!unsaved()) location.assign(element("replay").dataset.page);
 });
@@ -59,8 +59,8 @@ element("publish").addEventListener("click", () => inTurn(publish));
 element("discard").addEventListener("click", () => inTurn(async () => (await ask("discarding")) && write("discard")));
 addEventListener("beforeunload", (event) => unsaved() && !leaving && event.preventDefault());
 
-onChange(({ source }) => {
-  const now = source !== state.saved ? "unsaved" : state.seen.draft ? "draft" : "";
+onChange(() => {
+  const now = modified() ? "unsaved" : state.seen.draft ? "draft" : "";
   for (const badge of element("save-state").children) badge.hidden = badge.dataset.state !== now;
   element("discard").hidden = !state.seen.draft;
 });

@@ -1,5 +1,6 @@
 // The test view: a form for the run's input, and the run that it starts from the text as it stands.
-import { inTurn, post, state } from "./store.js";
+import { post } from "./requests.js";
+import { inTurn, state } from "./store.js";
 
 const form = document.getElementById("test-form");
 const run = document.getElementById("test-run");
@@ -20,6 +21,12 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   const fields = [...new FormData(form), ["start", ""]];
   inTurn(() => ask(fields));
+});
+
+// Accept takes what is on screen, so after a change it is an edit.
+run.addEventListener("input", ({ target }) => {
+  const accept = target.form?.querySelector("[data-accept]");
+  if (accept) accept.value = target.value === target.defaultValue ? "accept" : "edit";
 });
 
 // A step of the graph opens beside it, not on the run's own page.
