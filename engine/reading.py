@@ -50,6 +50,7 @@ class StepView:
         self.pause: Pause | None = pause if visibility.operator else _blind(pause)
         self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.notes.get("decision")
+        self.asked_at: float | None = pause["at"] if pause else step.notes.get("asked_at")
 
     @property
     def not_called(self) -> bool:

@@ -2,10 +2,11 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
+from engine.core.steps import Decided
 from engine.reading import RunView, StepView
 
 Span = tuple[float, float]
@@ -53,21 +54,9 @@ class Timeline:
         self.rows, self.unlisted = rows[:MOST_ROWS], len(rows[MOST_ROWS:])
 
     def _measure(self, step: StepView) -> None:
-        end = step.finished_at.timestamp() if step.finished_at else self._end
-        work = [span for child in step.children for span in self._work[child]]
-        waits = [span for child in step.children for span in self._waits[child]]
-        start = step.started_at.timestamp() if step.started_at and not step.children else None
-        if step.pause:
-            asked = step.pause["at"]
-            answered = (
-                min(step.decision["at"], end) if step.decision and step.decision["at"] >= asked else end
-            )
-            waits.append((asked, max(asked, answered)))
-            if start is not None:
-                work += [span for span in ((start, asked), (max(start, answered), end)) if span[0] < span[1]]
-        elif start is not None:
-            work.append((start, max(start, end)))
-        self._work[step.name], self._waits[step.name] = work, waits
+        work, waits = own_spans(step, self._end)
+        self._work[step.name] = work + [span for child in step.children for span in self._work[child]]
+        self._waits[step.name] = waits + [span for child in step.children for span in self._waits[child]]
 
     def _scale(self, start: float, end: float, busy: list[Span]) -> None:
         self._times = [start, *(moment for span in busy for moment in span), end]
@@ -108,6 +97,40 @@ class Timeline:
 
     def _took(self, step: StepView) -> float:
         return _length(self._work[step.name]) + _length(self._waits[step.name])
+
+
+def own_spans(step: StepView, now: float) -> tuple[list[Span], list[Span]]:
+    """When the step's own tool worked, and when it waited for a person. The steps in it are left out."""
+    start = step.started_at.timestamp() if step.started_at and not step.children else None
+    end, decision = step.finished_at.timestamp() if step.finished_at else now, step.decision
+    if _is_from_rerun(decision):
+        # Nothing worked or waited between the end of the execution and the edit of its output.
+        executed = next(
+            (each for each in reversed(step.history) if not _is_from_rerun(each["decision"])), None
+        )
+        if executed is None:
+            return [], []
+        end, decision = (executed["finished_at"] or executed["replaced_at"]).timestamp(), executed["decision"]
+    if (asked := step.asked_at) is None:
+        return [] if start is None else [(start, max(start, end))], []
+    answered = min(decision["at"], end) if decision and decision["at"] >= asked else end
+    work = [] if start is None else [(start, asked), (max(start, answered), end)]
+    return [span for span in work if span[0] < span[1]], [(asked, max(asked, answered))]
+
+
+def seconds_worked(step: StepView, steps: Mapping[str, StepView]) -> float | None:
+    """For how long tools worked in a finished step. None if it is unfinished or none did."""
+    if step.finished_at is None:
+        return None
+    within = [step]
+    for each in within:
+        within += [steps[name] for name in each.children]
+    work = [span for each in within for span in own_spans(each, step.finished_at.timestamp())[0]]
+    return _length(_merged(work)) if work else None
+
+
+def _is_from_rerun(decision: Decided | None) -> bool:
+    return decision is not None and decision.get("ticket", 0) is None
 
 
 def _merged(spans: Iterable[Span], within: float = 0) -> list[Span]:

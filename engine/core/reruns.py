@@ -178,7 +178,9 @@ class Rerun:
             return
         machine = step.notes.get("proposal") if step.source in (None, Source.HUMAN) else step.result
         cancel_within(tree, target, now)
-        archive_step(tree, target, now, by, "opened", "approved", "mapped", "also")
+        if pause := step.notes.get("pause"):
+            step.notes["asked_at"] = pause["at"]
+        archive_step(tree, target, now, by, "opened", "approved", "mapped", "also", "asked_at")
         finish_step(tree, target, StepStatus.SUCCEEDED, now, self._output, Source.HUMAN)
         step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
         if machine is not None:

@@ -80,6 +80,8 @@ class Notes(TypedDict, total=False):
     """An earlier attempt may have taken effect. Only a success or a person settles that."""
     must_ask: bool
     """Its review asks whatever its conditions say: a person rejected it, or gave it a value by hand."""
+    asked_at: float
+    """When it had last asked a person, before a rerun replaced its output. Only its times need this."""
     checked_after_restore: bool
     """A person has said that its `once` call was not made between the backup and the restore."""
 

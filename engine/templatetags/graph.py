@@ -13,6 +13,7 @@ from engine.core.states import SETTLED, Source, StepStatus
 from engine.reading import RunView, StepView
 from engine.templatetags._icons import LOOKS
 from engine.templatetags.ui import duration
+from engine.timeline import seconds_worked
 
 register = template.Library()
 
@@ -96,4 +97,4 @@ def _figure(step: StepView, items: Collection[StepView]) -> str:
     if items:
         settled = sum(item.status in SETTLED for item in items)
         return f"({settled:,})" if settled == len(items) else f"{settled:,}/{len(items):,}"
-    return duration(step.started_at, step.finished_at)
+    return duration(seconds_worked(step, {}))

@@ -12,7 +12,7 @@ from engine.models import Flow, Run
 from engine.requirements import unmet
 from engine.templatetags._icons import LOOKS
 from engine.templatetags._plots import percent
-from engine.timeline import Row, Timeline
+from engine.timeline import Row, Timeline, seconds_worked
 from engine.transitions.restoring import restored_runs
 from engine.workers import crew
 
@@ -20,6 +20,8 @@ register = template.Library()
 
 _UNDER_WAY = ("queued", "running")
 _MOST_REASONS = 5
+
+register.filter(seconds_worked)
 
 
 @register.inclusion_tag("ui/no_worker.html")
