@@ -1,17 +1,20 @@
 // Places the nodes of one level of a graph, and draws its edges. An open sub-flow is a level of its own.
 const CARD = { width: 172, height: 52 };
+const SLIM_WIDTH = 114;
 const INSET = 14;
 const SVG = "http://www.w3.org/2000/svg";
 
 export const nodesOf = (level) => [...level.querySelectorAll(":scope > .graph-node")];
 
-export function layOut(level, direction) {
+// With `slim`, cards are narrower, so that three fit side by side on a phone.
+export function layOut(level, direction, slim = false) {
+  level.toggleAttribute("data-view-slim", slim);
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: direction, nodesep: 20, edgesep: 12, ranksep: direction === "LR" ? 44 : 32 });
+  graph.setGraph({ rankdir: direction, nodesep: slim ? 8 : 20, edgesep: 12, ranksep: direction === "LR" ? 44 : 32 });
   const nodes = nodesOf(level);
   // Numbers for keys, because a node may be called anything, such as `constructor`.
   const keys = new Map(nodes.map((node, index) => [node.dataset.name, String(index)]));
-  nodes.forEach((node, index) => graph.setNode(String(index), measure(node, direction)));
+  nodes.forEach((node, index) => graph.setNode(String(index), measure(node, direction, slim)));
   const needs = nodes.map((node) => node.dataset.needs.split(" ").filter(Boolean).map((name) => keys.get(name)));
   withoutImplied(needs).forEach((direct, index) => direct.forEach((need) => graph.setEdge(need, String(index), {})));
   dagre.layout(graph);
@@ -53,10 +56,10 @@ function keepDefinitionOrder(graph, direction) {
   for (const point of new Set([...boxes, ...points])) point[across] = graph.graph()[size] - point[across];
 }
 
-function measure(node, direction) {
-  if (!("viewOpen" in node.dataset)) return { ...CARD };
+function measure(node, direction, slim) {
+  if (!("viewOpen" in node.dataset)) return { ...CARD, width: slim ? SLIM_WIDTH : CARD.width };
   const level = node.querySelector(":scope > .graph-level");
-  const { width, height } = layOut(level, direction);
+  const { width, height } = layOut(level, direction, slim);
   place(level, { left: INSET, top: CARD.height + INSET });
   return { width: width + 2 * INSET, height: height + CARD.height + 2 * INSET };
 }

@@ -1,9 +1,13 @@
 // Pan and zoom. Panning is the browser's own scrolling, so touch, keys and focus all work as usual.
 const MARGIN = 24;
 const STEP = 1.3;
-const READABLE = 0.7;
-const LEGIBLE = 0.5;
+const READABLE = 0.9;
+const LEGIBLE = 0.7;
 const COMPACT_HEIGHT = 380;
+// On a narrow screen the page scrolls, so the frame grows with the graph and the text need not shrink.
+const NARROW = matchMedia("(max-width: 56rem)");
+const NARROW_HEIGHT = 640;
+const NARROW_LEGIBLE = 0.85;
 
 export class Viewport {
   scale = 1;
@@ -12,6 +16,7 @@ export class Viewport {
 
   constructor(graph) {
     this.compact = graph.classList.contains("compact");
+    this.board = graph.classList.contains("board");
     this.frame = graph.querySelector(".graph-viewport");
     this.canvas = graph.querySelector(".graph-canvas");
     this.level = this.canvas.firstElementChild;
@@ -23,19 +28,33 @@ export class Viewport {
     this.frame.addEventListener("pointerdown", (event) => this.#drag(event));
   }
 
+  get narrow() {
+    return NARROW.matches;
+  }
+
+  // The smallest scale at which a whole graph is shown unasked.
+  get legible() {
+    return this.narrow ? NARROW_LEGIBLE : LEGIBLE;
+  }
+
+  // How tall the frame may grow, or null where the page gives it its height.
+  get #tallest() {
+    return this.narrow && !this.board ? NARROW_HEIGHT : this.compact ? COMPACT_HEIGHT : null;
+  }
+
   scaleToFit({ width, height }) {
-    const room = this.compact ? COMPACT_HEIGHT : this.frame.offsetHeight;
-    return Math.min(this.compact ? 1 : 1.15, (this.frame.offsetWidth - 2 * MARGIN - 2) / width, (room - 2 * MARGIN - 2) / height);
+    const room = this.#tallest ?? this.frame.offsetHeight;
+    return Math.min(this.#tallest ? 1 : 1.15, (this.frame.offsetWidth - 2 * MARGIN - 2) / width, (room - 2 * MARGIN - 2) / height);
   }
 
   // The whole graph if its text stays legible; otherwise the part around `node`.
   present(size, node) {
     this.size = size;
+    const tallest = this.#tallest;
+    if (!tallest) this.frame.style.height = "";
     const whole = this.scaleToFit(size);
-    const scale = this.touched ? this.scale : whole >= LEGIBLE ? whole : READABLE;
-    if (this.compact) {
-      this.frame.style.height = `${Math.ceil(Math.min(COMPACT_HEIGHT, size.height * scale + 2 * MARGIN + 2))}px`;
-    }
+    const scale = this.touched ? this.scale : whole >= this.legible ? whole : READABLE;
+    if (tallest) this.frame.style.height = `${Math.ceil(Math.min(tallest, size.height * scale + 2 * MARGIN + 2))}px`;
     this.#zoom(scale);
     this.#centre(node);
   }

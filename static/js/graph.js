@@ -61,11 +61,15 @@ class Graph {
     }
   }
 
-  // Left to right, unless a small graph is clearly larger from top to bottom.
+  // Left to right, unless a small graph is clearly larger from top to bottom, or fits a phone that way.
   #layOut(nodes) {
     const { viewport } = this;
     if (nodes.length > FEW_NODES) return layOut(viewport.level, "LR");
     const downward = viewport.scaleToFit(layOut(viewport.level, "TB"));
+    if (viewport.narrow && downward < viewport.legible) {
+      const slim = layOut(viewport.level, "TB", true);
+      if (viewport.scaleToFit(slim) >= viewport.legible) return slim;
+    }
     const across = layOut(viewport.level, "LR");
     return Math.min(downward, 1) > 1.15 * viewport.scaleToFit(across) ? layOut(viewport.level, "TB") : across;
   }
