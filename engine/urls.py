@@ -1,9 +1,11 @@
 from django.urls import path
 
-from engine.views import listing, rerun, restores, run, start, uploads
+from engine.views import flows, listing, rerun, restores, run, start, uploads
 
 app_name = "engine"
 urlpatterns = [
+    path("flows/", flows.flows, name="flows"),
+    path("flows/<str:name>/", flows.flow, name="flow"),
     path("runs/", listing.runs, name="runs"),
     path("runs/new/", start.start, name="start"),
     path("runs/retry/", listing.retry, name="retry"),

@@ -32,6 +32,7 @@ def versions(request: HttpRequest, flow_id: int) -> HttpResponse:
         "old": old,
         "new": new,
         "text": as_yaml(new),
+        "is_current_text": flow.current and as_yaml(new) == as_yaml(flow.current),
         "hunks": changed_lines(as_yaml(old), as_yaml(new)),
         "versions": Paginator(listed, _VERSIONS_A_PAGE).get_page(request.GET.get("page")),
     }
@@ -49,8 +50,11 @@ def rollback(request: HttpRequest, flow_id: int) -> HttpResponse:
     except InvalidInput as error:
         messages.error(request, _("Not rolled back: that version has faults today. %s") % error)
     else:
-        admin.site.get_model_admin(Flow).log_change(request, flow, str(version))
-        messages.success(request, _("Rolled back. The current version is %s.") % version)
+        if version.pk == seen.pk:
+            messages.info(request, _("Nothing has changed: %s already has that text.") % version)
+        else:
+            admin.site.get_model_admin(Flow).log_change(request, flow, str(version))
+            messages.success(request, _("Rolled back. The current version is %s.") % version)
     return redirect("admin:engine_flow_versions", flow.pk)
 
 

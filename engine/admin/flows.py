@@ -16,13 +16,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from engine import access, journal
-from engine.admin import flow_editor, flow_trials, flow_versions
-from engine.core.compiler import sub_flow_names
+from engine.admin import flow_deletion, flow_editor, flow_trials, flow_versions
 from engine.core.values import JsonObject
 from engine.drafts import Seen
 from engine.editing.view import describe, palette
 from engine.flows import as_yaml
-from engine.models import Callback, Flow, FlowDraft, FlowVersion, InboundWebhook, Schedule
+from engine.models import Flow, FlowDraft
 from engine.views.guard import page
 
 _Base = admin.ModelAdmin[Flow] if TYPE_CHECKING else admin.ModelAdmin
@@ -63,18 +62,24 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
         return request.user.has_perm(access.PUBLISH_FLOWS)
 
     def has_delete_permission(self, request: HttpRequest, obj: Flow | None = None) -> bool:
-        return self.has_add_permission(request) and not (obj and _is_in_use(obj))
+        return self.has_add_permission(request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django's own walk would stop at the flow's reference to its current version.
-        versions = FlowVersion.objects.filter(flow__in=objs).select_related("flow").only("number", "flow")
-        return [*map(str, objs), [str(version) for version in versions]], {}, set(), []
+        (flow,) = objs
+        if request.method == "POST":  # Locked first, so that nothing comes to need it after the check.
+            Flow.objects.select_for_update().filter(pk=flow.pk).first()
+        return flow_deletion.deleted_with(flow), {}, set(), flow_deletion.reasons_to_keep(flow)
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+        refused = request.method == "POST"
+        context |= {"opts": self.opts, "title": _("Delete flow"), "is_nav_sidebar_enabled": False}
+        return render(request, "admin/engine/flow/delete.html", context, status=409 if refused else 200)
 
     def delete_model(self, request: HttpRequest, obj: Flow) -> None:
-        # Of two requests at once, the second waits for the row here, and then finds it gone.
+        # Of two requests at once, the second waits for the row, and then finds it gone.
         if Flow.objects.filter(pk=obj.pk).update(current=None):
-            kinds = (Schedule, InboundWebhook, Callback)
-            triggers = [str(each) for kind in kinds for each in kind.objects.filter(flow=obj)]
+            triggers = [str(each) for each in flow_deletion.triggers_of(obj)]
             facts: JsonObject = {"versions": obj.versions.count(), "triggers": triggers or None}
             journal.record("flow.deleted", request.user, flow=obj.name, **facts)
             obj.delete()
@@ -142,14 +147,5 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
             "start": {"seen": asdict(seen), "view": describe(source, flow, "")},
             "tools": palette(),
             "sub_flows": self.get_queryset(request).exclude(pk=seen.flow or 0).values_list("name", flat=True),
-            "deletable": flow and self.has_delete_permission(request, flow),
         }
         return render(request, "admin/engine/flow/editor.html", context)
-
-
-def _is_in_use(flow: Flow) -> bool:
-    """Whether it has runs, or was ever another flow's sub-flow, so that a run may have pinned it."""
-    if flow.runs.exists():
-        return True
-    others = FlowVersion.objects.exclude(flow=flow).values_list("definition", flat=True)
-    return any(flow.name in sub_flow_names(each) for each in others.iterator())

@@ -1,12 +1,15 @@
 """Drafts, publishing and rollback, through the editor's requests."""
 
 import pytest
+from django.utils import timezone
 
 from engine import tool
 from engine.catalog import registry
 from engine.drafts import draft_plan
 from engine.flows import current_version, publish_flow
-from engine.models import Flow, FlowDraft, FlowVersion
+from engine.models import Flow, FlowDraft, FlowVersion, InboundWebhook, Schedule
+from engine.transitions import cancel_run
+from engine.transitions.pruning import prune_runs
 
 SOURCE = "name: greet\nnodes:\n  a: {tool: echo}  # kept\n"
 ADMIN = "/admin/engine/flow"
@@ -110,10 +113,38 @@ def test_only_an_unused_flow_can_be_deleted(visit, run_of):
     run_of({"a": {"tool": "echo"}}, name="ran")
     publish_flow(SOURCE)
     publish_flow({"name": "outer", "nodes": {"a": {"flow": "greet"}}})
-    for name, status in {"ran": 403, "greet": 403, "outer": 302}.items():
+    for name, status in {"ran": 409, "greet": 409, "outer": 302}.items():
         url = f"{ADMIN}/{Flow.objects.get(name=name).pk}/delete/"
-        assert visit("admin").post(url, {"post": "yes"}).status_code == status
+        response = visit("admin").post(url, {"post": "yes"})
+        assert response.status_code == status
+        assert {"ran": "It has runs.", "greet": "in a version of: outer.", "outer": ""}[name] in response.text
     assert [flow.name for flow in Flow.objects.all()] == ["greet", "ran"]
+
+
+def test_deleting_a_flow_lists_its_triggers_first(visit, users, seen):
+    owned = {"flow_id": seen["flow"], "user": users["operator"]}
+    Schedule.objects.create(name="nightly", cron="0 0 * * *", **owned)
+    InboundWebhook.objects.create(name="from-shop", **owned)
+    page = visit("admin").get(f"{ADMIN}/{seen['flow']}/delete/").text
+    assert "<dt>Schedule</dt><dd>nightly</dd><dt>Inbound webhook</dt><dd>from-shop</dd>" in page
+
+
+def test_a_flow_whose_reviewed_runs_were_pruned_says_why_it_stays(visit, run_of):
+    run = run_of({"a": {"tool": "human"}})
+    cancel_run(run.id)
+    assert prune_runs(timezone.now()) == 1
+    client, url = visit("admin"), f"{ADMIN}/{run.flow_id}/delete/"
+    for response, status in ((client.get(url), 200), (client.post(url, {"post": "yes"}), 409)):
+        assert (response.status_code, "It has review tasks" in response.text) == (status, True)
+    assert current_version("example").number == 1
+
+
+def test_rolling_back_to_the_current_text_says_that_nothing_changed(visit, seen):
+    publish_flow(SOURCE.replace("a:", "b:"))
+    publish_flow(SOURCE)
+    page = visit("admin").post(f"{ADMIN}/{seen['flow']}/rollback/", {"to": 1, "current": 3}, follow=True).text
+    assert ("Nothing has changed" in page, "Rolled back" in page) == (True, False)
+    assert "Roll back to" not in visit("admin").get(f"{ADMIN}/{seen['flow']}/versions/?to=1").text
 
 
 def test_the_palette_lists_a_function_tool_without_calling_it(visit, monkeypatch):

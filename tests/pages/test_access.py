@@ -15,6 +15,8 @@ EVERYONE = {"admin", "operator", "viewer", "reviewer", "outsider"}
 OPERATORS = {"admin", "operator"}
 READERS = OPERATORS | {"viewer"}
 PAGES = {
+    "flows": ("get", "/flows/", READERS),
+    "flow": ("get", "/flows/example/", READERS),
     "runs": ("get", "/runs/", EVERYONE),
     "start": ("get", "/runs/new/?flow=example", OPERATORS),
     "run": ("get", "/runs/{id}/?step=ask", EVERYONE - {"outsider"}),
