@@ -12,10 +12,12 @@ from tests.support.processes import require
 WARM_UP = 5
 
 # From the key's own timestamp until the frame that shows another task has been painted.
+# A key that the page holds back ends the benchmark: it is neither pressed again nor left out of the figures.
 STOPWATCH = """() => {
     const shown = () => document.querySelector("#task")?.dataset.task;
     const before = shown();
-    window.lap = new Promise((resolve) => addEventListener("keydown", ({timeStamp}) => {
+    window.lap = new Promise((resolve, reject) => addEventListener("keydown", ({timeStamp}) => {
+        setTimeout(() => document.querySelector("#not-taken:popover-open") && reject("A key was not taken."));
         new MutationObserver((_, observer) => {
             if (!shown() || shown() === before) return;
             observer.disconnect();
@@ -36,7 +38,7 @@ def time_presses(site, presses):
         page = context.new_page()
         page.goto("/inbox/")
         page.keyboard.press("n")
-        page.wait_for_selector("#task[data-mine]")
+        page.wait_for_selector("[data-ready] > #task[data-mine]")
         laps = []
         for _ in range(presses):
             page.wait_for_timeout(400)

@@ -39,11 +39,22 @@ def changes(request: HttpRequest, task_id: int, part: str) -> HttpResponse:
 @page
 def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     """`intent` is `answer`, which accepts an untouched form and saves an edited one; `retry`; or `reject`."""
-    task = access.decidable_task(request.user, task_id)
+    try:
+        return _decision(request, access.decidable_task(request.user, task_id))
+    except NotFound:
+        # The same words for a task that never existed, so that they tell an outsider nothing.
+        why = _(
+            "Your answer was not saved: this task has moved to a queue that you do not work, "
+            "or your queues have changed. Go on to the next task."
+        )
+        return _refusal(request, task_id, why, 404)
+
+
+def _decision(request: HttpRequest, task: Task) -> HttpResponse:
     intent = request.POST.get("intent", "")
     parts = {"answer": "input" if task.is_approval else "output", "retry": "input", "reject": None}
     if intent not in parts:
-        return _refusal(request, task, _("The form does not say what to do."), 422)
+        return _refusal(request, task.pk, _("The form does not say what to do."), 422)
     editor = _read(request, task, part) if (part := parts[intent]) else None
     if editor and editor.faults:
         return _form(request, task, editor, 422)
@@ -51,7 +62,7 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     sitting = Sitting.of(request.POST)
     try:
         decided = decide(
-            task_id,
+            task.pk,
             answer,
             user=request.user,
             seconds=seconds_taken(request.POST),
@@ -59,13 +70,13 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
         )
     except NeedsConfirmation:
         return _refusal(
-            request, task, _("That would repeat a side effect, which an operator must confirm."), 409
+            request, task.pk, _("That would repeat a side effect, which an operator must confirm."), 409
         )
     except Conflict as error:
-        return _refusal(request, task, str(error), 409)
+        return _refusal(request, task.pk, str(error), 409)
     except (InvalidInput, Forbidden) as error:
         if not editor or (intent == "retry" and not editor.changed):
-            return _refusal(request, task, str(error), 422)
+            return _refusal(request, task.pk, str(error), 422)
         editor.refuse(error.faults if isinstance(error, InvalidInput) else [Fault((), str(error))])
         return _form(request, task, editor, 422)
     return advance(request, sitting, decided)
@@ -97,7 +108,11 @@ def _form(request: HttpRequest, task: Task, editor: Editor, status: int = 200) -
     return response
 
 
-def _refusal(request: HttpRequest, task: Task, why: str, status: int) -> HttpResponse:
-    response = render(request, "review/task/_refusal.html", {"why": why}, status=status)
-    response["HX-Retarget"] = f"#refusal-{task.pk}"
+def _refusal(request: HttpRequest, task_id: int, why: str, status: int) -> HttpResponse:
+    """It shows in the form that was sent, which for a reject or a retry is in a dialog."""
+    context = {"why": why, "is_final": status == 404}
+    response = render(request, "review/task/_refusal.html", context, status=status)
+    intent = request.POST.get("intent")
+    dialog = f"-{intent}" if intent in ("reject", "retry") else ""
+    response["HX-Retarget"] = f"#refusal-{task_id}{dialog}"
     return response

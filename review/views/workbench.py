@@ -1,6 +1,7 @@
 """Showing a task, and going from one to the next."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +13,12 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine.core.errors import InvalidInput, NotFound
 from engine.core.states import Action
+from engine.core.values import JsonObject
 from engine.views.guard import page
 from review import access, claims
 from review.focus import Focus
-from review.forms.controls import draw
-from review.models import Decision, Task
+from review.forms.controls import Drawn, draw
+from review.models import Decision, DecisionState, Task
 from review.quorum import visible_answers
 from review.serializing import tasks_json
 from review.views.sitting import Sitting, filters_in
@@ -47,7 +49,8 @@ def next_task(request: HttpRequest) -> HttpResponse:
 @require_POST
 @page
 def skip(request: HttpRequest, task_id: int) -> HttpResponse:
-    claims.release(task_id, request.user)
+    with suppress(NotFound):  # A task that has left the person's queues must not keep them from the next.
+        claims.release(task_id, request.user)
     sitting = Sitting.of(request.POST)
     return advance(request, replace(sitting, skipped=(*sitting.skipped, task_id)))
 
@@ -104,9 +107,11 @@ def _context(
     exclusion = claims.exclusion(found, user) if works_here else ""
     may_decide = works_here and not exclusion
     may_edit_input = may_decide and not found.is_approval and focus.may_edit_input
-    editor = focus.editor(focus.part) if may_decide else None
-    if editor and undone and undone.action == Action.EDIT:
-        editor.value = undone.final
+    if may_decide and not undone:
+        undone = _last_undone(found, user)
+    action = undone.action if undone else None
+    edit = undone.final if undone and action == Action.EDIT else None
+    retry_input = undone.input if undone and action == Action.RETRY else None
     return {
         "task": found,
         "focus": focus,
@@ -117,6 +122,23 @@ def _context(
         "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
         "answers": visible_answers(found, user),
         "undone": undone,
-        "answer_form": draw(editor) if editor else None,
-        "retry_form": draw(focus.editor("input")) if may_edit_input else None,
+        **(_forms("answer_form", focus, focus.part, edit) if may_decide else {}),
+        **(_forms("retry_form", focus, "input", retry_input) if may_edit_input else {}),
     }
+
+
+def _last_undone(found: Task, user: Any) -> Decision | None:
+    """The answer that the person took back, from which their forms start."""
+    if not found.queue.undo_seconds:
+        return None
+    return found.decisions.filter(user=user, state=DecisionState.UNDONE).last()
+
+
+def _forms(name: str, focus: Focus, part: str, edited: JsonObject | None) -> dict[str, Drawn]:
+    """The form, and if it starts from an edit, also the form of the proposal."""
+    original = draw(focus.editor(part))
+    if edited is None:
+        return {name: original}
+    editor = focus.editor(part)
+    editor.value = edited
+    return {name: draw(editor), f"original_{name}": original}

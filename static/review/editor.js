@@ -1,6 +1,19 @@
 // The browser's part of a form over a JSON value. The server draws it, reads it and works out what changed.
 
+import { sayNotTaken } from "./pace.js";
+import { pauseDuring } from "./typeahead.js";
+
 const CONTROLS = "textarea, input:not([type=hidden], [type=radio]), input:checked, [type=radio]:not([role=radiogroup]:has(:checked) *)";
+const TEXT = "textarea, input:is([type=text], [type=date])";
+
+const originals = new WeakMap();
+let composition = null;
+let changing = "";
+
+document.addEventListener("compositionstart", () => {
+  composition = new Promise((ended) => document.addEventListener("compositionend", ended, { once: true }));
+  composition.then(() => (composition = null));
+});
 
 function isEdited(control) {
   return control.matches("[type=radio], [type=checkbox]")
@@ -18,10 +31,28 @@ export function entriesOf(editor) {
   return Object.fromEntries(controls.map((control) => [control.name, control.value]));
 }
 
-export function redraw(editor, values) {
+/** Keeps the form of the proposal, so that `discard` need not wait for the server. */
+export function keepOriginal(editor) {
+  const beside = editor.parentElement.querySelector("template[data-original]")?.content;
+  originals.set(editor, document.importNode(beside?.firstElementChild ?? editor, true));
+}
+
+export function discard(editor) {
+  editor.replaceChildren(...originals.get(editor).cloneNode(true).childNodes);
+  editor.removeAttribute("data-dirty");
+  htmx.process(editor);
+}
+
+/** Says whether the form was drawn. It is not if the request fails, or if `isStale` says so when the reply comes. */
+export async function redraw(editor, values, isStale = () => false) {
   // htmx adds the controls in and around the source, and nothing may be posted but these values.
   const source = document.querySelector("#announcer");
-  return htmx.ajax("POST", editor.dataset.redraw, { source, target: editor, values });
+  const drawn = editor.firstElementChild;
+  const check = (event) => isStale() && event.preventDefault();
+  source.addEventListener("htmx:after:request", check);
+  await htmx.ajax("POST", editor.dataset.redraw, { source, target: editor, values });
+  source.removeEventListener("htmx:after:request", check);
+  return !drawn.isConnected;
 }
 
 export function focusIn(element) {
@@ -30,27 +61,86 @@ export function focusIn(element) {
   return first;
 }
 
+/** Whether the change under way gives the fields other names, so that a button no longer means what it did. */
+export const isRenaming = () => /^(remove|raw) /.test(changing);
+
+export const buttonFor = (editor, change) => editor.querySelector(`[data-change="${CSS.escape(change)}"]`);
+
 /** Adds or removes an item, or the like, and leaves the focus where the reviewer will go on. */
-export async function reshape(editor, change) {
-  await redraw(editor, { ...entriesOf(editor), change });
-  if (editor.querySelector("[data-invalid]")) return;
+export function reshape(editor, change) {
   const [verb, name] = change.split(" ");
-  const field = document.getElementById(`${verb === "remove" ? name.replace(/-\d+$/, "") : name}-field`);
-  const added = verb === "add" && field?.querySelector(".control-children > .control:last-of-type");
-  focusIn(added || field || editor);
+  const standIn = ["add", "fill"].includes(verb) ? openStandIn(editor, change) : null;
+  return pauseDuring(async () => {
+    changing = change;
+    const { drawn, focused } = await redrawLatest(editor, change);
+    changing = "";
+    if (!drawn || editor.querySelector("[data-invalid]")) {
+      // The stand-in stays, or the next letters would be taken for the page's keys.
+      if (standIn?.value) placeStandIn(editor, standIn);
+      return false;
+    }
+    const movedOn = focused !== standIn && focused.matches("textarea, input");
+    const field = document.getElementById(`${verb === "remove" ? name.replace(/-\d+$/, "") : name}-field`);
+    const fitted = fillFrom(standIn, focusIn((verb === "add" && lastItem(editor, name)) || field || editor));
+    if (movedOn) refocus(editor, focused);
+    return fitted;
+  });
 }
 
-export function filterOptions(search) {
-  const plain = (text) => text.toLowerCase().replaceAll("_", " ");
-  const words = plain(search.value).split(/\s+/);
-  for (const option of search.parentElement.querySelectorAll(".option")) {
-    option.hidden = !words.every((word) => plain(option.textContent).includes(word));
+// A reply knows nothing of what was typed since its request left, so then it is asked for again.
+async function redrawLatest(editor, change) {
+  for (;;) {
+    await composition;
+    const sent = entriesOf(editor);
+    let stale = false;
+    let focused;
+    const drawn = await redraw(editor, { ...sent, change }, () => {
+      focused = document.activeElement;
+      stale = Boolean(composition) || JSON.stringify(entriesOf(editor)) !== JSON.stringify(sent);
+      return stale;
+    });
+    if (!stale) return { drawn, focused };
   }
 }
 
-/** Chooses the first answer that the search found, and says whether there was one. */
-export function pickFound(search) {
-  const radio = search.value.trim() && search.parentElement.querySelector(".option:not([hidden]) input");
-  if (radio) radio.click();
-  return Boolean(radio);
+function lastItem(editor, list) {
+  const isItem = new RegExp(`^${list}-\\d+-field$`);
+  return [...editor.querySelectorAll("[id$=-field]")].findLast((each) => isItem.test(each.id));
+}
+
+// A stand-in is a text box that takes the typing for a new field until the server has drawn that field.
+function openStandIn(editor, change) {
+  const standIn = editor.querySelector(`[data-stand-in="${CSS.escape(change)}"]`) ?? document.createElement("input");
+  standIn.type = lastItem(editor, change.split(" ")[1])?.querySelector(CONTROLS)?.type === "date" ? "date" : "text";
+  standIn.dataset.standIn = change;
+  standIn.ariaLabel = buttonFor(editor, change).textContent;
+  placeStandIn(editor, standIn);
+  standIn.focus();
+  return standIn;
+}
+
+function placeStandIn(editor, standIn) {
+  if (!standIn.isConnected) buttonFor(editor, standIn.dataset.standIn)?.before(standIn);
+}
+
+function fillFrom(standIn, control) {
+  if (!standIn?.value && !standIn?.validity.badInput) {
+    if (standIn && control?.matches(TEXT)) control.select();
+    return true;
+  }
+  if (control?.matches(TEXT)) {
+    control.value = standIn.value;
+    control.dispatchEvent(new Event("input", { bubbles: true }));
+    if (control.value) return true;
+  }
+  sayNotTaken();
+  return false;
+}
+
+// Names go by position, so the same field has another name once an item above it is removed.
+function refocus(editor, old) {
+  const alike = [...editor.querySelectorAll(old.localName)].filter((each) => each.type === old.type && each.value === old.value);
+  const same = old.isConnected ? old : (alike.find((each) => each.name === old.name) ?? alike[0]);
+  same?.focus();
+  if (old.selectionStart !== null) same?.setSelectionRange(old.selectionStart, old.selectionEnd);
 }

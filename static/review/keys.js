@@ -13,6 +13,7 @@ export function pressKey(event, scope) {
   if (isTyping(target)) {
     target.closest("details")?.setAttribute("open", "");
     target.focus();
+    if (target.type === "search") target.select();
   } else {
     target.click();
   }

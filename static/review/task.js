@@ -1,48 +1,79 @@
 // The task page. Each next task is swapped into #workbench, so everything here listens on the document.
 
-import { forget, hold } from "./claim.js";
+import { forget, hold, release, renew } from "./claim.js";
 import { dropDraft, loadDraft, saveDraft } from "./drafts.js";
-import { entriesOf, filterOptions, focusIn, pickFound, redraw, reshape } from "./editor.js";
+import { buttonFor, discard, entriesOf, focusIn, isRenaming, keepOriginal, redraw, reshape } from "./editor.js";
 import { highlight } from "./highlight.js";
 import { isTyping, pressKey } from "./keys.js";
+import { isLocked, lock, sayNotTaken, unlock, waitForLook } from "./pace.js";
+import { filterOptions, pickFound } from "./search.js";
+import { defer, deferKey, isPaused } from "./typeahead.js";
 
 const workbench = document.querySelector("#workbench");
 const find = (selector) => workbench.querySelector(selector);
-// While the page is about to change, a key would act on something that the reviewer has not seen.
-const pending = new Set();
+const findAll = (selector) => [...workbench.querySelectorAll(selector)];
+const leaveField = () => shown.focus({ preventScroll: true });
+const hasEdits = () => Boolean(find("[data-dirty]") || find("[name=comment]")?.value);
 let shown = null;
+let lastEdit = null;
+let visitingRun = false;
 
 function show({ swapped }) {
   shown = workbench.firstElementChild;
   forget();
+  waitForLook();
   const previous = find("[data-decided]");
-  if (previous) dropDraft(previous.dataset.decided);
+  if (previous && !("keepsDraft" in previous.dataset)) dropDraft(previous.dataset.decided);
   const undo = find("#undo");
   if (undo) setTimeout(() => undo.querySelector("button")?.remove(), undo.dataset.seconds * 1000);
   if (swapped) {
     document.querySelector("#announcer").textContent = previous?.textContent ?? "";
     scrollTo(0, 0);
-    shown.focus({ preventScroll: true });
+    leaveField();
   }
   if (shown.id !== "task") return;
   highlight(shown);
+  findAll(".editor").forEach(keepOriginal);
   if ("mine" in shown.dataset) hold(shown, { claimed: swapped });
   if (shown.dataset.draft) restore(loadDraft(shown.dataset.draft) ?? {});
+  // The release of a page that was reloaded, or of another browser's, may come after this page's claim.
+  new MutationObserver(() => find("[data-unclaimed]") && hasEdits() && !isLocked() && renew())
+    .observe(find(".task-state"), { childList: true, subtree: true, attributes: true });
 }
 
 async function restore(draft) {
-  if (draft.comment) {
-    find("#answer [name=comment]").value = draft.comment;
-    find("#comment-box").open = true;
+  if (draft.comment !== undefined) setComment(draft.comment);
+  for (const editor of findAll(".editor")) {
+    const entries = draft[editor.dataset.part];
+    if (entries === null) discardEdits(editor);
+    if (!entries) continue;
+    hold(shown);
+    lock(editor);
+    await redraw(editor, entries);
+    waitForLook();
+    unlock(editor);
   }
-  for (const editor of workbench.querySelectorAll(".editor")) {
-    if (draft[editor.dataset.part]) await redraw(editor, draft[editor.dataset.part]);
-  }
+  if (hasEdits()) hold(shown);
+}
+
+// A task has one comment, whichever of its forms is sent.
+function setComment(text) {
+  for (const box of findAll("[name=comment]")) if (box.value !== text) box.value = text;
+  if (text) find("#comment-box")?.setAttribute("open", "");
 }
 
 function remember(editor) {
   editor.closest("form").removeAttribute("data-blank");
   saveDraft(shown.dataset.draft, { [editor.dataset.part]: entriesOf(editor) });
+}
+
+function discardEdits(editor) {
+  const form = editor.closest("form");
+  discard(editor);
+  form.toggleAttribute("data-blank", "noProposal" in form.dataset);
+  saveDraft(shown.dataset.draft, { [editor.dataset.part]: null });
+  if (form.closest("dialog")) form.querySelector("button.primary").focus();
+  else leaveField();
 }
 
 function edit() {
@@ -58,7 +89,7 @@ function pressEnter(event, dialog) {
   const form = dialog ? dialog.querySelector("form") : find("#answer");
   if (target.matches("[type=search]") && (target.value || !forced)) {
     if (!pickFound(target)) return;
-    if (!dialog) shown.focus({ preventScroll: true });
+    if (!dialog) leaveField();
     if (!forced) return;
   }
   // With no proposal, the key that accepted the last task must not send an empty answer to this one.
@@ -67,71 +98,103 @@ function pressEnter(event, dialog) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.isComposing) return;
+  if (event.isComposing || deferKey(event)) return;
   const dialog = document.querySelector("dialog[open]");
-  if (event.key === "Enter" && (pending.size || (event.repeat && !event.target.matches("textarea")))) event.preventDefault();
-  else if (event.key === "Enter") pressEnter(event, dialog);
-  else if (event.key === "Escape" && !dialog && isTyping(event.target)) shown.focus({ preventScroll: true });
-  else if (!pending.size) pressKey(event, dialog ?? workbench);
+  if (event.key === "Enter") pressEnter(event, dialog);
+  else if (event.key === "Escape" && !dialog && isTyping(event.target)) leaveField();
+  else pressKey(event, dialog ?? workbench);
 });
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
-  if (!button || pending.size) return;
-  const { dataset } = button;
+// While a form is redrawn, a button must not send or reshape what is about to be replaced.
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("#workbench button");
+  if (!button || !isPaused()) return;
+  event.preventDefault();
+  event.stopPropagation();
   const editor = button.closest(".editor");
+  const { change } = button.dataset;
+  if (change && isRenaming()) sayNotTaken();
+  else if (change) defer(() => buttonFor(editor, change)?.click());
+  else if (editor) defer(() => discardEdits(editor));
+  else defer(() => button.click());
+}, true);
+
+document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
+  visitingRun = Boolean(target.closest("#task-context a")) && !(ctrlKey || metaKey || shiftKey);
+  const button = target.closest("button");
+  if (!button) return;
+  const { dataset } = button;
   if (dataset.opens) document.getElementById(dataset.opens).showModal();
   else if ("closes" in dataset) button.closest("dialog").close();
   else if ("edits" in dataset) edit();
-  else if (dataset.change) reshape(editor, dataset.change);
-  else if ("discards" in dataset) redraw(editor, {}).then(() => shown.focus({ preventScroll: true }));
+  else if (dataset.change) reshape(button.closest(".editor"), dataset.change);
+  else if ("discards" in dataset) discardEdits(button.form.querySelector(".editor"));
 });
 
-// A closing dialog gives the focus back to its button, where Enter would open it again.
-document.addEventListener("close", () => shown.focus({ preventScroll: true }), true);
+// Text in a stand-in belongs to an item that could not be added. The form is not sent without it.
+document.addEventListener("submit", (event) => {
+  const standIn = [...event.target.querySelectorAll("[data-stand-in]")].find((each) => each.value);
+  if (!standIn) return;
+  event.preventDefault();
+  event.stopPropagation();
+  sayNotTaken();
+  reshape(standIn.closest(".editor"), standIn.dataset.standIn);
+}, true);
 
-document.addEventListener("input", ({ target }) => {
+// A closing dialog gives the focus back to its button, where Enter would open it again.
+document.addEventListener("close", () => {
+  if (!document.querySelector("dialog[open]") && !isTyping(document.activeElement)) leaveField();
+}, true);
+
+document.addEventListener("input", (event) => {
+  const { target } = event;
   if (target.matches("[type=search]")) return filterOptions(target);
   if (target.closest("#assign")) return;
   const editor = target.closest(".editor");
   if (editor) {
+    lastEdit = event;
     editor.toggleAttribute("data-dirty", true);
     editor.querySelector(".changes").dispatchEvent(new Event("edited"));
     remember(editor);
-  } else if (target.matches("#answer [name=comment]")) {
+  } else if (target.matches("[name=comment]")) {
+    setComment(target.value);
     saveDraft(shown.dataset.draft, { comment: target.value });
   }
   hold(shown);
 });
 
 document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
-  if (!ctx.sourceElement.matches(".changes, #assignee")) pending.add(ctx);
+  ctx.lastEdit = lastEdit;
+  if (ctx.target !== workbench) return;
+  lock(ctx);
+  for (const refusal of findAll("[id^=refusal-]")) refusal.replaceChildren();
 });
 
 function settle() {
   if (workbench.firstElementChild !== shown) show({ swapped: true });
 }
 
-// An element that was swapped away no longer sends its events up to the document.
-new MutationObserver(() => {
-  for (const ctx of pending) if (!ctx.sourceElement.isConnected) pending.delete(ctx);
-  settle();
-}).observe(workbench, { childList: true });
+new MutationObserver(settle).observe(workbench, { childList: true });
 
 document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
-  pending.delete(ctx);
-  if (ctx.status !== "swapped" || !ctx.sourceElement.isConnected) return;
+  settle();
+  unlock(ctx);
+  // The list of changes may be of an older form than the one on screen.
+  if (ctx.status !== "swapped" || !ctx.sourceElement.isConnected || (ctx.sourceElement.matches(".changes") && ctx.lastEdit !== lastEdit)) return;
   const retargeted = ctx.hx.retarget && document.querySelector(ctx.hx.retarget);
   const editor = (retargeted || ctx.sourceElement).closest(".editor");
   editor?.toggleAttribute("data-dirty", Boolean(editor.querySelector("[data-changed]")));
   if (!retargeted) return;
   if (editor) {
     remember(editor);
+    hold(shown);
     (editor.querySelector("[aria-invalid]") ?? editor.querySelector("[data-invalid]"))?.focus();
   } else {
-    find("dialog[open]")?.close();
     retargeted.scrollIntoView({ block: "center" });
   }
 });
+
+// Someone who follows a link to the run in the middle of an edit means to come back. Their claim is left to lapse.
+addEventListener("pagehide", () => (visitingRun && hasEdits() ? forget() : release()));
 
 show({ swapped: false });

@@ -6,6 +6,13 @@ BIG = 3544790567247868102
 MARKUP = "<img src=x onerror=alert(1)></textarea></script></hx-partial>"
 
 
+def ready(page, task=None):
+    """Waits until the task page takes keys, which it does once its task has been on screen for a moment."""
+    shown = f"[data-task='{task['id']}']" if task else "*"
+    page.wait_for_selector(f"#workbench[data-ready] > {shown}")
+    return page
+
+
 class Bench:
     """A queue of its own on the shared deployment."""
 
@@ -20,7 +27,8 @@ class Bench:
 
     def open(self, task=None, user="operator"):
         path = f"/inbox/{task['id']}/" if task else "/inbox/"
-        return self._open_page(self.deployment, user, f"{path}?queue={self.name}")
+        page = self._open_page(self.deployment, user, f"{path}?queue={self.name}")
+        return ready(page, task) if task else page
 
     def passed_on(self, task):
         return self.api.wait(task["run"], "succeeded")["steps"]["last"]["input"]

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.review.bench import BIG, MARKUP, Bench
+from tests.review.bench import BIG, MARKUP, Bench, ready
 from tests.review.flows import LABELS
 from tests.support.accounts import PASSWORD
 from tests.support.waiting import until
@@ -29,7 +29,7 @@ def test_twenty_tasks_are_cleared_by_keyboard_alone(bench):
 
     labels = {}
     for n in range(20):
-        expect(page.locator("#task[data-mine]")).to_be_visible()
+        expect(ready(page).locator("#task[data-mine]")).to_be_visible()
         task = page.locator("#task").get_attribute("data-task")
         labels[int(task)] = "abuse" if n % 2 else "ok"
         for key in ["3", "Enter"] if n % 2 else ["Enter"]:
@@ -161,7 +161,7 @@ def test_skip_moves_on_and_reject_asks_first(bench):
     page.keyboard.press("s")
     expect(page.locator("#task")).to_have_attribute("data-task", str(second["id"]))
 
-    page.keyboard.press("x")
+    ready(page).keyboard.press("x")
     expect(page.get_by_role("dialog", name="Stop this run?")).to_be_visible()
     assert bench.task(second)["status"] == "open"
     page.keyboard.press("Control+Enter")
@@ -180,8 +180,8 @@ def test_retry_sends_the_edited_input(bench):
     until(lambda: [each["input"] for each in bench.api.tasks(task["run"])] == [{"text": "new"}])
 
 
-def test_an_edit_claims_until_the_page_is_left(deploy, open_page):
-    bench = Bench(deploy(env={"TOOLSNODE_CLAIM_SECONDS": 4}), open_page)
+def test_an_edit_claims_until_the_page_is_left(deploy, mode, open_page):
+    bench = Bench(deploy(mode, env={"TOOLSNODE_CLAIM_SECONDS": 4}), open_page)
     [task] = bench.start({"text": "hi"}, output_schema=LABELS)
     page, other = bench.open(task), bench.open(task, "admin")
     assert bench.task(task)["claimed_by"] is None
