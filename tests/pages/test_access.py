@@ -23,6 +23,7 @@ PAGES = {
     "download": ("get", "/runs/{id}/download/", EVERYONE - {"outsider"}),
     "rerun": ("post", "/runs/{id}/rerun/?step=ask", OPERATORS),
     "retry": ("post", "/runs/retry/", OPERATORS),
+    "restored": ("get", "/runs/restored/", OPERATORS),
     "cancel": ("post", "/runs/{id}/cancel/", OPERATORS),
     "uploads": ("get", "/files/", READERS),
     "upload": ("get", "/files/{file}/", READERS),
