@@ -1,12 +1,24 @@
-"""Refuses, as a command starts, numbers that would otherwise go wrong in the middle of a run."""
+"""Refuses, as a command starts, what would otherwise go wrong in the middle of a run."""
 
 import math
 import os
+import sqlite3
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 _MAY_BE_ZERO = {"TOOLSNODE_GRACE_SECONDS", "TOOLSNODE_PROXIES"}
+_OLDEST_SQLITE = (3, 35)
+"""The first with `RETURNING`."""
+
+
+def check_sqlite() -> None:
+    if not settings.TOOLSNODE_CLUSTER and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        needed, found = (".".join(map(str, each)) for each in (_OLDEST_SQLITE, sqlite3.sqlite_version_info))
+        raise ImproperlyConfigured(
+            f"Embedded mode needs SQLite {needed} or newer, and this Python has {found}. "
+            "Use a Python with a newer one, or set DATABASE_URL and REDIS_URL for cluster mode."
+        )
 
 
 def check_numbers() -> None:

@@ -11,10 +11,11 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, execute_from_command_line, get_commands
 from django.db import DatabaseError, InterfaceError
+from django.utils.functional import empty
 
 from engine.core.errors import ToolsNodeError, unknown
 from toolsnode_site import demo
-from toolsnode_site.checks import check_numbers
+from toolsnode_site.checks import check_numbers, check_sqlite
 
 USAGE = """\
 usage: toolsnode COMMAND [options]
@@ -82,6 +83,8 @@ def _execute(arguments: list[str]) -> None:
         os.environ.setdefault("TOOLSNODE_LOG_LEVEL", "warning")
     _load_settings()
     check_numbers()
+    if acts:
+        check_sqlite()
     if acts and name == "demo":
         _enable_demo()
     django.setup()
@@ -120,8 +123,12 @@ def _enable_demo() -> None:
 
 
 def _load_settings() -> None:
+    added = []
+    if settings.configured and settings.SETTINGS_MODULE is None:
+        # `opentelemetry-instrument` configures empty settings as Python starts, to add its middleware.
+        added, settings._wrapped = settings.MIDDLEWARE, empty
     try:
-        settings.INSTALLED_APPS  # noqa: B018
+        settings.MIDDLEWARE = [*added, *settings.MIDDLEWARE]
     except ValueError as error:
         # django-environ does not say which variable it could not read, but its frame knows.
         for frame, _ in traceback.walk_tb(error.__traceback__):

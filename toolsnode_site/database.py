@@ -1,5 +1,6 @@
 """Makes sure that the database is there and up to date before a command uses it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,6 +19,7 @@ from toolsnode_site.home import locked
 
 OWN_APPS = ("toolsnode_site", "review", "engine")
 _ADVISORY_LOCK = int.from_bytes(b"toolsnod")
+_TRY_LOCK = "SELECT pg_try_advisory_xact_lock(%s)"
 
 
 def prepare_database(*, check_restore: bool = True) -> None:
@@ -67,8 +69,13 @@ def refuse_moved_home() -> None:
 def migration_lock() -> Iterator[None]:
     """Lets one process migrate at a time."""
     if settings.TOOLSNODE_CLUSTER:
+        # The lock is a transaction's, since behind PgBouncer a session outlives its client. Waiting
+        # happens between transactions, so that it takes none of the connections that the holder needs.
         with _connect() as holder:
-            holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+            while holder.execute(_TRY_LOCK, [_ADVISORY_LOCK]).fetchone() != (True,):
+                holder.rollback()
+                time.sleep(0.2)
+            holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield
     else:
         with locked(settings.TOOLSNODE_HOME / "migrate.lock"):
@@ -98,7 +105,11 @@ def _migrations() -> set[tuple[str, str]]:
 def _connect() -> psycopg.Connection:
     # Not through the pool, which would keep trying and then hide the reason.
     try:
-        return psycopg.connect(**connection.get_connection_params(), autocommit=True)
+        opened = psycopg.connect(**connection.get_connection_params() | {"prepare_threshold": None})
+        # A pooler takes a connection even if it has no server for it, or allows no transactions.
+        opened.execute("SELECT 1")
+        opened.rollback()
+        return opened
     except psycopg.Error as error:
         reason = str(error).splitlines()[0]
         raise CommandError(f"Cannot reach the database in DATABASE_URL: {reason}") from None

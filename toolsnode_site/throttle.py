@@ -7,6 +7,7 @@ A browser in which the user has signed in before has a count of its own, even at
 import ipaddress
 import secrets
 from datetime import datetime, timedelta
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -70,13 +71,21 @@ def _network(request: HttpRequest) -> str:
     # Each proxy appends the address that it saw. Whatever stands before those is the client's own word.
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), peer]
     try:
-        address = ipaddress.ip_address(hops[-1 - settings.TOOLSNODE_PROXIES].strip())
+        address = _address(hops[-1 - settings.TOOLSNODE_PROXIES].strip())
     except (IndexError, ValueError):
         return peer
     if isinstance(address, ipaddress.IPv6Address):
         # One subscriber has a whole /64.
         return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
     return str(address)
+
+
+def _address(hop: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Some proxies add the port, as in `192.0.2.1:5000` and `[2001:db8::1]:5000`."""
+    try:
+        return ipaddress.ip_address(hop)
+    except ValueError:
+        return ipaddress.ip_address(urlsplit(f"//{hop}").hostname or "")
 
 
 def _digest(text: str) -> str:

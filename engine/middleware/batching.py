@@ -7,9 +7,8 @@ from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from django.db import InterfaceError, OperationalError
-
 from engine.core.errors import Deferred
+from engine.database_errors import DATABASE_OUTAGE
 from engine.middleware.loops import PerLoop
 from engine.middleware.threads import in_uncounted_thread
 
@@ -63,7 +62,7 @@ class Batcher(Generic[_Q, _A]):
     async def _answers(self, questions: list[_Q]) -> Sequence[_A | BaseException]:
         try:
             return await in_uncounted_thread(self._answer_all, questions)
-        except (OperationalError, InterfaceError) as error:
+        except DATABASE_OUTAGE as error:
             logger.warning("The database did not answer for %d steps: %s", len(questions), error)
             return [Deferred(_OUTAGE_SECONDS) for _ in questions]
         except asyncio.CancelledError:

@@ -17,7 +17,8 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db import DataError, IntegrityError, connection
+from django.db import Error as DatabaseError
 
 from engine import doorbell
 from engine.core.outcomes import Interrupted
@@ -36,8 +37,6 @@ from engine.transitions.leases import RunRange, check_leases, fail_unusable_run
 from engine.transitions.leaving import leave_untouched
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
-DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
-"""No fault of any run. The last is raised for a transaction that idled too long, and by a standby."""
 LINGER_SECONDS = 1.0
 """Runs come in bursts, and starting a batch costs more than a short run."""
 _SHOW_RUNNING_SECONDS = 0.1
@@ -46,6 +45,7 @@ _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
 _RUNS_A_COMMIT = 250
 """Few enough that the tools work on one lot of runs while the database writes the next."""
 _CHECK_SECONDS = 1.0
+_REFUSED_SECONDS = 1.0
 _SUSPECT_AFTER_CRASHES = 2
 _log = logging.getLogger("toolsnode.runner")
 
@@ -92,6 +92,8 @@ class _Batch:
         self._moved: dict[str, Hold] = {}
         self._outdated: set[str] = set()
         """Runs to read again: someone else wrote them, or a write of ours may or may not have landed."""
+        self._refused: set[str] = set()
+        """Outdated runs whose values the database would not store. They wait before they try again."""
         self._timers: list[tuple[float, str]] = []
         self._launched: deque[tuple[float, list[Execution]]] = deque()
         self._next_watch = self._next_check = self._next_renewal = 0.0
@@ -110,8 +112,8 @@ class _Batch:
                 self._read_outdated()
                 self._take_runs()
                 self._advance()
-            except DATABASE_TROUBLE as error:
-                _log.warning("The database is out of reach; trying again: %s", str(error).strip())
+            except DatabaseError as error:
+                _log.warning("The database failed; trying again: %s", str(error).strip())
                 self._outdated.update(self._holds)
                 connection.close()
                 reconnected = True
@@ -216,8 +218,12 @@ class _Batch:
                 continue
             with self._alone(ours[run_id]):
                 self._holds[run_id].rebase(ours[run_id], steps[run_id])
-                self._touch(run_id)
+                if run_id in self._refused:
+                    heapq.heappush(self._timers, (time.time() + _REFUSED_SECONDS, run_id))
+                else:
+                    self._touch(run_id)
         self._outdated.clear()
+        self._refused.clear()
 
     def _take_runs(self) -> None:
         if self._shift.stopping.is_set() or time.time() < self._intake.next_look:
@@ -288,14 +294,24 @@ class _Batch:
     def _commit(self, commits: list[Commit]) -> set[str]:
         try:
             return commit_runs(commits)
-        except DATABASE_TROUBLE:
-            raise
         except Exception as error:
-            if len(commits) > 1:  # One bad run must not fail its neighbours.
+            values_refused = isinstance(error, DataError | IntegrityError)
+            if isinstance(error, DatabaseError) and not values_refused:
+                raise
+            if len(commits) > 1:  # One bad run must not fail its neighbours, or hold them up.
                 middle = len(commits) // 2
                 return self._commit(commits[:middle]) | self._commit(commits[middle:])
-            self._fail(commits[0].record, error)
+            if values_refused:
+                self._retry_later(commits[0].record.id, error)
+            else:
+                self._fail(commits[0].record, error)
             return set()
+
+    def _retry_later(self, run_id: str, error: Exception) -> None:
+        _log.error("The database refused a write of the run %s; trying again: %s", run_id, error)
+        self._refused.add(run_id)
+        if self._stop_by and time.time() > self._stop_by:
+            self._let_go(run_id)
 
     def _launch(self, holds: list[Hold], permitted_until: float) -> None:
         executions, ask, stopping = [], self.events.put, self._shift.stopping
@@ -350,12 +366,12 @@ class _Batch:
         """Whatever goes wrong inside fails this run, and no other."""
         try:
             yield
-        except DATABASE_TROUBLE:
-            raise
         except Exception as error:
             self._fail(record, error)
 
     def _fail(self, record: RunRecord, error: Exception) -> None:
+        if isinstance(error, DatabaseError):  # It says nothing of the run's stored state.
+            raise error
         _log.error("The run %s is unusable, and has been failed.", record.id, exc_info=error)
         self._let_go(record.id)
         fail_unusable_run(record, error)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from django.conf import settings
 from django.db import connection
 
 from engine import doorbell
@@ -46,6 +47,8 @@ def sweep_until(
                 due_in = (
                     0 if woken else min((flow.due_at for flow in due_flows(only)), default=1e18) - time.time()
                 )
+                if settings.TOOLSNODE_CLUSTER:
+                    connection.close()  # The pool replaces one that a failover has left with the old server.
                 if due_in <= 0:
                     ask_for_batch()
                 else:

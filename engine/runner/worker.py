@@ -19,8 +19,9 @@ from rq.queue import Queue
 from rq.registry import StartedJobRegistry
 
 from engine import chores, doorbell
+from engine.database_errors import DATABASE_OUTAGE
 from engine.restores import notice_restore
-from engine.runner.batch import DATABASE_TROUBLE, LINGER_SECONDS, execute_batch, process_shift
+from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
 from engine.runner.collector import tune_collector
 from engine.runner.sweeper import sweep_until
 from engine.runner.watchdog import end_process_when_stuck, end_process_within
@@ -75,6 +76,7 @@ class BatchWorker(SimpleWorker):
             super().execute_job(job, queue)
         finally:
             self._busy, self._asked_at = False, 0.0
+            database.close()  # After a failover, a connection that only reads would stay with the old server.
 
     def handle_job_success(
         self, job: Job, queue: Queue, started_job_registry: StartedJobRegistry, execution: Execution
@@ -120,7 +122,7 @@ class BatchWorker(SimpleWorker):
         while True:
             try:
                 return notice_restore()
-            except DATABASE_TROUBLE as error:
+            except DATABASE_OUTAGE as error:
                 if os.getppid() != parent:
                     raise SystemExit(1) from None
                 _log.warning("Waiting for the database: %s", str(error).strip())

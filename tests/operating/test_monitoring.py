@@ -1,6 +1,8 @@
 import secrets
+import subprocess
 
 import httpx
+import psycopg
 from django.db.migrations.recorder import MigrationRecorder
 
 from tests.support.waiting import until
@@ -42,3 +44,15 @@ def test_gauges_and_readiness_follow_a_cluster(deploy):
     assert (failing(), failing("/healthz")) == (["database", "migrations"], [])
     site.postgres.start()
     until(lambda: failing() == [])
+
+    def fill_disk():
+        """No file may grow for the sessions that are open."""
+        with psycopg.connect(site.postgres.url) as server:
+            sessions = "pg_stat_activity WHERE backend_type = 'client backend' AND datname != 'postgres'"
+            for (pid,) in server.execute(f"SELECT pid FROM {sessions}"):
+                subprocess.run(["prlimit", f"--pid={pid}", "--fsize=0"], **site.postgres.unprivileged())
+        return failing()
+
+    site.runner.kill()  # A write to the log that fails would stop PostgreSQL.
+    until(lambda: fill_disk() == ["database"])
+    assert "could not extend file" in site.server.output

@@ -56,6 +56,14 @@ def test_only_a_proxy_is_believed_about_the_address(settings, proxies, elsewhere
     assert attempt("a", HTTP_X_FORWARDED_FOR="203.0.113.2") == elsewhere
 
 
+@pytest.mark.parametrize("address", ["203.0.113.{}", "[2001:db8:{}::1]"])
+def test_a_port_after_a_forwarded_address_is_ignored(settings, address):
+    settings.TOOLSNODE_PROXIES = 1
+    hops = [f"{address.format(1)}:5001", f"{address.format(1)}:5002", address.format(1)]
+    hops.append(f"{address.format(2)}:5001")
+    assert [attempt("a", HTTP_X_FORWARDED_FOR=hop) for hop in hops] == [200, 200, 429, 200]
+
+
 def test_guesses_sent_at_once_get_no_more_tries(transactional_db):
     def guess(password):
         try:

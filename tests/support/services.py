@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on loopback. Each is a context manager, and can be restarted."""
+"""Throwaway PostgreSQL, PgBouncer and Redis on loopback. Each is a context manager, and can be restarted."""
 
 import os
 import pwd
@@ -45,6 +45,18 @@ class Service:
         self.stop()
         self.start()
 
+    def unprivileged(self):
+        """The options of a subprocess in the folder. PostgreSQL and PgBouncer refuse to run as root."""
+        if os.geteuid() != 0:
+            return {"cwd": self.folder}
+        nobody = pwd.getpwnam("nobody")
+        os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        return {"cwd": self.folder, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+    def _answers(self):
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
 
 class Redis(Service):
     """It saves nothing, so a restart empties it."""
@@ -64,10 +76,6 @@ class Redis(Service):
         program = require("Redis", "redis-server", "valkey-server")
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", ""]
         return Process([program, *options], self.folder / "redis.log", cwd=self.folder)
-
-    def _answers(self):
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 class Postgres(Service):
@@ -93,11 +101,7 @@ class Postgres(Service):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         path = os.pathsep.join([os.environ["PATH"], *map(str, debian)])
         initdb = Path(require("PostgreSQL", "initdb", path=path)).resolve()
-        options = {"cwd": self.folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        options = self.unprivileged()
         flags = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
         made = subprocess.run([initdb, *flags, "data"], capture_output=True, text=True, **options)
         assert made.returncode == 0, made.stderr
@@ -111,3 +115,33 @@ class Postgres(Service):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class PgBouncer(Service):
+    """It hands out its server connections in turn, so that whatever relies on a session's state fails."""
+
+    url_at = staticmethod(Postgres.url_at)
+
+    def __init__(self, postgres, pool_mode="transaction"):
+        super().__init__()
+        self.postgres, self.pool_mode = postgres, pool_mode
+
+    def stop(self):
+        self.process.kill()
+
+    def _launch(self):
+        program = require("PgBouncer", "pgbouncer", "/usr/sbin/pgbouncer")
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self.postgres.port} user=postgres",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            f"pool_mode = {self.pool_mode}",
+            "default_pool_size = 5",
+            "server_round_robin = 1",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+        return Process([program, "pgbouncer.ini"], self.folder / "pgbouncer.log", **self.unprivileged())

@@ -4,7 +4,6 @@ import logging
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -12,6 +11,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound, TooLarge, ToolsNodeError
 from engine.core.limits import LIMITS
+from engine.database_errors import DATABASE_OUTAGE
 from toolsnode_site.api.bodies import body_too_large
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             return refusal(403, "Your role may not do this.")
         case SuspiciousOperation():
             return refusal(400, str(error))
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, DATABASE_OUTAGE):
             logger.error("The database failed during %s %s: %s", request.method, request.path, error)
             return refusal(503, "The database is not available. Try again.", {"Retry-After": "1"})
     logger.error("%s %s failed", request.method, request.path, exc_info=error)

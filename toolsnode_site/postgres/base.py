@@ -1,23 +1,48 @@
-"""Django's PostgreSQL backend, with a pool that recovers at once from a restart of the server."""
+"""Django's PostgreSQL backend, for servers that restart, fail over, or stand behind PgBouncer."""
 
+import time
+from contextlib import suppress
 from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
-from psycopg_pool import ConnectionPool
+
+_RECONNECT_SECONDS = 1.0
+"""How often a pool of read-only connections is replaced, in case the address now leads to a primary."""
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    _reconnect_at = 0.0
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         # CONN_HEALTH_CHECKS would sleep after each dead connection that it finds, twice as long each
         # time, so that a full pool times out. When one is dead the others are too: replace them all.
         connection = super().get_new_connection(conn_params)
         if not self.pool:
             return connection
-        try:
-            ConnectionPool.check_connection(connection)
-        except psycopg.OperationalError:
-            self.pool.putconn(connection)
-            self.pool.drain()
-            return super().get_new_connection(conn_params)
-        return connection
+        with suppress(psycopg.Error):
+            if _is_writable(connection) or time.monotonic() < DatabaseWrapper._reconnect_at:
+                return connection
+        DatabaseWrapper._reconnect_at = time.monotonic() + _RECONNECT_SECONDS
+        self.pool.putconn(connection)
+        self.pool.drain()
+        return super().get_new_connection(conn_params)
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> Any:
+        # A pooler makes up the process id that it announces. It may give each transaction another server
+        # session, which lacks the statements that were prepared in the last.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+            connection.prepare_threshold = None
+        return super()._configure_connection(connection)  # type: ignore[misc]
+
+    def chunked_cursor(self) -> Any:
+        # Outside a transaction, a server-side cursor needs a lasting session, as a prepared statement does.
+        if self.get_autocommit() and self.connection.prepare_threshold is None:
+            return self.cursor()
+        return super().chunked_cursor()
+
+
+def _is_writable(connection: psycopg.Connection[Any]) -> bool:
+    """Raises if the connection is dead."""
+    connection.autocommit = True
+    return connection.execute("SHOW transaction_read_only").fetchone() == ("off",)

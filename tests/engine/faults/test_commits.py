@@ -5,7 +5,14 @@ import time
 from contextlib import closing
 
 import pytest
-from django.db import InternalError, OperationalError, connection
+from django.db import (
+    DatabaseError,
+    IntegrityError,
+    InternalError,
+    OperationalError,
+    ProgrammingError,
+    connection,
+)
 
 from engine.models import Run, Step
 from engine.runner import batch, execute_batch
@@ -21,7 +28,7 @@ NODES = {
 
 
 # InternalError is what PostgreSQL raises when it has ended an idle transaction, or become a standby.
-@pytest.mark.parametrize("error", [OperationalError, InternalError])
+@pytest.mark.parametrize("error", [OperationalError, InternalError, ProgrammingError])
 @pytest.mark.parametrize("lands", [True, False])
 def test_each_step_is_called_once_whichever_commits_seem_to_fail(
     transactional_db, api_as, probe, monkeypatch, lands, error
@@ -47,6 +54,36 @@ def test_each_step_is_called_once_whichever_commits_seem_to_fail(
     assert api.run(run)["output"] == {"last": {"n": 1}}
     assert [probe.count(step) for step in NODES] == [1, 1, 1, 1]
     assert len(failures) >= 3
+
+
+def test_a_run_whose_write_is_refused_is_tried_again_and_holds_up_no_other(
+    transactional_db, api_as, probe, monkeypatch
+):
+    api, commit_runs = api_as("admin"), batch.commit_runs
+    flow = api.publish({"name": "flow", "nodes": {"pay": {"tool": "probe_once"}}})
+    refused, other = api.start(flow), api.start(flow)
+
+    def refuse_one_until_the_other_ends(commits):
+        if refused["id"] in [each.record.id for each in commits] and api.run(other)["status"] != "succeeded":
+            raise IntegrityError("a constraint is violated")
+        return commit_runs(commits)
+
+    monkeypatch.setattr(batch, "commit_runs", refuse_one_until_the_other_ends)
+    execute_batch()
+    assert ([api.run(run)["status"] for run in (refused, other)], probe.count()) == (["succeeded"] * 2, 2)
+
+
+def test_a_database_error_while_scheduling_fails_no_run(transactional_db, api_as, probe, monkeypatch):
+    api, advance = api_as("admin"), batch.Hold.advance
+
+    def fail_once(*arguments, **options):
+        monkeypatch.setattr(batch.Hold, "advance", advance)
+        raise DatabaseError("a read failed")
+
+    monkeypatch.setattr(batch.Hold, "advance", fail_once)
+    run = api.start(api.publish({"name": "flow", "nodes": {"pay": {"tool": "probe_once"}}}))
+    execute_batch()
+    assert api.run(run)["status"] == "succeeded"
 
 
 def test_a_once_call_is_not_begun_by_a_worker_that_froze_and_lost_its_run(
