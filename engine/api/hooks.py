@@ -29,7 +29,11 @@ def _signed(request: HttpRequest) -> InboundWebhook:
 
 
 @router.post("/hooks/{name}", auth=_signed, response={200: Received, 201: Received}, url_name="hook")
-def receive_webhook(request: Any, name: str, input: Body[dict[str, Any]]) -> Any:
-    """Starts a run with the body as its input. A repeated `webhook-id` answers 200, with the same run."""
+def receive_webhook(request: Any, name: str, body: Body[dict[str, Any] | list[Any]]) -> Any:
+    """Starts a run with the body as its input, or with a list as `items`.
+
+    A repeated `webhook-id` answers 200, with the same run.
+    """
+    input = {"items": body} if isinstance(body, list) else body
     run_id, created = inbound.receive(request.auth, request.headers["webhook-id"], input)
     return Status(201 if created else 200, {"id": run_id})

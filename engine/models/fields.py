@@ -18,6 +18,8 @@ class JSONTextField(_Field):
     """
 
     empty_strings_allowed = False
+    empty_values = (None, "")
+    """Django would also take `{}` and `[]` for a field that was left blank."""
 
     def get_internal_type(self) -> str:
         return "TextField"

@@ -1,6 +1,7 @@
 """Starts runs at cron times: once for each time, and once for all the times missed during downtime."""
 
 import logging
+import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -14,12 +15,26 @@ from engine.tools._failures import excerpt
 from engine.transitions import start_run
 
 _log = logging.getLogger("toolsnode.triggers")
+_WEEKDAYS = {name: day for day, name in enumerate(["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"])}
+_WEEKDAYS |= {str(day): day for day in range(8)}
+_WEEKDAY_RANGE = re.compile(r"(\w+)-(\w+)(?:/([1-9]))?")
 
 
 def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
+    *fields, weekdays = cron.upper().split()
+    cron = " ".join([*fields, ",".join(map(_over_the_weekend, weekdays.split(",")))])
     times = (each.astimezone(UTC) for each in CronSim(cron, after.astimezone(ZoneInfo(zone))))
     # In an hour that the clocks repeat, the next time by the wall clock may have passed already.
     return next((each for each in times if each > after), None)
+
+
+def _over_the_weekend(term: str) -> str:
+    """Lists the days of a range such as SAT-SUN or FRI-MON, which cronsim takes to run backwards."""
+    if (match := _WEEKDAY_RANGE.fullmatch(term)) and {match[1], match[2]} <= _WEEKDAYS.keys():
+        first, last = _WEEKDAYS[match[1]], _WEEKDAYS[match[2]]
+        if last < first:
+            return ",".join(str(day % 7) for day in range(first, last + 8, int(match[3] or 1)))
+    return term
 
 
 def fire_due() -> None:

@@ -35,6 +35,32 @@ def test_clock_changes_neither_skip_nor_repeat_a_time(cron, after, expected):
         assert f"{time:%Y-%m-%d %H:%M}" == each
 
 
+@pytest.mark.parametrize(
+    ("weekdays", "expected"),
+    [
+        ("SAT-SUN", "Sat Sun"),
+        ("6-0", "Sat Sun"),
+        ("wed,fri-mon", "Mon Wed Fri Sat Sun"),
+        ("FRI-TUE/2", "Tue Fri Sun"),
+        ("7-1", "Mon Sun"),
+        ("SUN-SUN", "Sun"),
+        ("MON-WED", "Mon Tue Wed"),
+    ],
+)
+def test_a_range_of_weekdays_may_run_over_the_weekend(weekdays, expected):
+    time, days = datetime(2027, 1, 4, tzinfo=UTC), []
+    while (time := next_time(f"0 9 * * {weekdays}", "UTC", time)).day < 11:
+        days.append(f"{time:%a}")
+    assert days == expected.split()
+
+
+def test_a_schedule_takes_the_empty_input_that_its_form_offers(flow, users, sign_in):
+    form = {"name": "weekends", "flow": flow.pk, "user": users["operator"].pk, "enabled": "on"}
+    form |= {"cron": "0 9 * * SAT-SUN", "time_zone": "UTC", "input": "{}"}
+    assert sign_in("admin").post("/admin/engine/schedule/add/", form).status_code == 302
+    assert Schedule.objects.values_list("cron", "input").get() == ("0 9 * * SAT-SUN", {})
+
+
 def test_a_schedule_makes_up_for_downtime_with_one_run_of_its_user(flow, users, sign_in):
     client, operator = sign_in("admin"), users["operator"]
 
@@ -76,14 +102,14 @@ def test_an_inbound_webhook_is_signed_recent_small_and_taken_once(flow, users, c
     refused = [post(secret=new_secret()), post(age=400), post(age=-400), post(name="x%00"), post(sent="{}")]
     refused.append(client.post("/api/v1/hooks/orders", "{}", "application/json"))
     assert {each.status_code for each in refused} == {401}
-    assert [post(body).status_code for body in ("[1]", "{", '{"n": NaN}', "{}".ljust(101))] == [422] * 3 + [
-        413
-    ]
+    assert [post(body).status_code for body in ("1", "{", '{"n": NaN}', "{}".ljust(101))] == [422] * 3 + [413]
     assert not Run.objects.exists()
     first, again = post('{"input": 1}'.ljust(100)), post('{"input": 1}')
     assert (first.status_code, again.status_code, again.json()) == (201, 200, first.json())
     assert Run.objects.values_list("started_by", "input").get() == (users["operator"].pk, {"input": 1})
     assert post("{}", id="m2").status_code == 201
+    listed = post('[{"n": 1}, 2]', id="list").json()
+    assert Run.objects.get(id=listed["id"]).input == {"items": [{"n": 1}, 2]}
     InboundWebhook.objects.update(user=users["viewer"])
     assert post(id="m3").status_code == 403
     InboundWebhook.objects.update(enabled=False)

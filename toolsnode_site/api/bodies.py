@@ -13,11 +13,12 @@ from ninja.responses import NinjaJSONEncoder
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.values import type_name
+from engine.models import InboundWebhook
 
 _encode = NinjaJSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def parse_object(text: str | bytes) -> dict[str, Any]:
+def parse_object(text: str | bytes, *, or_list: bool = False) -> Any:
     """The JSON object that a user wrote, or `InvalidInput` saying why it is not one."""
     try:
         value = json.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
@@ -30,9 +31,9 @@ def parse_object(text: str | bytes) -> dict[str, Any]:
     except ValueError:
         fault = Fault((), f"An integer has more than {sys.get_int_max_str_digits():,} digits.")
     else:
-        if isinstance(value, dict):
+        if isinstance(value, dict) or (or_list and isinstance(value, list)):
             return value
-        fault = Fault((), f"It must be a JSON object, not {type_name(value)}.")
+        fault = Fault((), f"It must be a JSON object{' or list' if or_list else ''}, not {type_name(value)}.")
     raise InvalidInput(fault)
 
 
@@ -42,8 +43,9 @@ def body_too_large() -> TooLarge:
 
 
 class BodyParser(Parser):
-    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
-        return parse_object(request.body)
+    def parse_body(self, request: HttpRequest) -> Any:
+        # A webhook's body is shaped by its sender, and some send their events as a list.
+        return parse_object(request.body, or_list=isinstance(getattr(request, "auth", None), InboundWebhook))
 
     def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
         """An empty parameter is an absent one."""
