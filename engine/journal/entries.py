@@ -36,6 +36,7 @@ EVENTS = {
     "trigger.added": _("Trigger added"),
     "trigger.changed": _("Trigger changed"),
     "trigger.deleted": _("Trigger deleted"),
+    "destination.disabled": _("Channel or callback disabled"),
 }
 
 

@@ -8,10 +8,11 @@ from datetime import timedelta
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from engine import journal
 from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
@@ -66,7 +67,7 @@ def _serve(name: str, lease: int) -> None:
 
 
 def _attempt(message: Message) -> ToolError | None:
-    from engine.outbox.transport import deliver  # It loads httpx.
+    from engine.outbox.transport import Gone, deliver  # It loads httpx.
 
     row = Message.objects.filter(id=message.pk).exclude(status=Message.Status.SENT)
     to = _destination(message.lane_id)
@@ -82,7 +83,7 @@ def _attempt(message: Message) -> ToolError | None:
         error = cause if isinstance(cause, ToolError) else ToolError(repr(cause), retryable=False)
         now, said = timezone.now(), excerpt(error)
         _log.warning("Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, said)
-        if now - message.queued_at > GIVE_UP_AFTER:
+        if (isinstance(error, Gone) and _disable(to)) or now - message.queued_at > GIVE_UP_AFTER:
             row.update(status=Message.Status.FAILED, due_at=None, error=said)
         else:
             delay = timedelta(seconds=min(FIRST_DELAY * 2 ** min(attempts - 1, 20), LONGEST_DELAY))
@@ -90,6 +91,15 @@ def _attempt(message: Message) -> ToolError | None:
         return error
     row.update(status=Message.Status.SENT, due_at=None, error=remark)
     return None
+
+
+def _disable(to: Destination) -> bool:
+    """False if an admin has given it another address since the attempt began."""
+    with transaction.atomic():
+        if not type(to)._default_manager.filter(pk=to.pk, address=to.address).update(enabled=False):
+            return False
+        journal.record("destination.disabled", None, str(to), kind=to._meta.model_name, by_receiver=True)
+    return True
 
 
 def _destination(lane: str) -> Destination | None:

@@ -1,6 +1,7 @@
 """One attempt to hand a message over, by the same means and under the same guards as the tools."""
 
 import asyncio
+from http import HTTPStatus
 
 import httpx
 
@@ -18,6 +19,10 @@ WEBHOOK_SECONDS = 15.0
 _CREDENTIAL = "credential:"
 
 
+class Gone(ToolError):
+    """The receiver answered 410, by which Standard Webhooks means that it wants no more messages."""
+
+
 def deliver(to: Destination, message: Message) -> str:
     """Raises `ToolError` unless it was taken. Returns a remark, if some recipients were refused."""
     if to.by_email:
@@ -25,12 +30,19 @@ def deliver(to: Destination, message: Message) -> str:
     body = dump(message.body)
     headers = {"Content-Type": "application/json", **signed_headers(to, str(message.key), body)}
     request = Request(
-        method="POST", url=url_of(to.address), headers=headers, body=body.encode(), follow_redirects=False
+        method="POST",
+        url=url_of(to.address),
+        headers=headers,
+        body=body.encode(),
+        accept=[HTTPStatus.GONE],
+        follow_redirects=False,
     )
     try:
-        asyncio.run(asyncio.wait_for(send(request), WEBHOOK_SECONDS))
+        reply = asyncio.run(asyncio.wait_for(send(request), WEBHOOK_SECONDS))
     except TimeoutError:
         raise not_done(f"{request.url.host} did not answer within {WEBHOOK_SECONDS:g} seconds.") from None
+    if reply.status == HTTPStatus.GONE:
+        raise Gone(f"{request.url.host} answered 410 Gone: it wants no more messages.", retryable=False)
     return ""
 
 

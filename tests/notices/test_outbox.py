@@ -5,7 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 from standardwebhooks.webhooks import Webhook
 
-from engine.models import Lane, Message
+from engine.models import AuditEntry, Lane, Message
 from engine.outbox import messages, sending
 from review.notices import Notice, notify
 from tests.support.waiting import until
@@ -68,6 +68,40 @@ def test_a_message_is_given_up_after_a_day_and_can_be_sent_again(channel, receiv
     assert Message.objects.filter(status="sent").update(queued_at=message.queued_at) == 1
     messages.remove_old()
     assert not Message.objects.exists()
+
+
+def test_a_receiver_that_answers_410_is_switched_off_until_an_admin_says(channel, receiver, send, sign_in):
+    gone = channel(receiver.url)
+    receiver.status = 410
+    notify("default", NOTICE), notify("default", NOTICE)
+    send()
+    gone.refresh_from_db()
+    assert (gone.enabled, len(receiver.requests)) == (False, 1)
+    first, second = Message.objects.order_by("id")
+    assert (first.status, second.status) == ("failed", "failed") and "answered 410" in first.error
+    assert AuditEntry.objects.get(event="destination.disabled").subject == str(gone)
+    assert "<em>receiver</em>" in sign_in("admin").get("/admin/engine/auditentry/").text
+    gone.enabled, receiver.status = True, 204
+    gone.save()
+    messages.send_again(Message.objects.all())
+    send()
+    assert Message.objects.filter(status="sent").count() == 2
+
+
+def test_a_410_from_an_address_that_was_since_replaced_switches_nothing_off(channel, receive, send):
+    old, new = receive(), receive()
+    moved, old.status = channel(old.url), 410
+    old.open.clear()
+    notify("default", NOTICE)
+    [thread] = sending.dispatch()
+    until(lambda: old.requests)
+    moved.address = new.url
+    moved.save()
+    old.open.set()
+    thread.join()
+    time_passes()
+    send()
+    assert len(new.requests) == 1
 
 
 def test_a_hanging_endpoint_holds_up_no_other_and_gets_one_message_at_a_time(channel, receive):
