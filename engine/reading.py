@@ -19,7 +19,7 @@ from engine.core.states import ENDED, SETTLED, Reason, RunStatus, Source, StepSt
 from engine.core.steps import Decided, Pause, RunState
 from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
-from engine.models import Flow, Run, Step
+from engine.models import Flow, Run, Step, Upload
 from engine.transitions.records import read_steps, step_from
 from engine.visibility import Visibility, visibilities, visibility_of
 
@@ -155,12 +155,17 @@ def upstreams(wanted: Sequence[tuple[Run, str]]) -> list[dict[str, JsonObject | 
     ]
 
 
+def rejected_runs() -> Q:
+    return Q(status=RunStatus.FAILED.value) & Q(StartsWith(F("error"), Value(_REJECTED)))
+
+
 def list_runs(
     user: Any,
     *,
     flow: str | None = None,
     status: str | None = None,
     rejected: bool | None = None,
+    file: Upload | None = None,
     cursor: str | None = None,
     limit: int = 50,
 ) -> Page:
@@ -180,8 +185,9 @@ def list_runs(
         runs = runs.filter(status=status)
     if rejected is not None:
         access.require(user, access.READ_RUNS)  # It would tell a reviewer of another queue's decision.
-        ended_so = Q(status=RunStatus.FAILED.value) & Q(StartsWith(F("error"), Value(_REJECTED)))
-        runs = runs.filter(ended_so if rejected else ~ended_so)
+        runs = runs.filter(rejected_runs() if rejected else ~rejected_runs())
+    if file:
+        runs = runs.filter(id__gte=file.run_id(0), id__lt=file.run_id(file.good_rows))
     if cursor:
         try:
             runs = runs.filter(id__lt=UUID(cursor))

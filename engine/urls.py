@@ -18,5 +18,6 @@ urlpatterns = [
     path("files/<uuid:upload_id>/", uploads.upload, name="upload"),
     path("files/<uuid:upload_id>/read/", uploads.reread, name="reread"),
     path("files/<uuid:upload_id>/start/", uploads.start, name="start_upload"),
+    path("files/<uuid:upload_id>/cancel/", uploads.cancel, name="cancel_upload"),
     path("files/<uuid:upload_id>/results.<slug:format>", uploads.download_results, name="results"),
 ]

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
@@ -12,55 +11,13 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from engine.classifier import Imported, import_examples, read_examples
-from engine.classifier.importing import check_name
+from engine.classifier import Imported
 from engine.classifier.keeping import uses_by_set
-from engine.core.definition import LONGEST_NAME
-from engine.core.errors import InvalidInput
-from engine.files import Options
+from engine.forms.example_upload import ExampleUploadForm
 from engine.models import ExampleSet
 
 _ModelAdmin = admin.ModelAdmin[ExampleSet] if TYPE_CHECKING else admin.ModelAdmin
 _EXAMPLES_SHOWN = 20
-
-
-class UploadForm(forms.Form):
-    name = forms.CharField(
-        label=_("Name"), max_length=LONGEST_NAME, help_text=_("A classify node names the set in its config.")
-    )
-    file = forms.FileField(
-        label=_("File"), help_text=_("CSV, TSV, Excel, JSON or JSON Lines, with the columns text and label.")
-    )
-    encoding = forms.CharField(
-        label=_("Encoding"), required=False, help_text=_("Only if it is not UTF-8: cp1252 or gb18030, say.")
-    )
-    features = forms.ChoiceField(
-        label=_("Train on"),
-        choices=ExampleSet.Features.choices,
-        required=False,
-        help_text=_("Embeddings are more accurate for English, and need the embeddings extra."),
-    )
-
-    def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        try:
-            check_name(name)
-        except InvalidInput as error:
-            raise forms.ValidationError(str(error)) from None
-        if not self.fields["name"].disabled and ExampleSet.objects.filter(name=name).exists():
-            raise forms.ValidationError(_("This set exists. Open it to replace its examples."))
-        return name
-
-    def save(self) -> Imported | None:
-        """Imports the file, or adds its faults to the form."""
-        upload, options = self.cleaned_data["file"], Options(encoding=self.cleaned_data["encoding"] or None)
-        try:
-            rows = read_examples(upload.file, upload.name, options)
-            return import_examples(self.cleaned_data["name"], rows, self.cleaned_data["features"])
-        except InvalidInput as error:
-            for fault in error.faults:
-                self.add_error("file", str(fault))
-            return None
 
 
 @admin.register(ExampleSet)
@@ -109,15 +66,21 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
             raise Http404
         data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
         initial = {"name": example_set.name, "features": example_set.features} if example_set else {}
-        form = UploadForm(data, files, initial=initial)
+        form = ExampleUploadForm(data, files, initial=initial)
         form.fields["name"].disabled = example_set is not None
+        if "preview" in request.POST:
+            return TemplateResponse(request, "admin/engine/exampleset/_preview.html", form.preview())
         if form.is_valid() and (imported := form.save()):
+            if facts := form.facts():
+                messages.info(request, " · ".join(f"{label}: {value[:400]}" for label, value in facts))
             return self._report(request, imported, added=example_set is None)
         context = {
             **self.admin_site.each_context(request),
             "title": example_set.name if example_set else gettext("Add an example set"),
             "opts": self.opts,
             "form": form,
+            "facts": form.facts(),
+            "titles": form.layout.titles,
             "counts": example_set and example_set.current and example_set.current.label_counts.items(),
             "original": example_set,
             "sample": example_set and example_set.examples.order_by("id")[:_EXAMPLES_SHOWN],

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.classifier.importing import Imported, import_examples, read_examples
+    from engine.classifier.importing import Imported, import_examples
     from engine.classifier.serving import predict
 
-__all__ = ["Imported", "import_examples", "predict", "read_examples"]
+__all__ = ["Imported", "import_examples", "predict"]
 
 
 def __getattr__(name: str) -> Any:

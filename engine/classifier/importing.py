@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import islice
-from typing import IO
 
 from django.conf import settings
 from django.db import transaction
@@ -19,7 +18,7 @@ from engine.classifier.labels import usual_spellings
 from engine.core.definition import LONGEST_NAME
 from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
 from engine.core.values import digest, encode
-from engine.files import Options, read_rows
+from engine.files.problems import problem, refusal
 from engine.models import Example, ExampleSet, TrainedModel
 
 MOST_LABELS = 1000
@@ -28,11 +27,6 @@ LONGEST_LABEL = 200
 RECIPE = 1
 """Raise it when training changes, so that importing the same examples trains again."""
 _MOST_FAULTS = 20
-_ROW_SCHEMA = {
-    "type": "object",
-    "properties": {"text": {"type": "string"}, "label": {"type": "string"}},
-    "required": ["text", "label"],
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +47,6 @@ class Imported:
             " a model keep it."
         )
         return text % {"model": self.model, "count": f"{self.unlearned:,}"} if self.unlearned else ""
-
-
-def read_examples(file: IO[bytes], name: str, options: Options | None = None) -> list[tuple[str, str]]:
-    """The (text, label) rows of a user's file, or `InvalidInput` with the bad ones by line."""
-    rows, faults = [], list[Fault]()
-    for row in read_rows(file, name, _ROW_SCHEMA, options):
-        if found := row.faults or _faults(row.values["text"], row.values["label"]):
-            faults += [Fault(fault.path, fault.message, row.line) for fault in found]
-        else:
-            rows.append((row.values["text"], row.values["label"]))
-    _refuse(faults)
-    return rows
 
 
 def import_examples(name: str, rows: Iterable[tuple[str, str]], features: str | None = None) -> Imported:
@@ -128,7 +110,7 @@ def tidy(text: str) -> str:
 
 
 def is_example(text: object, label: object) -> bool:
-    return not _faults(text, label)
+    return not example_faults(text, label)
 
 
 def check_name(name: str) -> None:
@@ -149,25 +131,24 @@ def _checked(rows: Iterable[tuple[str, str]]) -> tuple[list[tuple[str, str]], di
     given = list(islice(rows, most + 1))
     if len(given) > most:
         raise TooLarge(Fault((), f"The rows are over the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)."))
-    _refuse([fault for index, row in enumerate(given) for fault in _faults(*row, "rows", index)])
+    refuse([fault for index, row in enumerate(given) for fault in example_faults(*row, "rows", index)])
     usual = usual_spellings(label.strip() for _, label in given)
     tidied = ((tidy(text), usual[label.strip()]) for text, label in given)
     examples = list(dict.fromkeys(tidied))
     count = len({label for _, label in examples})
     if not 2 <= count <= MOST_LABELS:
-        message = f"A set needs examples of 2 to {MOST_LABELS:,} different labels. These have {count:,}."
-        raise InvalidInput(Fault((), message))
+        raise refusal("label_count", most=f"{MOST_LABELS:,}", count=f"{count:,}")
     return examples, {label: spelling for label, spelling in usual.items() if label != spelling}
 
 
-def _faults(text: object, label: object, *path: str | int) -> list[Fault]:
-    faults = [
-        Fault((*path, field), "It is empty." if isinstance(value, str) else "It must be text.")
+def example_faults(text: object, label: object, *path: str | int) -> list[Fault]:
+    faults: list[Fault] = [
+        problem("empty_cell" if isinstance(value, str) else "not_text", *path, field)
         for field, value in (("text", text), ("label", label))
         if not (isinstance(value, str) and value.strip())
     ]
     if isinstance(label, str) and (len(label) > LONGEST_LABEL or re.search(r"[\x00-\x1f]", label.strip())):
-        faults.append(Fault((*path, "label"), f"It must be one line of up to {LONGEST_LABEL} characters."))
+        faults.append(problem("long_label", *path, "label", most=LONGEST_LABEL))
     try:
         encode({"text": text, "label": label}, *path)
     except InvalidInput as error:
@@ -175,8 +156,8 @@ def _faults(text: object, label: object, *path: str | int) -> list[Fault]:
     return faults
 
 
-def _refuse(faults: list[Fault]) -> None:
+def refuse(faults: list[Fault]) -> None:
     if len(faults) > _MOST_FAULTS:
-        faults[_MOST_FAULTS:] = [Fault((), f"And {len(faults) - _MOST_FAULTS:,} more.")]
+        faults[_MOST_FAULTS:] = [problem("more", count=f"{len(faults) - _MOST_FAULTS:,}")]
     if faults:
         raise InvalidInput(*faults)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, load
-from engine.files.columns import is_blank
 from engine.files.dates import date_readings
-from engine.files.numbers import number_readings
+from engine.files.numbers import number_readings, split_currency
+from engine.files.problems import refusal
+from engine.files.records import BadCell, ShownNumber, is_blank
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
@@ -25,6 +27,7 @@ class Field:
     usual: str | None = None
     """The mark that is taken as decimal if no cell of the column shows otherwise."""
     shown: set[str] = field(default_factory=set)
+    currencies: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, schema: Any, root: JsonObject) -> "Field":
@@ -47,12 +50,20 @@ class Field:
         return bool(self.format) or (not self.is_text and bool(self.types & {"integer", "number"}))
 
     def observe(self, cell: object) -> None:
-        """Notes a cell that can be read in one way only, such as 1,5 or 31/01/2024."""
-        if isinstance(cell, str) and len(readings := self._readings(cell)) == 1:
-            self.shown.update(readings)
+        """Notes a cell's currency, and whether it can be read in one way only, as 1,5 or 31/01/2024 can."""
+        if isinstance(cell, str) and (readings := self._readings(cell)):
+            if len(readings) == 1:
+                self.shown.update(readings)
+            if len(self.currencies) < 5 and (currency := self._currency(cell)):
+                self.currencies.add(currency)
 
     def typed(self, cell: Any) -> Any:
-        """The cell's JSON value, or `ValueError` with a sentence. A wrong type is left to the schema."""
+        """The cell's JSON value, or `InvalidInput`. A wrong type is left to the schema."""
+        if isinstance(cell, BadCell):
+            raise InvalidInput(cell.fault)
+        wants_text = "string" in self.types and not self.types & {"integer", "number", "boolean"}
+        if isinstance(cell, ShownNumber):
+            cell = cell.text if wants_text or (cell.is_code and not self.types) else cell.value
         if isinstance(cell, date | time | timedelta):
             if isinstance(cell, datetime) and cell.time() == time() and self.format != "date-time":
                 cell = cell.date()
@@ -60,28 +71,27 @@ class Field:
         if isinstance(cell, float) and self.types - {"null"} == {"integer"} and cell.is_integer():
             return int(cell) if abs(cell) < 2**53 else cell
         if not isinstance(cell, str):
-            spell = self.types - {"null"} == {"string"} and isinstance(cell, int | float)
-            return str(cell).lower() if spell else cell
+            return str(cell).lower() if wants_text and isinstance(cell, int | float) else cell
         if self.is_text:
             return cell
         if self.has_spellings and (readings := self._readings(cell)):
             return self._chosen(cell, readings)
         if self.format:
-            raise ValueError(f"{cell[:60]!r} is not a date with a four-digit year, such as 2024-03-01.")
+            raise refusal("not_date", cell=repr(cell[:60]))
         if "boolean" in self.types and cell.strip().lower() in _TRUTHS:
             return _TRUTHS[cell.strip().lower()]
         if self.types & {"array", "object"}:
             try:
                 return load(cell)
             except (ValueError, RecursionError):
-                raise ValueError(f"{cell[:60]!r} is not valid JSON.") from None
+                raise refusal("cell_not_json", cell=repr(cell[:60])) from None
         return cell
 
     def _readings(self, cell: str) -> dict[str, Any]:
         if is_blank(cell):
             return {}
         if not self.format:
-            readings = number_readings(cell)
+            readings = number_readings(split_currency(cell)[0])
             whole = {mark: value for mark, value in readings.items() if isinstance(value, int)}
             return readings if "number" in self.types or self.spelling else whole or readings
         return {
@@ -89,21 +99,24 @@ class Field:
             for order, moment in date_readings(cell).items()
         }
 
+    def _currency(self, cell: str) -> str:
+        return "" if self.format else split_currency(cell)[1]
+
     def _chosen(self, cell: str, readings: dict[str, Any]) -> Any:
-        option = "the order of day and month" if self.format else "the decimal mark"
+        if len(self.currencies) > 1 and self._currency(cell):
+            raise refusal("currencies", currencies=", ".join(sorted(self.currencies)))
         if self.spelling and self.spelling not in readings:
-            raise ValueError(f"{cell!r} does not fit {option} that was given, {self.spelling!r}.")
+            raise refusal("other_date_order" if self.format else "other_decimal", cell=repr(cell))
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        usual = self.usual if self.usual and self.usual in cell else ""
+        # Money seldom has three decimals, so 1.234 € is not taken for a decimal unless its column says so.
+        usual = self.usual if self.usual and self.usual in cell and not self.currencies else ""
         shown = {self.spelling} if self.spelling else self.shown or {usual}
         if len(shown) == 1 and (spelling := next(iter(shown))):
             return readings[spelling]
         first, second = readings.values()
-        flag = "--date-order" if self.format else "--decimal"
-        raise ValueError(
-            f"{cell!r} could be {first} or {second}. Write it in one way only, or give {option} ({flag})."
-        )
+        code = "ambiguous_date" if self.format else "ambiguous_number"
+        raise refusal(code, cell=repr(cell), first=first, second=second)
 
 
 def _branches(schema: Any, root: JsonObject, depth: int) -> Iterable[JsonObject]:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from engine.core.errors import Fault, InvalidInput
 from engine.core.values import load, type_name
 from engine.files.columns import Columns
-from engine.files.records import Options, Row, bad_row
+from engine.files.layout import Layout
+from engine.files.problems import problem, refusal
+from engine.files.records import Options, Row
 from engine.files.text import checked, lines_of, opened_text
 
 _CHUNK = 64 * 1024
@@ -16,14 +17,18 @@ _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
 
 
-def json_lines_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[Row]:
+def json_lines_rows(file: IO[bytes], columns: Columns, options: Options, layout: Layout) -> Iterator[Row]:
+    layout.lines = {}
     with opened_text(file, options.encoding) as text:
         for line, source in enumerate(lines_of(text, options.encoding), 1):
             if source.strip():
                 try:
                     yield _row(line, load(source), columns)
                 except (ValueError, RecursionError) as error:
-                    yield bad_row(line, _not_json(error))
+                    row = Row(line, {}, cells={"line": source.strip()})
+                    yield row.refused(problem("bad_json", reason=_reason(error)))
+            else:
+                layout.note("blank", line)
 
 
 def json_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[Row]:
@@ -35,24 +40,23 @@ def json_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[R
             yield _row(*cursor.value(), columns)
             cursor.skip(",")
         if not cursor.at_end():
-            raise InvalidInput(Fault((), "There is more after the end of the list.", cursor.line))
+            raise refusal("after_list", cursor.line)
 
 
 def _row(line: int, value: Any, columns: Columns) -> Row:
     if not isinstance(value, dict):
-        return bad_row(line, f"A row must be an object, not {type_name(value)}.")
+        return Row(line, {}, cells={"line": value}).refused(problem("not_object", type=type_name(value)))
     values = {}
     for key, cell in value.items():
         if (field := columns.take(key)) in values:
-            return bad_row(line, f"More than one key is named {field!r}.")
+            return Row(line, {}, cells=value).refused(problem("repeated_key", name=repr(field)))
         if field:
             values[field] = cell
-    return Row(line, values)
+    return Row(line, values, cells=values)
 
 
-def _not_json(error: Exception) -> str:
-    reason = "It is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
-    return f"This is not valid JSON: {reason}."
+def _reason(error: Exception) -> object:
+    return "It is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
 
 
 class _Cursor:
@@ -87,7 +91,7 @@ class _Cursor:
                 if isinstance(error, json.JSONDecodeError) and self._read_more():
                     continue
                 self._move(getattr(error, "pos", self._at))
-                raise InvalidInput(Fault((), _not_json(error), self.line)) from None
+                raise refusal("bad_json", self.line, reason=_reason(error)) from None
             self._move(end)
             return line, value
 

@@ -1,65 +1,82 @@
-"""Excel workbooks. A formula gives the value that it had when the workbook was saved."""
+"""Excel workbooks: which sheet is read, and from which row."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
 
 from django.conf import settings
 
-from engine.core.errors import Fault, InvalidInput, TooLarge
-from engine.files.columns import HEADER_WITHIN, Columns, Record, is_blank
-from engine.files.records import Row
+from engine.core.errors import InvalidInput, TooLarge
+from engine.files.columns import Columns
+from engine.files.header import HEADER_WITHIN, find_header
+from engine.files.layout import Layout
+from engine.files.problems import problem, refusal
+from engine.files.records import Options, Record, Row
+from engine.files.table import table_rows
+from engine.files.workbook import open_workbook, sheet_records, with_merged_cells
 
 _UNPACKED_FACTOR = 5
 
 
-def excel_rows(file: IO[bytes], columns: Columns) -> Iterator[Row]:
-    """The rows of the visible sheet whose header fits best."""
+def excel_rows(file: IO[bytes], columns: Columns, options: Options, layout: Layout) -> Iterator[Row]:
     try:
-        with closing(_workbook(file)) as workbook:
-            yield from _rows(workbook, columns)
+        _check_unpacked_size(file)
+        with closing(open_workbook(file)) as workbook:
+            sheet = _sheet(workbook, columns, options, layout)
+            header = _header(sheet, columns, options, layout)
+            below = (each for each in sheet_records(sheet) if each.line > header.line)
+            yield from table_rows(header, with_merged_cells(sheet, below), columns, options, layout)
     except InvalidInput:
         raise
     except Exception as error:  # A damaged workbook raises whatever the zip or XML parser does.
-        raise InvalidInput(Fault((), f"The file is not a readable .xlsx workbook: {error}")) from error
+        raise refusal("damaged_workbook", reason=error) from error
 
 
-def _workbook(file: IO[bytes]) -> Any:
-    from openpyxl import load_workbook
-
+def _check_unpacked_size(file: IO[bytes]) -> None:
     with ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > _UNPACKED_FACTOR * (most := settings.TOOLSNODE_MAX_FILE_BYTES):
-        limit = f"{_UNPACKED_FACTOR} times the limit of {most:,} (TOOLSNODE_MAX_FILE_BYTES)"
-        raise TooLarge(Fault((), f"The workbook unpacks to {size:,} bytes, over {limit}."))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions that it skips.
-        return load_workbook(file, read_only=True, data_only=True)
+        raise TooLarge(
+            problem("unpacks_too_large", size=f"{size:,}", factor=_UNPACKED_FACTOR, most=f"{most:,}")
+        )
 
 
-def _rows(workbook: Any, columns: Columns) -> Iterator[Row]:
-    sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-    headers = {sheet: columns.likeliest_header(islice(_records(sheet), HEADER_WITHIN)) for sheet in sheets}
-    fits = {sheet: header.matches for sheet, header in headers.items() if header}
-    best = [sheet for sheet, matches in fits.items() if matches == max(fits.values())]
-    header = headers[best[0]] if best else None
-    fields = columns.fields_of(header)
-    assert header is not None
-    if len(best) > 1:
-        names = ", ".join(repr(sheet.title) for sheet in best)
-        raise InvalidInput(Fault((), f"The sheets {names} all fit. Hide all but the one to read."))
-    for line, cells in _records(best[0]):
-        if line > header.line:
-            yield Row(
-                line, {field: cell for field, cell in zip_longest(fields, cells, fillvalue="") if field}
-            )
+def _sheet(workbook: Any, columns: Columns, options: Options, layout: Layout) -> Any:
+    """The one that the user chose, or the one visible sheet whose header names the required fields."""
+    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+    layout.sheets = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible"]
+    if options.sheet and options.sheet not in sheets:
+        raise refusal("no_such_sheet", sheet=repr(options.sheet), sheets=_listed(layout.sheets))
+    names = [options.sheet] if options.sheet else layout.sheets
+    if len(names) > 1:
+        found = {name: find_header({"": _top(sheets[name])}, columns) for name in names}
+        headers = {name: header.record.texts for name, header in found.items() if header}
+        names = [name for name in headers if columns.are_named_by(headers[name])] or list(headers)
+    if len(names) > 1:
+        raise refusal("several_sheets", sheets=_listed(names))
+    if not names:
+        raise refusal("empty")
+    layout.sheet = names[0]
+    return sheets[names[0]]
 
 
-def _records(sheet: Any) -> Iterator[Record]:
-    sheet.reset_dimensions()  # Some programs record them wrongly, which would cut rows off.
-    for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        if not all(map(is_blank, cells)):
-            yield line, ["" if cell is None else cell for cell in cells]
+def _header(sheet: Any, columns: Columns, options: Options, layout: Layout) -> Record:
+    layout.note_top(top := _top(sheet))
+    if line := options.header_line:
+        record = next((each for each in sheet_records(sheet) if each.line >= line), None)
+        if record is None or record.line != line:
+            raise refusal("no_such_line", number=line)
+        return record
+    if header := find_header({"": top}, columns):
+        return header.record
+    raise refusal("empty")
+
+
+def _top(sheet: Any) -> list[Record]:
+    return list(islice(sheet_records(sheet), HEADER_WITHIN + 10))
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names))

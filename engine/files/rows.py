@@ -4,6 +4,7 @@ import os
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 from typing import IO
@@ -14,11 +15,12 @@ from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.schemas import Schema
 from engine.core.values import JsonObject, encode
 from engine.files.cells import Field
-from engine.files.columns import Columns, is_blank
-from engine.files.delimited import delimited_rows, separator_of
+from engine.files.columns import Columns
+from engine.files.delimited import delimited_header, delimited_rows
 from engine.files.documents import json_lines_rows, json_rows
-from engine.files.excel import excel_rows
-from engine.files.records import Options, Row
+from engine.files.layout import Layout
+from engine.files.problems import problem, refusal
+from engine.files.records import Options, Row, is_blank
 from engine.files.totals import without_totals
 
 _UNTYPED = Field(set())
@@ -29,25 +31,25 @@ def read_rows(
     name: str,
     schema: JsonObject,
     options: Options | None = None,
-    found: dict[str, str | None] | None = None,
+    layout: Layout | None = None,
 ) -> Iterator[Row]:
     """Each row of a seekable file, typed by the schema or with its faults, in bounded memory.
 
-    The file's name tells its format. Blank rows are passed over, and no other is. A fault of the whole
-    file raises `InvalidInput` or `TooLarge`, perhaps after some rows: read to the end before acting on any.
-    `found` is filled with the file's columns and their fields, also if the file is then refused.
+    The file's name tells its format. A fault of the whole file raises `InvalidInput` or `TooLarge`,
+    perhaps after some rows: read to the end before acting on any. `layout` is filled with how the file was
+    read, and with every line that gave no row.
     """
-    options = options or Options()
+    options, layout = options or Options(), layout or Layout()
     check_size(file)
-    columns = Columns(schema, options.columns, found)
-    source, usual_mark = _source(file, PurePath(name).suffix.lower(), columns, options)
+    columns = Columns(schema, options.columns, layout.columns)
+    source, usual_mark = _source(file, PurePath(name).suffix.lower(), columns, options, layout)
     fields = {key: Field.of(each, schema) for key, each in schema.get("properties", {}).items()}
     for field in fields.values():
         field.spelling = options.date_order if field.format else options.decimal
         field.usual = usual_mark if "number" in field.types and not field.format else None
-    if unsettled := {key: each for key, each in fields.items() if each.has_spellings and not each.spelling}:
+    if spelt := {key: each for key, each in fields.items() if each.has_spellings}:
         for row in _limited(source()):
-            for key, field in unsettled.items():
+            for key, field in spelt.items():
                 field.observe(row.values.get(key))
     validator = Schema(schema)
     yield from without_totals(
@@ -59,35 +61,36 @@ def check_size(file: IO[bytes]) -> None:
     if not file.seekable():
         raise InvalidInput(Fault((), "A pipe cannot be read twice. Save the rows to a file first."))
     if (size := file.seek(0, os.SEEK_END)) > (most := settings.TOOLSNODE_MAX_FILE_BYTES):
-        limit = f"the limit of {most:,} (TOOLSNODE_MAX_FILE_BYTES)"
-        raise TooLarge(Fault((), f"The file has {size:,} bytes, over {limit}."))
+        raise TooLarge(problem("too_many_bytes", size=f"{size:,}", most=f"{most:,}"))
 
 
 def _source(
-    file: IO[bytes], suffix: str, columns: Columns, options: Options
+    file: IO[bytes], suffix: str, columns: Columns, options: Options, layout: Layout
 ) -> tuple[Callable[[], Iterator[Row]], str | None]:
     """A function that reads the raw rows from the start, and the decimal mark usual in such a file."""
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz"):
-        raise InvalidInput(Fault((), f"A {suffix} file cannot be read. Save it as .xlsx or .csv."))
+        raise refusal("format", suffix=suffix)
     if suffix in (".xlsx", ".xlsm"):
-        return partial(excel_rows, file, columns), "."
+        from engine.files.excel import excel_rows  # Only processes that read a workbook pay for openpyxl.
+
+        return partial(excel_rows, file, columns, options, layout), "."
     file.seek(0)
     is_list = file.read(64).removeprefix(BOM_UTF8).lstrip().startswith((b"[{", b"[\n", b"[\r", b"[ "))
     if suffix in (".jsonl", ".ndjson") and not is_list:
-        return partial(json_lines_rows, file, columns, options), "."
+        return partial(json_lines_rows, file, columns, options, layout), "."
     if suffix in (".json", ".jsonl", ".ndjson"):
         return partial(json_rows, file, columns, options), "."
-    separator = separator_of(file, columns, options)
+    header = delimited_header(file, columns, options, layout)
     # Spreadsheets separate by semicolons where the comma is the decimal mark, and 1.234 may be a thousand.
-    return partial(delimited_rows, file, separator, columns, options), None if separator == ";" else "."
+    usual_mark = None if header.separator == ";" else "."
+    return partial(delimited_rows, file, header, columns, options, layout), usual_mark
 
 
 def _limited(rows: Iterator[Row]) -> Iterator[Row]:
     most = settings.TOOLSNODE_MAX_FILE_ROWS
     for count, row in enumerate(rows, 1):
         if count > most:
-            limit = f"the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)"
-            raise TooLarge(Fault((), f"The file has more rows than {limit}.", row.line))
+            raise TooLarge(problem("too_many_rows", line=row.line, most=f"{most:,}"))
         if count % 20 == 0:
             time.sleep(0)  # Lets the threads that serve pages or run steps have the interpreter at once.
         yield row
@@ -104,8 +107,8 @@ def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: S
         elif cell or key in required or field is _UNTYPED or not _is_absent(cell, field):
             try:
                 values[key] = field.typed(cell)
-            except ValueError as error:
-                faults.append(Fault((key,), str(error)))
+            except InvalidInput as error:
+                faults += [replace(fault, path=(key,)) for fault in error.faults]
     try:
         values = validator.with_defaults(values)
         encode(values)
@@ -113,7 +116,8 @@ def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: S
         faults += [fault for fault in validator.faults(values) if fault.path not in unread]
     except InvalidInput as error:
         faults += error.faults
-    return Row(row.line, values, tuple(Fault(fault.path, fault.message, row.line) for fault in faults))
+    typed = Row(row.line, values, cells=row.cells)
+    return typed.refused(*faults) if faults else typed
 
 
 def _is_absent(cell: object, field: Field) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from engine.core.errors import Fault, InvalidInput
+from engine.core.errors import InvalidInput
+from engine.files.problems import refusal
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -18,7 +19,7 @@ def opened_text(file: IO[bytes], encoding: str | None) -> Iterator[IO[str]]:
     try:
         text = io.TextIOWrapper(file, encoding or "utf-8-sig", errors="surrogateescape", newline="")
     except (LookupError, ValueError):
-        raise InvalidInput(Fault((), f"Unknown encoding {encoding!r}. Try cp1252 or gb18030.")) from None
+        raise refusal("unknown_encoding", encoding=repr(encoding)) from None
     try:
         yield text
     except UnicodeError:
@@ -40,5 +41,4 @@ def lines_of(text: IO[str], encoding: str | None) -> Iterator[str]:
 
 
 def _undecodable(encoding: str | None, line: int | None) -> InvalidInput:
-    advice = "Save it as UTF-8, or name its encoding (--encoding), such as cp1252, gb18030 or utf-16."
-    return InvalidInput(Fault((), f"The file is not {encoding or 'UTF-8'} text. {advice}", line))
+    return refusal("encoding", line, encoding=encoding or "UTF-8")

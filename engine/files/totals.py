@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from engine.files.records import Row, bad_row
+from engine.files.problems import problem
+from engine.files.records import Row
 
 _LABEL = re.compile(
     r"\s*((grand )?totals?|sum|summe|gesamt|totale|totaal|итого|合计|总计|合計)\W*", re.IGNORECASE
@@ -25,7 +26,7 @@ def without_totals(rows: Iterator[Row]) -> Iterator[Row]:
             and any(cell and math.isclose(cell, sums[key], abs_tol=0.005) for key, cell in numbers.items())
             and any(isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in cells.values())
         ):
-            yield bad_row(row.line, "This is the total of the rows above it. Remove it, or skip it.")
+            yield row.refused(problem("total"))
             continue
         for key, cell in numbers.items():
             sums[key] += cell

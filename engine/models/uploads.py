@@ -15,6 +15,8 @@ class Stage(StrEnum):
     CHECKED = "checked"
     STARTING = "starting"
     STARTED = "started"
+    CANCELLING = "cancelling"
+    CANCELLED = "cancelled"
 
 
 class Upload(models.Model):
@@ -33,7 +35,7 @@ class Upload(models.Model):
     revision = models.IntegerField(default=0)
     """Counts readings. One that has been overtaken writes nothing, and cannot be started."""
     due_at = models.FloatField(null=True)
-    """When any runner should take over the checking or starting, in Unix time."""
+    """When any runner should take over the checking, starting or cancelling, in Unix time."""
     report = JSONTextField(default=dict)
     good_rows = models.IntegerField(default=0)
     bad_rows = models.IntegerField(default=0)
@@ -53,6 +55,11 @@ class Upload(models.Model):
     @property
     def is_confirmed(self) -> bool:
         return self.first_run is not None
+
+    @property
+    def is_cancelled(self) -> bool:
+        """If so, the rows that have no run will never get one."""
+        return self.stage in (Stage.CANCELLING, Stage.CANCELLED)
 
     def run_id(self, index: int) -> UUID:
         """The id of the run of the file's good row with this index."""
@@ -78,7 +85,7 @@ class UploadBlock(models.Model):
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="blocks")
     rows = JSONTextField()
-    """For each row, its line and why it is bad, or null."""
+    """For each row, its line and why it is bad, or null. A bad row's cells may follow, as text."""
     inputs = JSONTextField(null=True)
     """The JSON text of each good row, until it has a run."""
 

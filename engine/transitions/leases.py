@@ -6,7 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from engine import desk, live
 from engine.core.outcomes import Failed
@@ -100,6 +100,13 @@ def check_leases(run_ids: Collection[str], token: int, *, renew_until: float | N
         rows = fetch(sql, [renew_until, keys, token])
     revisions = {key_of(run_id): revision for run_id, revision in rows}
     return {run_id: revisions[key] for run_id in run_ids if (key := key_of(run_id)) in revisions}
+
+
+def withhold_runs(runs: QuerySet[Run]) -> None:
+    """Keeps workers from taking these runs, in one statement. The caller must go on to cancel each."""
+    runs.filter(lease=None, status__in=(RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)).update(
+        due_at=None, requirement=None
+    )
 
 
 def fail_unusable_run(record: RunRecord, error: Exception) -> None:

@@ -1,17 +1,20 @@
 """Reading a whole file into blocks of checked rows, and a report for its preview."""
 
+import json
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import IO, Any
 
 from django.conf import settings
 from django.db import transaction
 
 from engine import flows, live
-from engine.core.errors import Conflict, InvalidInput
+from engine.core.errors import Conflict, Fault, InvalidInput, printable
 from engine.core.values import JsonObject, dump
-from engine.files import Options, Row, read_rows
+from engine.files import Layout, Options, Row, read_rows
+from engine.files.problems import refusal
+from engine.files.wording import as_json
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.uploads.receiving import topic
@@ -22,18 +25,22 @@ BLOCK_CHARACTERS = 2_000_000
 MOST_FAULTS = 100
 MOST_FIELDS = 200
 SAMPLE_ROWS = 5
+_FAULTS_A_ROW = 10
 
 
 @dataclass
 class Report:
     refusal: str = ""
     """What is wrong with the file as a whole."""
-    columns: dict[str, str | None] = field(default_factory=dict)
-    """The file's columns, each with its field."""
+    refusal_details: list[JsonObject] = field(default_factory=list)
+    """The same, in the form that a page can translate."""
+    layout: Layout = field(default_factory=Layout)
     fields: dict[str, None] = field(default_factory=dict)
     """The keys of the runs' inputs, in order."""
     sample: list[tuple[int, dict[str, str]]] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
+    fault_details: list[list[tuple[JsonObject, str]]] = field(default_factory=list)
+    """For each of `faults`, what a page can translate, with the cell that broke a rule of the schema."""
     bytes_digest: str = ""
     rows_digest: str = ""
     """These two are those of `engine.uploads.repeats`."""
@@ -42,6 +49,7 @@ class Report:
         if fault:
             if len(self.faults) < MOST_FAULTS:
                 self.faults.append((row.line, fault))
+                self.fault_details.append([_details(row, each) for each in row.faults[:_FAULTS_A_ROW]])
             return
         if not row.values.keys() <= self.fields.keys() and len(self.fields) < MOST_FIELDS:
             self.fields = dict.fromkeys(list(self.fields | row.values)[:MOST_FIELDS])
@@ -61,32 +69,36 @@ def schema_of(upload: Upload) -> JsonObject:
 def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
     """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
     report, good_rows = Report(), RowsDigest(schema_of(upload))
-    rows: list[tuple[int, str | None]] = []
+    rows: list[tuple[Any, ...]] = []
     inputs: list[str] = []
     size = 0
     with transaction.atomic():
         _write(upload, good_rows=0, bad_rows=0)
         upload.blocks.all().delete()
     try:
-        for row in read_rows(file, upload.name, schema_of(upload), Options(**upload.options), report.columns):
+        for row in read_rows(file, upload.name, schema_of(upload), Options(**upload.options), report.layout):
             fault = _fault_of(row)
             report.note(row, fault)
             seen(row)
-            rows.append((row.line, fault))
-            if not fault:
+            if fault:
+                cells = {printable(key): _text(cell) for key, cell in row.cells.items()}
+                rows.append((row.line, fault, cells))
+                size += len(fault) + sum(map(len, [*cells, *cells.values()]))
+            else:
+                rows.append((row.line, None))
                 inputs.append(dump(row.values))
                 good_rows.add(row.values)
-            size += len(fault or inputs[-1])
+                size += len(inputs[-1])
             if len(rows) >= BLOCK_ROWS or size > BLOCK_CHARACTERS:
                 _add_block(upload, rows, inputs)
                 rows, inputs, size = [], [], 0
         if rows:
             _add_block(upload, rows, inputs)
         elif not upload.good_rows + upload.bad_rows:
-            report.refusal = "The file has no rows."
+            raise refusal("no_rows")
         report.bytes_digest, report.rows_digest = bytes_digest(file), str(good_rows)
     except InvalidInput as error:
-        report.refusal = str(error)
+        report.refusal, report.refusal_details = str(error), list(map(as_json, error.faults))
     _write(upload, stage=Stage.CHECKED, due_at=None, report=asdict(report))
 
 
@@ -96,7 +108,21 @@ def _fault_of(row: Row) -> str | None:
     return "\n".join(texts)[:2000] or None
 
 
-def _add_block(upload: Upload, rows: list[tuple[int, str | None]], inputs: list[str]) -> None:
+def _details(row: Row, fault: Fault) -> tuple[JsonObject, str]:
+    cell = row.cells.get(str(fault.path[0]), "") if fault.rule and fault.path else ""
+    return as_json(replace(fault, line=None)), _text(cell)[:60]
+
+
+def _text(cell: Any) -> str:
+    """As text, any cell can be stored, also one that is bad for being NaN or nested too deeply."""
+    is_json = cell is None or isinstance(cell, dict | list | bool)
+    try:
+        return printable(json.dumps(cell, ensure_ascii=False) if is_json else str(cell))
+    except RecursionError:
+        return ""
+
+
+def _add_block(upload: Upload, rows: list[tuple[Any, ...]], inputs: list[str]) -> None:
     with transaction.atomic():
         _write(
             upload,

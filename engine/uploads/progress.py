@@ -6,6 +6,7 @@ from django.db.models import Count, QuerySet
 
 from engine.core.states import RunStatus
 from engine.models import Run, Upload
+from engine.reading import rejected_runs
 
 SPAN = 1000
 """How many runs are counted together."""
@@ -19,10 +20,15 @@ def runs_of(upload: Upload, start: int = 0, stop: int | None = None) -> QuerySet
     return Run.objects.filter(id__gte=upload.run_id(start), id__lt=upload.run_id(stop)).order_by("id")
 
 
+def retryable_runs(upload: Upload) -> QuerySet[Run]:
+    """Those that failed, other than by a rejection."""
+    return runs_of(upload).filter(status=RunStatus.FAILED).exclude(rejected_runs())
+
+
 def is_at_rest(upload: Upload) -> bool:
     """Whether every row has a run that has ended or needs a person."""
     # In this order, so that a run cannot slip from one to the other unseen.
-    return upload.started_rows == upload.good_rows and not any(
+    return (upload.started_rows == upload.good_rows or upload.is_cancelled) and not any(
         runs_of(upload).filter(status=status).exists() for status in (RunStatus.QUEUED, RunStatus.RUNNING)
     )
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import PurePath
 from tempfile import TemporaryFile
@@ -11,6 +11,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
 
 from engine import access, flows, live
 from engine.core.compiler import too_deep
@@ -33,6 +34,14 @@ def readable_upload(user: Any, upload_id: UUID) -> Upload:
         return Upload.objects.select_related("flow", "user").get(id=upload_id)
     except Upload.DoesNotExist:
         raise NotFound(f"There is no file {upload_id}.") from None
+
+
+def started_upload(user: Any, text: str) -> Upload:
+    """The file whose id is in an address or a form, if its rows have been started."""
+    with suppress(ValueError):
+        if (upload := readable_upload(user, UUID(text))).is_confirmed:
+            return upload
+    raise NotFound(_("No such file has been started."))
 
 
 def open_upload(flow: str, name: str, options: Options, *, user: Any = None) -> Upload:
@@ -67,7 +76,7 @@ def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
             bad_rows=0,
             **current_pins(upload.flow.name),
         ):
-            raise Conflict("The file is being checked, or its runs have been started.")
+            raise Conflict(_("The file is being checked, or its runs have been started."))
         live.announce(topic(upload.id))
 
 

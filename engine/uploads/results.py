@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import TextField
@@ -11,7 +11,7 @@ from django.db.models.functions import Cast
 
 from engine import desk
 from engine.core.states import RunStatus
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, load
 from engine.models import Run, Step, Upload
 from engine.uploads.checking import MOST_FIELDS
 from engine.uploads.progress import runs_of
@@ -22,33 +22,44 @@ _DEPTH = 2
 """A flow without `output` gives its results by node, so a second level is worth columns of its own."""
 
 
-def rows_of(upload: Upload) -> Iterator[tuple[int, str | None, Run | None]]:
-    """Each row's line, and why it was skipped or else its run, if that exists."""
+class FileRow(NamedTuple):
+    line: int
+    fault: str | None
+    """Why it was skipped."""
+    run: Run | None
+    cells: JsonObject | None
+    """What it holds, if it was skipped or its run has not been started."""
+
+
+def rows_of(upload: Upload) -> Iterator[FileRow]:
     index = 0
     runs: dict[Any, Run] = {}
     for block in upload.blocks.order_by("id").values_list("id", flat=True):
-        for line, fault in upload.blocks.values_list("rows", flat=True).get(id=block):
+        rows, inputs = upload.blocks.values_list("rows", "inputs").get(id=block)
+        unstarted = map(load, inputs or ())
+        for line, fault, *cells in rows:
             if fault:
-                yield line, fault, None
+                yield FileRow(line, fault, None, cells[0] if cells else None)
                 continue
             if index % _BATCH == 0:
                 runs = {run.id: run for run in runs_of(upload, index, index + _BATCH).defer("shared_data")}
-            yield line, None, runs.get(upload.run_id(index))
+            yield FileRow(line, None, runs.get(upload.run_id(index)), next(unstarted, None))
             index += 1
 
 
 def records(upload: Upload) -> Iterator[JsonObject]:
     good, rows = 0, rows_of(upload)
+    unstarted = "cancelled" if upload.is_cancelled else "queued"
     while batch := list(islice(rows, _BATCH)):
-        reviewers = _reviewers([run.id for _, _, run in batch if run])
-        for line, fault, run in batch:
+        reviewers = _reviewers([row.run.id for row in batch if row.run])
+        for line, fault, run, cells in batch:
             good += not fault
-            absent = "skipped" if fault else "removed" if good <= upload.started_rows else "queued"
+            absent = "skipped" if fault else "removed" if good <= upload.started_rows else unstarted
             yield {
                 "line": line,
                 "run": run and str(run.id),
                 "status": run.status if run else absent,
-                "input": run and run.input,
+                "input": run.input if run else cells,
                 "output": run and run.output,
                 "error": run.error["message"] if run and run.error else fault,
                 "reviewed_by": sorted(reviewers[run.id]) if run else [],

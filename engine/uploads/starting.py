@@ -6,12 +6,14 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from engine import access, live
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.transitions.starting import insert_queued, ordered_ids
+from engine.uploads.preview import refusal_of
 from engine.uploads.receiving import current_pins, topic
 from engine.uploads.repeats import record_start
 
@@ -34,15 +36,15 @@ def confirm(
         if upload.is_confirmed:
             return
         if upload.stage != Stage.CHECKED or upload.revision != revision:
-            raise Conflict("The file has been read again since that preview. Look at it once more.")
-        if refusal := upload.report["refusal"]:
+            raise Conflict(_("The file has been read again since that preview. Look at it once more."))
+        if refusal := refusal_of(upload):
             raise InvalidInput(Fault((), refusal))
         if not upload.good_rows:
-            raise InvalidInput(Fault((), "No row of the file can be used."))
+            raise InvalidInput(Fault((), _("No row of the file can be used.")))
         if upload.bad_rows and not skip_bad_rows:
-            raise InvalidInput(Fault((), "The file has bad rows. Fix them, or choose to skip them."))
+            raise InvalidInput(Fault((), _("The file has bad rows. Fix them, or choose to skip them.")))
         if any(getattr(upload, key) != value for key, value in current_pins(upload.flow.name).items()):
-            raise FlowChanged("The flow has changed since the file was checked. Nothing was started.")
+            raise FlowChanged(_("The flow has changed since the file was checked. Nothing was started."))
         record_start(upload, again=again)
         upload.due_at = time.time()
         upload.stage, upload.user, upload.first_run = Stage.STARTING, user, ordered_ids(upload.due_at, 1)[0]

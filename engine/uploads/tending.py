@@ -1,4 +1,4 @@
-"""What runners do for files: check them, start them, and clear them away."""
+"""What runners do for files: check them, start them, cancel them, and clear them away."""
 
 import logging
 import time
@@ -14,6 +14,7 @@ from django.utils import timezone
 from engine.core.errors import Conflict
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.uploads.cancelling import cancel_batch
 from engine.uploads.checking import check
 from engine.uploads.progress import runs_of
 from engine.uploads.receiving import stored_file
@@ -34,7 +35,7 @@ def advance_if_small(upload_id: UUID) -> None:
     # A workbook is packed, and slow to read.
     most_bytes = 30_000 if upload.name.lower().endswith((".xlsx", ".xlsm")) else 200_000
     sizes = upload.pieces.values_list("data", flat=True)[:2]
-    if sum(map(len, sizes)) <= most_bytes:
+    if sum(map(len, sizes)) <= most_bytes and not upload.is_cancelled:
         _advance(upload_id)
 
 
@@ -42,7 +43,7 @@ def remove_spent() -> None:
     """Removes the files that were never started, and those whose runs have all been removed."""
     old = Upload.objects.filter(created_at__lt=timezone.now() - UNSTARTED_FOR).defer("report")
     old.filter(first_run=None).delete()
-    for upload in old.filter(stage=Stage.STARTED).order_by("created_at")[:1000]:
+    for upload in old.filter(stage__in=(Stage.STARTED, Stage.CANCELLED)).order_by("created_at")[:1000]:
         if not runs_of(upload).exists():
             upload.delete()
 
@@ -59,6 +60,8 @@ def _advance(upload_id: UUID) -> None:
     while upload and upload.stage == Stage.STARTING:
         upload = start_block(upload_id)
         time.sleep(0.02)  # SQLite's writers do not queue: without a gap, the others would get no turn.
+    while upload and upload.stage == Stage.CANCELLING and cancel_batch(upload):
+        time.sleep(0.02)
 
 
 def _check(upload: Upload) -> None:

@@ -1,10 +1,12 @@
-"""The list of runs, and retrying a selection of them."""
+"""The list of runs, and retrying a selection of them or those of a file."""
 
 import secrets
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,13 +18,17 @@ from engine.core.errors import Forbidden, InvalidInput, NotFound
 from engine.core.safeguards import NeedsConfirmation
 from engine.core.states import RunStatus
 from engine.flows import label_of
-from engine.models import Flow, Run
+from engine.models import Flow, Run, Upload
 from engine.reading import list_runs
 from engine.templatetags._icons import LOOKS
 from engine.transitions import retry_failed_runs
+from engine.uploads.progress import retryable_runs
+from engine.uploads.receiving import started_upload
 from engine.views.guard import page
 
 _RESULTS_KEPT = 5
+MOST_RETRIED = 500
+"""Of a file's runs, in one request. The results offer the next."""
 
 
 def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
@@ -31,7 +37,8 @@ def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
     filters["rejected"] = {"true": True, "false": False}.get(query.get("rejected", ""))
     context = {**filters, "query": query, "operates": user.has_perm(access.OPERATE_RUNS)}
     try:
-        found = list_runs(user, **filters)
+        context["file"] = started_upload(user, query["file"]) if query.get("file") else None
+        found = list_runs(user, file=context["file"], **filters)
     except (InvalidInput, Forbidden, NotFound) as error:
         return context | {"error": error}
     return context | {"rows": [(run, *label_of(run.version_id)) for run in found.items], "older": found.next}
@@ -53,10 +60,17 @@ def retry(request: HttpRequest) -> HttpResponse:
     """A POST retries, and redirects to its results. The session keeps them, so that they can be reopened."""
     access.require(request.user, access.OPERATE_RUNS)
     kept = request.session.get("retries", {})
+    file_id = request.POST.get("file") or request.GET.get("file")
+    file = started_upload(request.user, file_id) if file_id else None
+    after = _run_ids([each for each in [request.POST.get("after") or request.GET.get("after")] if each])
     if request.method == "POST":
-        key = secrets.token_urlsafe(8)
-        request.session["retries"] = dict([*kept.items(), (key, _retry(request))][-_RESULTS_KEPT:])
-        return redirect(f"{request.path}?results={key}")
+        key, ids = secrets.token_urlsafe(8), _run_ids(request.POST.getlist("run"))
+        if file and "file" in request.POST:
+            ids = list(_failed_after(file, after)[:MOST_RETRIED])
+            after = ids[-1:] or after
+        request.session["retries"] = dict([*kept.items(), (key, _retry(request, ids))][-_RESULTS_KEPT:])
+        query = {"results": key} | ({"file": file.id, "after": after[0] if after else ""} if file else {})
+        return redirect(f"{request.path}?{urlencode(query)}")
     if (results := kept.get(request.GET.get("results"))) is None:
         return redirect(f"{reverse('engine:runs')}?status=failed")
     ids = [UUID(result["id"]) for result in results]
@@ -64,17 +78,28 @@ def retry(request: HttpRequest) -> HttpResponse:
     rows = [result | {"id": id, "run": found.get(id)} for id, result in zip(ids, results, strict=True)]
     context = {
         "results": rows,
+        "file": file,
+        "after": after[0] if after else "",
+        "more": _failed_after(file, after).count() if file else 0,
         "retried": sum(row["refusal"] is None for row in rows),
         "held_back": [row["id"] for row in rows if row["confirmable"] and _has_failed(row["run"])],
     }
     return render(request, "runs/retried.html", context)
 
 
-def _retry(request: HttpRequest) -> list[dict[str, Any]]:
+def _run_ids(texts: list[str]) -> list[UUID]:
     try:
-        ids: list[UUID] = [forms.UUIDField().clean(each) for each in request.POST.getlist("run")]
+        return [forms.UUIDField().clean(each) for each in texts]
     except forms.ValidationError:
         raise NotFound(_("One of these is not the id of a run.")) from None
+
+
+def _failed_after(file: Upload, after: list[UUID]) -> "QuerySet[Run, UUID]":
+    runs = retryable_runs(file)
+    return (runs.filter(id__gt=after[0]) if after else runs).values_list("id", flat=True)
+
+
+def _retry(request: HttpRequest, ids: list[UUID]) -> list[dict[str, Any]]:
     refusals = retry_failed_runs(ids, confirm_effects="confirm" in request.POST, user=request.user)
     return [
         {

@@ -16,12 +16,15 @@ from engine import access
 from engine.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from engine.core.states import RunStatus
 from engine.files import Options
+from engine.files.wording import sentence_of
 from engine.files.writing import download
 from engine.forms.upload import ReadingForm
 from engine.models import Flow, Upload
 from engine.models.uploads import Stage
 from engine.uploads import results
-from engine.uploads.progress import Progress, runs_of
+from engine.uploads.cancelling import cancel_file
+from engine.uploads.preview import faults_of, layout_of, refusal_of
+from engine.uploads.progress import Progress, retryable_runs, runs_of
 from engine.uploads.receiving import read_again, readable_upload, receive
 from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import FlowChanged, confirm
@@ -45,8 +48,11 @@ def uploads(request: HttpRequest) -> HttpResponse:
                 upload = receive(flow, file, file.name or "", user=request.user)
                 advance_if_small(upload.id)
                 return redirect("engine:upload", upload.id)
-            except (InvalidInput, NotFound) as refusal:
-                error, status = str(refusal), 413 if isinstance(refusal, TooLarge) else 422
+            except NotFound as refusal:
+                error = str(refusal)
+            except InvalidInput as refusal:
+                error = "\n".join(map(sentence_of, refusal.faults))
+                status = 413 if isinstance(refusal, TooLarge) else 422
     # One that is neither checked nor due is still arriving, or its sender died.
     known = Upload.objects.exclude(stage=Stage.CHECKING, due_at=None).defer("report")
     context = {
@@ -64,10 +70,12 @@ def upload_context(user: Any, upload_id: UUID, progress: Progress) -> dict[str, 
     """What files/_live.html needs, on the page and on its socket."""
     upload = readable_upload(user, upload_id)
     context: dict[str, Any] = {"upload": upload, "operates": user.has_perm(access.OPERATE_RUNS)}
+    context["faults"] = faults_of(upload)
     if not upload.is_confirmed:
         return context
     counts = progress.tick(upload)
-    counts[RunStatus.QUEUED] += upload.good_rows - upload.started_rows
+    unstarted = RunStatus.CANCELLED if upload.is_cancelled else RunStatus.QUEUED
+    counts[unstarted] += upload.good_rows - upload.started_rows
     runs = runs_of(upload).only("status", "input", "output", "error")
     needy = [RunStatus.FAILED, RunStatus.WAITING]
     return context | {
@@ -75,6 +83,9 @@ def upload_context(user: Any, upload_id: UUID, progress: Progress) -> dict[str, 
         "unfinished": (unfinished := counts["queued"] + counts["running"] + counts["waiting"]),
         "finished": upload.good_rows - unfinished,
         "queued": counts["queued"],
+        "retryable": counts["failed"]
+        and upload.stage != Stage.CANCELLING
+        and retryable_runs(upload).exists(),
         "first": runs[:MOST_LISTED],
         "needy": [run for each in needy if counts[each] for run in runs.filter(status=each)[:MOST_LISTED]],
     }
@@ -85,6 +96,8 @@ def upload_context(user: Any, upload_id: UUID, progress: Progress) -> dict[str, 
 def upload(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     context = upload_context(request.user, upload_id, Progress())
     upload = context["upload"]
+    if upload.stage != Stage.CHECKING:
+        context |= {"layout": layout_of(upload), "refusal": refusal_of(upload)}
     if upload.stage == Stage.CHECKED:
         fields = list(upload.report.get("fields", ()))[:MOST_COLUMNS]
         sample = [
@@ -128,6 +141,13 @@ def start(request: HttpRequest, upload_id: UUID) -> HttpResponse:
             with suppress(Conflict):  # A second click got there first.
                 read_again(upload, Options(**upload.options | {"columns": {}}), user=request.user)
     advance_if_small(upload_id)
+    return redirect("engine:upload", upload_id)
+
+
+@page
+@require_POST
+def cancel(request: HttpRequest, upload_id: UUID) -> HttpResponse:
+    cancel_file(readable_upload(request.user, upload_id).id, user=request.user)
     return redirect("engine:upload", upload_id)
 
 

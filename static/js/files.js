@@ -11,6 +11,10 @@
       target.form.requestSubmit();
     }
   });
+  document.addEventListener("click", ({ target }) => {
+    document.getElementById(target.closest("[data-dialog]")?.dataset.dialog)?.showModal();
+    target.closest("[data-close]")?.closest("dialog").close();
+  });
   document.getElementById(sessionStorage.getItem("reading-focus"))?.focus();
   sessionStorage.removeItem("reading-focus");
 

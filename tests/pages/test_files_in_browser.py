@@ -40,3 +40,39 @@ def test_a_file_goes_from_its_preview_to_its_results(site, name, open_page, tmp_
             "",
         ]
     assert len(site.api().get(f"/runs?flow={name}").json()["items"]) == 20
+
+
+def test_a_files_layout_is_chosen_and_its_runs_are_retried_and_cancelled(site, name, open_page, tmp_path):
+    node = {"tool": "probe", "config": {"fail": 1, "retryable": False}, "review": {"when": "{{ true }}"}}
+    site.api().publish({"name": name, "input_schema": SCHEMA, "nodes": {"a": node}})
+    rows = [f"{index};Comment {index};2024-03-01" for index in range(12)]
+    lines = ["Exported;Monday;by Ann", "Number;Text;Day", *rows, "", "12;Late;soon"]
+    (file := tmp_path / "comments.csv").write_text("\n".join(lines))
+    page = open_page(site, "operator", f"/files/?flow={name}")
+    page.get_by_label("File", exact=True).set_input_files(file)
+    page.get_by_role("button", name="Upload and preview").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("No column is named 'text'")
+    page.get_by_label("Header line").select_option("2")
+    expect(page.locator("#upload-layout")).to_contain_text("1: Exported · Monday · by Ann")
+    page.get_by_label("Skip the bad rows").check()
+    page.get_by_role("button", name="Start 12 runs").click()
+    expect(page.get_by_text("12 of 12 runs finished")).to_be_visible()
+
+    page.locator("#upload-progress").get_by_role("link", name="Failed").click()
+    expect(page.locator("#run-table tbody tr")).to_have_count(12)
+    page.get_by_role("link", name="comments.csv").click()
+    page.get_by_role("button", name="Retry the failed runs").click()
+    expect(page.get_by_role("heading", name="Retried 12 of 12 runs")).to_be_visible()
+    page.get_by_role("link", name="Back to the file").click()
+    page.get_by_role("button", name="Cancel the unfinished runs").click()
+    page.get_by_role("button", name="Cancel the runs").click()
+    expect(page.locator("#upload-progress").get_by_role("link", name="Cancelled")).to_contain_text("12")
+
+    page = open_page(site, "admin", "/admin/engine/exampleset/add/")
+    page.get_by_label("File").set_input_files(file)
+    expect(page.locator("#example-preview")).to_contain_text("No column is named")
+    for label, value in (("Header line", "2"), ("Label column", "Day")):
+        page.get_by_label(label).fill(value)
+        page.get_by_label(label).blur()
+    expect(page.locator("#example-preview")).to_contain_text("Comment 2")

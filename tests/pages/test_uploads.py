@@ -4,6 +4,9 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import translation
+from django.utils.translation import trans_real
+from openpyxl import Workbook
 
 from engine.flows import publish_flow
 from engine.models import Run, Upload, UploadPiece
@@ -134,3 +137,67 @@ def test_viewers_read_and_only_operators_start(operator, visit):
     press(operator, page, "start")
     for path in ("/files/", url, f"{url}results.csv"):
         assert [each.get(path).status_code for each in (viewer, reviewer, visit(None))] == [200, 403, 302]
+
+
+def test_the_preview_says_what_it_read_and_takes_another_header_line_or_separator(operator):
+    page = send(operator, "Report,March\nref;a,b,c\n\nx;1,2,3\n")
+    page = press(operator, page, "read", header_line="2", separator=";")
+    page = press(operator, page, "read", header_line="2", separator=";", field0="0")
+    for words in ("Header line</dt><dd>2", "Semicolon</dd>", "1: Report,March", "blank</dt><dd>line 3"):
+        assert words in page.text
+    press(operator, page, "start")
+    assert inputs() == [{"code": "x", "a,b,c": "1,2,3"}]
+
+
+def test_the_preview_offers_the_sheets_and_warns_of_hidden_rows(operator):
+    book, file = Workbook(), io.BytesIO()
+    for sheet in (book.active, book.create_sheet("April")):
+        sheet["A1"], sheet["A2"], sheet["A3"] = "code", sheet.title, "hidden"
+        sheet.row_dimensions[3].hidden = True
+    book.save(file)
+    page = press(operator, send(operator, file.getvalue(), "a.xlsx"), "read", sheet="1")
+    assert "1 is hidden in the sheet" in page.text
+    press(operator, press(operator, page, "read", sheet="1", hidden_rows="skip"), "start")
+    assert inputs() == [{"code": "April"}]
+
+
+def test_skipped_rows_are_exported_with_their_cells(operator):
+    page = send(operator, 'code,amount\na,1\nb,lots\nc,2,extra\n"d,3\n')
+    press(operator, page, "start", skip="on")
+    rows = list(csv.DictReader(io.StringIO(results(operator, page, "csv"))))[1:]
+    assert [(row["input.code"], row["input.amount"], row["other"]) for row in rows] == [
+        ("b", "lots", ""),
+        ("c", "2", '{"input.column 3":"extra"}'),
+        ('"d', "3", ""),
+    ]
+
+
+def test_faults_are_worded_when_they_are_shown_in_the_language_of_the_page(operator, monkeypatch):
+    bad_rows = send(operator, "code,amount\na,lots\nragged\n").request["PATH_INFO"]
+    bad_encoding = send(operator, "code\né\n".encode("cp1252")).request["PATH_INFO"]
+    chinese = {
+        "Enter a number, such as 12 or 0.5.": "请输入数字。",
+        "The header has %(width)s columns, and this row %(count)s.": "表头 %(width)s 列、此行 %(count)s 列。",
+        "The file is not %(encoding)s text. Choose its encoding, or save it as UTF-8.": "不是 %(encoding)s。",
+    }
+    with translation.override("zh-hans"):
+        monkeypatch.setattr(trans_real.catalog(), "gettext", lambda text: chinese.get(text, text))
+    rows, encoding = (
+        operator.get(url, headers={"Accept-Language": "zh-hans"}).text for url in (bad_rows, bad_encoding)
+    )
+    assert "amount: 请输入数字。" in rows and "lots" in rows and "表头 2 列、此行 1 列。" in rows
+    assert "不是 UTF-8。" in encoding and "--encoding" not in operator.get(bad_encoding).text
+
+
+def test_a_file_checked_by_release_0_1_0_opens_starts_and_exports(operator):
+    url = send(operator, "code\na\nb\n").request["PATH_INFO"]
+    upload, fault = Upload.objects.get(), "The header has 2 columns, and this row 1."
+    report = {"refusal": "", "columns": {"code": "code"}, "fields": {"code": None}, "faults": [[3, fault]]}
+    report |= {"sample": [[2, {"code": "a"}]], "rows_digest": "0"}
+    options = {"encoding": None, "columns": {}, "decimal": None, "date_order": None}
+    Upload.objects.update(report=report, options=options, good_rows=1, bad_rows=1)
+    upload.blocks.update(rows=[[2, None], [3, fault]], inputs=['{"code":"a"}'])
+    page = operator.get(url)
+    assert fault in page.text and fault in press(operator, page, "start", skip="on").text
+    assert inputs() == [{"code": "a"}]
+    assert f'3,skipped,,"{fault}"' in results(operator, page, "csv")

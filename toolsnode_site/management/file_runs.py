@@ -11,13 +11,16 @@ from tqdm import tqdm
 
 from engine.core.errors import Fault, InvalidInput, printable
 from engine.files import Options, Row
+from engine.files.wording import from_json
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.uploads.checking import check
+from engine.uploads.preview import layout_of
 from engine.uploads.progress import Progress, is_at_rest
 from engine.uploads.receiving import open_upload
 from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import confirm, start_block
+from toolsnode_site.management.file_options import reading_lines, with_flags
 
 
 def checked_upload(
@@ -27,7 +30,11 @@ def checked_upload(
     upload = open_upload(flow, path.name, options, user=user)
     try:
         _check(upload, path)
-        if upload.bad_rows and not upload.report["refusal"]:
+        for line in reading_lines(layout_of(upload)):
+            print(line, file=sys.stderr)
+        if refusal := upload.report["refusal_details"]:
+            raise InvalidInput(*map(from_json, refusal))
+        if upload.bad_rows:
             count = f"{upload.bad_rows:,} of {upload.bad_rows + upload.good_rows:,} rows"
             if not skip_bad_rows:
                 raise InvalidInput(Fault((), f"{count} cannot be used. Fix them, or pass --skip-bad-rows."))
@@ -47,7 +54,9 @@ def checked_upload(
             advice = f"{error}{page}\nPass --again to run every row once more."
             raise CommandError(printable(f"{path}: nothing was started.\n{advice}")) from None
         if isinstance(error, InvalidInput):
-            raise CommandError(printable(f"{path}: nothing was started.\n{error}")) from None
+            raise CommandError(
+                printable(f"{path}: nothing was started.\n{with_flags(error.faults)}")
+            ) from None
         raise
     upload.refresh_from_db()
     return upload
@@ -82,8 +91,8 @@ def await_rows(upload: Upload, idle: Callable[[], str]) -> None:
 
 def _check(upload: Upload, path: Path) -> None:
     def seen(row: Row) -> None:
-        for fault in row.faults:
-            bar.write(str(fault), file=sys.stderr)
+        if row.faults:
+            bar.write(with_flags(row.faults), file=sys.stderr)
         bar.update()
 
     try:

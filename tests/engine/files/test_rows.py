@@ -100,7 +100,7 @@ def test_booleans_and_lists():
 
 def test_another_encoding_must_be_named():
     content = "order_id\nplain\ncafé\n".encode("cp1252")
-    with pytest.raises(InvalidInput, match=r"line 3: The file is not UTF-8 text.*--encoding"):
+    with pytest.raises(InvalidInput, match=r"line 3: The file is not UTF-8 text. Choose its encoding"):
         read(content)
     assert read(content, encoding="cp1252")[1] == {"order_id": "café"}
     assert read("order_id\n订单".encode("utf-16"), encoding="utf-16") == [{"order_id": "订单"}]
@@ -130,7 +130,7 @@ def test_a_workbook_is_read_from_the_sheet_that_fits():
     ("name", "content", "message"),
     [
         ("a.csv", "", "The file is empty"),
-        ("a.csv", "id,sum\n1,2", "No column is named 'order_id'. The header seems to be: 'id', 'sum'"),
+        ("a.csv", "id,sum\n1,2", "No column is named 'order_id'. The header has 'id', 'sum'"),
         ("a.csv", "order_id,Order ID\n1,2", "More than one column is named 'order_id'"),
         ("a.json", '[{"order_id": "1"},\n{"order_id": ', "line 2: This is not valid JSON"),
         ("a.json", '[{"order_id": "1"}', "not valid JSON"),

@@ -105,6 +105,7 @@ PAGES = [
     *get(READERS, "/files/?flow=example", "/files/$file/", "/files/$started_file/"),
     *get(READERS, "/files/$started_file/results.csv"),
     *post(OPERATORS, "/files/", body={"flow": "example"}, status=422),
+    *post(OPERATORS, "/files/$started_file/cancel/"),
     *post(OPERATORS, "/files/$file/read/", "/files/$file/start/", body={"revision": "$revision"}),
     *get(USERS, "/inbox/", f"/inbox/?{_TASK_FILTERS}", "/inbox/history/?flow=example&who=&cursor="),
     *get(USERS, "/inbox/history/export/?flow=example&format=csv"),

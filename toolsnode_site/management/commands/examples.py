@@ -5,13 +5,15 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from engine.classifier import import_examples, read_examples
+from engine.classifier import import_examples
+from engine.classifier.example_files import read_examples
 from engine.classifier.keeping import promote
 from engine.core.errors import InvalidInput, printable
 from engine.core.values import dump
-from engine.files import Options
+from engine.files import Layout
 from engine.models import ExampleSet, TrainedModel
 from review.learning.retraining import request_retraining, retrain_queued
+from toolsnode_site.management.file_options import add_layout_options, options_of, reading_lines, with_flags
 
 
 class Command(BaseCommand):
@@ -22,7 +24,7 @@ class Command(BaseCommand):
         load = actions.add_parser("import", help="replace a set's examples with a file's rows")
         load.add_argument("name", metavar="NAME")
         load.add_argument("file", metavar="FILE", type=Path, help="CSV, TSV, Excel, JSON or JSON Lines")
-        load.add_argument("--encoding", help="if the file is not UTF-8, such as cp1252 or gb18030")
+        add_layout_options(load.add_argument)
         load.add_argument("--text-column", default="text", metavar="COLUMN")
         load.add_argument("--label-column", default="label", metavar="COLUMN")
         load.add_argument("--features", choices=ExampleSet.Features.values, help="at first, tfidf")
@@ -54,15 +56,18 @@ class Command(BaseCommand):
 
     def _import(self, name: str, *, file: Path, **options: Any) -> None:
         columns = {"text": options["text_column"], "label": options["label_column"]}
+        layout = Layout()
         try:
             with file.open("rb") as opened:
-                rows = read_examples(
-                    opened, file.name, Options(encoding=options["encoding"], columns=columns)
-                )
+                rows = read_examples(opened, file.name, options_of(options, columns), layout)
         except OSError as error:
             raise CommandError(printable(f"{file} cannot be read: {error.strerror}.")) from None
         except InvalidInput as error:
-            raise CommandError(printable(f"{file} was not imported.\n{error}")) from None
+            faults = with_flags(error.faults, "--text-column, --label-column")
+            raise CommandError(printable(f"{file} was not imported.\n{faults}")) from None
+        finally:
+            for line in reading_lines(layout):
+                self.stderr.write(line, str)
         imported = import_examples(name, rows, options["features"])
         for label, spelling in imported.respelled.items():
             self.stderr.write(f"The label {label!r} was read as {spelling!r}.")

@@ -9,7 +9,6 @@ from django.core.management import BaseCommand, CommandError
 from engine.core.errors import InvalidInput, printable
 from engine.core.states import RunStatus
 from engine.core.values import dump
-from engine.files import Options
 from engine.models import Run
 from engine.reading import run_json
 from engine.transitions import start_run
@@ -17,10 +16,11 @@ from engine.transitions.leases import RunRange
 from engine.uploads.results import rows_of
 from toolsnode_site.api.bodies import parse_object
 from toolsnode_site.management.acting import acting_user, add_as_option
+from toolsnode_site.management.file_options import LAYOUT_OPTIONS, add_layout_options, options_of
 from toolsnode_site.management.file_runs import await_rows, checked_upload, start_rows
 from toolsnode_site.management.waiting import MOVING, Stuck, executing
 
-_FILE_OPTIONS = ("encoding", "column", "decimal", "date_order", "skip_bad_rows", "again")
+_FILE_OPTIONS = (*LAYOUT_OPTIONS, "column", "decimal", "date_order", "skip_bad_rows", "again")
 _UNHAPPY = (RunStatus.FAILED, RunStatus.CANCELLED)
 
 
@@ -36,7 +36,7 @@ class Command(BaseCommand):
         parser.add_argument("--idempotency-key", metavar="KEY", help="with --input: start one run at most")
         add_as_option(parser)
         add = parser.add_argument_group("with --file").add_argument
-        add("--encoding", help="if the file is not UTF-8, such as cp1252 or gb18030")
+        add_layout_options(add)
         add("--column", action="append", type=_match, metavar="FIELD=COLUMN", help="where a field is")
         add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
         add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
@@ -83,10 +83,7 @@ class Command(BaseCommand):
                 time.sleep(min(0.01 + (time.monotonic() - began) / 10, 0.5))
 
     def _run_file(self, flow: str, wait: bool, user: Any, given: dict[str, Any]) -> None:
-        spellings: dict[str, Any] = {
-            key: given[key] and printable(given[key]) for key in ("encoding", "decimal", "date_order")
-        }
-        options = Options(columns=dict(given["column"] or ()), **spellings)
+        options = options_of(given, dict(given["column"] or ()), "decimal", "date_order")
         upload = checked_upload(
             flow,
             given["file"],
@@ -105,7 +102,7 @@ class Command(BaseCommand):
                     await_rows(upload, idle)
             except Stuck as error:
                 stuck = error
-        for line, _, run in rows_of(upload):
+        for line, _, run, _ in rows_of(upload):
             if run:
                 self.stdout.write(dump(run_json(run, user) | {"line": line}))
                 unhappy += run.status in _UNHAPPY

@@ -1,0 +1,26 @@
+"""A file's faults as JSON that can be stored, and as sentences in the reader's language."""
+
+from dataclasses import asdict, replace
+
+from django.utils.translation import gettext as _
+
+from engine.core.errors import Fault, Rule
+from engine.core.values import JsonObject
+from engine.fault_wording import worded
+from engine.files.problems import Problem
+
+
+def as_json(fault: Fault) -> JsonObject:
+    return asdict(replace(fault, message=fault.message[:2000]))
+
+
+def from_json(stored: JsonObject) -> Fault:
+    fields = stored | {"path": tuple(stored["path"]), "rule": stored["rule"] and Rule(**stored["rule"])}
+    return Problem(**fields) if "code" in fields else Fault(**fields)
+
+
+def sentence_of(fault: Fault) -> str:
+    """What to fix, and where, in the current language."""
+    said = replace(fault, message=fault.translated) if isinstance(fault, Problem) else worded(fault)
+    text = str(replace(said, line=None))
+    return _("Line %(line)s: %(fault)s") % {"line": fault.line, "fault": text} if fault.line else text

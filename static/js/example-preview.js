@@ -1,0 +1,22 @@
+// Shows how an example set's file is read, whenever the file or a choice changes. Nothing is imported.
+(() => {
+  let pending;
+  document.addEventListener("change", async ({ target }) => {
+    const form = target.closest("#example-upload");
+    if (!form || ["name", "features"].includes(target.name)) return;
+    const preview = document.getElementById("example-preview");
+    pending?.abort();
+    preview.replaceChildren();
+    if (!form.elements.file.files.length) return;
+    const { signal } = (pending = new AbortController());
+    const body = new FormData(form);
+    body.set("preview", "on");
+    try {
+      const reply = await fetch(location.href, { method: "POST", body, signal, redirect: "error" });
+      if (!reply.ok) throw new Error(reply.statusText);
+      preview.innerHTML = await reply.text();
+    } catch {
+      if (!signal.aborted) preview.textContent = preview.dataset.failed;
+    }
+  });
+})();
