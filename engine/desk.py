@@ -5,14 +5,14 @@ the transaction that changes the steps, with their runs' rows locked.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from engine.core.definition import Review
-from engine.core.plan import NodePlan
+from engine.core.plan import NodePlan, Plan
 from engine.core.reruns import Discarded
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
@@ -42,10 +42,12 @@ class PausedStep:
     deadline: float | None
     """Unix time."""
     policy: Review
+    plan: Plan
+    run_input: JsonObject
+    upstream: JsonObject
+    """The outputs of the step's ancestors, by name. Like the input, they are shared and must not change."""
     started_by: Any = None
     """The id of the run's user."""
-    surroundings: JsonObject = field(default_factory=dict)
-    """What `policy.lead` names beyond this step: the run's `input`, and other nodes' outputs."""
     node: NodePlan | None = None
     fell_back: bool = False
     """Whether the node's fallback tool has taken over."""

@@ -87,14 +87,44 @@ def visibilities(user: Any, runs: Sequence[Run], *, items: bool = True) -> list[
     tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
     for task in desk.current().task_steps([run.id for run in runs], items=items):
         tasks[task.run_id].append(task)
-    return [_of_reviewer(run, tasks[run.id], queues) for run in runs]
+    return [
+        _of_reviewer(flows.plan_of(run.version_id, run.pins), run.input, tasks[run.id], queues)
+        for run in runs
+    ]
 
 
-def _of_reviewer(run: Run, tasks: list[TaskStep], queues: Collection[str] | None) -> Visibility:
+@dataclass(frozen=True, kw_only=True)
+class InputAudiences:
+    """Which of a task's reviewers may see which fields of the run's input, as far as the flow tells.
+
+    A task that later opens where the flow did not plan one can withhold any but `never_withheld`.
+    """
+
+    never_withheld: set[str]
+    withheld: Collection[str]
+    """From a member of this task's queue alone. Nothing is, from a member of all the `planned_queues`."""
+    planned_queues: set[str]
+    is_planned: bool
+    """False if the task's node does not name its queue, as after a deadline has moved it."""
+
+
+def input_audiences(plan: Plan, task: TaskStep, fields: Collection[str]) -> InputAudiences:
+    name = _outermost(task.step)
+    upstream = {field for each in plan.ancestors(name) for field in fields_read(plan, each, fields)}
+    return InputAudiences(
+        never_withheld=upstream | _led(plan, [task], fields),
+        withheld=_of_reviewer(plan, fields, [task], [task.queue]).withheld_fields,
+        planned_queues={review.queue for node in plan.nodes.values() for review in _reviews(node)},
+        is_planned=any(review.queue == task.queue for review in _reviews(plan.nodes[name])),
+    )
+
+
+def _of_reviewer(
+    plan: Plan, fields: Collection[str], tasks: list[TaskStep], queues: Collection[str] | None
+) -> Visibility:
     def is_foreign(queue: str) -> bool:
         return queues is not None and queue not in queues
 
-    plan = flows.plan_of(run.version_id, run.pins)
     own = [task for task in tasks if not is_foreign(task.queue)]
     steps = {name for task in own for name in plan.ancestors(task.step)}
     steps |= {task.step for task in own if not task.is_approval}
@@ -110,26 +140,32 @@ def _of_reviewer(run: Run, tasks: list[TaskStep], queues: Collection[str] | None
         for name, node in plan.nodes.items()
         if name not in steps and any(is_foreign(review.queue) for review in _reviews(node))
     }
-    return replace(shown, withheld_fields=_read_only_by(foreign, run, plan, own))
+    return replace(shown, withheld_fields=_read_only_by(foreign, fields, plan, own))
 
 
-def _read_only_by(foreign: set[str], run: Run, plan: Plan, own: list[TaskStep]) -> set[str]:
+def _read_only_by(foreign: set[str], given: Collection[str], plan: Plan, own: list[TaskStep]) -> set[str]:
     """The fields of the run's input that reach these nodes, and none of the reviewer's own steps."""
     if not foreign:
         return set()
 
     def fields(nodes: set[str]) -> set[str]:
-        return {field for name in nodes for field in fields_read(plan, name, run.input)}
+        return {field for name in nodes for field in fields_read(plan, name, given)}
 
     def upstream(nodes: set[str]) -> set[str]:
         return {ancestor for name in nodes for ancestor in plan.ancestors(name)}
 
     mine = {_outermost(task.step) for task in own}
+    kept = fields(upstream(mine) | (mine - foreign)) | _led(plan, own, given)
+    return fields(foreign | upstream(foreign)) - kept
+
+
+def _led(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set[str]:
+    """The fields of the run's input that the `review.lead` of these tasks names."""
+    mine = {_outermost(task.step) for task in own}
     queues = {task.queue for task in own}
     reviews = (review for name in mine for review in _reviews(plan.nodes[name]) if review.queue in queues)
     leads = (path.split(".") for review in reviews for path in review.lead)
-    led = {field for first, *rest in leads if first == "input" for field in rest[:1] or run.input}
-    return fields(foreign | upstream(foreign)) - fields(upstream(mine) | (mine - foreign)) - led
+    return {field for first, *rest in leads if first == "input" for field in rest[:1] or given}
 
 
 def _reviews(node: NodePlan) -> Iterator[Review]:

@@ -13,10 +13,12 @@ class ReviewConfig(AppConfig):
         from review.learning import replaying, replays, retraining
         from review.notices.digests import gather
         from review.quality.watching import watch_certificates
+        from review.search_backfill import backfill_search
         from review.settling import settle_due
 
         desk.install(TaskDesk())
         chores.every(1, settle_due)
+        chores.every(60, backfill_search)
         chores.every(30, watch_certificates)
         chores.every(1, gather)
         chores.every(2, retraining.retrain_queued)

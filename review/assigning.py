@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
@@ -13,10 +14,14 @@ from review.models import IS_OPEN, Task
 from review.queues import topics
 
 
-def assign(task_id: int, name: str, *, user: Any) -> None:
-    """Keeps the task for the named person, whoever had it or had claimed it."""
+def require_assigner(user: Any) -> None:
     if not access.manages(user):
         raise Forbidden("Your role may not assign tasks.")
+
+
+def assign(task_id: int, name: str, *, user: Any) -> None:
+    """Keeps the task for the named person, whoever had it or had claimed it."""
+    require_assigner(user)
     task = access.decidable_task(user, task_id, brief=True)
     with transaction.atomic():
         assignee = _eligible(task, name)
@@ -40,10 +45,11 @@ def set_free(task_id: int, user: Any) -> None:
             auditing.record_on_task("task.unassigned", user, task, was=task.assignee.get_username())
 
 
-def candidates(task: Task) -> list[str]:
-    """The names of those whom the task can be assigned to."""
+def candidates(*tasks: Task) -> list[str]:
+    """The names of those to whom at least one of the tasks can be assigned."""
+    prefetch_related_objects([task for task in tasks if task.answers], "decisions")
     people = get_user_model()._default_manager.filter(is_active=True).prefetch_related("queues")
-    return sorted(each.get_username() for each in people if not _objection(task, each))
+    return sorted(each.get_username() for each in people if not all(_objection(task, each) for task in tasks))
 
 
 def _eligible(task: Task, name: str) -> Any:

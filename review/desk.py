@@ -15,10 +15,11 @@ from engine.core.values import JsonObject, digest
 from engine.desk import ClosedStep, PausedStep, TaskStep
 from engine.live import announce
 from engine.models import Run
-from review import access, auditing
+from review import access, auditing, search
+from review.call import call_of
 from review.learning.lessons import lessons
 from review.learning.reusing import reuse_decisions
-from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
+from review.models import IS_OPEN, Decision, DecisionState, RunText, Task, TaskStatus
 from review.notices.digests import note_opened
 from review.quality.makers import Makers
 from review.queues import ensure_queues, topics
@@ -48,7 +49,9 @@ class TaskDesk:
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
         )
-        reuse_decisions(list(zip(paused, tasks, strict=True)))
+        opened = list(zip(paused, tasks, strict=True))
+        search.save_run_texts(_run_texts(opened))
+        reuse_decisions(opened)
         note_opened([task for task in tasks if task.is_open])
         announce(*topics(queues | left))
 
@@ -146,8 +149,16 @@ def rank(priority: int, deadline: float | None) -> int:
     return (-priority << _DEADLINE_BITS) + due
 
 
+def _run_texts(opened: Sequence[tuple[PausedStep, Task]]) -> list[RunText]:
+    one_of_each = {(task.run_id, task.node, task.queue_id): (paused, task) for paused, task in opened}
+    return [
+        search.run_text(task, paused.plan, paused.run_input, paused.upstream, paused.policy.lead)
+        for paused, task in one_of_each.values()
+    ]
+
+
 def _task(paused: PausedStep, now: datetime, makers: Makers) -> Task:
-    return Task(
+    task = Task(
         run_id=paused.run_id,
         flow_id=paused.flow_id,
         step=paused.step,
@@ -173,3 +184,8 @@ def _task(paused: PausedStep, now: datetime, makers: Makers) -> Task:
         output=paused.output,
         error=paused.error,
     )
+    call = None
+    if paused.node and paused.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME):
+        call = call_of(paused.node, paused.input, fell_back=paused.fell_back)
+    task.search_text = search.task_text(task, paused.upstream, call)
+    return task

@@ -12,11 +12,9 @@ from pydantic import BaseModel, Field, ValidationError
 from engine.core.definition import LONGEST_WAIT
 from engine.core.errors import Fault, InvalidInput
 from engine.core.states import Reason
-from engine.core.values import dump
 from engine.models import Flow
 from review.access import manages
-
-_SEARCHED = ("summary", "prompt", "input", "output")
+from review.search import mentioning
 
 
 class Filters(BaseModel):
@@ -27,7 +25,7 @@ class Filters(BaseModel):
     min_age: int | None = Field(None, ge=0, le=LONGEST_WAIT, description="In seconds.")
     max_age: int | None = Field(None, ge=0, le=LONGEST_WAIT, description="In seconds.")
     only: Literal["mine", "overdue", "disputed"] | None = Field(None, description="`mine`: assigned to me.")
-    q: str | None = Field(None, max_length=200, description="Text in the input, proposal or prompt.")
+    q: str | None = Field(None, max_length=200, description="Text in a value that the task shows.")
 
     @classmethod
     def of(cls, sent: Mapping[str, Any]) -> Self:
@@ -58,7 +56,7 @@ class Filters(BaseModel):
         wanted = Q(*((lookup, value) for lookup, value in bounds.items() if value is not None))
         if self.reason:
             wanted &= Q(reason=self.reason) | (Q(cause=self.reason) if manages(user) else Q())
-        return wanted & of_flow(self.flow) & only.get(self.only or "", Q()) & _mentioning(self.q or "")
+        return wanted & of_flow(self.flow) & only.get(self.only or "", Q()) & mentioning(self.q or "", user)
 
 
 def of_flow(name: str | None) -> Q:
@@ -67,9 +65,3 @@ def of_flow(name: str | None) -> Q:
     # Given the id, the database knows which index to walk.
     ids = Flow.objects.filter(name=name).values_list("id", flat=True) if name.isprintable() else ()
     return Q(flow__in=list(ids))
-
-
-def _mentioning(text: str) -> Q:
-    # The values are stored as JSON, so the text is looked for as JSON spells it.
-    spelt = dump(text.strip())[1:-1]
-    return Q(*((f"{field}__icontains", spelt) for field in _SEARCHED), _connector=Q.OR) if spelt else Q()

@@ -17,7 +17,7 @@ PAGE_SIZE = 30
 COLUMNS = (
     *("id", "task", "run", "flow", "node", "queue", "reason", "prompt", "input", "proposal", "confidence"),
     *("action", "final", "edited_input", "comment", "by", "at", "seconds", "applied", "bulk", "by_deadline"),
-    *("simulated", "reused_from", "revoked", "drawn"),
+    *("simulated", "reused_from", "revoked", "drawn", "state"),
 )
 
 _BATCH = 100
@@ -30,17 +30,14 @@ class HistoryPage:
 
 
 def read_history(user: Any, *, mine: bool, flow: str = "", cursor: str = "") -> HistoryPage:
-    """Newest first. One's own history also has the answers that are pending, or never took effect."""
+    """Newest first."""
     queues = access.readable_queues(user)
-    decisions = Decision.objects.filter(of_flow(flow)).order_by("-id")
+    decisions = _listed(user, mine, flow).order_by("-id")
     if cursor:
         if not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
             raise InvalidInput(Fault(("cursor",), "It is not a cursor that this list gave."))
         decisions = decisions.filter(id__lt=int(cursor))
-    if mine:
-        seeks = [_within(decisions, queues).filter(user=user).exclude(state=DecisionState.UNDONE)]
-    else:
-        seeks = [decisions.filter(queue, state__in=Decision.PUBLIC) for queue in each_queue(queues)]
+    seeks = [_within(decisions, queues)] if mine else [decisions.filter(each) for each in each_queue(queues)]
     found = (pk for seek in seeks for pk in seek.values_list("id", flat=True)[: PAGE_SIZE + 1])
     ids = sorted(found, reverse=True)
     items = Decision.objects.filter(id__in=ids[:PAGE_SIZE]).select_related("task", "flow", "user")
@@ -50,11 +47,17 @@ def read_history(user: Any, *, mine: bool, flow: str = "", cursor: str = "") -> 
 
 
 def export_rows(user: Any, *, flow: str = "", mine: bool = False) -> Iterator[JsonObject]:
-    """The decisions on settled tasks that the user may read, oldest first, and read a few at a time."""
-    decisions = _within(Decision.objects.filter(of_flow(flow)), access.readable_queues(user))
+    """The decisions on all pages of the same history, oldest first, and read a few at a time."""
+    decisions = _within(_listed(user, mine, flow), access.readable_queues(user))
+    return _rows(decisions.order_by("id"), access.manages(user))
+
+
+def _listed(user: Any, mine: bool, flow: str) -> QuerySet[Decision]:
+    """One's own history also has the answers that are pending, or never took effect."""
+    decisions = Decision.objects.filter(of_flow(flow))
     if mine:
-        decisions = decisions.filter(user=user)
-    return _rows(decisions.filter(state__in=Decision.PUBLIC).order_by("id"), access.manages(user))
+        return decisions.filter(user=user).exclude(state=DecisionState.UNDONE)
+    return decisions.filter(state__in=Decision.PUBLIC)
 
 
 def _within(decisions: QuerySet[Decision], queues: access.Queues) -> QuerySet[Decision]:
@@ -96,4 +99,5 @@ def _row(decision: Decision, operator: bool) -> JsonObject:
         "reused_from": decision.reused_from_id,
         "revoked": decision.revoked_at is not None,
         "drawn": task.drawn if operator else None,
+        "state": decision.state,
     }

@@ -135,8 +135,10 @@ class Task(models.Model):
     output = JSONTextField(null=True)
     """The proposal."""
     error = JSONTextField(null=True)
+    search_text = models.TextField(null=True)  # noqa: DJ001
+    """Its own values, for `review.search`. None until `review.search_backfill` reaches an older task."""
 
-    BIG_FIELDS = ("prompt", "input", "output", "error")
+    BIG_FIELDS = ("prompt", "input", "output", "error", "search_text")
     RELATED = ("run", "flow", "queue", "claimed_by", "assignee")
 
     class Meta:
@@ -162,6 +164,7 @@ class Task(models.Model):
             models.Index(
                 fields=["settles_at"], condition=models.Q(settles_at__isnull=False), name="task_held"
             ),
+            models.Index(fields=["run"], condition=models.Q(search_text=None), name="task_unsearchable"),
         ]
 
     def __str__(self) -> str:
@@ -215,6 +218,29 @@ class Task(models.Model):
         """The open task that asks about the same step, after a retry or a rerun."""
         tasks = Task.objects.filter(run=self.run_id, step=self.step, ticket__gt=self.ticket)
         return next((each for each in tasks.only("status") if each.is_open), None)
+
+
+class RunText(models.Model):
+    """What a node's tasks in one queue show of their run, for `review.search`. It goes when the run does."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    node = models.TextField()
+    queue = models.CharField(max_length=LONGEST_NAME)
+    upstream = models.TextField(default="")
+    """Earlier steps' outputs, and the fields of the input that are never withheld from these reviewers."""
+    shown_input = models.TextField(default="")
+    withheld_input = models.TextField(default="")
+    """The other fields, by whether a member of this queue alone may see them."""
+    planned_queues = models.TextField(default="")
+    """Each name is followed by a space. See `engine.visibility.InputAudiences` for this and the next."""
+    is_planned = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["run", "node", "queue"], name="run_text_unique")]
+
+    def __str__(self) -> str:
+        return f"Text of {self.node} in run {self.run_id}"
 
 
 class Decision(models.Model):

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 from engine.api.schemas import Body
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
+from review.bulk import Outcome
 from review.models import DecisionState, TaskStatus
 
 
@@ -39,6 +40,7 @@ class BulkResult(BaseModel):
     id: int
     status: int = Field(description="200, or the status with which this one was refused.")
     detail: str | None
+    outcome: Outcome | None = Field(description="Whether the answer is in effect, or what it waits for.")
 
 
 class BulkResults(BaseModel):

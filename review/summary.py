@@ -48,8 +48,8 @@ def look_up(scope: JsonObject, path: str) -> Any:
 
 
 def _lead(paused: PausedStep) -> str | None:
-    given = paused.surroundings.get("input", {}) | (paused.input or {})
-    scope = {**paused.surroundings, "input": given, "output": paused.output}
+    given = paused.run_input | (paused.input or {})
+    scope = {**paused.upstream, "input": given, "output": paused.output}
     for path in paused.policy.lead:
         try:
             return _text(look_up(scope, path))

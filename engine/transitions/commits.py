@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from uuid import UUID
 
 from django.db import transaction
@@ -43,7 +44,8 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
         with transaction.atomic(savepoint=False):
             limit_idling()
             written = write_fenced(runs, steps)
-            _tell_desk([(record, slot) for record, slot in questions if record.id in written])
+            trees = {each.record.id: each.tree for each in commits}
+            _tell_desk([(record, slot) for record, slot in questions if record.id in written], trees)
             call_back(written.intersection(endings))
             mark_left([(record, lack) for record, lack in left if record.id in written])
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
@@ -115,8 +117,9 @@ def _step_row(run_id: str, step: Step) -> JsonObject:
     return row
 
 
-def _tell_desk(questions: list[tuple[RunRecord, Slot]]) -> None:
+def _tell_desk(questions: list[tuple[RunRecord, Slot]], trees: dict[str, Tree]) -> None:
     closed, paused = [], []
+    parsed = cache(load)  # The items of a map share their run's input.
     for record, slot in questions:
         if flows.is_test(record.version_id):  # Its admin answers in the editor, and no reviewer hears of it.
             continue
@@ -124,7 +127,7 @@ def _tell_desk(questions: list[tuple[RunRecord, Slot]]) -> None:
         if before and (now is None or now[0] != before[0]):
             closed.append(_closed(record, slot.step, before[0]))
         if now:
-            paused.append(_paused(record, slot))
+            paused.append(_paused(record, slot, trees[record.id], parsed(record.input)))
     if closed:
         desk.current().close_tasks(closed)
     if paused:
@@ -141,10 +144,11 @@ def _closed(record: RunRecord, step: Step, ticket: int) -> desk.ClosedStep:
     return desk.ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
 
 
-def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
+def _paused(record: RunRecord, slot: Slot, tree: Tree, run_input: JsonObject) -> desk.PausedStep:
     step = slot.step
     pause = step.notes["pause"]
     error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
+    ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.slots)
     return desk.PausedStep(
         run_id=UUID(record.id),
         flow_id=record.flow_id,
@@ -159,8 +163,10 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         error=error or None,
         deadline=pause.get("until"),
         policy=policy_of(slot),
+        plan=tree.plan,
+        run_input=run_input,
+        upstream={name: tree.slots[name].step.result for name in ancestors},
         started_by=record.user_id,
-        surroundings=_surroundings(record, slot),
         node=slot.node,
         fell_back="fallback" in step.notes,
         path=node_path(slot),
@@ -168,16 +174,3 @@ def _paused(record: RunRecord, slot: Slot) -> desk.PausedStep:
         drawn=pause.get("drawn", False),
         passable=pause.get("passable", False),
     )
-
-
-def _surroundings(record: RunRecord, slot: Slot) -> JsonObject:
-    names = {path.partition(".")[0] for path in policy_of(slot).lead}
-    if not names:
-        return {}
-    step = slot.step.name
-    while slot.parent is not slot:
-        slot = slot.parent
-    # Only what is upstream: the task's reviewers may not read the run's other steps.
-    readable = names.intersection(slot.members, slot.plan.ancestors(step))
-    outputs = {name: slot.members[name].step.result for name in readable}
-    return outputs | {"input": load(record.input)}

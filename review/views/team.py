@@ -1,14 +1,18 @@
 """Undoing, assigning, and deciding in bulk."""
 
+from collections import Counter
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from engine.core.errors import Conflict, Forbidden, InvalidInput
+from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.views.guard import page
 from review import access, assigning, claims, undoing
-from review.bulk import decide_all
+from review.bulk import assign_all, decide_all, selected_tasks
 from review.views.sitting import Sitting, task_ids
 from review.views.workbench import present
 
@@ -22,7 +26,7 @@ def undo(request: HttpRequest, task_id: int) -> HttpResponse:
     except Conflict as error:
         if "HX-Request" not in request.headers:
             messages.error(request, str(error))
-            return redirect("review:task", task_id)
+            return redirect(reverse("review:task", args=[task_id]) + Sitting.of(request.POST).query)
         response = render(request, "review/task/_refusal.html", {"why": str(error)}, status=409)
         response["HX-Retarget"] = "#undo"
         return response
@@ -35,8 +39,7 @@ def undo(request: HttpRequest, task_id: int) -> HttpResponse:
 @require_safe
 @page
 def assignees(request: HttpRequest, task_id: int) -> HttpResponse:
-    if not access.manages(request.user):
-        raise Forbidden("Your role may not assign tasks.")
+    assigning.require_assigner(request.user)
     task = access.decidable_task(request.user, task_id, brief=True)
     return render(request, "review/task/_assignees.html", {"task": task, "names": assigning.candidates(task)})
 
@@ -45,6 +48,7 @@ def assignees(request: HttpRequest, task_id: int) -> HttpResponse:
 @page
 def assign(request: HttpRequest, task_id: int) -> HttpResponse:
     """Without a `user`, it sets the task free."""
+    sitting = Sitting.of(request.POST)
     try:
         if name := request.POST.get("user"):
             assigning.assign(task_id, name, user=request.user)
@@ -52,24 +56,51 @@ def assign(request: HttpRequest, task_id: int) -> HttpResponse:
             assigning.set_free(task_id, request.user)
     except (Conflict, InvalidInput) as error:
         messages.error(request, str(error))
-    return redirect("review:task", task_id)
+    return redirect(reverse("review:task", args=[task_id]) + sitting.query)
 
 
 @require_POST
 @page
 def bulk(request: HttpRequest) -> HttpResponse:
+    """Shows the ticked tasks and asks. It acts only on those that the question listed, as `confirmed`."""
     sent = request.POST
     try:
-        results = decide_all(
-            task_ids(sent.getlist("task")), sent.get("action", ""), sent.get("comment", ""), user=request.user
-        )
+        if sent.get("action") and sent.get("confirmed"):
+            return _act(request, sent["action"], task_ids(sent["confirmed"].split()))
+        return _ask(request, sent.get("ask", ""), task_ids(sent.getlist("task")))
     except InvalidInput as error:
         return render(request, "review/task/_refusal.html", {"why": str(error)}, status=422)
-    refused = sum(each.detail is not None for each in results)
+
+
+def _ask(request: HttpRequest, action: str, ids: list[int]) -> HttpResponse:
+    if action == "assign":
+        assigning.require_assigner(request.user)
+    tasks = [task for task in selected_tasks(ids, request.user) if task.is_open]
+    if action not in ("accept", "reject", "assign"):
+        raise InvalidInput(Fault((), _("Reload the page, and choose what to do with the selected tasks.")))
+    if not tasks:
+        raise InvalidInput(Fault((), _("None of the selected tasks is still open.")))
+    context = {
+        "action": action,
+        "tasks": tasks,
+        "approvals": sum(task.is_approval for task in tasks),
+        "names": assigning.candidates(*tasks) if action == "assign" else [],
+    }
+    response = render(request, "review/inbox/_question.html", context)
+    response["HX-Retarget"] = "#bulk-question"
+    return response
+
+
+def _act(request: HttpRequest, action: str, ids: list[int]) -> HttpResponse:
+    sent = request.POST
+    if action == "assign":
+        results = assign_all(ids, sent.get("user", ""), user=request.user)
+    else:
+        results = decide_all(ids, action, sent.get("comment", ""), user=request.user)
     context = {
         "results": results,
-        "refused": refused,
-        "done": len(results) - refused,
-        "action": sent["action"],
+        "counts": Counter(each.outcome or "refused" for each in results),
+        "action": action,
+        "assignee": sent.get("user", ""),
     }
     return render(request, "review/inbox/_results.html", context)

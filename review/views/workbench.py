@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine.core.errors import InvalidInput, NotFound
@@ -90,12 +92,20 @@ def present(
     """The task, or the end of the sitting: in place for htmx, and otherwise by a redirect."""
     url = (found.get_absolute_url() if found else reverse("review:inbox")) + sitting.query
     if "HX-Request" not in request.headers:
+        if not found:
+            messages.info(request, _why_none(sitting))
         return redirect(url)
     context = _context(request, found, sitting, undone) if found else {"sitting": sitting}
     template = "review/task/_next.html" if found else "review/task/_done.html"
     response = render(request, template, context | {"decided": decided})
     response["HX-Replace-Url"] = url
     return response
+
+
+def _why_none(sitting: Sitting) -> str:
+    if sitting.filters.query:
+        return _("No task that matches these filters is free for you right now. Clear them to see the rest.")
+    return _("No task is free for you right now. Any that are listed are held by others, or wait for others.")
 
 
 def _context(

@@ -4,6 +4,7 @@ import { pressKey } from "./keys.js";
 
 const list = document.querySelector("#inbox-tasks");
 const bulk = document.querySelector("#bulk");
+const question = document.querySelector("#bulk-question");
 const selected = new Set();
 const boxes = () => [...list.querySelectorAll("[name=task]")];
 
@@ -13,15 +14,17 @@ function showSelection() {
   const count = present.filter((box) => box.checked).length;
   const all = list.querySelector("[data-all]");
   if (all) Object.assign(all, { checked: count > 0 && count === present.length, indeterminate: count > 0 && count < present.length });
-  if (!count) bulk.querySelector("dialog").close();
+  if (!count) question.close();
   bulk.hidden = !count;
   bulk.querySelector("[data-count]").textContent = count;
 }
 
 document.addEventListener("keydown", (event) => {
-  // Enter in the comment would send the form by its first button, and so accept everything.
-  if (event.key === "Enter" && event.target.matches("#bulk input")) event.preventDefault();
-  else pressKey(event, document.querySelector("dialog[open]") ?? document);
+  if (event.key !== "Enter") return pressKey(event, document.querySelector("dialog[open]") ?? document);
+  if (!bulk || !event.target.matches("main, body, #bulk :is(input, select), #inbox-tasks input")) return;
+  // As on a task, Enter means accept. Here it only opens the question, in which Cancel has the focus.
+  event.preventDefault();
+  if (!bulk.hidden && !question.open && !event.repeat) bulk.querySelector("[name=ask][value=accept]").click();
 });
 
 if (bulk) {
@@ -30,14 +33,21 @@ if (bulk) {
     for (const box of "all" in target.dataset ? boxes() : [target]) selected[target.checked ? "add" : "delete"](box.value);
     showSelection();
   });
-  bulk.addEventListener("click", ({ target }) => {
-    if (target.closest("[data-opens]")) bulk.querySelector("dialog").showModal();
-    if (target.closest("[data-closes]")) bulk.querySelector("dialog").close();
+
+  new MutationObserver(() => {
+    if (question.childElementCount && !bulk.hidden && !question.open) question.showModal();
+  }).observe(question, { childList: true });
+  question.addEventListener("click", (event) => {
+    // The second click of a double click was aimed at whatever lay here before the question opened.
+    if (event.detail > 1) event.preventDefault();
+    else if (event.target.closest("[data-closes]")) question.close();
   });
+
   const results = document.querySelector("#bulk-results");
   new MutationObserver(() => {
-    selected.clear();
-    bulk.reset();
+    if (results.querySelector("[data-acted]")) selected.clear();
+    if (results.querySelector("[data-comment-saved]")) bulk.elements.comment.value = "";
+    question.close();
     showSelection();
     results.scrollIntoView({ block: "center" });
   }).observe(results, { childList: true });

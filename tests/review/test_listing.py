@@ -10,6 +10,7 @@ from django.utils import timezone
 from engine.core.definition import Review
 from engine.core.states import Action, Reason
 from engine.desk import ClosedStep, PausedStep
+from engine.flows import check_flow
 from engine.models import Flow, FlowVersion, Run
 from review.claims import claim_next
 from review.desk import TaskDesk
@@ -26,6 +27,7 @@ def paused(db):
     flow = Flow.objects.create(name="flow")
     version = FlowVersion.objects.create(flow=flow, number=1, definition={})
     run = Run.objects.create(id=uuid.uuid4(), flow=flow, version=version, input={}, created_at=timezone.now())
+    plan = check_flow("{name: flow, nodes: {each: {tool: echo, map: []}}}")
 
     def paused(step, *, queue="default", priority=0, deadline=None):
         values = {
@@ -38,9 +40,12 @@ def paused(db):
         question = {
             "run_id": run.id,
             "flow_id": flow.pk,
-            "step": str(step),
+            "step": f"each[{step}]",
             "ticket": 1,
             "reason": Reason.RULE,
+            "plan": plan,
+            "run_input": {},
+            "upstream": {},
         }
         return PausedStep(
             **question, **values, queue=queue, deadline=deadline, policy=Review(priority=priority)
@@ -83,7 +88,7 @@ def test_pages_follow_priority_then_deadline_then_age(paused, users):
 
 def test_the_desk_writes_many_tasks_in_a_few_queries(paused, django_assert_max_num_queries):
     steps = [paused(n, queue=f"queue{n % 3}") for n in range(30)]
-    with django_assert_max_num_queries(4):
+    with django_assert_max_num_queries(5):
         TaskDesk().open_tasks(steps)
     with django_assert_max_num_queries(6):
         TaskDesk().close_tasks(

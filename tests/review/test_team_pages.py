@@ -42,24 +42,66 @@ def test_a_selection_outlasts_live_updates_and_is_decided_in_bulk(bench):
     [late] = bench.start({"text": "pin three"})
     expect(page.locator("tbody tr")).to_have_count(3)
     expect(page.locator("tbody :checked")).to_have_count(2)
-    page.keyboard.press("a")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Accept 2 tasks").click()
     expect(page.locator("#bulk-results")).to_contain_text("Accepted: 1. Not decided: 1.")
     expect(page.locator("#bulk-results")).to_contain_text("admin is working on this task.")
     assert [bench.task(task)["status"] for task in (*tasks, late)] == ["decided", "open", "open", "open"]
 
     page.get_by_label(f"Select task {late['id']}").check()
     page.keyboard.press("x")
-    page.get_by_role("button", name="Reject the steps").click()
+    page.get_by_role("button", name="Reject 1 step").click()
     assert bench.api.wait(late["run"], "failed")["steps"]["judge"]["error"]["kind"] == "rejected"
 
 
 def test_an_operator_assigns_from_the_page(bench):
     [task] = bench.start({"text": "hi"})
-    page = bench.open(task)
+    page = bench.open()
+    page.get_by_label("Search").fill("hi")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**q=hi*")
+    page.get_by_role("link", name="hi", exact=True).click()
+    page.wait_for_url(f"**/{task['id']}/?*")
     page.keyboard.press("a")
     page.get_by_label("Person").select_option("admin")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("This task is assigned to admin.")).to_be_visible()
+    assert page.url.endswith(f"/{task['id']}/?queue={bench.name}&q=hi")
+
+    page.get_by_label("Breadcrumb").get_by_role("link", name="Inbox").click()
+    page.get_by_role("button", name="Start reviewing").click()
+    expect(page.get_by_text("No task that matches these filters is free for you")).to_be_visible()
+    expect(page.get_by_label("Search")).to_have_value("hi")
+
+
+def test_keys_on_a_selection_show_what_they_would_do_and_ask(bench):
+    refunds = [{"order": "A-1001", "amount": 7125}, {"order": "A-1002", "amount": 19.5}]
+    tasks = bench.start(*refunds, review={"before": True})
+    page = bench.open()
+    question, results = page.get_by_role("dialog"), page.locator("#bulk-results")
+    for task in tasks:
+        page.get_by_label(f"Select task {task['id']}").check()
+    page.keyboard.press("c")
+    page.keyboard.type("Checked")
+    page.get_by_label(f"Select task {tasks[0]['id']}").press("Enter")
+    for words in ("This approves 2 calls", "7125", "19.5"):
+        expect(question).to_contain_text(words)
+    page.keyboard.press("Enter")
+    expect(question).to_be_hidden()
+
+    page.keyboard.press("a")
+    expect(question).to_contain_text("Assign these 2 tasks?")
+    page.get_by_label("Person").select_option("operator")
+    page.get_by_role("button", name="Save").click()
+    expect(results).to_contain_text("Assigned to operator: 2.")
+    assert [(now["status"], now["assignee"]) for now in map(bench.task, tasks)] == [("open", "operator")] * 2
+
+    page.get_by_label(f"Select task {tasks[1]['id']}").check()
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Accept 1 task").click()
+    expect(results).to_contain_text("Accepted: 1.")
+    assert bench.task(tasks[1])["decision"]["comment"] == "Checked"
+    assert bench.task(tasks[0])["status"] == "open"
 
 
 def test_a_big_id_keeps_its_digits_from_the_form_to_the_export(bench):
