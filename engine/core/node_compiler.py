@@ -213,7 +213,7 @@ class NodeCompiler:
                 self._faults.append(Fault(place, "A fallback must have either `tool` or `output`."))
             plan = replace(plan, fallback_output=self._expression(fallback.output, (*place, "output"), words))
             if fallback.tool:
-                spare = {"tool": fallback.tool, "config": fallback.config}
+                spare: JsonObject = {"tool": fallback.tool, "config": fallback.config}
                 spare |= dict.fromkeys(("cache", "rate_limit", "retry"))  # These are for the node's own tool.
                 use = self._uses.use(plan.name, policy.model_copy(update=spare), place)
                 self._check_config(use, place)

@@ -19,7 +19,7 @@ def judge(examples=0, **review):
         "tool": "llm",
         "config": {"schema": SCHEMA, "confidence": "none", "examples": examples},
         "input": {"system": "Label it.", "prompt": "{{ input.text }}"},
-        "review": {"below": 2, **review},
+        "review": {"below": 1, **review},
     }
     return {"name": "judge", "nodes": {"verdict": node}}
 
@@ -99,7 +99,7 @@ def test_the_chat_export_has_the_tools_and_trains_only_on_the_reviewed_turn(team
     settings.TOOLSNODE_LLM_URL = "http://127.0.0.1/v1"
     monkeypatch.setattr(Llm, "execute", execute)
     given = {"messages": earlier, "prompt": "{{ input.text }}"}
-    node = {"tool": "llm", "config": {"tools": tools}, "input": given, "review": {"below": 2}}
+    node = {"tool": "llm", "config": {"tools": tools}, "input": given, "review": {"below": 1}}
     team.api.publish({"name": "agent", "nodes": {"plan": node}})
     team.api.decide(team.api.tasks(team.ask("Refund it", "agent"))[0], "accept")
     export = team.api.get("/decisions/export", {"format": "chat", "flow": "agent"})

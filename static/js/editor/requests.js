@@ -6,8 +6,7 @@ export class NotDelivered extends Error {}
 
 // The answer, with its `status`. It throws what the user should be told.
 export async function post(route, body) {
-  // Signing in again, in any tab, replaces the token. The cookie always has the current one.
-  const headers = { "X-CSRFToken": document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "" };
+  const headers = { "X-CSRFToken": csrfToken() }; // From connection.js.
   const reply = await fetch(`${url}${route}/`, { method: "POST", headers, body, redirect: "manual" }).catch(() => null);
   if (reply?.type === "opaqueredirect" || reply?.status === 403) throw new NotDelivered(signedOut);
   const answer = await reply?.json().catch(() => null);

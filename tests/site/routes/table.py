@@ -100,6 +100,7 @@ PAGES = [
     *post(OPERATORS, "/runs/new/?flow=example", body={"json": "{}", "nonce": "a"}),
     *post(OPERATORS, f"{_RUN}/cancel/", f"{_RUN}/rerun/?step=first"),
     *get(OPERATORS, "/runs/restored/"),
+    *get(READERS, "/flows/?page=1", "/flows/example/"),
     *post(OPERATORS, "/runs/restored/"),
     *post(OPERATORS, "/runs/retry/", body={"run": "$failed"}),
     *get(READERS, "/files/?flow=example", "/files/$file/", "/files/$started_file/"),
