@@ -62,10 +62,9 @@ def _llm_row(given: JsonObject, answer: JsonObject, config: JsonObject) -> JsonO
 
 def _tool_calls_in(answer: JsonObject) -> JsonObject | None:
     """Without the reasoning and the signatures that a server added, which no person reviewed."""
-    match answer.get("message"):
-        case {"tool_calls": [dict(), *_] as calls} as message if all(
-            isinstance(each, dict) for each in calls
-        ):
+    message: Any = answer.get("message")
+    match message:
+        case {"tool_calls": [dict(), *_] as calls} if all(isinstance(each, dict) for each in calls):
             plain = [{key: each.get(key) for key in ("id", "type", "function")} for each in calls]
             return {"role": "assistant", "content": message.get("content"), "tool_calls": plain}
     return None

@@ -77,7 +77,7 @@ def test_a_post_that_meets_302_may_have_been_done_and_goes_to_a_person(flows, se
 async def test_other_redirects_keep_their_meanings(call, serve, settings, method, status, then):
     settings.TOOLSNODE_HTTP_ALLOW = ["127.0.0.1"]
     server = serve(moved(status))
-    await call(Http(), {"json": 1}, url=f"{server.url}/refunds", method=method)
+    await call(Http(), {} if method == "GET" else {"json": 1}, url=f"{server.url}/refunds", method=method)
     assert (server.seen[1].method, server.seen[1].body) == (then, b"" if then == "GET" else b"1")
 
 
