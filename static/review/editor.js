@@ -3,8 +3,8 @@
 import { sayNotTaken } from "./pace.js";
 import { pauseDuring } from "./typeahead.js";
 
-const CONTROLS = "textarea, input:not([type=hidden], [type=radio]), input:checked, [type=radio]:not([role=radiogroup]:has(:checked) *)";
-const TEXT = "textarea, input:is([type=text], [type=date])";
+const CONTROLS = "textarea, select, input:not([type=hidden], [type=radio]), input:checked, [type=radio]:not([role=radiogroup]:has(:checked) *)";
+const TEXT = "textarea, input[type=text]";
 
 const originals = new WeakMap();
 let composition = null;
@@ -16,6 +16,7 @@ document.addEventListener("compositionstart", () => {
 });
 
 function isEdited(control) {
+  if (control.matches("select")) return !control.selectedOptions[0]?.defaultSelected;
   return control.matches("[type=radio], [type=checkbox]")
     ? control.checked !== control.defaultChecked
     : control.value !== control.defaultValue;
@@ -79,7 +80,7 @@ export function reshape(editor, change) {
       if (standIn?.value) placeStandIn(editor, standIn);
       return false;
     }
-    const movedOn = focused !== standIn && focused.matches("textarea, input");
+    const movedOn = focused !== standIn && focused.matches("textarea, select, input");
     const field = document.getElementById(`${verb === "remove" ? name.replace(/-\d+$/, "") : name}-field`);
     const fitted = fillFrom(standIn, focusIn((verb === "add" && lastItem(editor, name)) || field || editor));
     if (movedOn) refocus(editor, focused);
@@ -111,7 +112,7 @@ function lastItem(editor, list) {
 // A stand-in is a text box that takes the typing for a new field until the server has drawn that field.
 function openStandIn(editor, change) {
   const standIn = editor.querySelector(`[data-stand-in="${CSS.escape(change)}"]`) ?? document.createElement("input");
-  standIn.type = lastItem(editor, change.split(" ")[1])?.querySelector(CONTROLS)?.type === "date" ? "date" : "text";
+  standIn.type = "text";
   standIn.dataset.standIn = change;
   standIn.ariaLabel = buttonFor(editor, change).textContent;
   placeStandIn(editor, standIn);
@@ -124,17 +125,17 @@ function placeStandIn(editor, standIn) {
 }
 
 function fillFrom(standIn, control) {
-  if (!standIn?.value && !standIn?.validity.badInput) {
+  if (!standIn?.value) {
     if (standIn && control?.matches(TEXT)) control.select();
     return true;
   }
-  if (control?.matches(TEXT)) {
-    control.value = standIn.value;
-    control.dispatchEvent(new Event("input", { bubbles: true }));
-    if (control.value) return true;
+  if (!control?.matches(TEXT)) {
+    sayNotTaken();
+    return false;
   }
-  sayNotTaken();
-  return false;
+  control.value = standIn.value;
+  control.dispatchEvent(new Event("input", { bubbles: true }));
+  return true;
 }
 
 // Names go by position, so the same field has another name once an item above it is removed.
@@ -142,5 +143,5 @@ function refocus(editor, old) {
   const alike = [...editor.querySelectorAll(old.localName)].filter((each) => each.type === old.type && each.value === old.value);
   const same = old.isConnected ? old : (alike.find((each) => each.name === old.name) ?? alike[0]);
   same?.focus();
-  if (old.selectionStart !== null) same?.setSelectionRange(old.selectionStart, old.selectionEnd);
+  if (old.matches(TEXT)) same?.setSelectionRange(old.selectionStart, old.selectionEnd);
 }

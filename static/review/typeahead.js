@@ -60,5 +60,7 @@ function type(key) {
 function moveFocus(from, step) {
   const isSameGroup = (each) => each !== from && each.type === "radio" && each.name === from.name;
   const stops = [...document.querySelectorAll(FOCUSABLE)].filter((each) => each.checkVisibility() && !isSameGroup(each));
-  stops[stops.indexOf(from) + step]?.focus();
+  const next = stops[stops.indexOf(from) + step];
+  next?.focus();
+  if (next?.matches("input[type=text]")) next.select();
 }

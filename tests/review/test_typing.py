@@ -35,8 +35,11 @@ class Keyboard:
         self.page, self.session = page, page.context.new_cdp_session(page)
 
     def enter(self, at, **options):
+        self.press("Enter", at, **options)
+
+    def press(self, key, at, **options):
         for kind in ("keyDown", "keyUp"):
-            event = {"type": kind, "key": "Enter", "timestamp": at, **options}
+            event = {"type": kind, "key": key, "timestamp": at, **options}
             self.session.send("Input.dispatchKeyEvent", event)
 
     def click(self, locator, at, count=1):
@@ -99,8 +102,14 @@ def test_keys_while_an_answer_is_on_its_way_change_neither_task(bench):
     expect(page.get_by_role("radio", name="spam")).to_be_checked()
     expect(page.locator("#answer [name=comment]")).to_have_value("why")
 
+    keyboard, at = Keyboard(page), time.time()
+    keyboard.press("3", at)
     link.deliver()
     expect(ready(page, second).get_by_role("radio", name="ok")).to_be_checked()
+    # This Enter was meant to save the 3, which was not taken.
+    keyboard.enter(at + 0.95)
+    ready(page, second).keyboard.press("s")
+    expect(page.get_by_text("Nothing is free but the task that you skipped.")).to_be_visible()
     assert (bench.passed_on(first)["label"], bench.task(first)["decision"]["comment"]) == ("spam", "why")
 
 
@@ -143,6 +152,17 @@ def test_discarding_and_typing_do_not_wait_for_a_slow_link(bench):
     page.keyboard.press("Control+Enter")
     link.deliver()
     assert bench.passed_on(second)["tags"] == ["bcd", "six 3"]
+
+
+def test_a_row_is_typed_before_the_server_has_drawn_it(bench):
+    [task] = bench.start({"rows": [{"item": "tea", "count": 1}]}, output={})
+    page = bench.open(task)
+    link = SlowLink(page, "**/form/output/")
+    page.get_by_role("button", name="Add an item").click()
+    for key in [*"jam", "Tab", "7", "Enter"]:
+        page.keyboard.press(key)
+    link.deliver()
+    assert bench.passed_on(task)["rows"] == [{"item": "tea", "count": 1}, {"item": "jam", "count": 7}]
 
 
 def test_typing_for_a_new_item_outlasts_a_cut_network(bench):
