@@ -1,5 +1,8 @@
 import psycopg
+import pytest
+from django.db import connection
 
+from engine.transitions.records import fetch
 from tests.support.services import PgBouncer
 
 NODES = {"first": {"tool": "probe"}, "ask": {"tool": "probe", "needs": ["first"], "config": {"pause": 1}}}
@@ -47,3 +50,9 @@ def test_pgbouncer_in_statement_mode_is_refused_with_its_reason(deploy):
         connect_through(site, bouncer)
         result = site.cli("token", "list", check=False)
     assert result.returncode == 1 and "not allowed in statement pooling mode" in result.stderr
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="only PostgreSQL prepares statements")
+def test_a_direct_connection_still_prepares_statements(db):
+    fetch("SELECT 'prepared here'", [], prepare=True)
+    assert ("SELECT 'prepared here'",) in fetch("SELECT statement FROM pg_prepared_statements", [])

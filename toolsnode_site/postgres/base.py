@@ -43,6 +43,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _is_writable(connection: psycopg.Connection[Any]) -> bool:
-    """Raises if the connection is dead."""
-    connection.autocommit = True
-    return connection.execute("SHOW transaction_read_only").fetchone() == ("off",)
+    """Raises if the connection is dead. Each request pays for this, so it goes without a cursor."""
+    result = connection.pgconn.exec_(b"SHOW transaction_read_only")
+    if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
+        raise psycopg.OperationalError(result.get_error_message())
+    return result.get_value(0, 0) == b"off"
