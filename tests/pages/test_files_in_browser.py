@@ -43,8 +43,9 @@ def test_a_file_goes_from_its_preview_to_its_results(site, name, open_page, tmp_
 
 
 def test_a_files_layout_is_chosen_and_its_runs_are_retried_and_cancelled(site, name, open_page, tmp_path):
-    node = {"tool": "probe", "config": {"fail": 1, "retryable": False}, "review": {"when": "{{ true }}"}}
-    site.api().publish({"name": name, "input_schema": SCHEMA, "nodes": {"a": node}})
+    fails_once = {"tool": "probe", "config": {"fail": 1, "retryable": False}}
+    nodes = {"a": fails_once, "b": {"tool": "probe", "needs": ["a"], "config": {"pause": True}}}
+    site.api().publish({"name": name, "input_schema": SCHEMA, "nodes": nodes})
     rows = [f"{index};Comment {index};2024-03-01" for index in range(12)]
     lines = ["Exported;Monday;by Ann", "Number;Text;Day", *rows, "", "12;Late;soon"]
     (file := tmp_path / "comments.csv").write_text("\n".join(lines))
