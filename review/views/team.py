@@ -1,6 +1,7 @@
 """Undoing, assigning, and deciding in bulk."""
 
 from collections import Counter
+from contextlib import suppress
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +10,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
 from engine.views.guard import page
 from review import access, assigning, claims, undoing
 from review.bulk import assign_all, decide_all, selected_tasks
@@ -31,7 +32,8 @@ def undo(request: HttpRequest, task_id: int) -> HttpResponse:
         response["HX-Retarget"] = "#undo"
         return response
     for other in task_ids(request.POST.get("leaving", "").split()[:1]):
-        claims.release(other, request.user)
+        with suppress(NotFound):  # It may have moved to a queue that is not the person's.
+            claims.release(other, request.user)
     task = access.readable_task(request.user, task_id)
     return present(request, task, Sitting.of(request.POST), undone=undone)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.review.bench import BIG, MARKUP
+from tests.review.bench import BIG, MARKUP, ready
 from tests.review.flows import LABELS
 
 
@@ -62,6 +62,7 @@ def test_an_operator_assigns_from_the_page(bench):
     page.wait_for_url("**q=hi*")
     page.get_by_role("link", name="hi", exact=True).click()
     page.wait_for_url(f"**/{task['id']}/?*")
+    ready(page)
     page.keyboard.press("a")
     page.get_by_label("Person").select_option("admin")
     page.get_by_role("button", name="Save", exact=True).click()

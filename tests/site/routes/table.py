@@ -113,7 +113,7 @@ PAGES = [
     *get(QUEUE_READERS, "/inbox/?queue=default", "/inbox/$task/?queue=&q=", "/inbox/$task/json/"),
     *get(QUEUE_READERS, "/inbox/$decided/", "/inbox/$crashed_task/", "/inbox/$crashed_task/json/"),
     *post(DECIDERS, "/inbox/next/", "/inbox/$task/skip/", body=_SITTING),
-    *post(DECIDERS, "/inbox/bulk/", body={"task": "$task", "action": "accept", "comment": ""}),
+    *post(DECIDERS, "/inbox/bulk/", body={"confirmed": "$task", "action": "accept", "comment": ""}),
     *post(QUEUE_DECIDERS, "/inbox/$task/claim/", "/inbox/$task/release/"),
     *post(QUEUE_DECIDERS, "/inbox/$task/form/output/", "/inbox/$task/changes/output/"),
     *post(QUEUE_DECIDERS, "/inbox/$task/decision/", body={"intent": "reject", "comment": "", **_SITTING}),
