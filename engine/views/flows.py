@@ -1,5 +1,7 @@
 """The list of flows, and one flow's graph and latest runs."""
 
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
@@ -23,17 +25,11 @@ def flows(request: HttpRequest) -> HttpResponse:
     access.require(request.user, access.READ_FLOWS)
     latest = Run.objects.filter(flow=OuterRef("pk")).order_by("-id").values("id")[:1]
     published = Flow.objects.filter(current__isnull=False).select_related("current").defer("current__source")
-    found = Paginator(published.annotate(latest_run=Subquery(latest)), _FLOWS_A_PAGE).get_page(
-        request.GET.get("page")
-    )
+    pages: Paginator[Any] = Paginator(published.annotate(latest_run=Subquery(latest)), _FLOWS_A_PAGE)
+    found = pages.get_page(request.GET.get("page"))
     readable = Run.objects.all() if request.user.has_perm(access.READ_RUNS) else Run.objects.none()
-    runs = readable.only("status", "error", "created_at").in_bulk(
-        [each.latest_run for each in found if each.latest_run]
-    )
-    context: dict[str, object] = {
-        "page": found,
-        "rows": [(each, runs.get(each.latest_run)) for each in found],
-    }
+    runs = readable.only("status", "error", "created_at").in_bulk([each.latest_run for each in found])
+    context: dict[str, Any] = {"page": found, "rows": [(each, runs.get(each.latest_run)) for each in found]}
     if request.user.has_perm(access.PUBLISH_FLOWS):
         context["drafts"] = FlowDraft.objects.select_related("saved_by").defer("source").order_by("-saved_at")
     return render(request, "flows/list.html", context)

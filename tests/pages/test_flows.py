@@ -29,6 +29,8 @@ def test_the_top_bar_leads_to_each_flows_graph_and_runs(visit, run_of):
             False,
         )
         assert ["Start a run" in page, "/change/" in page] == may
+    publish_flow({"name": "unused", "nodes": {"a": {"tool": "echo"}}})
+    assert "No runs yet" in visit("viewer").get("/flows/").text
     assert visit("viewer").get("/flows/absent/").status_code == 404
 
 
