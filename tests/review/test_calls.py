@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 REFUND = {
     "tool": "http",
@@ -86,3 +87,20 @@ def test_an_unknown_outcome_says_which_call_it_was(task_of, sign_in, policy, nam
     assert task["reason"] == "unknown_outcome"
     assert f"Did {name} take effect" in sign_in("operator").get(f"/inbox/{task['id']}/").text
     assert f"{name} · amount: 42" in sign_in("operator").get("/inbox/").text
+
+
+def test_an_approver_sees_the_call_and_a_change_late_in_its_text(bench):
+    letter = "Thank you for writing to us. " * 100 + "We will refund 42 euros."
+    policy = REFUND | {"review": {"before": True, "queue": bench.name}}
+    flow = bench.api.publish(calls_flow(bench.name, refund=policy))
+    run = bench.api.start(flow, message("refund", {"json": {"letter": letter}}))
+    [task] = bench.api.tasks(bench.api.wait(run, "waiting"))
+    page = bench.open(task)
+
+    expect(page.get_by_role("heading", name="May refund be called")).to_be_visible()
+    expect(page.locator(".call")).to_have_text("POST http://shop.example/shop/")
+    expect(page.locator("#answer .control-label")).to_have_text(["JSON body", "Letter"])
+    page.get_by_label("Letter", exact=True).fill(letter.replace("42", "420"))
+    expect(page.locator("#answer .difference :is(del, ins)")).to_have_text(["42", "420"])
+    page.get_by_role("button", name="Add Text body").click()
+    expect(page.get_by_label("Text body", exact=True)).to_be_focused()
