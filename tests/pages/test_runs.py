@@ -87,7 +87,11 @@ def test_a_fault_shows_at_its_field_and_nothing_typed_is_lost(visit):
 
 def test_a_nested_schema_takes_json(visit):
     publish_form({"type": "object", "properties": {"tags": {"type": "array"}}})
-    for typed, reason in {"{oops": "line 1, character 2", "[]": "object", '{"n": NaN}': "NaN is not"}.items():
+    for typed, reason in {
+        "{oops": "line 1, character 2",
+        "[]": "object",
+        '{"n": NaN}': "input.n: Enter a number",
+    }.items():
         response = visit("operator").post(START, {"json": typed})
         assert reason in response.context["form"].errors["json"][0]
         assert typed in html.unescape(response.text)
