@@ -6,8 +6,8 @@
     if (!form || ["name", "features"].includes(target.name)) return;
     const preview = document.getElementById("example-preview");
     pending?.abort();
-    preview.replaceChildren();
-    if (!form.elements.file.files.length) return;
+    if (!form.elements.file.files.length) return preview.replaceChildren();
+    preview.style.opacity = 0.4; // Emptying it would move the button from under a click.
     const { signal } = (pending = new AbortController());
     const body = new FormData(form);
     body.set("preview", "on");
@@ -18,5 +18,6 @@
     } catch {
       if (!signal.aborted) preview.textContent = preview.dataset.failed;
     }
+    if (!signal.aborted) preview.style.opacity = "";
   });
 })();

@@ -26,6 +26,7 @@ def test_rows_are_printed_in_order_and_bad_ones_stop_all_unless_skipped(deploy, 
         (2, "succeeded", {"code": "NA", "n": 1000}),
         (4, "waiting", {"code": "00123", "n": 2}),
     ]
+    assert "Header line: 1. Separator: Semicolon." in done.stderr
     assert "2/2" in done.stderr and "Skipping 1 of 3 rows" in done.stderr
     assert site.probe.count("a") == 2
 
