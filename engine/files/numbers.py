@@ -22,6 +22,8 @@ _CURRENCY = re.compile(
 
 def split_currency(text: str) -> tuple[str, str]:
     """The number, and the currency before or after it, if any. Accounts write -$5 as ($5)."""
+    if text[:1].isdigit() and text[-1].isdigit():
+        return text, ""
     if len(text) > _LONGEST or not (found := _CURRENCY.search(text := unicodedata.normalize("NFKC", text))):
         return text, ""
     before, after = text[: found.start()].strip(), text[found.end() :].strip()

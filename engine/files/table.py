@@ -42,6 +42,9 @@ def table_rows(
 
 
 def _row(record: Record, fields: list[str | None], keys: list[str], unnamed: list[int]) -> Row:
+    if len(record.cells) == len(fields) and all(fields):  # The usual row, which is worth a short cut.
+        whole = dict(zip(keys, record.cells, strict=True))
+        return Row(record.line, whole, cells=whole)
     cells = {}
     for place, (key, cell) in enumerate(zip_longest(keys, record.cells, fillvalue=""), 1):
         if key:

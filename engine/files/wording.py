@@ -15,7 +15,8 @@ def as_json(fault: Fault) -> JsonObject:
 
 
 def from_json(stored: JsonObject) -> Fault:
-    fields = stored | {"path": tuple(stored["path"]), "rule": stored["rule"] and Rule(**stored["rule"])}
+    rule = stored["rule"] and Rule(**stored["rule"])
+    fields: JsonObject = {**stored, "path": tuple(stored["path"]), "rule": rule}
     return Problem(**fields) if "code" in fields else Fault(**fields)
 
 

@@ -17,7 +17,7 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import iterparse  # type: ignore[attr-defined]
+from openpyxl.xml.functions import iterparse
 
 from engine.files.number_formats import pads_with_zeros, shown_number
 from engine.files.problems import problem
@@ -30,7 +30,7 @@ _CHUNK = 1024 * 1024
 class _Reader(ExcelReader):
     def read_strings(self) -> None:
         """Leaves the escapes in. openpyxl undoes only that of `_`, after which the others are ambiguous."""
-        if part := self.package.find(SHARED_STRINGS):
+        if part := self.package.find(SHARED_STRINGS):  # type: ignore[no-untyped-call]
             with self.archive.open(part.PartName[1:]) as source:
                 for _, node in iterparse(source):
                     if node.tag == f"{{{SHEET_MAIN_NS}}}si":

@@ -1,7 +1,5 @@
 """A checked file's stored report, as its page shows it. Reports of 0.1.0 have only English sentences."""
 
-from itertools import zip_longest
-
 from django.utils.translation import gettext as _
 
 from engine.core.values import JsonObject
@@ -21,8 +19,11 @@ def refusal_of(upload: Upload) -> str:
 
 def faults_of(upload: Upload) -> list[tuple[int, str]]:
     """The first bad rows, each with its line."""
-    pairs = zip_longest(upload.report.get("faults", ()), upload.report.get("fault_details", ()), fillvalue=())
-    return [(row[0], "\n".join(_said(*each) for each in details) or row[1]) for row, details in pairs]
+    faults = upload.report.get("faults", [])
+    if "fault_details" not in upload.report:
+        return [(line, text) for line, text in faults]
+    pairs = zip(faults, upload.report["fault_details"], strict=True)
+    return [(line, "\n".join(_said(*each) for each in details)) for (line, _text), details in pairs]
 
 
 def _said(stored: JsonObject, cell: str) -> str:

@@ -37,7 +37,7 @@ def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
     filters["rejected"] = {"true": True, "false": False}.get(query.get("rejected", ""))
     context = {**filters, "query": query, "operates": user.has_perm(access.OPERATE_RUNS)}
     try:
-        context["file"] = started_upload(user, query["file"]) if query.get("file") else None
+        context["file"] = started_upload(user, file_id) if (file_id := query.get("file")) else None
         found = list_runs(user, file=context["file"], **filters)
     except (InvalidInput, Forbidden, NotFound) as error:
         return context | {"error": error}

@@ -30,7 +30,7 @@ def add_layout_options(add: Callable[..., object]) -> None:
 
 def options_of(given: Mapping[str, Any], columns: Mapping[str, str], *more: str) -> Options:
     chosen = {key: given[key] for key in (*LAYOUT_OPTIONS, *more)}
-    texts = {key: printable(value) for key, value in chosen.items() if isinstance(value, str)}
+    texts: dict[str, Any] = {key: printable(value) for key, value in chosen.items() if isinstance(value, str)}
     return Options(columns=columns, **chosen | texts)
 
 

@@ -122,7 +122,7 @@ def test_an_admin_uploads_replaces_and_deletes_a_set(client, users):
         )
 
     client.force_login(users["admin"])
-    assert "line 2: label: It is empty" in upload(ADD, "text,label\nhi,\n").text
+    assert "Line 2: label: It is empty" in upload(ADD, "text,label\nhi,\n").text
     page = upload(ADD, CSV + "<script>,account\n")
     assert "Trained the model help@1" in page.text
     assert "&lt;script&gt;" in page.text
