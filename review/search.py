@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -58,7 +59,8 @@ def task_text(task: Task, upstream: JsonObject, call: Call | None = None) -> str
 def run_text(
     task: Task, plan: Plan, run_input: JsonObject, upstream: JsonObject, lead: Sequence[str]
 ) -> RunText:
-    step = TaskStep(run_id=task.run_id, step=task.step, queue=task.queue_id, is_approval=task.is_approval)
+    run_id = cast(UUID, task.run_id)
+    step = TaskStep(run_id=run_id, step=task.step, queue=task.queue_id, is_approval=task.is_approval)
     audiences = input_audiences(plan, step, run_input)
     outer = {name: output for name, output in upstream.items() if "." not in name}
     certain = {name: value for name, value in run_input.items() if name in audiences.never_withheld}
@@ -68,7 +70,7 @@ def run_text(
         with suppress(LookupError):
             leading.append(look_up(outer | {"input": certain}, path))
     return RunText(
-        run_id=task.run_id,
+        run_id=run_id,
         node=task.node,
         queue=task.queue_id,
         upstream=_text_of([*leading, *certain.values(), *reversed(outer.values())]),
