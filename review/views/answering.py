@@ -40,17 +40,9 @@ def changes(request: HttpRequest, task_id: int, part: str) -> HttpResponse:
 def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     """`intent` is `answer`, which accepts an untouched form and saves an edited one; `retry`; or `reject`."""
     try:
-        return _decision(request, access.decidable_task(request.user, task_id))
+        task = access.decidable_task(request.user, task_id)
     except NotFound:
-        # The same words for a task that never existed, so that they tell an outsider nothing.
-        why = _(
-            "Your answer was not saved: this task has moved to a queue that you do not work, "
-            "or your queues have changed. Go on to the next task."
-        )
-        return _refusal(request, task_id, why, 404)
-
-
-def _decision(request: HttpRequest, task: Task) -> HttpResponse:
+        return _moved(request, task_id)
     intent = request.POST.get("intent", "")
     parts = {"answer": "input" if task.is_approval else "output", "retry": "input", "reject": None}
     if intent not in parts:
@@ -68,6 +60,8 @@ def _decision(request: HttpRequest, task: Task) -> HttpResponse:
             seconds=seconds_taken(request.POST),
             confirm_effects="confirm_effects" in request.POST,
         )
+    except NotFound:
+        return _moved(request, task_id)
     except NeedsConfirmation:
         return _refusal(
             request, task.pk, _("That would repeat a side effect, which an operator must confirm."), 409
@@ -106,6 +100,15 @@ def _form(request: HttpRequest, task: Task, editor: Editor, status: int = 200) -
     )
     response["HX-Retarget"] = f"#editor-{task.pk}-{editor.part}"
     return response
+
+
+def _moved(request: HttpRequest, task_id: int) -> HttpResponse:
+    """A task that never existed gets the same words, so that they tell an outsider nothing."""
+    why = _(
+        "Your answer was not saved: this task has moved to a queue that you do not work, "
+        "or your queues have changed. Go on to the next task."
+    )
+    return _refusal(request, task_id, why, 404)
 
 
 def _refusal(request: HttpRequest, task_id: int, why: str, status: int) -> HttpResponse:

@@ -51,14 +51,20 @@ def assignees(request: HttpRequest, task_id: int) -> HttpResponse:
 def assign(request: HttpRequest, task_id: int) -> HttpResponse:
     """Without a `user`, it sets the task free."""
     sitting = Sitting.of(request.POST)
+    from_dialog = "HX-Request" in request.headers
     try:
         if name := request.POST.get("user"):
             assigning.assign(task_id, name, user=request.user)
         else:
             assigning.set_free(task_id, request.user)
     except (Conflict, InvalidInput) as error:
+        if from_dialog:
+            response = render(request, "review/task/_refusal.html", {"why": str(error)}, status=409)
+            response["HX-Retarget"] = f"#refusal-{task_id}-assign"
+            return response
         messages.error(request, str(error))
-    return redirect(reverse("review:task", args=[task_id]) + sitting.query)
+    url = reverse("review:task", args=[task_id]) + sitting.query
+    return HttpResponse(headers={"HX-Redirect": url}) if from_dialog else redirect(url)
 
 
 @require_POST

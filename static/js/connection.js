@@ -59,7 +59,7 @@ function csrfToken() {
     if (signedOut) show("signed-out");
     else if (errorPage && [403, 404].includes(response.status)) diagnose("denied");
     else if (errorPage) show("failed");
-    else if (shown === "failed" || shown === "signed-out") show(null);
+    else if (shown && shown !== "lost") show(null);
   });
   document.addEventListener("htmx:error", () => show("failed"));
 

@@ -183,7 +183,7 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   if (ctx.status !== "swapped" || !ctx.sourceElement.isConnected || (ctx.sourceElement.matches(".changes") && ctx.lastEdit !== lastEdit)) return;
   const retargeted = ctx.hx.retarget && document.querySelector(ctx.hx.retarget);
   const editor = (retargeted || ctx.sourceElement).closest(".editor");
-  editor?.toggleAttribute("data-dirty", Boolean(editor.querySelector("[data-changed]")));
+  editor?.toggleAttribute("data-dirty", Boolean(editor.querySelector("[data-changed], [data-stand-in]")));
   if (!retargeted) return;
   if (editor) {
     remember(editor);

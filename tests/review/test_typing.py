@@ -292,5 +292,11 @@ def test_a_refusal_gives_its_true_reason_where_it_was_sent(bench):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("assigned to admin")
     expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_value("No")
+
+    operator = bench.open(taken)
+    operator.keyboard.press("a")
+    operator.get_by_label("Person").select_option("reviewer")
     bench.api.decide(taken)
+    operator.get_by_role("button", name="Save", exact=True).click()
+    expect(operator.get_by_role("dialog").get_by_role("alert")).to_contain_text("already been decided")
     page.errors.clear()  # The socket of the moved task is refused.
