@@ -123,7 +123,7 @@ def _enable_demo() -> None:
 
 
 def _load_settings() -> None:
-    added = []
+    added: list[str] = []
     if settings.configured and settings.SETTINGS_MODULE is None:
         # `opentelemetry-instrument` configures empty settings as Python starts, to add its middleware.
         added, settings._wrapped = settings.MIDDLEWARE, empty

@@ -105,7 +105,8 @@ def _migrations() -> set[tuple[str, str]]:
 def _connect() -> psycopg.Connection:
     # Not through the pool, which would keep trying and then hide the reason.
     try:
-        opened = psycopg.connect(**connection.get_connection_params() | {"prepare_threshold": None})
+        opened = psycopg.connect(**connection.get_connection_params())
+        opened.prepare_threshold = None
         # A pooler takes a connection even if it has no server for it, or allows no transactions.
         opened.execute("SELECT 1")
         opened.rollback()
