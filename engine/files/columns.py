@@ -58,7 +58,7 @@ class Columns:
         """`field_of`, for a column that the file is known to have."""
         field = self.field_of(column)
         if len(self._found) < _MOST_FOUND and (name := printable(column.strip())):
-            self._found[name] = field
+            self._found[name] = field and printable(field)
         return field
 
     def named_in(self, names: Sequence[str]) -> set[str]:

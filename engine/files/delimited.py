@@ -40,9 +40,8 @@ def delimited_header(file: IO[bytes], columns: Columns, options: Options, layout
     if header is None:
         if options.header_line:
             raise refusal("no_such_line", number=options.header_line)
-        raise (
-            refusal("stray_quote", layout.top[0][0]) if len(layout.top) > bool(declared) else refusal("empty")
-        )
+        stray = next((each for each in splits[layout.separator] if each.has_stray_quote), None)
+        raise refusal("stray_quote", stray.line) if stray else refusal("empty")
     return header
 
 

@@ -4,14 +4,15 @@ from dataclasses import asdict, replace
 
 from django.utils.translation import gettext as _
 
-from engine.core.errors import Fault, Rule
+from engine.core.errors import Fault, Rule, printable
 from engine.core.values import JsonObject
 from engine.fault_wording import worded
 from engine.files.problems import Problem
 
 
 def as_json(fault: Fault) -> JsonObject:
-    return asdict(replace(fault, message=fault.message[:2000]))
+    path = tuple(printable(part) if isinstance(part, str) else part for part in fault.path)
+    return asdict(replace(fault, path=path, message=printable(fault.message[:2000])))
 
 
 def from_json(stored: JsonObject) -> Fault:

@@ -201,3 +201,14 @@ def test_a_file_checked_by_release_0_1_0_opens_starts_and_exports(operator):
     assert fault in page.text and fault in press(operator, page, "start", skip="on").text
     assert inputs() == [{"code": "a"}]
     assert f'3,skipped,,"{fault}"' in results(operator, page, "csv")
+
+
+def test_rows_that_json_cannot_store_are_skipped_with_their_cells_as_text(operator):
+    page = send(operator, '{"code": "a"}\n{"code": "b", "\\ud800": 1}\n{"amount": NaN}\n{bad\n', "a.jsonl")
+    press(operator, page, "start", skip="on")
+    assert [json.loads(line)["input"] for line in results(operator, page, "jsonl").splitlines()] == [
+        {"code": "a"},
+        {"code": "b", "\\ud800": "1"},
+        {"amount": "nan"},
+        {"line": "{bad"},
+    ]
