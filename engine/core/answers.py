@@ -9,7 +9,6 @@ from engine.core.changes import (
     fail_step,
     finish_step,
     give_input,
-    refill_holder,
     reopen_holder,
     requeue_step,
     reset_step,
@@ -19,9 +18,11 @@ from engine.core.corrections import completed_output
 from engine.core.definition import Escalate
 from engine.core.effects import has_finished_once_call
 from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.gates import Gates
 from engine.core.inputs import checked_input, checked_output
 from engine.core.outcomes import Failed
 from engine.core.pausing import policy_of, waits_after_restore
+from engine.core.refilling import refill_holder
 from engine.core.safeguards import UNCONFIRMED, Actor, Change, check_change, check_tools_known
 from engine.core.states import Action, Effect, Reason, Source, StepStatus
 from engine.core.steps import Decided
@@ -107,6 +108,8 @@ def answer_step(tree: Tree, slot: Slot, answer: Answer, now: float, actor: Actor
     elif pause["reason"] == Reason.APPROVAL:
         give_input(requeue_step(tree, slot), value).notes["approved"] = True
     else:
+        if _replaces_failure(slot, answer):
+            Gates(is_starter=True).have_ask(tree, slot)
         source = Source(pause["source"]) if answer.by is None else Source.HUMAN
         finish_step(tree, slot, StepStatus.SUCCEEDED, now, value, source)
 
@@ -116,7 +119,8 @@ def pass_deadline(tree: Tree, slot: Slot, now: float) -> None:
     step.wake_at = None
     if isinstance(on_deadline, Escalate):
         step.notes["pause"]["queue"] = on_deadline.escalate
-    elif on_deadline:
+    # In a restored run, someone may have rejected the step after the backup was made.
+    elif on_deadline and not (on_deadline == "accept" and tree.run.restored):
         try:
             answer_step(tree, slot, Answer(Action(on_deadline), by=None), now, UNCONFIRMED)
         except (InvalidInput, Conflict):
@@ -158,25 +162,36 @@ def _change_by(slot: Slot, answer: Answer) -> Change:
     retrying, new_input = answer.action == Action.RETRY, answer.input is not None
     calls_again = retrying and not waits_after_restore(slot.step)
     repeated = retry_repeats(slot, new_input=new_input) if calls_again else []
+    alone = policy_of(slot).quorum == 1
     return Change(
         target=slot,
         replaced=[slot, *slot.within()] if retrying else (),
         executed=[slot] if answer.overrides else repeated,
         repeated=repeated,
-        by_hand="input" if answer.overrides and policy_of(slot).quorum == 1 else None,
+        by_hand="input" if answer.overrides and alone else None,
+        replaces_failure=_replaces_failure(slot, answer) and alone,
         unattended=answer.action if answer.by is None else None,
     )
+
+
+def _replaces_failure(slot: Slot, answer: Answer) -> bool:
+    return answer.output is not None and slot.step.notes["pause"]["reason"] == Reason.ERROR
 
 
 def _retry(tree: Tree, slot: Slot, given: str | None, by: str | None, now: float) -> None:
     if has_finished_once_call(slot):
         slot.step.notes["had_effect"] = True
+    changed = given is not None and given != slot.step.input
     step = give_input(requeue_step(tree, slot), given)
-    if given is not None and slot.node.review and slot.node.review.before:
-        step.notes["approved"] = True  # Those who answer this task are the ones who approve its input.
     step.notes["spent"] = step.attempts
     step.notes.pop("fallback", None)
     step.notes.pop("proposal", None)
+    if changed and slot.node.review and slot.node.review.before:  # An approval covers one input.
+        step.notes.pop("approved", None)
+        step.notes.pop("opened", None)
+        for child in slot.children:
+            reset_step(tree, child, now, by)
+        tree.detach(slot)
     if "opened" not in step.notes:
         return
     step.status = StepStatus.RUNNING

@@ -145,22 +145,6 @@ def reopen_holder(tree: Tree, holder: Slot, now: float, by: str | None = None) -
         holder.step.status = StepStatus.RUNNING
 
 
-def refill_holder(tree: Tree, holder: Slot, given: str, now: float) -> None:
-    """Gives an open holder a new input. Each child stands only if what it reads stays the same."""
-    before = list(holder.within())
-    for child in holder.children:
-        tree.touch(child).notes["stale"] = True
-    tree.touch(holder).input = given
-    tree.lay_out(holder)
-    for slot in before:
-        if slot.step.name in tree.slots:
-            if slot.step.name in tree.changed:
-                tree.touch(tree.slots[slot.step.name])
-        else:
-            slot.children = []
-            reset_step(tree, slot, now)
-
-
 def end_run(
     tree: Tree, status: RunStatus, now: float, *, output: str | None = None, error: str | None = None
 ) -> None:

@@ -1,11 +1,11 @@
 """Gates: the nodes whose tasks some one person cannot decide alone, and the ways round them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from engine.core.effects import may_have_had_effect
 from engine.core.plan import NodePlan
 from engine.core.states import Effect
-from engine.core.tree import Slot
+from engine.core.tree import Slot, Tree
 
 
 class Gates:
@@ -33,12 +33,34 @@ class Gates:
             return gate
         if self.is_or_holds_one(slot.node):
             asks_first = not self.binds(slot.node) or bool(slot.node.review and slot.node.review.before)
-            # The steps after it may read the run's own input, and not the one that was approved.
-            if output or not asks_first or any(_may_act(each.node) for each in after):
+            if output or not asks_first or _acts_on_other_values(slot, after):
                 return slot
-        return self._bypassed_after(after)
+        return self._bypassed_after(after, asking={slot})
 
-    def _bypassed_after(self, after: list[Slot]) -> Slot | None:
+    def bypassed_by_mending(self, slot: Slot) -> Slot | None:
+        """`bypassed_by`, for the output that a reviewer gives a failed step.
+
+        The flow's author asked for that task, so only a later side effect is protected from it. Before a
+        gate it is taken like any other reviewer's correction, unless the gate excludes this very person.
+        """
+        after = slot.downstream()
+        if not any(_may_act(each.node) for each in after):
+            return None
+        if self.is_or_holds_one(slot.node):
+            return slot
+        if (gate := next(self._above(slot), None)) and any(_may_act(each.node) for each in _readers(slot)):
+            return gate
+        gate = self._bypassed_after(after) if self._is_starter else None
+        return gate if gate and gate in after and any(map(_excludes_starter, gate.node.nested())) else None
+
+    def have_ask(self, tree: Tree, slot: Slot) -> None:
+        """Keeps a value that was given by hand at this step from being what lets a gate pass unseen."""
+        gates = [each for each in (slot, *slot.downstream()) if self.is_or_holds_one(each.node)]
+        for gate in (*gates, *(holder for holder in slot.holders() if self.binds(holder.node))):
+            tree.touch(gate).notes["must_ask"] = True
+
+    def _bypassed_after(self, after: list[Slot], asking: Collection[Slot] = ()) -> Slot | None:
+        """`asking` is a step whose gates, if it has any, are known to see the new value."""
         affected = set(after)
         for slot in after:
             if self.is_or_holds_one(slot.node):
@@ -47,7 +69,7 @@ class Gates:
                     return slot  # The new value could have the gate skipped.
             if _may_act(slot.node):
                 for gate in slot.upstream():
-                    asks_again = gate in affected and not has_acted(gate)
+                    asks_again = (gate in affected or gate in asking) and not has_acted(gate)
                     if not asks_again and self.is_or_holds_one(gate.node):
                         return gate
         return None
@@ -66,6 +88,38 @@ def has_acted(slot: Slot) -> bool:
         may_have_had_effect(each) and any(use.effect is Effect.ONCE for use in each.node.uses())
         for each in (slot, *slot.within())
     )
+
+
+def _readers(slot: Slot) -> list[Slot]:
+    """The later steps whose inputs may be made from this step's output, however indirectly."""
+    sources, after = {slot, *slot.holders()}, slot.downstream()
+    while fresh := [
+        each for each in after if each not in sources and (sources - {each.frame}) & {*_read_by(each)}
+    ]:
+        sources.update(fresh)
+    return [each for each in after if each in sources]
+
+
+def _acts_on_other_values(slot: Slot, after: list[Slot]) -> bool:
+    """Whether a later side effect may use a value that does not come through this step, such as `input`."""
+    through = {slot, *slot.holders(), *after}
+    acts = any(_may_act(each.node) for each in after)
+    return acts and any(
+        source is each.frame or source not in through for each in after for source in _read_by(each)
+    )
+
+
+def _read_by(slot: Slot) -> list[Slot]:
+    """The steps from which a step's input is made. Its flow stands for the flow's own input."""
+    node, members = slot.node.each or slot.node, slot.frame.members
+    names = [name for each in (slot.node.items, node.input) if each for name in each.names]
+    if not (node.input or slot.node.items):
+        names = list(node.needs)
+    return [members[name] for name in names if name in members] + ([slot.frame] if "input" in names else [])
+
+
+def _excludes_starter(node: NodePlan) -> bool:
+    return bool(node.review and node.review.policy.exclude_starter)
 
 
 def _may_act(node: NodePlan) -> bool:

@@ -211,6 +211,11 @@ class NodeCompiler:
             place = (*path, "fallback")
             if (fallback.tool is None) == (fallback.output is None):
                 self._faults.append(Fault(place, "A fallback must have either `tool` or `output`."))
+            if self._uses.publishing and plan.flow and plan.flow.needs_approval:
+                message = (
+                    f"It would go past the approval in the sub-flow '{plan.runs}'. Set it on a node there."
+                )
+                self._faults.append(Fault(place, message))
             plan = replace(plan, fallback_output=self._expression(fallback.output, (*place, "output"), words))
             if fallback.tool:
                 spare: JsonObject = {"tool": fallback.tool, "config": fallback.config}

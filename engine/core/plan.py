@@ -138,6 +138,11 @@ class Plan:
         return list(dict.fromkeys(inner for node in self.nodes.values() for inner in node.nested()))
 
     @cached_property
+    def needs_approval(self) -> bool:
+        """Whether any node in it has `review.before`, or is a gate."""
+        return any(node.is_gate or (node.review and node.review.before) for node in self.nested)
+
+    @cached_property
     def uses(self) -> list[ToolUse]:
         """Every call that a run may make, in an order that is the same in every process."""
         return list(self.as_node.uses())

@@ -2,7 +2,7 @@
 
 from engine.core.changes import fail_step, finish_step, requeue_step
 from engine.core.definition import LONGEST_WAIT
-from engine.core.effects import refuses_output
+from engine.core.effects import has_finished_once_call, is_in_doubt, refuses_output
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.inputs import checked_output, evaluate
 from engine.core.outcomes import (
@@ -106,6 +106,9 @@ def give_up(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
     if failure.kind in ("rejected", "bad_call"):
         fail_step(tree, slot, failure, now)
         return
+    if "fallback" not in step.notes and _bars_fallback(slot):
+        fail_for_good(tree, slot, failure, now)
+        return
     if node.fallback_use and "fallback" not in step.notes and step.input is not None:
         _keep_error(step, failure)
         requeue_step(tree, slot).notes["fallback"] = True
@@ -120,6 +123,19 @@ def give_up(tree: Tree, slot: Slot, failure: Failed, now: float) -> None:
             offer_output(tree, slot, output, Source.FALLBACK, now)
             return
     fail_for_good(tree, slot, failure, now)
+
+
+def _bars_fallback(slot: Slot) -> bool:
+    """Whether a sub-flow's fallback would go past an approval in it, or do again what it has done."""
+    node = slot.node
+    if node.flow is None or not (node.fallback_use or node.fallback_output):
+        return False
+    if node.flow.needs_approval:
+        return True
+    return bool(node.fallback_use and node.fallback_use.effect is not Effect.NONE) and any(
+        has_finished_once_call(each) or is_in_doubt(each.step) or "once" in each.step.notes
+        for each in slot.within()
+    )
 
 
 def fail_for_good(

@@ -128,7 +128,7 @@ class Rerun:
             else:
                 tree.touch(slot).notes["stale"] = True
         if self.by_hand:
-            self._have_gates_ask(Gates(is_starter=actor.is_starter))
+            Gates(is_starter=actor.is_starter).have_ask(tree, self._targets[0])
         self._revive_run(now)
         return impact
 
@@ -185,14 +185,6 @@ class Rerun:
         step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
         if machine is not None:
             step.notes["proposal"] = machine
-
-    def _have_gates_ask(self, gates: Gates) -> None:
-        """A value given by hand must not be what lets a step pass a gate unseen."""
-        for slot in (*self._targets, *self._downstream):
-            if gates.is_or_holds_one(slot.node):
-                self._tree.touch(slot).notes["must_ask"] = True
-        for holder in filter(lambda each: gates.binds(each.node), self._holders):
-            self._tree.touch(holder).notes["must_ask"] = True
 
     def _revive_run(self, now: float) -> None:
         tree, run = self._tree, self._tree.run

@@ -59,6 +59,8 @@ class Change:
     """The steps whose side effects may happen again."""
     by_hand: Literal["input", "output"] | None = None
     """What the target is given, where the flow's author has not opened that to its reviewers."""
+    replaces_failure: bool = False
+    """The target has failed, and is given an output on its task."""
     unattended: Action | None = None
     """For an action that nobody takes on this one run: a deadline's, or `retry` for a bulk retry."""
     preview_is_stale: bool = False
@@ -94,14 +96,19 @@ def check_tools_known(slots: Iterable[Slot]) -> None:
 
 
 def _check_gates(change: Change, actor: Actor) -> None:
-    if change.by_hand and change.target:
-        gates = Gates(is_starter=actor.is_starter)
-        if gate := gates.bypassed_by(change.target, output=change.by_hand == "output"):
-            raise Forbidden(
-                f"An {change.by_hand} given by hand to {change.target.step.name} would get round the review "
-                f"of {gate.step.name}, which you may not decide alone (review.quorum or exclude_starter). "
-                "Correct it on that step's task, or start a new run."
-            )
+    if change.target is None or not (change.by_hand or change.replaces_failure):
+        return
+    gates, target = Gates(is_starter=actor.is_starter), change.target
+    if change.by_hand:
+        gate = gates.bypassed_by(target, output=change.by_hand == "output")
+    else:
+        gate = gates.bypassed_by_mending(target)
+    if gate:
+        raise Forbidden(
+            f"An {change.by_hand or 'output'} given by hand to {target.step.name} would get round the review "
+            f"of {gate.step.name}, which you may not decide alone (review.quorum or exclude_starter). "
+            "Retry the step, have the value corrected in that review, or start a new run."
+        )
 
 
 def _check_permissions(executed: Collection[Slot], actor: Actor) -> None:

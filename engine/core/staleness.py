@@ -1,7 +1,6 @@
 """After an output was replaced, a descendant executes again only if what it reads has changed."""
 
 from engine.core.changes import (
-    refill_holder,
     reopen_holder,
     reset_step,
     revive_within,
@@ -11,6 +10,7 @@ from engine.core.changes import (
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.gates import has_acted
 from engine.core.inputs import Reading, evaluate, read
+from engine.core.refilling import refill_holder
 from engine.core.states import Source, StepStatus
 from engine.core.tree import Slot, Tree
 from engine.core.values import digest, load

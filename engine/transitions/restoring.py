@@ -63,9 +63,14 @@ def _release(run_id: UUID, user: Any) -> bool:
     with held_run(run_id) as held:
         if not held.record.restored or held.record.finished_at:
             return False
-        release_restored(held.tree, time.time(), user.get_username() if user else "")
-        _unmark({run_id: held.tree.plan.name}, user)
-        held.record.revision += 1
+        if released := release_restored(held.tree, time.time(), user.get_username() if user else ""):
+            _unmark({run_id: held.tree.plan.name}, user)
+            held.record.revision += 1
+    if not released:
+        raise Conflict(
+            "It waits for a person, who may have answered after the backup. Its `once` steps will ask when "
+            "they are reached, and can be released then."
+        )
     return True
 
 

@@ -156,17 +156,34 @@ def test_releasing_on_the_pages_leaves_reviews_standing_and_is_logged(copy, clie
         assert "/runs/restored/" in client.get(page).text
     assert "Release 3 runs" in client.get("/runs/restored/").text
 
-    assert "Released 3 runs." in client.post("/runs/restored/", follow=True).text
-    assert api.post("/restore/release").json() == {"released": 0, "refused": {}}
+    page = client.post("/runs/restored/", follow=True).text
+    assert "Released 1 run." in page and "who may have answered after the backup" in page
     api.decide(api.tasks(reviewed)[0])
+    assert copy.settle(reviewed)["steps"]["pay"]["error"]["kind"] == "restored"
+    result = api.post("/restore/release").json()
+    assert (result["released"], list(result["refused"])) == (1, [unreviewed["id"]])
     statuses = [copy.settle(run)["status"] for run in (reviewed, unreviewed, queued)]
     assert (statuses, probe.count("pay")) == (["succeeded", "waiting", "succeeded"], 2)
+    api.post(f"/runs/{unreviewed['id']}/cancel")
     assert "was restored" not in client.get("/runs/").text
     logged = AuditEntry.objects.filter(event__in=["database.restored", "run.released"]).order_by("id")
     assert [(each.event, each.actor) for each in logged] == [
         ("database.restored", ""),
-        *[("run.released", "operator")] * 3,
+        *[("run.released", name) for name in ("operator", "admin")],
     ]
+
+
+def test_no_deadline_accepts_in_a_restored_run(copy, probe):
+    from engine.models import Run, Step
+
+    review = "{before: true, deadline: 500, on_deadline: accept}"
+    flow = copy.api.publish(f"{{name: late, nodes: {{pay: {{tool: probe_once, review: {review}}}}}}}")
+    run = copy.settle(copy.api.start(flow))
+    copy.restore()
+    Step.objects.update(wake_at=1)
+    Run.objects.update(due_at=1)
+    copy.settle(run)
+    assert [task["reason"] for task in copy.api.tasks(run)] == ["approval"]
 
 
 def test_a_run_that_had_failed_asks_when_it_is_retried(copy, probe):

@@ -120,3 +120,11 @@ def test_a_preview_names_who_has_answered_for_a_quorum_but_not_how(team):
 def test_a_bulk_retry_does_not_claim_to_retry_a_run_that_its_output_failed(team):
     run = team.run("a: {tool: probe}", output={"x": "{{ a.missing }}"})
     assert "the flow's `output` did" in team.retry_in_bulk(team.operator, run)["refused"][run["id"]]
+
+
+def test_a_retry_with_another_input_needs_approval(team):
+    node = (
+        'pay: {tool: probe_once, config: {fail: 1}, review: {before: "{{ input.n > 1000 }}", editable: [n]}}'
+    )
+    run = team.decide(team.reviewer, team.run(node, {"n": 5}), "pay", "retry", input={"n": 9000})
+    assert (team.task(run, "pay")["reason"], team.inputs(run)) == ("approval", [{"n": 5}])

@@ -92,3 +92,53 @@ def test_a_deadline_cannot_accept_for_a_quorum(team):
     )
     [fault] = team.admin.put(f"/flows/{flow['name']}", json=flow).json()["detail"]
     assert fault["path"] == "nodes.pay.review.on_deadline"
+
+
+def test_an_output_for_a_failed_sub_flow_does_not_get_round_the_gate_in_it(team):
+    inner = team.publish(
+        """
+        sum: {tool: echo, input: {amount: "{{ input.amount | float }}"}}
+        gate: {tool: echo, needs: [sum], review: {before: "{{ sum.amount > 1000 }}", quorum: 2}}
+        """,
+        output="{{ gate }}",
+    )
+    nodes = f"{{ok: {{flow: {inner}, review: {{}}}}, pay: {{tool: probe_once, needs: [ok]}}}}"
+    run = team.run(nodes, {"amount": "5,000.00"})
+    assert team.answer(team.reviewer, run, "ok", "edit", output={"amount": 5000}).status_code == 403
+    team.decide(team.operator, run, "ok", "retry", input={"amount": 5000})
+    assert (team.task(run, "ok.gate")["input"], team.inputs(run)) == ({"amount": 5000}, [])
+
+
+@pytest.mark.parametrize(("amount", "status"), [("fx.amount", 403), ("gate.amount", 200)])
+def test_an_output_for_a_failed_step_after_a_gate_may_not_feed_a_payment(team, amount, status):
+    nodes = f"""
+        gate: {{tool: probe, review: {{before: true, exclude_starter: true}}}}
+        fx: {{tool: probe, needs: [gate], config: {{fail: 1}}, review: {{}}}}
+        pay: {{tool: probe_once, needs: [fx], input: {{amount: "{{{{ {amount} }}}}"}}}}
+        """
+    run = team.decide(team.reviewer, team.run(nodes, {"amount": 50}), "gate")
+    assert team.answer(team.operator, run, "fx", "edit", output={"amount": 90000}).status_code == status
+
+
+def test_an_output_for_a_failed_step_before_a_gate_does_not_let_the_gate_pass_unseen(team):
+    nodes = "{calc: {tool: probe, config: {fail: 1}, review: {}}, pay: {tool: probe_once, input: {}, %s}}"
+    run = team.run(nodes % 'review: {before: "{{ calc.amount > 1000 }}", quorum: 2}')
+    team.decide(team.reviewer, run, "calc", "edit", output={"amount": 5})
+    assert (team.task(run, "pay")["reason"], team.inputs(run)) == ("approval", [])
+
+    run = team.run(nodes % 'when: "{{ calc.amount > 1000 }}", review: {before: true, exclude_starter: true}')
+    assert team.answer(team.operator, run, "calc", "edit", output={"amount": 5}).status_code == 403
+
+
+def test_no_fallback_goes_past_an_approval_in_a_sub_flow(team):
+    inner = team.publish("look: {tool: probe, config: {fail: 1}}")
+    outer = team.definition(f"sub: {{flow: {inner}, fallback: {{tool: probe_once, config: {{key: pay}}}}}}")
+    team.admin.publish(outer)
+    nodes = """
+        look: {tool: probe, config: {fail: 1}}
+        pay: {tool: probe_once, needs: [look], review: {before: true}}
+        """
+    team.publish(nodes, name=inner)
+    run = team.admin.wait(team.operator.start(outer["name"]))
+    assert (run["status"], team.inputs(run)) == ("failed", [])
+    assert "would go past the approval" in team.admin.put(f"/flows/{outer['name']}", json=outer).text

@@ -153,7 +153,8 @@ class World:
         if chance < 0.5:
             return Answer(Action.RETRY, input=self._by_hand(user) if chance < 0.15 else None)
         if task.output is None and task.input:
-            return Answer(Action.EDIT, output={"v": task.input["v"]})
+            invents = task.reason == "error" and chance > 0.75
+            return Answer(Action.EDIT, output=self._by_hand(user) if invents else {"v": task.input["v"]})
         return Answer(Action.ACCEPT)
 
     def _outcome(self, call):
@@ -191,9 +192,10 @@ class World:
         for each in Decision.objects.filter(
             task__run=self.run, task__step=gate.step, state__in=Decision.PUBLIC
         ):
-            approves = each.action in (("accept", "edit") if each.task.is_approval else ("retry",))
+            # Those who may approve a step may also write its result, which is then what later steps pay.
+            approves = each.action == "edit" or (each.task.is_approval and each.action == "accept")
             barred = "exclude_starter" in gate.review and each.user == self.starter
-            if approves and not barred and amount in (None, (each.input or each.task.input or {}).get("v")):
+            if approves and not barred and amount in (None, (each.final or {}).get("v")):
                 agreed[each.task_id, each.user_id] = 1
         people = Counter(task for task, _ in agreed)
         return any(count >= gate.review.get("quorum", 1) for count in people.values())

@@ -95,3 +95,26 @@ def test_no_deadline_answers_an_unknown_outcome(team, action):
     run = team.run(f"{{pay: {{tool: probe_once, config: {{doubt: 1}}, {review}}}, {later}}}")
     assert (run["status"], run["steps"]["later"]["status"]) == ("waiting", "succeeded")
     assert team.task(run, "pay")["overdue"]
+
+
+@pytest.mark.parametrize(("failing", "status"), [("pay", "succeeded"), ("book", "failed")])
+def test_a_sub_flow_falls_back_to_another_payment_only_if_it_has_made_none(team, failing, status):
+    inner = team.definition("{pay: {tool: probe_once}, book: {tool: probe, needs: [pay]}}")
+    inner["nodes"][failing]["config"] = {"fail": 1}
+    run = team.run(f"sub: {{flow: {team.admin.publish(inner)}, fallback: {{tool: probe_once}}}}")
+    assert (run["status"], len(team.inputs(run, "sub"))) == (status, failing == "pay")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_item_that_has_only_moved_keeps_its_payment_or_its_rejection(team, nested):
+    pay = 'tool: probe_once, config: {key: pay}, review: {before: "{{ %s.amount > 1000 }}"}'
+    node = f"flow: {team.publish('pay: {' + pay % 'input' + '}')}" if nested else pay % "item"
+    bad, *good = [{"amount": amount} for amount in (5000, 1, 2, 3)]
+    run = team.run(
+        f'{{list: {{tool: echo}}, each: {{map: "{{{{ list.all }}}}", {node}}}}}', {"all": [bad, *good]}
+    )
+    team.decide(team.reviewer, run, "each[0].pay" if nested else "each[0]", "reject")
+    run = team.rerun(team.operator, run, "list", output={"all": [*good, bad]})
+    assert (run["error"]["kind"], run["error"]["node"][:7]) == ("rejected", "each[3]")
+    run = team.rerun(team.operator, run, "list", output={"all": [{"amount": 4}, *good[::-1]]})
+    assert (run["status"], sorted(each["amount"] for each in team.inputs(run))) == ("succeeded", [1, 2, 3, 4])

@@ -69,6 +69,11 @@ def _random_policies(rng, flow):
     keys = {} if flow else tool() | {"retry": {"attempts": rng.randint(1, 3), "backoff": 0.001}}
     if rng.random() < 0.2:
         keys["fallback"] = rng.choice([tool(), {"output": {"v": 1}}])
+        # A sub-flow's fallback may neither pass an approval in it, nor repeat a `once` call.
+        if flow and "'before'" in str(flow.definitions()):
+            del keys["fallback"]
+        elif flow and "'once'" in str(flow.definitions()) and "config" in keys["fallback"]:
+            keys["fallback"]["config"]["effect"] = "none"
     if rng.random() < 0.35:
         rules = [{"below": 0.5}, {"when": "{{ output.v == 2 }}"}, {"before": True}, {"on_error": False}]
         keys["review"] = dict(rule.popitem() for rule in rules if rng.random() < 0.4)

@@ -114,12 +114,14 @@ class Reference:
     def _execute(self, node, step):
         review, attempts = node.keys.get("review"), 0
         original, given = self.corrections[step]
-        if review and review.get("before"):
-            answer = verdict(step, "approval", given, None if node.flow else 0, False)
-            if answer["action"] == "reject":
-                return Result("rejected")
-            given = answer.get("input", given)
+        approved = None
         while True:
+            if review and review.get("before") and given != approved:
+                self.corrections[step] = original, given
+                answer = verdict(step, "approval", given, None if node.flow else attempts, False)
+                if answer["action"] == "reject":
+                    return Result("rejected")
+                approved = given = answer.get("input", given)
             self.corrections[step] = original, given
             kind, output, attempts = self._attempts(node, step, given, attempts)
             if kind == "rejected":

@@ -108,7 +108,7 @@ class Simulation:
 
     def _advance(self):
         hold = self.hold
-        commit = hold.advance(self.now, calling=True)
+        commit = hold.advance(self.now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True)
         if commit and hold.record.revision != self.stored.revision:
             self.log.append("refused")
             hold.rebase(replace(self.stored), self.steps.values())
