@@ -299,4 +299,5 @@ def test_a_refusal_gives_its_true_reason_where_it_was_sent(bench):
     bench.api.decide(taken)
     operator.get_by_role("button", name="Save", exact=True).click()
     expect(operator.get_by_role("dialog").get_by_role("alert")).to_contain_text("already been decided")
+    bench.api.decide(moved)  # Other tests share this deployment.
     page.errors.clear()  # The socket of the moved task is refused.
