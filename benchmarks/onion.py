@@ -11,8 +11,8 @@ import django
 from django.core.management import call_command
 
 from engine import ExecutionContext, ToolsNode
-from engine.core.plan import ToolUse
-from engine.core.schemas import Schema
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.schemas import Schema
 from engine.core.states import Effect
 
 STEPS, ROUNDS = 2000, 25

@@ -3,9 +3,10 @@
 The names below are the public ones; the package's modules are internal.
 """
 
-from engine.core.answers import Answer
-from engine.core.context import ExecutionContext
-from engine.core.decorator import tool
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.decorator import tool
+from engine.core.definition.onion import Middleware
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import (
     Deferred,
     HumanInterventionRequired,
@@ -13,8 +14,7 @@ from engine.core.errors import (
     ToolError,
     ToolsNodeError,
 )
-from engine.core.onion import Middleware
-from engine.core.tool import ToolsNode
+from engine.core.scheduling.answers import Answer
 from engine.orchestrator import FlowFailed, Orchestrator, Question
 
 __all__ = [

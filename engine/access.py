@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from engine import desk
 from engine.core.errors import Forbidden, NotFound
+from engine.hooks import review
 from engine.models import Run
 
 READ_FLOWS = "engine.view_flow"
@@ -34,7 +34,9 @@ def sees_tracebacks(user: Any) -> bool:
 
 def readable_runs(user: Any) -> QuerySet[Run]:
     runs = Run.objects.all()
-    return runs if user is None or user.has_perm(READ_RUNS) else desk.current().runs_behind_tasks(user, runs)
+    return (
+        runs if user is None or user.has_perm(READ_RUNS) else review.current().runs_behind_tasks(user, runs)
+    )
 
 
 def readable_run(user: Any, run_id: UUID) -> Run:

@@ -17,27 +17,30 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine import readings, requirements, restores
-        from engine.classifier import keeping
-        from engine.journal import guard
-        from engine.middleware import cache, startup
+        from engine.audit_log import guard
+        from engine.classifier import retention
+        from engine.flows import requirements
+        from engine.metrics import snapshots
+        from engine.middleware import cache
         from engine.outbox import messages, sending
+        from engine.restores import detection
+        from engine.runner import startup_checks
         from engine.triggers import schedules
-        from engine.uploads import tending
+        from engine.uploads import jobs
 
-        checks.register(startup.check_middleware)
-        post_migrate.connect(startup.declare_permissions, sender=self)
+        checks.register(startup_checks.check_middleware)
+        post_migrate.connect(startup_checks.declare_permissions, sender=self)
         post_migrate.connect(guard.install, sender=self)
         chores.every(60, cache.remove_expired)
-        chores.every(5, readings.take_reading)
-        chores.every(1, tending.advance_due)
-        chores.every(3600, tending.remove_spent)
+        chores.every(5, snapshots.take_reading)
+        chores.every(1, jobs.advance_due)
+        chores.every(3600, jobs.remove_spent)
         chores.every(1, sending.dispatch)
         chores.every(3600, messages.remove_old)
         chores.every(1, schedules.fire_due)
-        chores.every(3600, keeping.remove_unused)
+        chores.every(3600, retention.remove_unused)
         chores.every(requirements.REPORT_SECONDS, requirements.report_met)
-        chores.every(restores.CHECK_SECONDS, restores.notice_restore)
+        chores.every(detection.CHECK_SECONDS, detection.notice_restore)
         conceal_all()
         for limit in fields(LIMITS):
             setattr(LIMITS, limit.name, getattr(settings, f"TOOLSNODE_{limit.name.upper()}"))

@@ -8,27 +8,27 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engine.core.answers import Answer, answer_step
-from engine.core.attempt import attempt, context_for
-from engine.core.compiler import cycles
-from engine.core.context import ExecutionContext
+from engine.core.definition.compiler import cycles
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Layer
+from engine.core.definition.plan import Kind, NodePlan, Plan, ToolUse
+from engine.core.definition.registry import check_tool
+from engine.core.definition.schemas import Schema
+from engine.core.definition.tool import ToolsNode, effect_of
+from engine.core.definition.tool_uses import takes_defaults
 from engine.core.errors import Fault, HumanInterventionRequired, InvalidInput, ToolError, unknown
-from engine.core.expressions import Expression
-from engine.core.onion import Layer
-from engine.core.outcomes import Call, NotBegun, Outcome
-from engine.core.plan import Kind, NodePlan, Plan, ToolUse
-from engine.core.registry import check_tool
-from engine.core.safeguards import UNCONFIRMED
-from engine.core.scheduler import Scheduler
-from engine.core.schemas import Schema
+from engine.core.expressions.compiler import Expression
+from engine.core.scheduling.answers import Answer, answer_step
+from engine.core.scheduling.attempt import attempt, context_for
+from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
+from engine.core.scheduling.safeguards import UNCONFIRMED
+from engine.core.scheduling.scheduler import Scheduler
+from engine.core.scheduling.steps import RunState
+from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, RunStatus
-from engine.core.steps import RunState
-from engine.core.tool import ToolsNode, effect_of
-from engine.core.tree import Slot, Tree
-from engine.core.uses import takes_defaults
 from engine.core.values import JsonObject, encode_object, load, load_optional
 from engine.middleware.local import build_local_handler
-from engine.middleware.permits import StartPermit, start_permit
+from engine.runtime.permits import StartPermit, start_permit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,11 @@ class Orchestrator:
         finally:
             context.shared_data.clear()
             context.shared_data.update(load(run.shared_data or "{}"))
-        results = {name: load(slot.step.output) for name, slot in tree.slots.items() if slot.step.output}
+        results = {
+            name: load(tree_node.step.output)
+            for name, tree_node in tree.by_name.items()
+            if tree_node.step.output
+        }
         if run.error:
             raise FlowFailed(load(run.error), results)
         return results
@@ -150,7 +154,7 @@ def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[st
 
 async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
     scheduler = Scheduler(tree)
-    tasks: dict[asyncio.Future[Any], Call | Slot] = {}
+    tasks: dict[asyncio.Future[Any], Call | TreeNode] = {}
     permits: list[StartPermit] = []
     try:
         while True:
@@ -160,9 +164,11 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
             if tree.run.status in ENDED:  # Only the `once` calls that have really begun are let finish.
                 for permit in filter(StartPermit.withdraw, permits):
                     scheduler.record(permit.call, NotBegun(), time.time())
-            waiting = [slot for slot in tree.changed.values() if slot.step.question]
+            waiting = [tree_node for tree_node in tree.changed.values() if tree_node.step.question]
             if reviewer:
-                tasks |= {asyncio.ensure_future(reviewer(_question(slot))): slot for slot in waiting}
+                tasks |= {
+                    asyncio.ensure_future(reviewer(_question(tree_node))): tree_node for tree_node in waiting
+                }
                 tree.changed.clear()
             elif tree.run.status is RunStatus.WAITING:
                 asked = _question(waiting[0])
@@ -193,17 +199,17 @@ async def _attempt(permit: StartPermit) -> Outcome:
     return await attempt(permit.call, build_local_handler(permit.call.use), context_for(permit.call))
 
 
-def _question(slot: Slot) -> Question:
-    pause, members = slot.step.notes["pause"], slot.frame.members
+def _question(tree_node: TreeNode) -> Question:
+    pause, members = tree_node.step.notes["pause"], tree_node.frame.members
     needs = {name: member.node.needs for name, member in members.items()}
     return Question(
-        node=slot.step.name,
+        node=tree_node.step.name,
         reason=pause["reason"],
         prompt=pause["prompt"],
-        input=load_optional(slot.step.input),
-        output=slot.step.notes.get("proposal"),
+        input=load_optional(tree_node.step.input),
+        output=tree_node.step.notes.get("proposal"),
         confidence=pause["confidence"],
         upstream={
-            name: load_optional(members[name].step.output) for name in _closure(slot.node.needs, needs)
+            name: load_optional(members[name].step.output) for name in _closure(tree_node.node.needs, needs)
         },
     )

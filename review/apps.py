@@ -8,15 +8,16 @@ class ReviewConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine import chores, desk
-        from review.desk import TaskDesk
+        from engine import chores
+        from engine.hooks import review
+        from review.engine_hooks import TaskDesk
         from review.learning import replaying, replays, retraining
         from review.notices.digests import gather
-        from review.quality.watching import watch_certificates
-        from review.search_backfill import backfill_search
-        from review.settling import settle_due
+        from review.quality.drift import watch_certificates
+        from review.tasks.apply_decision import settle_due
+        from review.tasks.search_backfill import backfill_search
 
-        desk.install(TaskDesk())
+        review.install(TaskDesk())
         chores.every(1, settle_due)
         chores.every(60, backfill_search)
         chores.every(30, watch_certificates)

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from engine.core.definition import LONGEST_NAME, NAME_PATTERN
+from engine.core.definition.sections import LONGEST_NAME, NAME_PATTERN
 from engine.core.states import Action, Reason
 from engine.models import Flow, Run
 from engine.models.fields import JSONTextField, choices
@@ -78,7 +78,7 @@ class Queue(models.Model):
 
 
 class Task(models.Model):
-    """A step put before a person. `review.desk` opens and closes it, and `review.deciding` decides it."""
+    """A step put before a person. `review.engine_hooks` opens and closes it, and `review.tasks.deciding` decides it."""
 
     run = models.ForeignKey(
         Run, models.DO_NOTHING, null=True, related_name="tasks", db_index=False, db_constraint=False
@@ -99,7 +99,7 @@ class Task(models.Model):
     passable = models.BooleanField(default=False)
     """Of a drawn step: a low enough threshold would have let it pass."""
     maker = models.CharField(max_length=32, default="")
-    """On an audited node, what made the proposal. See `review.quality.makers`."""
+    """On an audited node, what made the proposal. See `review.quality.fingerprints`."""
     question = models.CharField(max_length=32, default="")
     """On a node with audits or reuse, a digest of the input."""
     overruled = models.BooleanField(default=False)
@@ -136,7 +136,7 @@ class Task(models.Model):
     """The proposal."""
     error = JSONTextField(null=True)
     search_text = models.TextField(null=True)  # noqa: DJ001
-    """Its own values, for `review.search`. None until `review.search_backfill` reaches an older task."""
+    """Its own values, for `review.tasks.search`. None until `review.tasks.search_backfill` reaches an older task."""
 
     BIG_FIELDS = ("prompt", "input", "output", "error", "search_text")
     RELATED = ("run", "flow", "queue", "claimed_by", "assignee")
@@ -221,7 +221,7 @@ class Task(models.Model):
 
 
 class RunText(models.Model):
-    """What a node's tasks in one queue show of their run, for `review.search`. It goes when the run does."""
+    """What a node's tasks in one queue show of their run, for `review.tasks.search`. It goes when the run does."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     node = models.TextField()
@@ -232,7 +232,7 @@ class RunText(models.Model):
     withheld_input = models.TextField(default="")
     """The other fields, by whether a member of this queue alone may see them."""
     planned_queues = models.TextField(default="")
-    """Each name is followed by a space. See `engine.visibility.InputAudiences` for this and the next."""
+    """Each name is followed by a space. See `engine.runs.visibility.InputAudiences` for this and the next."""
     is_planned = models.BooleanField(default=False)
 
     class Meta:

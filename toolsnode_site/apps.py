@@ -10,10 +10,10 @@ class SiteConfig(AppConfig):
     verbose_name = _("Accounts")
 
     def ready(self) -> None:
-        from toolsnode_site.housekeeping import keep_house
+        from toolsnode_site.operations.housekeeping import keep_house
 
         chores.every(3600, keep_house)
         if settings.TOOLSNODE_CLUSTER:
-            from toolsnode_site import rq_pages
+            from toolsnode_site.web import rq_pages
 
             rq_pages.adapt()

@@ -13,8 +13,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
 _pages = get_asgi_application()
 
 # These import models, which Django has only now set up.
-from toolsnode_site.api.handler import PROBES, ApiHandler  # noqa: E402
-from toolsnode_site.sockets import sockets  # noqa: E402
+from toolsnode_site.web.api.handler import PROBES, ApiHandler  # noqa: E402
+from toolsnode_site.web.sockets import sockets  # noqa: E402
 
 _api = ApiHandler()
 

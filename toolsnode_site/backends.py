@@ -3,7 +3,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.contrib.auth.backends import ModelBackend
 
-from toolsnode_site.roles import GRANTS, Role
+from toolsnode_site.accounts.roles import GRANTS, Role
 
 
 class RoleBackend(ModelBackend):

@@ -15,7 +15,7 @@ from django.utils.functional import empty
 
 from engine.core.errors import ToolsNodeError, unknown
 from toolsnode_site import demo
-from toolsnode_site.checks import check_numbers, check_sqlite
+from toolsnode_site.operations.checks import check_numbers, check_sqlite
 
 USAGE = """\
 usage: toolsnode COMMAND [options]
@@ -88,7 +88,7 @@ def _execute(arguments: list[str]) -> None:
     if acts and name == "demo":
         _enable_demo()
     django.setup()
-    from toolsnode_site.database import (
+    from toolsnode_site.operations.database import (
         OWN_APPS,
         migration_lock,
         prepare_database,
@@ -106,7 +106,7 @@ def _execute(arguments: list[str]) -> None:
         # Both check for themselves. A pool's workers do so after the fork, which threads do not survive.
         prepare_database(check_restore=name not in ("restore", "worker"))
     if acts and name in _USING_TOOLS:
-        from engine.catalog import registry
+        from engine.tools.catalog import registry
 
         registry()
     migrates = acts and name == "migrate"

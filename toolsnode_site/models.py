@@ -7,8 +7,8 @@ from django.contrib.auth import models as auth
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
-from toolsnode_site.auditing import record_user
-from toolsnode_site.roles import Role
+from toolsnode_site.accounts.audit_log import record_user
+from toolsnode_site.accounts.roles import Role
 
 
 class UserManager(auth.UserManager["User"]):
@@ -57,7 +57,7 @@ class User(auth.AbstractUser):
 
 
 class Token(models.Model):
-    """Only a digest of the token is stored. `toolsnode_site.tokens` makes and checks them."""
+    """Only a digest of the token is stored. `toolsnode_site.accounts.tokens` makes and checks them."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens", verbose_name=_("user"))
     label = models.CharField(_("label"), max_length=100, blank=True, help_text=_("What the token is for."))
@@ -80,7 +80,7 @@ class Token(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """A sign-in that has not succeeded. `toolsnode_site.throttle` counts them, by keyed digests."""
+    """A sign-in that has not succeeded. `toolsnode_site.accounts.throttle` counts them, by keyed digests."""
 
     origin = models.CharField(max_length=64, db_index=True)
     account = models.CharField(max_length=64)

@@ -13,7 +13,7 @@ from django.db import connection
 from django.urls import get_resolver
 
 from engine.runner import start_embedded
-from engine.runner.collector import tune_collector
+from engine.runner.gc_tuning import tune_collector
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,7 +41,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     from twisted.internet import reactor
 
     from toolsnode_site.asgi import application
-    from toolsnode_site.oversize import BoundedFactory
+    from toolsnode_site.web.body_limit import BoundedFactory
 
     class Daphne(Server):  # type: ignore[misc]
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:

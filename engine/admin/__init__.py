@@ -1,5 +1,5 @@
 """Importing a module registers its models with the admin."""
 
-from engine.admin import examples, flows, journal, outbox, triggers
+from engine.admin import audit_log, examples, flows, outbox, triggers
 
-__all__ = ["examples", "flows", "journal", "outbox", "triggers"]
+__all__ = ["audit_log", "examples", "flows", "outbox", "triggers"]

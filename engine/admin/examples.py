@@ -12,9 +12,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from engine.classifier import Imported
-from engine.classifier.keeping import uses_by_set
-from engine.forms.example_upload import ExampleUploadForm
+from engine.classifier.retention import uses_by_set
 from engine.models import ExampleSet
+from engine.web.forms.example_upload import ExampleUploadForm
 
 _ModelAdmin = admin.ModelAdmin[ExampleSet] if TYPE_CHECKING else admin.ModelAdmin
 _EXAMPLES_SHOWN = 20

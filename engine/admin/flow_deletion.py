@@ -4,7 +4,7 @@ from django.db import models
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from engine.core.compiler import sub_flow_names
+from engine.core.definition.compiler import sub_flow_names
 from engine.models import Callback, Flow, FlowDraft, FlowVersion, InboundWebhook, Run, Schedule, Upload
 
 

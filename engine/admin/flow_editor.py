@@ -13,12 +13,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field, ValidationError
 
-from engine import drafts
 from engine.core.errors import InvalidInput
-from engine.editing.differences import changed_lines
-from engine.editing.edits import Edit, apply_edit
-from engine.editing.view import describe
-from engine.flows import as_yaml
+from engine.flows import drafts
+from engine.flows.editing.differences import changed_lines
+from engine.flows.editing.edits import Edit, apply_edit
+from engine.flows.editing.view import describe
+from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowDraft
 
 

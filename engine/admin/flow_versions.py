@@ -8,9 +8,9 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine.core.errors import InvalidInput
-from engine.drafts import Overtaken, roll_back
-from engine.editing.differences import changed_lines
-from engine.flows import as_yaml
+from engine.flows.drafts import Overtaken, roll_back
+from engine.flows.editing.differences import changed_lines
+from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowVersion
 
 _VERSIONS_A_PAGE = 15

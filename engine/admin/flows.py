@@ -15,14 +15,14 @@ from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from engine import access, journal
-from engine.admin import flow_deletion, flow_editor, flow_trials, flow_versions
+from engine import access, audit_log
+from engine.admin import flow_deletion, flow_editor, flow_test_runs, flow_versions
 from engine.core.values import JsonObject
-from engine.drafts import Seen
-from engine.editing.view import describe, palette
-from engine.flows import as_yaml
+from engine.flows.drafts import Seen
+from engine.flows.editing.view import describe, palette
+from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowDraft
-from engine.views.guard import page
+from engine.web.views.guard import page
 
 _Base = admin.ModelAdmin[Flow] if TYPE_CHECKING else admin.ModelAdmin
 _STARTER = """\
@@ -81,7 +81,7 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
         if Flow.objects.filter(pk=obj.pk).update(current=None):
             triggers = [str(each) for each in flow_deletion.triggers_of(obj)]
             facts: JsonObject = {"versions": obj.versions.count(), "triggers": triggers or None}
-            journal.record("flow.deleted", request.user, flow=obj.name, **facts)
+            audit_log.record("flow.deleted", request.user, flow=obj.name, **facts)
             obj.delete()
 
     def get_urls(self) -> list[URLPattern]:
@@ -91,8 +91,8 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
             "discard/": flow_editor.discard,
             "changes/": flow_editor.changes,
             "publish/": flow_editor.publish,
-            "test/": flow_trials.start,
-            "test/<uuid:run_id>/": flow_trials.answer,
+            "test/": flow_test_runs.start,
+            "test/<uuid:run_id>/": flow_test_runs.answer,
             "<int:flow_id>/versions/": flow_versions.versions,
             "<int:flow_id>/rollback/": flow_versions.rollback,
         }

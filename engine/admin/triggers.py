@@ -10,13 +10,13 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from engine import journal, outbox
+from engine import audit_log, outbox
 from engine.admin.stale_forms import RefusesStaleForms
-from engine.forms.triggers import InboundWebhookForm, ScheduleForm
 from engine.models import Callback, Flow, InboundWebhook, Schedule
-from engine.outbox.forms import DestinationForm, signing_secret
 from engine.transitions.rereading import reread_runs
 from engine.triggers.schedules import next_time
+from engine.web.forms.destinations import DestinationForm, signing_secret
+from engine.web.forms.triggers import InboundWebhookForm, ScheduleForm
 
 _SECRET = [signing_secret, "secret_credential", "replace_secret"]
 
@@ -45,7 +45,9 @@ class _Audited(RefusesStaleForms):
     def _record(self, event: str, request: HttpRequest, obj: Any, **details: Any) -> None:
         owner = obj.user.get_username() if hasattr(obj, "user") else None
         kind = self.opts.model_name
-        journal.record(event, request.user, str(obj), flow=obj.flow.name, kind=kind, runs_as=owner, **details)
+        audit_log.record(
+            event, request.user, str(obj), flow=obj.flow.name, kind=kind, runs_as=owner, **details
+        )
 
 
 @admin.register(Schedule)

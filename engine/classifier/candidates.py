@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Syllabus:
+class TrainingSet:
     """What a model is to learn from."""
 
     example_set: ExampleSet
@@ -57,7 +57,7 @@ class Syllabus:
         )
 
 
-def syllabus(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> Syllabus:
+def syllabus(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> TrainingSet:
     """`decided` is (text, label), newest first. A text's newest decision overrides all else said of it.
 
     A label is spelt as the examples spell it. Decisions may add labels, up to the limit of a set.
@@ -75,4 +75,4 @@ def syllabus(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> Syl
     rows = sorted([*lessons.items(), *(row for row in examples if row[0] not in lessons)])
     if len({label for _, label in rows}) < 2:
         raise Conflict("The decisions leave the set with one label, and a model needs two.")
-    return Syllabus(example_set=example_set, rows=rows, decisions=len(set(rows) - examples))
+    return TrainingSet(example_set=example_set, rows=rows, decisions=len(set(rows) - examples))

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 from engine.classifier.importing import LONGEST_LABEL, example_faults, refuse
 from engine.core.errors import Fault
-from engine.files import Layout, Options, read_rows
-from engine.files.problems import problem
+from engine.tabular import Layout, Options, read_rows
+from engine.tabular.problems import problem
 
 _ROW_SCHEMA = {
     "type": "object",

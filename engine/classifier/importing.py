@@ -15,11 +15,11 @@ from django.utils.translation import gettext
 
 from engine.classifier.extra import MISSING_EXTRA, PACKAGES
 from engine.classifier.labels import usual_spellings
-from engine.core.definition import LONGEST_NAME
+from engine.core.definition.sections import LONGEST_NAME
 from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
 from engine.core.values import digest, encode
-from engine.files.problems import problem, refusal
 from engine.models import Example, ExampleSet, TrainedModel
+from engine.tabular.problems import problem, refusal
 
 MOST_LABELS = 1000
 LONGEST_LABEL = 200

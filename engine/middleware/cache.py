@@ -6,16 +6,16 @@ from contextlib import suppress
 
 from django.db import Error as DatabaseError
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import InvalidInput
-from engine.core.onion import Handler
-from engine.core.plan import ToolUse
 from engine.core.secrets import redact
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, digest, encode_object, load
-from engine.middleware.batching import Batcher
 from engine.middleware.validation import check_output
 from engine.models import CachedOutput
+from engine.runtime.batching import Batcher
 
 logger = logging.getLogger("toolsnode.layers")
 

@@ -4,13 +4,13 @@ import asyncio
 import inspect
 from typing import Any, cast
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.permits import StartPermit, start_permit
-from engine.middleware.threads import in_uncounted_thread, tool_threads
 from engine.middleware.timeout import clock_stopped
+from engine.runtime.permits import StartPermit, start_permit
+from engine.runtime.threads import in_uncounted_thread, tool_threads
 
 _NOT_CALLED = object()
 

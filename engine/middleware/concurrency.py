@@ -5,13 +5,13 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, ToolsNodeError
-from engine.core.onion import Handler
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.slots import Claim, keeper
-from engine.middleware.threads import watched_calls
+from engine.runtime.threads import watched_calls
+from engine.throttling.concurrency_slots import Claim, keeper
 
 _PATIENCE = 1.0
 _SHORTEST_DELAY = 0.5

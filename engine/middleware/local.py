@@ -1,7 +1,7 @@
 """The onion of the in-memory `Orchestrator`: the layers that need no database and no settings."""
 
-from engine.core.onion import Handler, Layer, compose
-from engine.core.plan import ToolUse
+from engine.core.definition.onion import Handler, Layer, compose
+from engine.core.definition.plan import ToolUse
 from engine.middleware.call import Call
 from engine.middleware.logging import log_attempt
 from engine.middleware.timeout import Timeout

@@ -5,13 +5,13 @@ import logging
 from time import perf_counter
 from typing import Any
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, HumanInterventionRequired, InvalidInput, ToolError
-from engine.core.onion import Handler
 from engine.core.secrets import redact
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, encode, load
-from engine.middleware.log_formats import STEPS
+from engine.runtime.log_formats import STEPS
 
 logger = logging.getLogger(STEPS)
 

@@ -6,15 +6,15 @@ from bisect import bisect_left
 from contextvars import Context
 from time import perf_counter
 
-from engine.core.context import ExecutionContext
-from engine.core.onion import Handler
-from engine.core.plan import ToolUse
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
+from engine.metrics.store import BUCKETS, Labels, Tallies, add_tallies, empty_tally
 from engine.middleware.logging import outcome_of
-from engine.middleware.loops import PerLoop
-from engine.middleware.tallies import BUCKETS, Labels, Tallies, add_tallies, empty_tally
-from engine.middleware.threads import in_uncounted_thread
+from engine.runtime.per_loop import PerLoop
+from engine.runtime.threads import in_uncounted_thread
 
 logger = logging.getLogger("toolsnode.layers")
 

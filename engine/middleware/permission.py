@@ -6,12 +6,12 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Permission
 from django.contrib.contenttypes.models import ContentType
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError, ToolsNodeError
-from engine.core.onion import Handler
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.batching import Batcher
+from engine.runtime.batching import Batcher
 
 
 class RequirePermission:

@@ -3,12 +3,12 @@
 import math
 import time
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, ToolError
-from engine.core.onion import Handler
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.rates import Rate, Window, turns
+from engine.throttling.rates import Rate, Window, turns
 
 _CHARGED = "_quota_charged"
 

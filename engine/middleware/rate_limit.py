@@ -3,13 +3,13 @@
 import asyncio
 import time
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred
-from engine.core.onion import Handler
-from engine.core.plan import ToolUse
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.rates import Rate, Window, turns
+from engine.throttling.rates import Rate, Window, turns
 
 _PATIENCE = 1.0
 

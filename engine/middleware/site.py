@@ -5,9 +5,9 @@ from functools import cache
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from engine.catalog import registry
+from engine.core.definition.onion import Layer
 from engine.core.errors import ToolsNodeError, unknown
-from engine.core.onion import Layer
+from engine.tools.catalog import registry
 
 
 def site_layers() -> list[Layer]:

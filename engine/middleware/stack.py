@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from engine.core.onion import Handler, Layer, compose
-from engine.core.plan import ToolUse
+from engine.core.definition.onion import Handler, Layer, compose
+from engine.core.definition.plan import ToolUse
 from engine.middleware.cache import Cache
 from engine.middleware.call import Call
 from engine.middleware.concurrency import ConcurrencyCap

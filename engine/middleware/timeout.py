@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import OutcomeUnknown
-from engine.core.onion import Handler
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
 
 _timer: ContextVar[asyncio.Timeout | None] = ContextVar("timer", default=None)

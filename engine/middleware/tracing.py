@@ -2,9 +2,9 @@
 
 from opentelemetry import trace
 
-from engine.core.context import ExecutionContext
-from engine.core.onion import Handler
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.middleware.logging import kind_of, outcome_of
 

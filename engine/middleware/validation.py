@@ -1,12 +1,12 @@
 """Holds an attempt's input and output to their schemas."""
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.restricted_inputs import refuse_closed_inputs
+from engine.core.definition.schemas import Schema
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import InvalidInput, ToolError
-from engine.core.onion import Handler
-from engine.core.plan import ToolUse
-from engine.core.restricted_inputs import refuse_closed_inputs
-from engine.core.schemas import Schema
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, dump, encode_object, load
 
 

@@ -1,10 +1,10 @@
+from engine.models.audit_log import AuditEntry
 from engine.models.drafts import FlowDraft
 from engine.models.examples import Example, ExampleSet, TextVector, TrainedModel
 from engine.models.flows import Flow, FlowVersion
-from engine.models.journal import AuditEntry
 from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
+from engine.models.metric_snapshots import MeterReading
 from engine.models.outbox import Lane, Message
-from engine.models.readings import MeterReading
 from engine.models.requirements import Requirement
 from engine.models.runs import Run, Step
 from engine.models.starts import StartedFile, StartKey

@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.db import models
 
-from engine.core.definition import LONGEST_NAME
+from engine.core.definition.sections import LONGEST_NAME
 from engine.models.fields import JSONTextField
 from engine.models.flows import Flow, FlowVersion
 

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from engine.core.definition import LONGEST_NAME
+from engine.core.definition.sections import LONGEST_NAME
 from engine.models.fields import JSONTextField
 
 

@@ -2,12 +2,12 @@ from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from engine.core.definition import LONGEST_NAME
+from engine.core.definition.sections import LONGEST_NAME
 from engine.models.fields import JSONTextField
 
 
 class Flow(models.Model):
-    """A named graph. `engine.flows` publishes its versions."""
+    """A named graph. `engine.flows.versions` publishes its versions."""
 
     name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("FlowVersion", models.PROTECT, null=True, related_name="+", editable=False)
@@ -25,7 +25,7 @@ class FlowVersion(models.Model):
     """One published definition. It never changes."""
 
     class Test(models.TextChoices):
-        """A copy of a draft, made for a test run. It belongs to `engine.flows.TEST_FLOW`."""
+        """A copy of a draft, made for a test run. It belongs to `engine.flows.versions.TEST_FLOW`."""
 
         WITHOUT_EFFECTS = "without_effects"
         WITH_EFFECTS = "with_effects"

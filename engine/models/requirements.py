@@ -4,7 +4,7 @@ from engine.models.fields import JSONTextField
 
 
 class Requirement(models.Model):
-    """What some runs need of a worker, and the last one that held them lacked. See `engine.requirements`."""
+    """What some runs need of a worker, and the last one that held them lacked. See `engine.flows.requirements`."""
 
     key = models.CharField(primary_key=True, max_length=64)
     """A digest of `work`."""

@@ -62,7 +62,7 @@ class Run(models.Model):
 
 
 class Step(models.Model):
-    """The stored form of `engine.core.steps.Step`. A step with nothing to tell yet has no row."""
+    """The stored form of `engine.core.scheduling.steps.Step`. A step with nothing to tell yet has no row."""
 
     pk = models.CompositePrimaryKey("run_id", "name")
     # Steps are inserted by a statement that holds their run's row, which makes a constraint redundant.

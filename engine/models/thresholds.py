@@ -12,7 +12,7 @@ def new_token() -> int:
 class WithdrawnThreshold(models.Model):
     """A `review.below` that may no longer let a node's answers pass. Only `engine.transitions` writes it.
 
-    `engine.thresholds.newest_version` defines a run's newest version.
+    `engine.flows.thresholds.newest_version` defines a run's newest version.
     """
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")

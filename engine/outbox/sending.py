@@ -12,11 +12,11 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from engine import journal
+from engine import audit_log
 from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
-from engine.tools._failures import excerpt
+from engine.net.failures import excerpt
 
 FIRST_DELAY = 5.0
 LONGEST_DELAY = 600.0
@@ -98,7 +98,7 @@ def _disable(to: Destination) -> bool:
     with transaction.atomic():
         if not type(to)._default_manager.filter(pk=to.pk, address=to.address).update(enabled=False):
             return False
-        journal.record("destination.disabled", None, str(to), kind=to._meta.model_name, by_receiver=True)
+        audit_log.record("destination.disabled", None, str(to), kind=to._meta.model_name, by_receiver=True)
     return True
 
 

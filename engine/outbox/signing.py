@@ -5,7 +5,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from engine.credentials import credential
 from engine.models.outbox import Signed
-from engine.tools._failures import misconfigured
+from engine.net.failures import misconfigured
 
 
 def signer(owner: Signed) -> Webhook:

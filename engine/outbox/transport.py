@@ -10,9 +10,9 @@ from engine.core.values import dump
 from engine.credentials import credential
 from engine.models import Message
 from engine.models.outbox import Destination
+from engine.net.client import Request, parse_url, send
+from engine.net.failures import not_done
 from engine.outbox.signing import signed_headers
-from engine.tools._client import Request, parse_url, send
-from engine.tools._failures import not_done
 from engine.tools.email import send_notice
 
 WEBHOOK_SECONDS = 15.0

@@ -20,18 +20,18 @@ from django.conf import settings
 from django.db import DataError, IntegrityError, connection
 from django.db import Error as DatabaseError
 
-from engine import doorbell
-from engine.core.outcomes import Interrupted
-from engine.core.plan import ToolUse
+from engine.core.definition.plan import ToolUse
+from engine.core.scheduling.outcomes import Interrupted
 from engine.core.states import Effect
-from engine.middleware.permits import PERMIT_SECONDS, StartPermit
-from engine.requirements import AvailableTools, lack_of_definition
-from engine.restores import notice_restore
+from engine.flows.requirements import AvailableTools, lack_of_definition
+from engine.restores.detection import notice_restore
 from engine.runner.executor import WATCH_SECONDS, Executor
-from engine.runner.holds import Hold
 from engine.runner.intake import Intake
-from engine.runner.lanes import Execution, Results
-from engine.runner.quarantine import Quarantine
+from engine.runner.isolation import Isolation
+from engine.runner.leased_run import LeasedRun
+from engine.runner.tool_loop import Execution, Results
+from engine.runtime import wakeups
+from engine.runtime.permits import PERMIT_SECONDS, StartPermit
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import RunRange, check_leases, fail_unusable_run
 from engine.transitions.leaving import leave_untouched
@@ -50,7 +50,7 @@ _SUSPECT_AFTER_CRASHES = 2
 _log = logging.getLogger("toolsnode.runner")
 
 
-class Shift:
+class RunnerContext:
     """What outlasts one batch: the tools' event loop, and the word to stop."""
 
     def __init__(self) -> None:
@@ -67,29 +67,29 @@ class Shift:
 
 
 @cache
-def process_shift() -> Shift:
-    return Shift()
+def process_context() -> RunnerContext:
+    return RunnerContext()
 
 
-def execute_batch(shift: Shift | None = None) -> None:
+def execute_batch(shift: RunnerContext | None = None) -> None:
     """Runs what is due until none is left. Safe on any number of workers, at any time."""
-    batch = _Batch(shift or process_shift())
-    doorbell.listeners.append(batch.events.put)
+    batch = _Batch(shift or process_context())
+    wakeups.listeners.append(batch.events.put)
     try:
         batch.run()
     finally:
-        doorbell.listeners.remove(batch.events.put)
+        wakeups.listeners.remove(batch.events.put)
 
 
 class _Batch:
-    def __init__(self, shift: Shift) -> None:
+    def __init__(self, shift: RunnerContext) -> None:
         self.events: SimpleQueue[Results | StartPermit | str] = SimpleQueue()
         self._shift, self._executor = shift, shift.executor
-        self._quarantine = Quarantine(self.events.put)
+        self._quarantine = Isolation(self.events.put)
         self._intake = Intake(shift.only)
         self._available = AvailableTools()
-        self._holds: dict[str, Hold] = {}
-        self._moved: dict[str, Hold] = {}
+        self._holds: dict[str, LeasedRun] = {}
+        self._moved: dict[str, LeasedRun] = {}
         self._outdated: set[str] = set()
         """Runs to read again: someone else wrote them, or a write of ours may or may not have landed."""
         self._refused: set[str] = set()
@@ -237,7 +237,7 @@ class _Batch:
                 if record.plan.unreadable:
                     unreadable.append((record, lack_of_definition(record)))
                     continue
-                self._holds[record.id] = self._moved[record.id] = Hold(record, steps.get(record.id, ()))
+                self._holds[record.id] = self._moved[record.id] = LeasedRun(record, steps.get(record.id, ()))
                 self._intake.held[record.flow_id] += 1
         if unreadable:
             leave_untouched(unreadable)
@@ -282,7 +282,7 @@ class _Batch:
             going_on = self._still_as_stored(going_on)
         self._launch(going_on, now + PERMIT_SECONDS)
 
-    def _still_as_stored(self, holds: list[Hold]) -> list[Hold]:
+    def _still_as_stored(self, holds: list[LeasedRun]) -> list[LeasedRun]:
         """Leaves out, to be read again, each run with calls to permit that someone else has written."""
         if permitting := {hold.record.id: hold for hold in holds if hold.marked}:
             revisions = check_leases(permitting, self._intake.token, renew_until=None)
@@ -313,7 +313,7 @@ class _Batch:
         if self._stop_by and time.time() > self._stop_by:
             self._let_go(run_id)
 
-    def _launch(self, holds: list[Hold], permitted_until: float) -> None:
+    def _launch(self, holds: list[LeasedRun], permitted_until: float) -> None:
         executions, ask, stopping = [], self.events.put, self._shift.stopping
         for hold in holds:
             self._cancel(hold.unwanted())

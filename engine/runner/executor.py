@@ -6,12 +6,12 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from engine.core.outcomes import Failed, Interrupted, NotBegun, Outcome
-from engine.core.plan import ToolUse
+from engine.core.definition.plan import ToolUse
+from engine.core.scheduling.outcomes import Failed, Interrupted, NotBegun, Outcome
 from engine.core.states import Effect
 from engine.middleware.stack import may_wait
-from engine.middleware.threads import most_threads, tool_threads
-from engine.runner.lanes import Deliver, Execution, Lane
+from engine.runner.tool_loop import Deliver, Execution, ToolLoop
+from engine.runtime.threads import most_threads, tool_threads
 
 WATCH_SECONDS = 0.1
 _BLOCKED_AFTER_LOOKS = 3
@@ -35,11 +35,11 @@ class Executor:
     """Lasts as long as its thread's batches, so that tools can keep connections. It is not thread-safe."""
 
     def __init__(self) -> None:
-        self._main = Lane()
-        self._others: list[Lane] = []
+        self._main = ToolLoop()
+        self._others: list[ToolLoop] = []
         self._blockers: set[str] = set()
         """The tools that have blocked a loop. Each of their calls gets one to itself."""
-        self._sightings: dict[Lane, _Sighting] = {}
+        self._sightings: dict[ToolLoop, _Sighting] = {}
         self._next_timeout_check = 0.0
 
     def start(self, executions: list[Execution], deliver: Deliver) -> None:
@@ -50,7 +50,7 @@ class Executor:
                 and execution.call.use.tool.name in self._blockers
                 and len(self._others) < _MOST_LANES
             ):
-                self._others.append(Lane())
+                self._others.append(ToolLoop())
                 self._others[-1].start([execution], deliver)
             else:
                 shared.append(execution)
@@ -94,7 +94,7 @@ class Executor:
                 self._sightings.pop(lane, None)
                 lane.close()
 
-    def _blocked(self, lane: Lane, now: float) -> _Sighting | None:
+    def _blocked(self, lane: ToolLoop, now: float) -> _Sighting | None:
         # Looks are counted, not seconds, so that a frozen process does not wake to blame a tool.
         task, sighting = lane.running_task(), self._sightings.get(lane)
         if task is None or sighting is None or sighting.task is not task:
@@ -103,7 +103,7 @@ class Executor:
         sighting.looks += 1
         return sighting if sighting.looks >= _BLOCKED_AFTER_LOOKS else None
 
-    def _relieve(self, lane: Lane, blocked: _Sighting, now: float) -> None:
+    def _relieve(self, lane: ToolLoop, blocked: _Sighting, now: float) -> None:
         culprit = next((each for each in list(lane.started) if each.task is blocked.task), None)
         if lane is self._main and (lane.unstarted or culprit):
             if culprit and (name := culprit.call.use.tool.name) not in self._blockers:
@@ -112,7 +112,7 @@ class Executor:
                 )
                 self._blockers.add(name)
             self._others.append(lane)
-            self._main = Lane()
+            self._main = ToolLoop()
         lane.flush()
         moved: dict[Deliver, list[Execution]] = defaultdict(list)
         for execution in list(lane.unstarted):
@@ -147,13 +147,13 @@ def _timed_out(execution: Execution) -> Failed:
     return Failed("timeout", message, retryable=None, in_doubt=True)
 
 
-def _end_unless_begun(lane: Lane, execution: Execution) -> bool:
+def _end_unless_begun(lane: ToolLoop, execution: Execution) -> bool:
     withdrawn = bool(execution.permit and execution.permit.withdraw())
     if withdrawn:
         _end(lane, execution, NotBegun())
     return withdrawn
 
 
-def _end(lane: Lane, execution: Execution, outcome: Outcome) -> None:
+def _end(lane: ToolLoop, execution: Execution, outcome: Outcome) -> None:
     if deliver := lane.drop(execution):
         deliver([(execution, outcome)])

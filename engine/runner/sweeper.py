@@ -8,7 +8,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import connection
 
-from engine import doorbell
+from engine.runtime import wakeups
 from engine.transitions.leases import RunRange, due_flows
 
 _SWEEP_SECONDS = 0.5
@@ -31,7 +31,7 @@ def sweep_until(
         if not run_id:
             rung.set()
 
-    doorbell.listeners.append(listener)
+    wakeups.listeners.append(listener)
     wait = 0.0
     try:
         while True:
@@ -57,5 +57,5 @@ def sweep_until(
                 _log.warning("The sweep failed, and will be tried again: %s", str(error).strip())
                 connection.close()
     finally:
-        doorbell.listeners.remove(listener)
+        wakeups.listeners.remove(listener)
         connection.close()

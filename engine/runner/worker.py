@@ -18,13 +18,14 @@ from rq.job import Job
 from rq.queue import Queue
 from rq.registry import StartedJobRegistry
 
-from engine import chores, doorbell
-from engine.database_errors import DATABASE_OUTAGE
-from engine.restores import notice_restore
-from engine.runner.batch import LINGER_SECONDS, execute_batch, process_shift
-from engine.runner.collector import tune_collector
+from engine import chores
+from engine.restores.detection import notice_restore
+from engine.runner.batch import LINGER_SECONDS, execute_batch, process_context
+from engine.runner.gc_tuning import tune_collector
 from engine.runner.sweeper import sweep_until
 from engine.runner.watchdog import end_process_when_stuck, end_process_within
+from engine.runtime import wakeups
+from engine.runtime.database_errors import DATABASE_OUTAGE
 
 HEARTBEAT_SECONDS = 3.0
 _LISTED_SECONDS = 30
@@ -45,7 +46,7 @@ class BatchWorker(SimpleWorker):
 
     def work(self, *args: Any, **kwargs: Any) -> bool:
         tune_collector(young_objects=200_000)  # A full load of runs, which leave no cycles behind.
-        shift = process_shift()
+        shift = process_context()
         shift.linger = LINGER_SECONDS
         for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.
             signal.signal(number, signal.SIG_DFL)
@@ -55,7 +56,7 @@ class BatchWorker(SimpleWorker):
         chores.start(shift.stopping)
         self._await_redis(parent)
         for target, arguments in (
-            (doorbell.relay_forever, ()),
+            (wakeups.relay_forever, ()),
             (sweep_until, (shift.stopping, self._ask_for_batch, lambda: not self._busy)),
             (self._beat_forever, (parent,)),
         ):
@@ -103,7 +104,7 @@ class BatchWorker(SimpleWorker):
     def _shutdown(self) -> None:
         """Called in a signal handler, so it leaves Redis alone."""
         self._stop_requested = True
-        process_shift().stopping.set()
+        process_context().stopping.set()
         with suppress(OSError):
             os.write(2, b"Stopping.\n")
         if not self._busy:

@@ -1,4 +1,4 @@
-"""`{% load charts %}`: SVG charts of `engine.charts`, each with its figures as text. Needs css/charts.css."""
+"""`{% load charts %}`: SVG charts of `engine.web.charts`, each with its figures as text. Needs css/charts.css."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -8,9 +8,9 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from engine.charts import Columns, Line, Point
-from engine.templatetags._icons import LOOKS
-from engine.templatetags._plots import Axis, percent
+from engine.web.charts import Columns, Line, Point
+from engine.web.rendering.icons import LOOKS
+from engine.web.rendering.plots import Axis, percent
 
 register = template.Library()
 

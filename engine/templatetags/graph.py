@@ -8,12 +8,12 @@ from typing import Any
 from django import template
 from django.utils.translation import gettext as _
 
-from engine.core.plan import Kind, NodePlan, Plan
+from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.states import SETTLED, Source, StepStatus
-from engine.reading import RunView, StepView
-from engine.templatetags._icons import LOOKS
+from engine.runs.queries import RunView, StepView
+from engine.runs.timeline import seconds_worked
 from engine.templatetags.ui import duration
-from engine.timeline import seconds_worked
+from engine.web.rendering.icons import LOOKS
 
 register = template.Library()
 

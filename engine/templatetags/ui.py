@@ -9,18 +9,18 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from engine.templatetags import _differences, _icons, _values
+from engine.web.rendering import differences, icons, values
 
 register = template.Library()
-register.simple_tag(_icons.icon, name="icon")
+register.simple_tag(icons.icon, name="icon")
 
 
 @register.simple_tag
 def status(state: str, count: int | None = None, *, error: dict[str, Any] | None = None) -> SafeString:
     """A badge for the state of a run, a step or a task. The `error` tells a rejection from a failure."""
-    look = _icons.LOOKS["rejected" if error and error.get("kind") == "rejected" else state]
+    look = icons.LOOKS["rejected" if error and error.get("kind") == "rejected" else state]
     word = _(look.word) if count is None else f"{count:,} {_(look.word).lower()}"
-    return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, _icons.icon(look.icon), word)
+    return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, icons.icon(look.icon), word)
 
 
 @register.simple_tag
@@ -68,19 +68,19 @@ def short_id(run_id: object) -> str:
 @register.filter
 def reason(name: str) -> str:
     """Why a step paused, in words."""
-    return _(_icons.REASONS[name])
+    return _(icons.REASONS[name])
 
 
 @register.filter
 def source(name: str) -> str:
     """Where a step's result came from, in words."""
-    return _(_icons.SOURCES[name])
+    return _(icons.SOURCES[name])
 
 
 @register.filter
-def text(value: object, most: int = _values.MOST_CHARACTERS) -> str:
+def text(value: object, most: int = values.MOST_CHARACTERS) -> str:
     """Users' text, cut to a length, with NUL and other control characters made visible."""
-    return _values.visible(str(value), most)
+    return values.visible(str(value), most)
 
 
 @register.filter
@@ -94,20 +94,20 @@ def gist(value: Any, most: int = 140) -> str:
             pending += reversed(list(islice(item.values() if isinstance(item, dict) else item, 4)))
         elif item not in (None, ""):
             parts.append(
-                " ".join(item[: most + 1].split()) if isinstance(item, str) else _values.raw_json(item)
+                " ".join(item[: most + 1].split()) if isinstance(item, str) else values.raw_json(item)
             )
-    return _values.visible(" · ".join(parts), most)
+    return values.visible(" · ".join(parts), most)
 
 
 @register.inclusion_tag("ui/value.html")
 def value(shown: Any, raw: bool = True, url: str = "") -> dict[str, Any]:
     """Any JSON value, readably. `url` is where to get all of a value that is too large to show."""
-    source = _values.raw_json(shown) if raw else ""
-    return {"html": _values.Drawing().draw(shown), "raw": source, "cut": source.endswith("…"), "url": url}
+    source = values.raw_json(shown) if raw else ""
+    return {"html": values.Drawing().draw(shown), "raw": source, "cut": source.endswith("…"), "url": url}
 
 
 @register.inclusion_tag("ui/difference.html")
 def difference(before: Any, after: Any) -> dict[str, Any]:
     """The fields in which two JSON values differ."""
-    found = list(islice(_differences.changes(before, after), _values.MOST_ENTRIES + 1))
-    return {"changes": found[: _values.MOST_ENTRIES], "cut": len(found) > _values.MOST_ENTRIES}
+    found = list(islice(differences.changes(before, after), values.MOST_ENTRIES + 1))
+    return {"changes": found[: values.MOST_ENTRIES], "cut": len(found) > values.MOST_ENTRIES}

@@ -8,13 +8,13 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from engine import access
+from engine.flows.requirements import unmet
 from engine.models import Flow, Run
-from engine.requirements import unmet
-from engine.templatetags._icons import LOOKS
-from engine.templatetags._plots import percent
-from engine.timeline import Row, Timeline, seconds_worked
+from engine.runner.worker_status import crew
+from engine.runs.timeline import Row, Timeline, seconds_worked
 from engine.transitions.restoring import restored_runs
-from engine.workers import crew
+from engine.web.rendering.icons import LOOKS
+from engine.web.rendering.plots import percent
 
 register = template.Library()
 

@@ -8,13 +8,13 @@ from django.conf import settings
 
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject, digest, dump, load
-from engine.tools._auth import Auth, port_of
-from engine.tools._client import Request, parse_url, send
+from engine.net.auth import Auth, port_of
+from engine.net.client import Request, parse_url, send
+from engine.net.failures import excerpt, refused
+from engine.net.reply import Reply
 from engine.tools._completion import Completion, read_completion
 from engine.tools._endpoint import endpoint_of
-from engine.tools._failures import excerpt, refused
 from engine.tools._providers import OUT_OF_CREDIT, REFUSAL_STATUSES, WORKAROUNDS, Workaround
-from engine.tools._reply import Reply
 
 _REMEMBERED_SECONDS = 3600
 

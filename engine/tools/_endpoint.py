@@ -3,7 +3,7 @@
 from django.conf import settings
 
 from engine.core.values import JsonObject
-from engine.tools._failures import misconfigured
+from engine.net.failures import misconfigured
 
 
 def endpoint_of(config: JsonObject) -> tuple[str, str]:

@@ -10,14 +10,14 @@ from urllib.parse import quote, unquote
 import httpx
 import webencodings
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
 from engine.core.errors import InvalidInput, OutcomeUnknown
 from engine.core.values import JsonObject, dump, encode, load
-from engine.tools._auth import Auth
-from engine.tools._client import Request, parse_url, send
-from engine.tools._failures import excerpt, maybe_done, refused
-from engine.tools._query_string import with_parameters
-from engine.tools._reply import Reply
+from engine.net.auth import Auth
+from engine.net.client import Request, parse_url, send
+from engine.net.failures import excerpt, maybe_done, refused
+from engine.net.query_string import with_parameters
+from engine.net.reply import Reply
 
 
 async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> JsonObject:

@@ -3,14 +3,14 @@
 import asyncio
 import re
 
-from engine.conversations import chat_of, messages_of, tools_of
+from engine.core.definition.schemas import Schema
 from engine.core.errors import InvalidInput, ToolError
-from engine.core.schemas import Schema
 from engine.core.values import JsonObject, encode_object, load
+from engine.net.failures import excerpt, refused
 from engine.tools._chat import complete
 from engine.tools._completion import Completion
 from engine.tools._confidence import from_agreement, from_logprobs
-from engine.tools._failures import excerpt, refused
+from engine.tools._conversations import chat_of, messages_of, tools_of
 from engine.tools._providers import GOOD_ENDINGS, can_be_strict
 
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")

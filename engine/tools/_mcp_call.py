@@ -13,8 +13,8 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject
 from engine.credentials import credential
-from engine.tools._client import tls_context
-from engine.tools._failures import excerpt, maybe_done, not_done, refused
+from engine.net.client import tls_context
+from engine.net.failures import excerpt, maybe_done, not_done, refused
 from engine.tools._mcp_http import ReplyWatcher
 from engine.tools._mcp_servers import Server
 

@@ -9,8 +9,8 @@ from django.conf import settings
 
 from engine.core.errors import ToolError
 from engine.core.values import load
-from engine.tools._failures import maybe_done, not_done
-from engine.tools._reply import Reply, too_large
+from engine.net.failures import maybe_done, not_done
+from engine.net.reply import Reply, too_large
 
 
 class ReplyWatcher:

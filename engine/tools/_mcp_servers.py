@@ -4,7 +4,7 @@ from django.conf import settings
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from engine.core.errors import Fault, unknown
-from engine.tools._failures import misconfigured
+from engine.net.failures import misconfigured
 
 
 class Server(BaseModel):

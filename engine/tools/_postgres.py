@@ -16,7 +16,7 @@ from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 from engine.core.values import JsonObject
-from engine.tools._failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.net.failures import excerpt, maybe_done, misconfigured, not_done, refused
 from engine.tools._postgres_parameters import typed_parameters
 from engine.tools._query import OWN_TABLES, PLACEHOLDER, Query, Rows, own_database
 

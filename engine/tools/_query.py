@@ -11,7 +11,7 @@ from typing import Any
 from engine.core.errors import ToolError
 from engine.core.limits import LIMITS
 from engine.core.values import JsonObject, dump, encode
-from engine.tools._failures import refused
+from engine.net.failures import refused
 
 # By its tables, since one database goes by many addresses and paths.
 OWN_TABLES = "('engine_run', 'engine_flowversion')"

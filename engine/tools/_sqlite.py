@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.core.errors import Deferred
 from engine.core.values import JsonObject, dump
-from engine.middleware.threads import in_thread, tool_threads
-from engine.tools._failures import excerpt, not_done, refused
+from engine.net.failures import excerpt, not_done, refused
+from engine.runtime.threads import in_thread, tool_threads
 from engine.tools._query import OWN_TABLES, Query, Rows, own_database
 
 _SECONDS_WITHOUT_THREAD = 0.5

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.classifier import serving
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.middleware.batching import Batcher
+from engine.runtime.batching import Batcher
 
 _CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
 _classifier = Batcher(serving.classify_all)

@@ -4,11 +4,11 @@ import shlex
 
 from django.conf import settings
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError, unknown
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, load
-from engine.tools._failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.net.failures import excerpt, maybe_done, misconfigured, not_done, refused
 from engine.tools._process import Finished, run
 from engine.tools._schema import closed, declared_effect, field, record
 

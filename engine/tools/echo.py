@@ -1,7 +1,7 @@
 """The `echo` tool."""
 
-from engine.core.context import ExecutionContext
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 
 

@@ -12,13 +12,13 @@ from typing import Any
 import idna
 from django.conf import settings
 
-from engine.core.context import ExecutionContext
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.credentials import credential
-from engine.tools._failures import excerpt, misconfigured, refused
+from engine.net.failures import excerpt, misconfigured, refused
+from engine.net.smtp import Delivery, deliver
 from engine.tools._schema import closed, credential_name, field, record
-from engine.tools._smtp import Delivery, deliver
 
 _FULL_STOP_IN_NAME = {"period in 'phrase'", "comment found without atom"}
 """What Python says of `Acme Inc. <a@b.example>`. The name gets its quotes when the header is written."""

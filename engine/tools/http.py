@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.credentials import bound_hosts, credential, is_set
-from engine.tools._loading import preload
+from engine.tools._lazy_import import preload
 from engine.tools._schema import closed, credential_name, field, record
 
 _EFFECTS = {
@@ -117,8 +117,8 @@ def _effect_of_method(config: JsonObject) -> str:
 
 
 def _faults(config: JsonObject) -> Iterator[str]:
-    from engine.tools._auth import needs_hosts
-    from engine.tools._client import parse_url
+    from engine.net.auth import needs_hosts
+    from engine.net.client import parse_url
 
     # A process that lacks the credential cannot know its hosts either, and leaves this to the worker.
     if (name := config.get("credential")) and "url" not in config and is_set(name) and not bound_hosts(name):

@@ -1,8 +1,8 @@
 """The `human` tool."""
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import HumanInterventionRequired
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.tools._schema import closed, field, record
 

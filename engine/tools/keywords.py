@@ -4,8 +4,8 @@ import asyncio
 import unicodedata
 from functools import lru_cache
 
-from engine.core.context import ExecutionContext
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.tools._schema import closed, field, record
 

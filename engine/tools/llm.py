@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.schemas import Schema
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import InvalidInput, ToolError, unknown
-from engine.core.schemas import Schema
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject, digest
 from engine.credentials import credential
 from engine.tools._endpoint import endpoint_of
-from engine.tools._loading import preload
+from engine.tools._lazy_import import preload
 from engine.tools._schema import closed, credential_name, field, record
 
 _TOOLS = field(
@@ -139,15 +139,15 @@ class Llm(ToolsNode):
 
         examples = []
         if context.config.get("examples"):
-            await preload("_precedents")
-            from engine.tools._precedents import precedents
+            await preload("_few_shot")
+            from engine.tools._few_shot import precedents
 
             examples = await precedents(input_data, context)
         return await call(input_data, context.config, examples)
 
 
 def _request_faults(config: JsonObject) -> Iterator[str]:
-    from engine.tools._client import parse_url
+    from engine.net.client import parse_url
 
     for key in _OWN_PARAMETERS:
         if key in config.get("extra", ()):

@@ -1,11 +1,11 @@
 """The `mcp` tool."""
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.credentials import credential
-from engine.tools._loading import preload
+from engine.tools._lazy_import import preload
 from engine.tools._mcp_servers import server_for
 from engine.tools._schema import closed, declared_effect, field, record
 

@@ -4,13 +4,13 @@ from urllib.parse import unquote
 
 from django.conf import settings
 
-from engine.core.context import ExecutionContext
-from engine.core.tool import ToolsNode
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.credentials import credential
+from engine.net.failures import misconfigured, refused
 from engine.tools import _sqlite
-from engine.tools._failures import misconfigured, refused
-from engine.tools._loading import preload
+from engine.tools._lazy_import import preload
 from engine.tools._query import PLACEHOLDER, Query
 from engine.tools._schema import closed, credential_name, declared_effect, field, record
 

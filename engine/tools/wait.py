@@ -3,11 +3,11 @@
 import time
 from datetime import UTC, datetime
 
-from engine.core.context import ExecutionContext
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, ToolError
-from engine.core.tool import ToolsNode
 from engine.core.values import JsonObject
-from engine.tools._failures import excerpt, refused
+from engine.net.failures import excerpt, refused
 from engine.tools._schema import closed, field, record
 
 _LONGEST = 10 * 366 * 24 * 3600

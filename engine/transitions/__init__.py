@@ -1,13 +1,13 @@
 """Every write to a run or a step goes through this package."""
 
-from engine.transitions.held import HeldRun, held_run
+from engine.transitions.locked_run import LockedRun, locked_run
 from engine.transitions.operating import cancel_run, rerun_step, retry_failed_runs
 from engine.transitions.starting import start_bulk, start_run, start_runs
 
 __all__ = [
-    "HeldRun",
+    "LockedRun",
     "cancel_run",
-    "held_run",
+    "locked_run",
     "rerun_step",
     "retry_failed_runs",
     "start_bulk",

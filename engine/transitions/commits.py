@@ -7,14 +7,16 @@ from uuid import UUID
 
 from django.db import transaction
 
-from engine import desk, flows, live
-from engine.core.paths import node_path
-from engine.core.pausing import policy_of
+from engine.core.scheduling.paths import node_path
+from engine.core.scheduling.pausing import policy_of
+from engine.core.scheduling.steps import Step
+from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, Reason, RunStatus
-from engine.core.steps import Step
-from engine.core.tree import Slot, Tree
 from engine.core.values import JsonObject, dump, load, load_optional
-from engine.requirements import Lack
+from engine.flows import versions
+from engine.flows.requirements import Lack
+from engine.hooks import review
+from engine.runtime import live
 from engine.transitions.leaving import mark_left
 from engine.transitions.records import RunRecord, limit_idling
 from engine.transitions.statements import write_fenced, write_step_fenced
@@ -35,9 +37,15 @@ class Commit:
 def commit_runs(commits: Sequence[Commit]) -> set[str]:
     """Returns the ids of the runs written. Any other has changed, or changed hands, since it was read."""
     runs = [_run_row(commit) for commit in commits]
-    slots = [(commit.record, slot) for commit in commits for slot in commit.tree.changed.values()]
-    steps = [_step_row(record.id, slot.step) for record, slot in slots]
-    questions = [(record, slot) for record, slot in slots if slot.step.question != slot.step.stored_question]
+    tree_nodes = [
+        (commit.record, tree_node) for commit in commits for tree_node in commit.tree.changed.values()
+    ]
+    steps = [_step_row(record.id, tree_node.step) for record, tree_node in tree_nodes]
+    questions = [
+        (record, tree_node)
+        for record, tree_node in tree_nodes
+        if tree_node.step.question != tree_node.step.stored_question
+    ]
     endings = [each.record.id for each in commits if each.record.has_callback and _ends(each)]
     left = [(each.record, each.lack) for each in commits if each.lack]
     if questions or endings or left:
@@ -45,7 +53,9 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
             limit_idling()
             written = write_fenced(runs, steps)
             trees = {each.record.id: each.tree for each in commits}
-            _tell_desk([(record, slot) for record, slot in questions if record.id in written], trees)
+            _tell_desk(
+                [(record, tree_node) for record, tree_node in questions if record.id in written], trees
+            )
             call_back(written.intersection(endings))
             mark_left([(record, lack) for record, lack in left if record.id in written])
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
@@ -54,8 +64,8 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
         written = write_fenced(runs, steps)
 
     topics = {live.run_topic(run_id) for run_id in written}
-    for _, slot in questions:
-        slot.step.stored_question = slot.step.question
+    for _, tree_node in questions:
+        tree_node.step.stored_question = tree_node.step.question
     for commit in commits:
         record, run = commit.record, commit.tree.run
         if record.id in written:
@@ -117,39 +127,41 @@ def _step_row(run_id: str, step: Step) -> JsonObject:
     return row
 
 
-def _tell_desk(questions: list[tuple[RunRecord, Slot]], trees: dict[str, Tree]) -> None:
+def _tell_desk(questions: list[tuple[RunRecord, TreeNode]], trees: dict[str, Tree]) -> None:
     closed, paused = [], []
     parsed = cache(load)  # The items of a map share their run's input.
-    for record, slot in questions:
-        if flows.is_test(record.version_id):  # Its admin answers in the editor, and no reviewer hears of it.
+    for record, tree_node in questions:
+        if versions.is_test(
+            record.version_id
+        ):  # Its admin answers in the editor, and no reviewer hears of it.
             continue
-        before, now = slot.step.stored_question, slot.step.question
+        before, now = tree_node.step.stored_question, tree_node.step.question
         if before and (now is None or now[0] != before[0]):
-            closed.append(_closed(record, slot.step, before[0]))
+            closed.append(_closed(record, tree_node.step, before[0]))
         if now:
-            paused.append(_paused(record, slot, trees[record.id], parsed(record.input)))
+            paused.append(_paused(record, tree_node, trees[record.id], parsed(record.input)))
     if closed:
-        desk.current().close_tasks(closed)
+        review.current().close_tasks(closed)
     if paused:
-        desk.current().open_tasks(paused)
+        review.current().open_tasks(paused)
 
 
-def _closed(record: RunRecord, step: Step, ticket: int) -> desk.ClosedStep:
+def _closed(record: RunRecord, step: Step, ticket: int) -> review.ClosedStep:
     decision = step.notes.get("decision")
     action = (
         Action(decision["action"])
         if decision and decision["by"] is None and decision["ticket"] == ticket
         else None
     )
-    return desk.ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
+    return review.ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
 
 
-def _paused(record: RunRecord, slot: Slot, tree: Tree, run_input: JsonObject) -> desk.PausedStep:
-    step = slot.step
+def _paused(record: RunRecord, tree_node: TreeNode, tree: Tree, run_input: JsonObject) -> review.PausedStep:
+    step = tree_node.step
     pause = step.notes["pause"]
     error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
-    ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.slots)
-    return desk.PausedStep(
+    ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.by_name)
+    return review.PausedStep(
         run_id=UUID(record.id),
         flow_id=record.flow_id,
         step=step.name,
@@ -162,14 +174,14 @@ def _paused(record: RunRecord, slot: Slot, tree: Tree, run_input: JsonObject) ->
         confidence=pause["confidence"],
         error=error or None,
         deadline=pause.get("until"),
-        policy=policy_of(slot),
+        policy=policy_of(tree_node),
         plan=tree.plan,
         run_input=run_input,
-        upstream={name: tree.slots[name].step.result for name in ancestors},
+        upstream={name: tree.by_name[name].step.result for name in ancestors},
         started_by=record.user_id,
-        node=slot.node,
+        node=tree_node.node,
         fell_back="fallback" in step.notes,
-        path=node_path(slot),
+        path=node_path(tree_node),
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),
         passable=pause.get("passable", False),

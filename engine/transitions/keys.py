@@ -3,8 +3,8 @@
 import json
 from contextlib import suppress
 
+from engine.core.definition.schemas import Schema
 from engine.core.errors import Conflict, Fault, InvalidInput
-from engine.core.schemas import Schema
 from engine.core.values import digest, dump, load
 from engine.models import StartKey
 

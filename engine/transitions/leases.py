@@ -8,11 +8,12 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
-from engine import desk, live
-from engine.core.outcomes import Failed
+from engine.core.scheduling.outcomes import Failed
 from engine.core.states import RunStatus
+from engine.flows.requirements import can_do
+from engine.hooks import review
 from engine.models import Run
-from engine.requirements import can_do
+from engine.runtime import live
 from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
 from engine.transitions.salvage import quote_unreadable
 from engine.triggers.callbacks import call_back
@@ -127,7 +128,7 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
         ):
             return
         quote_unreadable(record)
-        desk.current().close_tasks_of(UUID(record.id))
+        review.current().close_tasks_of(UUID(record.id))
         call_back([record.id])
         live.announce(live.RUNS, live.run_topic(record.id))
 

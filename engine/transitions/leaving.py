@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from engine import doorbell, live
 from engine.core.states import RunStatus
+from engine.flows.requirements import REPORT_SECONDS, Lack
 from engine.models import Requirement, Run
-from engine.requirements import REPORT_SECONDS, Lack
+from engine.runtime import live, wakeups
 from engine.transitions.records import RunRecord, limit_idling
 
 Left = tuple[RunRecord, Lack]
@@ -40,7 +40,7 @@ def mark_left(left: Sequence[Left]) -> None:
         runs.update(requirement=requirement)
         runs.filter(status=RunStatus.RUNNING).update(status=RunStatus.QUEUED)
     live.announce(live.RUNS, *(live.run_topic(record.id) for record, _ in left))
-    doorbell.ring()
+    wakeups.wake()
 
 
 def leave_untouched(left: Sequence[Left]) -> None:

@@ -6,23 +6,24 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from engine import access, desk, journal
+from engine import access, audit_log
 from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
-from engine.core.reruns import Impact, Rerun, cancel_tree
-from engine.core.safeguards import CallInFlight
+from engine.core.scheduling.reruns import Impact, Rerun, cancel_tree
+from engine.core.scheduling.safeguards import CallInFlight
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject, load
-from engine.transitions.held import HeldRun, held_run
+from engine.hooks import review
+from engine.transitions.locked_run import LockedRun, locked_run
 
 
 def cancel_run(run_id: UUID, *, user: Any = None) -> None:
     """Cancelling a cancelled run changes nothing."""
     access.require(user, access.OPERATE_RUNS)
-    with held_run(run_id, cancelling=True) as held:
+    with locked_run(run_id, cancelling=True) as held:
         status = held.tree.run.status
         if status not in ENDED:
             cancel_tree(held.tree, time.time(), leased=held.leased)
-            journal.record_on_run("run.cancelled", user, held.record)
+            audit_log.record_on_run("run.cancelled", user, held.record)
         elif status is not RunStatus.CANCELLED:
             raise Conflict(f"The run has already {status}.")
 
@@ -40,8 +41,8 @@ def rerun_step(
 ) -> Impact:
     """A dry run raises what the rerun would, except that it leaves the side effects to be confirmed."""
     access.require(user, access.OPERATE_RUNS)
-    with held_run(run_id) as held:
-        target, unsettled = held.tree.find(step), desk.current().unsettled_answers(run_id)
+    with locked_run(run_id) as held:
+        target, unsettled = held.tree.find(step), review.current().unsettled_answers(run_id)
         rerun = Rerun(
             held.tree, [target], leased=held.leased, output=output, input=input, unsettled=unsettled
         )
@@ -52,7 +53,7 @@ def rerun_step(
             return rerun.impact
         impact = rerun.apply(time.time(), _name(user), actor, preview=preview)
         if output is not None:
-            desk.current().overrule(run_id, step)
+            review.current().overrule(run_id, step)
         _record_rerun(held, user, step, impact, new=rerun.by_hand)
     return impact
 
@@ -65,7 +66,7 @@ def retry_failed_runs(
     results: dict[UUID, ToolsNodeError | None] = {}
     for run_id in run_ids:
         try:
-            with held_run(run_id) as held:
+            with locked_run(run_id) as held:
                 if held.record.status != RunStatus.FAILED:
                     raise Conflict(f"The run has not failed: its status is {held.record.status}.")
                 causes = held.tree.root.root_causes()
@@ -81,9 +82,9 @@ def retry_failed_runs(
     return results
 
 
-def _record_rerun(held: HeldRun, user: Any, step: str, impact: Impact, new: str | None = None) -> None:
+def _record_rerun(held: LockedRun, user: Any, step: str, impact: Impact, new: str | None = None) -> None:
     counts = {"steps_affected": len(impact.affected), "effects_confirmed": len(impact.effects) or None}
-    journal.record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
+    audit_log.record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
 
 
 def _name(user: Any) -> str:

@@ -8,9 +8,9 @@ from uuid import UUID
 from django.db import models, transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from engine import live
 from engine.core.states import ENDED, StepStatus
 from engine.models import Run, Step
+from engine.runtime import live
 
 _PAGE = 200
 _ROWS_A_TRANSACTION = 5000

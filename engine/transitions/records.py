@@ -9,12 +9,12 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 
-from engine import flows, thresholds
-from engine.core.plan import Plan
+from engine.core.definition.plan import Plan
+from engine.core.scheduling.steps import RunState, Step
+from engine.core.scheduling.tree import Tree
 from engine.core.states import RunStatus, Source, StepStatus
-from engine.core.steps import RunState, Step
-from engine.core.tree import Tree
 from engine.core.values import load, load_optional
+from engine.flows import thresholds, versions
 from engine.transitions.postgres import execute
 
 RUN_COLUMNS = (
@@ -52,14 +52,14 @@ class RunRecord:
     has_callback: bool
     """Read along with the run, so that a commit need not ask."""
     withdrawals: int | None
-    """The value of `engine.thresholds.STAMP_SQL`, likewise."""
+    """The value of `engine.flows.thresholds.STAMP_SQL`, likewise."""
 
     def __post_init__(self) -> None:
         self.id = _canonical(self.id)
 
     @property
     def plan(self) -> Plan:
-        return flows.plan_of(self.version_id, load_optional(self.pins))
+        return versions.plan_of(self.version_id, load_optional(self.pins))
 
     def tree(self, steps: Iterable[Row] = ()) -> Tree:
         ended = (
@@ -69,7 +69,7 @@ class RunRecord:
         run = RunState(
             id=self.id,
             input=self.input,
-            version=flows.label_of(self.version_id)[1],
+            version=versions.label_of(self.version_id)[1],
             user_id=self.user_id,
             status=RunStatus(self.status),
             output=self.output,
@@ -79,7 +79,7 @@ class RunRecord:
             restored=bool(self.restored),
             withdrawn=thresholds.withdrawn_nodes(self.version_id, pins, self.withdrawals),
         )
-        return Tree(flows.plan_of(self.version_id, pins), run, map(step_from, steps))
+        return Tree(versions.plan_of(self.version_id, pins), run, map(step_from, steps))
 
 
 def fetch(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> list[Row]:

@@ -1,4 +1,4 @@
-"""The mark on runs that came from a backup. `engine.restores` notices when to set it."""
+"""The mark on runs that came from a backup. `engine.restores.detection` notices when to set it."""
 
 import time
 from typing import Any
@@ -7,12 +7,13 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, QuerySet
 
-from engine import access, journal, live
+from engine import access, audit_log
 from engine.core.errors import Conflict, NotFound
-from engine.core.restores import release_restored
+from engine.core.scheduling.restores import release_restored
 from engine.core.states import RunStatus, StepStatus
 from engine.models import AuditEntry, Run, Step
-from engine.transitions.held import held_run
+from engine.runtime import live
+from engine.transitions.locked_run import locked_run
 
 _AT_A_TIME = 500
 
@@ -60,7 +61,7 @@ def _release_unpaused(ids: list[UUID], user: Any) -> set[UUID]:
 
 
 def _release(run_id: UUID, user: Any) -> bool:
-    with held_run(run_id) as held:
+    with locked_run(run_id) as held:
         if not held.record.restored or held.record.finished_at:
             return False
         if released := release_restored(held.tree, time.time(), user.get_username() if user else ""):
@@ -78,6 +79,6 @@ def _unmark(flows: dict[UUID, str], user: Any) -> None:
     """Takes the name of each run's flow. The new revision keeps a worker from pausing a run after this."""
     Run.objects.filter(id__in=flows).update(restored=False, revision=F("revision") + 1)
     AuditEntry.objects.bulk_create(
-        journal.entry("run.released", user, flow=flow, run=run_id) for run_id, flow in flows.items()
+        audit_log.entry("run.released", user, flow=flow, run=run_id) for run_id, flow in flows.items()
     )
     live.announce(live.RUNS)

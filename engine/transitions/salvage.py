@@ -2,8 +2,8 @@
 
 from django.db import connection
 
-from engine import flows
 from engine.core.values import dump, load
+from engine.flows import versions
 from engine.transitions.records import RunRecord, fetch, key_of
 
 
@@ -13,7 +13,7 @@ def quote_unreadable(record: RunRecord) -> None:
     with connection.cursor() as cursor:
         for column in ("input", "shared_data", "pins"):
             if _is_unreadable(text := getattr(record, column)):
-                value = flows.pins_for(record.version_id) if column == "pins" else {"unreadable": text}
+                value = versions.pins_for(record.version_id) if column == "pins" else {"unreadable": text}
                 cursor.execute(f"UPDATE engine_run SET {column} = %s WHERE id = %s", [dump(value), run])
         for column in ("input", "output", "error"):
             for name, text in fetch(f"SELECT name, {column} FROM engine_step WHERE run_id = %s", [run]):

@@ -9,13 +9,15 @@ from uuid import UUID
 
 from django.db import connection, transaction
 
-from engine import access, doorbell, flows, live
-from engine.core.compiler import too_deep
+from engine import access
+from engine.core.definition.compiler import too_deep
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object, load
+from engine.flows import versions
 from engine.models import FlowVersion, Run, StartKey
+from engine.runtime import live, wakeups
 from engine.transitions.keys import RunPruned, earlier_use, input_digest
 from engine.transitions.statements import insert_runs
 
@@ -74,7 +76,7 @@ class _Start:
 
     def __init__(self, flow: str | FlowVersion, user: Any) -> None:
         access.require(user, access.OPERATE_RUNS)
-        flow_id, version_id = flows.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
+        flow_id, version_id = versions.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
         self.fields: dict[str, Any] = {
             "flow_id": flow_id,
             "version_id": version_id,
@@ -109,8 +111,8 @@ class _InputCheck:
     """Turns JSON text as it was sent into the input of a run of this version, or raises `InvalidInput`."""
 
     def __init__(self, version_id: int) -> None:
-        self.pins = flows.pins_for(version_id)
-        plan = flows.plan_of(version_id, self.pins)
+        self.pins = versions.pins_for(version_id)
+        plan = versions.plan_of(version_id, self.pins)
         if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
             raise InvalidInput(Fault((), message))
         self._schema = plan.input_schema
@@ -157,7 +159,7 @@ def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] 
         now,
     ]
     insert_runs([{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared)
-    doorbell.ring()
+    wakeups.wake()
     live.announce(live.RUNS)
     return ids
 

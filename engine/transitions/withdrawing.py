@@ -1,16 +1,17 @@
-"""Withdraws and restores thresholds. `engine.thresholds` says which runs that affects."""
+"""Withdraws and restores thresholds. `engine.flows.thresholds` says which runs that affects."""
 
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, Q
 
-from engine import flows, journal
+from engine import audit_log
 from engine.core.errors import InvalidInput
-from engine.core.paths import nodes_in
+from engine.core.scheduling.paths import nodes_in
+from engine.flows import versions
+from engine.flows.thresholds import newest_version
 from engine.models import Flow, FlowVersion, WithdrawnThreshold
 from engine.models.thresholds import new_token
-from engine.thresholds import newest_version
 from engine.transitions.rereading import reread_runs
 
 
@@ -29,15 +30,17 @@ def withdraw_threshold(flow: Flow, node: str, threshold: float) -> bool:
 
 def restore_threshold(flow: str, node: str, threshold: float, *, user: Any) -> None:
     """The threshold may be used again, from the flow's current version on."""
-    flow_id, version_id = flows.current_ids(flow)
+    flow_id, version_id = versions.current_ids(flow)
     rows = WithdrawnThreshold.objects.filter(flow=flow_id, node=node, threshold=threshold, restored_from=None)
-    if rows.update(restored_from=newest_version(version_id, flows.pins_for(version_id)), token=new_token()):
-        journal.record("threshold.restored", user, node, flow=flow, threshold=threshold)
+    if rows.update(
+        restored_from=newest_version(version_id, versions.pins_for(version_id)), token=new_token()
+    ):
+        audit_log.record("threshold.restored", user, node, flow=flow, threshold=threshold)
 
 
 def _current_threshold(flow: str, path: str) -> float | None:
     try:
-        node = dict(nodes_in(flows.current_plan(flow))).get(path)
+        node = dict(nodes_in(versions.current_plan(flow))).get(path)
     except InvalidInput:  # A flow that cannot be compiled starts no runs.
         return None
     return node.review.policy.below if node and node.review else None

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from engine.core.errors import ToolsNodeError, Unreadable
 from engine.models import Schedule
-from engine.tools._failures import excerpt
+from engine.net.failures import excerpt
 from engine.transitions import start_run
 
 _log = logging.getLogger("toolsnode.triggers")

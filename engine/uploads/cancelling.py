@@ -10,11 +10,12 @@ from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.db import DatabaseError, InterfaceError, transaction
 
-from engine import access, live
+from engine import access
 from engine.core.errors import Conflict, NotFound
 from engine.core.states import RunStatus
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.runtime import live
 from engine.transitions import cancel_run
 from engine.transitions.leases import withhold_runs
 from engine.uploads.progress import runs_of

@@ -9,14 +9,15 @@ from typing import IO, Any
 from django.conf import settings
 from django.db import transaction
 
-from engine import flows, live
 from engine.core.errors import Conflict, Fault, InvalidInput, printable
 from engine.core.values import JsonObject, dump
-from engine.files import Layout, Options, Row, read_rows
-from engine.files.problems import refusal
-from engine.files.wording import as_json
+from engine.flows import versions
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.runtime import live
+from engine.tabular import Layout, Options, Row, read_rows
+from engine.tabular.problems import refusal
+from engine.tabular.wording import as_json
 from engine.uploads.receiving import topic
 from engine.uploads.repeats import RowsDigest, bytes_digest
 
@@ -62,7 +63,7 @@ class Report:
 
 
 def schema_of(upload: Upload) -> JsonObject:
-    schema = flows.plan_of(upload.version_id, upload.pins).input_schema
+    schema = versions.plan_of(upload.version_id, upload.pins).input_schema
     return schema.source if schema else {}
 
 

@@ -3,9 +3,9 @@
 from django.utils.translation import gettext as _
 
 from engine.core.values import JsonObject
-from engine.files import Layout
-from engine.files.wording import from_json, sentence_of
 from engine.models import Upload
+from engine.tabular import Layout
+from engine.tabular.wording import from_json, sentence_of
 
 
 def layout_of(upload: Upload) -> Layout:

@@ -6,7 +6,7 @@ from django.db.models import Count, QuerySet
 
 from engine.core.states import RunStatus
 from engine.models import Run, Upload
-from engine.reading import rejected_runs
+from engine.runs.queries import rejected_runs
 
 SPAN = 1000
 """How many runs are counted together."""

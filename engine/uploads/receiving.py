@@ -13,13 +13,15 @@ from django.db import transaction
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from engine import access, flows, live
-from engine.core.compiler import too_deep
+from engine import access
+from engine.core.definition.compiler import too_deep
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
-from engine.files import Options
-from engine.files.rows import check_size
+from engine.flows import versions
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.runtime import live
+from engine.tabular import Options
+from engine.tabular.rows import check_size
 
 PIECE_BYTES = 256 * 1024
 
@@ -81,9 +83,9 @@ def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
 
 
 def current_pins(flow: str) -> dict[str, Any]:
-    flow_id, version_id = flows.current_ids(flow)
-    pins = flows.pins_for(version_id)
-    if message := too_deep(flows.plan_of(version_id, pins)):
+    flow_id, version_id = versions.current_ids(flow)
+    pins = versions.pins_for(version_id)
+    if message := too_deep(versions.plan_of(version_id, pins)):
         raise InvalidInput(Fault((), message))
     return {"flow_id": flow_id, "version_id": version_id, "pins": pins}
 

@@ -9,9 +9,9 @@ from uuid import UUID
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
-from engine import desk
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, load
+from engine.hooks import review
 from engine.models import Run, Step, Upload
 from engine.uploads.checking import MOST_FIELDS
 from engine.uploads.progress import runs_of
@@ -80,7 +80,7 @@ def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
 def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:
     """The people behind the decisions that stand in each run, so not those that a rerun has set aside."""
     found: defaultdict[UUID, set[str]] = defaultdict(set)
-    answerers = desk.current().answerers(run_ids)
+    answerers = review.current().answerers(run_ids)
     steps = Step.objects.filter(run__in=run_ids).alias(text=Cast("notes", TextField()))
     for run_id, step, notes in steps.filter(text__contains='"decision":').values_list("run", "name", "notes"):
         match notes.get("decision"):

@@ -8,10 +8,11 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from engine import access, live
+from engine import access
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.runtime import live
 from engine.transitions.starting import insert_queued, ordered_ids
 from engine.uploads.preview import refusal_of
 from engine.uploads.receiving import current_pins, topic

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine import flows
-from engine.conversations import chat_of, messages_of, reply_of, tools_of
-from engine.core.comparing import fields_of
+from engine.core.definition.agreement import fields_of
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import Forbidden
-from engine.core.plan import NodePlan
 from engine.core.values import JsonObject, digest, dump
-from review import access
-from review.learning.lessons import lessons, published_nodes
+from engine.flows import versions
+from engine.tools._conversations import chat_of, messages_of, reply_of, tools_of
+from review.learning.training_labels import lessons, published_nodes
 from review.quality.labels import Label
 from review.quality.nodes import find_node
+from review.tasks import access
 
 
 def chat_rows(user: Any, *, flow: str = "", node: str = "") -> Iterator[JsonObject]:
@@ -23,7 +23,7 @@ def chat_rows(user: Any, *, flow: str = "", node: str = "") -> Iterator[JsonObje
     if not access.manages(user):
         raise Forbidden("Your role may not export fine-tuning data.")
     if flow:
-        find_node(flow, node) if node else flows.current_ids(flow)
+        find_node(flow, node) if node else versions.current_ids(flow)
     return _rows([each for each in published_nodes(flow) if node in ("", each[1])])
 
 

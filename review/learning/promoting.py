@@ -5,12 +5,12 @@ from typing import Any
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from engine import flows
-from engine.classifier.keeping import promote, require_manager
+from engine.classifier.retention import promote, require_manager
 from engine.core.errors import Conflict, NotFound
-from engine.editing.document import Document
+from engine.flows import versions
+from engine.flows.editing.document import Document
 from engine.models import Flow
-from review.quality.makers import example_set
+from review.quality.fingerprints import example_set
 from review.quality.nodes import find_node
 
 
@@ -24,13 +24,15 @@ def set_of(flow: str, node: str) -> str:
 def promote_at(flow: str, path: str, number: int, *, user: Any) -> None:
     """Publishes a version with this model, if the node pins one. Else it becomes the set's current model."""
     require_manager(user)
-    Flow.objects.select_for_update(no_key=True).get(id=flows.current_ids(flow)[0])
+    Flow.objects.select_for_update(no_key=True).get(id=versions.current_ids(flow)[0])
     name, use = set_of(flow, path), find_node(flow, path).use
     if not (use and "model" in use.config):
         promote(name, number, user=user)
     elif "." in path:
         raise Conflict(_("This node is inside another. Set its config.model where it is defined."))
     else:
-        document = Document(flows.as_yaml(flows.current_version(flow)))
+        document = Document(versions.as_yaml(versions.current_version(flow)))
         document.set(("nodes", path, "config", "model"), number)
-        flows.publish_flow(document.text(), name=flow, user=user, note=f"Promoted {name}@{number} by hand.")
+        versions.publish_flow(
+            document.text(), name=flow, user=user, note=f"Promoted {name}@{number} by hand."
+        )

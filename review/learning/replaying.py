@@ -5,20 +5,20 @@ import time
 from dataclasses import replace
 from uuid import uuid4
 
-from engine import flows
-from engine.conversations import FIRST_ASKED
-from engine.core.attempt import attempt, context_for
-from engine.core.comparing import fields_of
+from engine.core.definition.agreement import fields_of
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import NodePlan, Plan
 from engine.core.errors import Conflict, InvalidInput, ToolError
-from engine.core.inputs import read
-from engine.core.onion import Handler
-from engine.core.outcomes import Call, Failed, Paused, PutOff, Succeeded
-from engine.core.paths import nodes_in
-from engine.core.plan import NodePlan, Plan
-from engine.core.tree import Tree
+from engine.core.scheduling.attempt import attempt, context_for
+from engine.core.scheduling.inputs import read
+from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
+from engine.core.scheduling.paths import nodes_in
+from engine.core.scheduling.tree import Tree
 from engine.core.values import JsonObject, dump, load
+from engine.flows import versions
 from engine.middleware.stack import build_handler
-from engine.middleware.threads import in_thread
+from engine.runtime.threads import in_thread
+from engine.tools._conversations import FIRST_ASKED
 from engine.transitions.records import read_runs, read_steps, step_from
 from review.learning import jobs
 from review.learning.models import Replay
@@ -40,14 +40,14 @@ def replay_queued() -> None:
 class _Replayer:
     def __init__(self, replay: Replay) -> None:
         self.replay, self.flow = replay, replay.flow.name
-        self.plan: Plan = flows.check_flow(replay.definition)
+        self.plan: Plan = versions.check_flow(replay.definition)
         node = replayable(self.plan).get(replay.node)
         if node is None or node.use is None:
             raise Conflict("The node can no longer be replayed.")
         self.node, self.fields = node, fields_of(node)
         self.use = replace(node.use, cache_ttl=None, measured=False)
         self.handler: Handler = build_handler(self.use)
-        self._published = dict(nodes_in(flows.current_plan(self.flow))).get(replay.node)
+        self._published = dict(nodes_in(versions.current_plan(self.flow))).get(replay.node)
         self._tree: Tree | None = None
 
     async def run(self) -> None:
@@ -68,7 +68,7 @@ class _Replayer:
         """With the input that the draft makes of the run. None if that cannot be worked out."""
         task, given = decision.task, None
         if tree := self._tree_of(str(task.run_id)):
-            slot = tree.slots.get(task.step)
+            slot = tree.by_name.get(task.step)
             if slot and "mapped" in slot.step.notes:  # A person gave the step its input.
                 given = dump(task.input)
             elif slot and (reading := _reading(tree, task.step)):
@@ -129,7 +129,7 @@ class _Replayer:
                     return "The tool asked for a person." if proposal is None else proposal
                 case Failed(message=message):
                     return message
-                case PutOff(seconds=seconds, memo=memo) if time.monotonic() + seconds < give_up:
+                case Postponed(seconds=seconds, memo=memo) if time.monotonic() + seconds < give_up:
                     call.memo = memo
                     await asyncio.sleep(max(seconds, 0.05))
                 case _:
@@ -141,7 +141,7 @@ class _Replayer:
 
 def _reading(tree: Tree, step: str) -> str | None:
     try:
-        reading = read(tree, tree.slots[step])
+        reading = read(tree, tree.by_name[step])
     except (ToolError, InvalidInput):
         return None
     return reading.input if reading else None

@@ -7,11 +7,12 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from engine import access, flows
+from engine import access
+from engine.core.definition.plan import NodePlan, Plan
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound, unknown
-from engine.core.paths import nodes_in
-from engine.core.plan import NodePlan, Plan
+from engine.core.scheduling.paths import nodes_in
 from engine.core.states import Effect
+from engine.flows import versions
 from engine.models import FlowDraft
 from review.learning.models import UNFINISHED, JobStatus, Replay
 from review.quality.labels import labels
@@ -24,8 +25,8 @@ _KEPT = timedelta(days=7)
 
 def draft_of(flow: str) -> tuple[Plan, FlowDraft | None]:
     """The flow as its saved draft has it, or else as it is published. `InvalidInput` if that has faults."""
-    draft = FlowDraft.objects.filter(flow=flows.current_ids(flow)[0]).first()
-    return flows.check_flow(draft.source if draft else flows.export_flow(flow), name=flow), draft
+    draft = FlowDraft.objects.filter(flow=versions.current_ids(flow)[0]).first()
+    return versions.check_flow(draft.source if draft else versions.export_flow(flow), name=flow), draft
 
 
 def replayable(plan: Plan) -> dict[str, NodePlan]:
@@ -47,7 +48,7 @@ def start_replay(flow: str, node: str, size: int = USUAL_SIZE, *, user: Any) -> 
         raise Conflict(_("Nobody has decided a task of this node yet."))
     if Replay.objects.filter(status__in=UNFINISHED).count() >= _MOST_WAITING:
         raise Conflict(_("%d replays are waiting already. Try again when one has ended.") % _MOST_WAITING)
-    flow_id = flows.current_ids(flow)[0]
+    flow_id = versions.current_ids(flow)[0]
     return Replay.objects.create(
         flow_id=flow_id, node=node, definition=plan.definition, tasks=tasks, created_by=user
     )

@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from engine.classifier.candidates import syllabus
 from engine.classifier.importing import check_features
-from engine.classifier.keeping import find_set, require_manager
+from engine.classifier.retention import find_set, require_manager
 from engine.core.errors import Fault, InvalidInput
 from engine.models import ExampleSet
 from review.learning import jobs
-from review.learning.lessons import decided_texts
 from review.learning.models import UNFINISHED, JobStatus, Retraining
+from review.learning.training_labels import decided_texts
 
 LONGEST_PERIOD = 24 * 366
 

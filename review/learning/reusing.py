@@ -9,23 +9,23 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from engine import journal
-from engine.core.corrections import completed_output
+from engine import audit_log
 from engine.core.errors import Conflict, Forbidden, InvalidInput
-from engine.core.inputs import checked_output
+from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.inputs import checked_output
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
-from engine.desk import PausedStep
-from review import access
+from engine.hooks.review import PausedStep
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.quality.labels import real_decisions
-from review.quorum import supporters
+from review.tasks import access
+from review.tasks.quorum import supporters
 
 _REASONS = (Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
 
 
 def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
-    """Decides those that it can, as held decisions, which `review.settling` then gives to their steps.
+    """Decides those that it can, as held decisions, which `review.tasks.apply_decision` then gives to their steps.
 
     It makes no query unless a node asks for reuse.
     """
@@ -73,7 +73,7 @@ def revoke(task_id: int, *, user: Any) -> list[str]:
     same = _asking(task.flow_id, task.node, {task.question}).filter(drawn=False)
     decisions = Decision.objects.filter(task__in=same, state=DecisionState.APPLIED)
     if decisions.filter(revoked_at=None).update(revoked_at=timezone.now()):
-        journal.record("decision.revoked", user, f"task {task.pk}", flow=task.flow.name, run=task.run_id)
+        audit_log.record("decision.revoked", user, f"task {task.pk}", flow=task.flow.name, run=task.run_id)
     runs = decisions.exclude(reused_from=None).order_by("id").values_list("task__run", flat=True)
     return list(dict.fromkeys(map(str, runs)))
 

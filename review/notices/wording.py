@@ -9,7 +9,7 @@ from engine import outbox
 from engine.core.values import JsonObject
 from review.models import Task
 from review.notices.notice import Line, Notice
-from review.words import REASONS
+from review.tasks.words import REASONS
 
 MOST_LISTED = 10
 

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.utils import dateformat, timezone
 
-from engine.charts import Point
 from engine.core.states import StepStatus
 from engine.core.values import JsonObject
 from engine.models import Run, Step
 from engine.transitions.starting import ordered_ids
+from engine.web.charts import Point
 
 _PERIODS = 12
 _LONGEST = timedelta(days=30)

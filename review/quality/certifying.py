@@ -7,17 +7,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from engine import flows
 from engine.core.errors import Fault, Forbidden, InvalidInput
 from engine.core.values import digest
+from engine.flows import versions
 from engine.models import Flow
-from review import access
 from review.quality import bounds
 from review.quality.bounds import Budget, Cut, Ranking
+from review.quality.drift import watch_certificates
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
 from review.quality.sampling import Sample, take_sample
-from review.quality.watching import watch_certificates
+from review.tasks import access
 
 _CURVE_POINTS = 20
 
@@ -32,7 +32,7 @@ def certify(flow: str, node: str, max_error: float, *, user: Any, model: int | N
     require_operator(user)
     if not 0 < max_error < 1:
         raise InvalidInput(Fault(("max_error",), "It must be over 0 and under 1, such as 0.02 for 2%."))
-    plan, flow_id = find_node(flow, node), flows.current_ids(flow)[0]
+    plan, flow_id = find_node(flow, node), versions.current_ids(flow)[0]
     watch_certificates(flow=flow_id, node=node)
     sample = take_sample(flow_id, node, plan, model=model)
     fields = asdict(sample.fields)

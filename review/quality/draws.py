@@ -7,7 +7,7 @@ from typing import Self
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from engine.core.comparing import Fields
+from engine.core.definition.agreement import Fields
 from engine.core.values import JsonObject, digest
 from review.models import Decision, Task, TaskStatus
 from review.quality.labels import agrees, real_decisions

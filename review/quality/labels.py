@@ -6,11 +6,11 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from engine.core.comparing import Fields, differing
+from engine.core.definition.agreement import Fields, differing
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
-from review.filters import of_flow
 from review.models import IS_DECIDED, Decision, DecisionState, Task
+from review.tasks.filters import of_flow
 
 _BATCH = 200
 
@@ -30,7 +30,7 @@ class Label:
     seconds: float | None
     """How long the person had the task before them, where that is known."""
     maker: str
-    """See `review.quality.makers`. Empty on a node that had no audits."""
+    """See `review.quality.fingerprints`. Empty on a node that had no audits."""
 
 
 def agrees(answer: Label | JsonObject, output: JsonObject | None, fields: Fields) -> bool:

@@ -41,7 +41,7 @@ class Certificate(models.Model):
     last_task = models.BigIntegerField()
     """The audits after this one test the certificate."""
     watch = JSONTextField(null=True)
-    """How far that test has got. See `review.quality.watching`."""
+    """How far that test has got. See `review.quality.drift`."""
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )

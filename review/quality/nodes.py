@@ -1,14 +1,14 @@
 """A flow's nodes, by the names under which their tasks are counted."""
 
-from engine import flows
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import NotFound, unknown
-from engine.core.paths import nodes_in
-from engine.core.plan import NodePlan
+from engine.core.scheduling.paths import nodes_in
+from engine.flows import versions
 
 
 def find_node(flow: str, path: str) -> NodePlan:
     """In the flow's current version."""
-    nodes = dict(nodes_in(flows.current_plan(flow)))
+    nodes = dict(nodes_in(versions.current_plan(flow)))
     if path not in nodes:
         raise NotFound(unknown("node", path, nodes))
     return nodes[path]
@@ -16,7 +16,7 @@ def find_node(flow: str, path: str) -> NodePlan:
 
 def is_mapped(flow: str, path: str) -> bool:
     """Whether the node's steps are the items of a map."""
-    plan, (*outer, name) = flows.current_plan(flow), path.split(".")
+    plan, (*outer, name) = versions.current_plan(flow), path.split(".")
     for holder in outer:
         node = plan.nodes[holder]
         plan = (node.each or node).flow or plan

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from engine import flows
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import InvalidInput
-from engine.core.paths import nodes_in
-from engine.core.plan import NodePlan
+from engine.core.scheduling.paths import nodes_in
+from engine.flows import versions
+from engine.flows.thresholds import withdrawn_now
 from engine.models import Flow
-from engine.thresholds import withdrawn_now
-from review.quality.makers import serving_model
+from review.quality.fingerprints import serving_model
 from review.quality.models import Certificate
 from review.quality.publishing import fits, is_in_use
 
@@ -50,7 +50,7 @@ def reviewed_nodes() -> list[ReviewedNode]:
                     node,
                     standing_of(node, certificates[flow.pk, path], withdrawn=path in withdrawn),
                 )
-                for path, node in nodes_in(flows.current_plan(flow.name))
+                for path, node in nodes_in(versions.current_plan(flow.name))
                 if node.review
             ]
     return found

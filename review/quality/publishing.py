@@ -6,18 +6,19 @@ from typing import Any
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from engine import access, flows
-from engine.core.comparing import fields_of
+from engine import access
+from engine.core.definition.agreement import fields_of
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, ToolError
-from engine.core.plan import NodePlan
 from engine.core.values import digest
-from engine.editing.document import Document
+from engine.flows import versions
+from engine.flows.editing.document import Document
 from engine.models import Flow, FlowVersion
 from engine.transitions.withdrawing import restore_threshold
-from review.quality.makers import confidence_methods, maker_of
+from review.quality.drift import watch_certificates
+from review.quality.fingerprints import confidence_methods, maker_of
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
-from review.quality.watching import watch_certificates
 
 
 def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
@@ -38,7 +39,7 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
             raise Conflict(_("This certificate has been withdrawn."))
         if not fits(certificate, node):
             raise Conflict(_("The node has changed since this check. Check it again."))
-        document = Document(flows.as_yaml(flows.current_version(name)))
+        document = Document(versions.as_yaml(versions.current_version(name)))
         document.set(("nodes", certificate.node, "review", "below"), certificate.threshold)
         if certificate.model:  # Unpinned, an import would put another model under this threshold.
             document.set(("nodes", certificate.node, "config", "model"), certificate.model)
@@ -46,7 +47,7 @@ def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
             document.set(("nodes", certificate.node, "config", "confidence"), method)
         note = f"Certified for {certificate.max_error * 100:g}% error, on {certificate.labels} labels"
         note += f" ({certificate.simulated} simulated)." if certificate.simulated else "."
-        version = flows.publish_flow(document.text(), name=name, user=user, note=note)
+        version = versions.publish_flow(document.text(), name=name, user=user, note=note)
         restore_threshold(name, certificate.node, certificate.threshold, user=user)
         return version
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from django.db.models import Max
 
-from engine.core.comparing import Fields, fields_of
+from engine.core.definition.agreement import Fields, fields_of
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import Fault, InvalidInput, ToolError
-from engine.core.plan import NodePlan
 from engine.models import Example
 from review.quality.bounds import MOST_DRAWS, Observation, Ranking
 from review.quality.draws import Draw, Drawn, drawn_tasks, read_drawn, without_gaps
-from review.quality.makers import SETUP_LENGTH, confidence_methods, example_set, maker_of, serving_model
+from review.quality.fingerprints import SETUP_LENGTH, confidence_methods, example_set, maker_of, serving_model
 from review.quality.models import Certificate
 
 

@@ -2,7 +2,7 @@
 
 from django import template
 
-from review.quality.verdict import share, verdict
+from review.web.quality.verdict import share, verdict
 
 register = template.Library()
 register.filter(share)

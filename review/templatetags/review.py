@@ -7,9 +7,9 @@ from django import template
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from review.listing import COUNT_CAP
 from review.models import Task
-from review.words import REASONS
+from review.tasks.listing import COUNT_CAP
+from review.tasks.words import REASONS
 
 register = template.Library()
 

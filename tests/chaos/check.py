@@ -14,7 +14,7 @@ from tests.chaos.mayhem import LEASE_SECONDS, Mayhem
 from tests.chaos.people import People
 from tests.chaos.tools import FLOW, PAYOUTS
 from tests.chaos.verdict import begun_after_cancel, violations
-from tests.engine.faults.sites import sql
+from tests.engine.runner.sites import sql
 
 ENV = {
     "TOOLSNODE_TOOLS": "tests.chaos.tools",

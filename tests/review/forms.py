@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from django.template.loader import render_to_string
 
-from review.forms.controls import draw
+from review.web.forms.controls import draw
 
 
 class Form(HTMLParser):

@@ -5,8 +5,8 @@ from itertools import product
 from django.db import connection
 from django.utils import timezone
 
-from review.claims import close_if_free, free_for
 from review.models import Decision, Task
+from review.tasks.claims import close_if_free, free_for
 from tests.review.flows import pausing_flow
 
 

@@ -5,17 +5,17 @@ import json
 import pytest
 
 from engine.classifier import import_examples
-from engine.core.comparing import fields_of
-from engine.core.compiler import check_definition
-from engine.core.corrections import completed_output
+from engine.core.definition.agreement import fields_of
+from engine.core.definition.compiler import check_definition
+from engine.core.definition.registry import Registry
 from engine.core.errors import InvalidInput
-from engine.core.registry import Registry
+from engine.core.scheduling.corrections import completed_output
 from engine.tools.llm import Llm
-from review.forms.editor import Editor
 from review.quality.labels import agrees, labels
-from review.settling import settle_due
-from tests.learning.team import ROWS, flow
+from review.tasks.apply_decision import settle_due
+from review.web.forms.editor import Editor
 from tests.review.forms import Form
+from tests.review.learning.team import ROWS, flow
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
 MEASURES = {"confidence": 0.7, "confidence_method": "logprobs", "usage": {"total_tokens": 9}}

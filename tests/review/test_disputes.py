@@ -3,7 +3,7 @@
 import pytest
 
 from review.models import Decision, DecisionState, Task
-from review.settling import settle_due
+from review.tasks.apply_decision import settle_due
 from tests.review.flows import pausing_flow
 from toolsnode_site.models import User
 

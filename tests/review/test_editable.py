@@ -2,7 +2,7 @@
 
 import pytest
 
-from review.forms.editor import Editor
+from review.web.forms.editor import Editor
 from tests.review.forms import Form
 
 ORDER = {"json": {"to": "a", "amount": 5.0}, "lines": [{"sku": "x", "price": 1}], "a.b": 1}

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from engine.core.errors import Fault
 from engine.core.values import dump
-from review.forms.controls import draw
-from review.forms.editor import Editor
+from review.web.forms.controls import draw
+from review.web.forms.editor import Editor
 from tests.review.forms import Form
 
 TEXT = st.text() | st.text("a \r\n\0\t<&\"'\x85\u2028") | st.just("\r\nline\r\n")

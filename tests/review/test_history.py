@@ -5,7 +5,7 @@ import json
 import pytest
 
 from engine.models import Run
-from review import history
+from review.tasks import history
 from tests.review.bench import BIG, MARKUP
 
 AWKWARD = {

@@ -7,17 +7,17 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from engine.core.definition import Review
+from engine.core.definition.sections import Review
 from engine.core.states import Action, Reason
-from engine.desk import ClosedStep, PausedStep
-from engine.flows import check_flow
+from engine.flows.versions import check_flow
+from engine.hooks.review import ClosedStep, PausedStep
 from engine.models import Flow, FlowVersion, Run
-from review.claims import claim_next
-from review.desk import TaskDesk
-from review.inbox import read_inbox
-from review.listing import list_tasks, open_counts
+from review.engine_hooks import TaskDesk
 from review.models import Decision, Task, TaskStatus
-from review.queues import join_queues
+from review.tasks.claims import claim_next
+from review.tasks.listing import list_tasks, open_counts
+from review.tasks.queues import join_queues
+from review.web.inbox import read_inbox
 from tests.review.flows import pausing_flow
 
 

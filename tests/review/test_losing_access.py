@@ -15,9 +15,9 @@ from ninja.errors import AuthenticationError
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from engine import live
 from engine.core.errors import Forbidden
 from engine.models import AuditEntry
+from engine.runtime import live
 from review.models import Task
 from tests.releases.test_stored_data import RECORDINGS
 from tests.review.flows import pausing_flow

@@ -1,6 +1,6 @@
 import pytest
 
-from review.settling import settle_due
+from review.tasks.apply_decision import settle_due
 
 SECRET = {"label": "my-own-answer"}
 

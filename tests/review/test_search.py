@@ -5,9 +5,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from engine.models import Run
-from review.desk import TaskDesk
+from review.engine_hooks import TaskDesk
 from review.models import RunText, Task
-from review.search_backfill import backfill_search
+from review.tasks.search_backfill import backfill_search
 from tests.support.waiting import until
 
 GATE = {"tool": "probe", "config": {"pause": True}}

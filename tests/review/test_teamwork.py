@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from review.filters import Filters
-from review.listing import list_tasks
 from review.models import Decision, Task
+from review.tasks.filters import Filters
+from review.tasks.listing import list_tasks
 from tests.review.flows import pausing_flow
 
 

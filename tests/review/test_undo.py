@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connections
 
-from engine.flows import publish_flow
+from engine.flows.versions import publish_flow
 from review.models import Decision
-from review.settling import settle_due
+from review.tasks.apply_decision import settle_due
 from tests.review.bench import Bench
 from tests.review.flows import LABELS, pausing_flow
 from tests.support.waiting import until

@@ -14,7 +14,7 @@ def create_users():
 
     users = {name: User.objects.create_user(name, password=PASSWORD, role=ROLES[name]) for name in ROLES}
     if apps.is_installed("review"):
-        from review.queues import join_queues
+        from review.tasks.queues import join_queues
 
         join_queues(users["reviewer"], ["default"])
         join_queues(users["outsider"], ["elsewhere"])
@@ -22,8 +22,8 @@ def create_users():
 
 
 def create_token(user):
+    from toolsnode_site.accounts.tokens import issue
     from toolsnode_site.models import Token
-    from toolsnode_site.tokens import issue
 
     return issue(Token(user=user))
 

@@ -75,11 +75,11 @@ def _postgresql_statements(truncation):
 
 def end_shift():
     """The tools' loop saves its metrics seconds after a batch, which would be in some later test."""
-    from engine.runner.batch import process_shift
+    from engine.runner.batch import process_context
 
-    if process_shift.cache_info().currsize:
-        process_shift().close()
-        process_shift.cache_clear()
+    if process_context.cache_info().currsize:
+        process_context().close()
+        process_context.cache_clear()
 
 
 def _unless_deadlocked(flush, *arguments):

@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from engine.admin.stale_forms import RefusesStaleForms
-from toolsnode_site import tokens
+from toolsnode_site.accounts import tokens
 from toolsnode_site.models import Token, User
 
 

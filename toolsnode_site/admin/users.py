@@ -14,13 +14,13 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from engine.admin.stale_forms import RefusesStaleForms, StampedForm
-from review.admin import warn_if_in_no_queue
-from review.membership import free_lost_tasks
+from review.admin.queues import warn_if_in_no_queue
 from review.models import Queue
-from toolsnode_site.accounts import end_sessions_and_tokens
-from toolsnode_site.auditing import AuditsGroups, AuditsUsers, record_password
+from review.tasks.membership import free_lost_tasks
+from toolsnode_site.accounts.audit_log import AuditsGroups, AuditsUsers, record_password
+from toolsnode_site.accounts.changes import end_sessions_and_tokens
+from toolsnode_site.accounts.roles import Role
 from toolsnode_site.models import User
-from toolsnode_site.roles import Role
 
 
 def _queues_field() -> forms.Field:

@@ -8,11 +8,11 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 
-from toolsnode_site.accounts import add_user
-from toolsnode_site.auditing import record_password
+from toolsnode_site.accounts.audit_log import record_password
+from toolsnode_site.accounts.changes import add_user
+from toolsnode_site.accounts.roles import Role
 from toolsnode_site.demo import RECORD
 from toolsnode_site.models import User
-from toolsnode_site.roles import Role
 
 QUEUES = ["default", "moderation", "refunds"]
 

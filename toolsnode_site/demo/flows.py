@@ -1,7 +1,7 @@
 """Publishes the demo's flows and trains its classifiers, without replacing anyone else's."""
 
 from engine.classifier import import_examples
-from engine.flows import publish_flow
+from engine.flows.versions import publish_flow
 from engine.models import ExampleSet, Flow
 from toolsnode_site.demo.samples import DATA, table
 

@@ -7,15 +7,15 @@ from typing import Self
 
 from django.db import DatabaseError, connection, transaction
 
-from engine.core.answers import Answer
 from engine.core.errors import Conflict, ToolsNodeError
+from engine.core.scheduling.answers import Answer
 from engine.core.states import Action, RunStatus
-from engine.flows import publish_flow
+from engine.flows.versions import publish_flow
 from engine.models import Flow, FlowVersion, Run
 from engine.transitions import start_runs
-from review.deciding import decide
 from review.models import IS_OPEN, Task
 from review.quality import Certificate, certify
+from review.tasks.deciding import decide
 from toolsnode_site.demo.flows import NOTE
 from toolsnode_site.demo.samples import DATA, table
 from toolsnode_site.models import User

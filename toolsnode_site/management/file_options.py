@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from engine.core.errors import Fault, printable
-from engine.files import Layout, Options
-from engine.files.layout import SEPARATOR_WORDS
+from engine.tabular import Layout, Options
+from engine.tabular.layout import SEPARATOR_WORDS
 
 LAYOUT_OPTIONS = ("encoding", "sheet", "header_line", "separator", "skip_hidden_rows")
 _FLAGS = {

@@ -10,10 +10,10 @@ from django.core.management import CommandError
 from tqdm import tqdm
 
 from engine.core.errors import Fault, InvalidInput, printable
-from engine.files import Options, Row
-from engine.files.wording import from_json
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.tabular import Options, Row
+from engine.tabular.wording import from_json
 from engine.uploads.checking import check
 from engine.uploads.preview import layout_of
 from engine.uploads.progress import Progress, is_at_rest

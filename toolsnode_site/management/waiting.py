@@ -9,11 +9,11 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from engine.core.states import RunStatus
+from engine.flows.requirements import unmet
 from engine.models import Run
-from engine.requirements import unmet
 from engine.runner import start_embedded
+from engine.runner.worker_status import crew
 from engine.transitions.leases import RunRange
-from engine.workers import crew
 
 PATIENCE_SECONDS = 5
 MOVING = (RunStatus.QUEUED, RunStatus.RUNNING)

@@ -44,10 +44,10 @@ INSTALLED_APPS = [
 # Pages only: the API and static files are answered before these (toolsnode_site.asgi).
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "toolsnode_site.policy.ContentSecurityPolicy",
+    "toolsnode_site.web.csp.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
-    "toolsnode_site.zones.BrowserZone",
+    "toolsnode_site.web.timezone.BrowserZone",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -55,7 +55,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
-ROOT_URLCONF = "toolsnode_site.urls"
+ROOT_URLCONF = "toolsnode_site.web.urls"
 ASGI_APPLICATION = "toolsnode_site.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

@@ -40,11 +40,11 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "text": {"()": "engine.middleware.log_formats.TextFormatter"},
-        "json": {"()": "engine.middleware.log_formats.JsonFormatter"},
+        "text": {"()": "engine.runtime.log_formats.TextFormatter"},
+        "json": {"()": "engine.runtime.log_formats.JsonFormatter"},
     },
     "handlers": {
-        "stderr": {"()": "engine.middleware.log_formats.StderrHandler", "formatter": TOOLSNODE_LOG_FORMAT},
+        "stderr": {"()": "engine.runtime.log_formats.StderrHandler", "formatter": TOOLSNODE_LOG_FORMAT},
     },
     # Libraries stay quiet even at debug level, where they would print queries and request headers.
     "root": {"handlers": ["stderr"], "level": _library_level},

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from toolsnode_site.home import make_home, stored_secret_key
+from toolsnode_site.settings.home import make_home, stored_secret_key
 
 _env = environ.Env()
 

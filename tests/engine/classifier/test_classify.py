@@ -9,8 +9,8 @@ from django.core.management import CommandError, call_command
 
 from engine import ExecutionContext, ToolError
 from engine.classifier import import_examples
+from engine.core.definition.schemas import Schema
 from engine.core.errors import InvalidInput
-from engine.core.schemas import Schema
 from engine.models import Example, ExampleSet, TrainedModel
 from engine.tools.classify import Classify
 

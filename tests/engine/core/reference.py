@@ -40,7 +40,7 @@ class Reference:
     def run(self):
         self.results, self.calls, self.doomed = {}, Counter(), set()
         self.racy = False
-        """Whether a failure and a rejection race to end one holder."""
+        """Whether a failure and a rejection race to end one container."""
         return self._flow(self.graph, "", self.given)
 
     def _flow(self, graph, step, given):
@@ -59,9 +59,9 @@ class Reference:
             return self._failure(step, fatal)
         return Result("succeeded", {"v": sum(values[name] for name in graph.nodes) % 4})
 
-    def _failure(self, holder, causes):
-        self.doomed.add(holder)
-        self.racy |= bool(holder) and len(set(causes)) > 1
+    def _failure(self, container, causes):
+        self.doomed.add(container)
+        self.racy |= bool(container) and len(set(causes)) > 1
         return causes[0]
 
     def _node(self, node, step, values, absent):

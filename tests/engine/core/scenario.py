@@ -5,7 +5,7 @@ A runner has `settle()`, `tree()`, `decide(step, body)`, `rerun(step, **body)` a
 
 from collections import Counter
 
-from engine.core.effects import is_in_doubt
+from engine.core.scheduling.effects import is_in_doubt
 from engine.core.values import dump, load, load_optional
 from tests.engine.core.graphs import verdict
 from tests.engine.core.reference import Reference, Result
@@ -19,7 +19,9 @@ def play(rng, graph, given, runner):
         if reference.racy:
             return
         begun = {
-            name for name, slot in runner.tree().slots.items() if slot.step.input and not slot.step.output
+            name
+            for name, tree_node in runner.tree().by_name.items()
+            if tree_node.step.input and not tree_node.step.output
         }
         runner.calls.clear()
         tree = finish(rng, runner)
@@ -29,13 +31,13 @@ def play(rng, graph, given, runner):
         assert not unaffected & set(runner.calls)
         done = _compare(tree, reference, Counter(runner.calls), begun)
         for name in [*reference.memory, *reference.inputs]:
-            if name in before and name in tree.slots and is_stale(tree.slots[name]):
+            if name in before and name in tree.by_name and is_stale(tree.by_name[name]):
                 reference.memory[name] = before[name]
             elif name not in done:
                 reference.memory.pop(name, None)
-        unfinished = tree.slots.keys() - done
+        unfinished = tree.by_name.keys() - done
         if unfinished & reference.inputs.keys() or any(
-            is_stale(tree.slots[name]) for name in unfinished & reference.approved.keys()
+            is_stale(tree.by_name[name]) for name in unfinished & reference.approved.keys()
         ):
             return  # The reference cannot tell how far these got.
         reference.inputs.clear()
@@ -47,8 +49,10 @@ def play(rng, graph, given, runner):
             return  # Nor whether these were corrected before the run ended.
         if not done:
             return
-        impact = _rerun(rng, tree.slots[rng.choice(done)], reference, runner)
-        unaffected = {name for name, slot in tree.slots.items() if slot.step.output} - set(impact.affected)
+        impact = _rerun(rng, tree.by_name[rng.choice(done)], reference, runner)
+        unaffected = {name for name, tree_node in tree.by_name.items() if tree_node.step.output} - set(
+            impact.affected
+        )
 
 
 def finish(rng, runner):
@@ -56,19 +60,21 @@ def finish(rng, runner):
     while True:
         runner.settle()
         tree = runner.tree()
-        waiting = [slot for slot in tree.slots.values() if slot.step.question]
+        waiting = [tree_node for tree_node in tree.by_name.values() if tree_node.step.question]
         # Only an unknown outcome is still asked about once its run, or the step that holds it, has ended.
-        holding_up = [slot for slot in waiting if slot.parent.is_open or not is_in_doubt(slot.step)]
+        holding_up = [
+            tree_node for tree_node in waiting if tree_node.parent.is_open or not is_in_doubt(tree_node.step)
+        ]
         assert bool(holding_up) == (tree.run.status == "waiting"), tree.run.status
         if not waiting:
             return tree
-        slot = rng.choice(waiting)
-        runner.decide(slot.step.name, verdict_on(slot))
+        tree_node = rng.choice(waiting)
+        runner.decide(tree_node.step.name, verdict_on(tree_node))
 
 
-def verdict_on(slot):
-    step = slot.step
-    attempts = step.attempts if slot.node.use else None
+def verdict_on(tree_node):
+    step = tree_node.step
+    attempts = step.attempts if tree_node.node.use else None
     return verdict(
         step.name, step.notes["pause"]["reason"], load(step.input), attempts, "proposal" in step.notes
     )
@@ -79,35 +85,39 @@ def result_of(step):
     return Result("rejected" if rejected else step.status.value, step.result)
 
 
-def is_stale(slot):
-    return any("stale" in each.step.notes for each in (slot, *slot.holders()))
+def is_stale(tree_node):
+    return any("stale" in each.step.notes for each in (tree_node, *tree_node.containers()))
 
 
 def _compare(tree, reference, calls, begun):
     """Returns the steps that have finished. Those that had `begun` go on from where they were."""
     done = []
-    for name, slot in tree.slots.items():
-        cut_short = reference.doomed & {"", *(each.step.name for each in slot.holders())}
-        if slot.step.status in ("succeeded", "failed", "skipped") and not is_stale(slot):
-            assert result_of(slot.step) == reference.results.get(name), name
+    for name, tree_node in tree.by_name.items():
+        cut_short = reference.doomed & {"", *(each.step.name for each in tree_node.containers())}
+        if tree_node.step.status in ("succeeded", "failed", "skipped") and not is_stale(tree_node):
+            assert result_of(tree_node.step) == reference.results.get(name), name
             done.append(name)
             if calls[name]:
-                needs = [need for each in (slot, *slot.holders()) for need in each.dependencies()]
-                assert all(need.step.finished_at <= slot.step.finished_at for need in needs), name
+                needs = [
+                    need for each in (tree_node, *tree_node.containers()) for need in each.dependencies()
+                ]
+                assert all(need.step.finished_at <= tree_node.step.finished_at for need in needs), name
         else:
             assert cut_short, name
         if not cut_short:
-            exact = slot.node.use and name not in begun  # The reference remembers no holder's fallback.
+            exact = (
+                tree_node.node.use and name not in begun
+            )  # The reference remembers no container's fallback.
             assert calls[name] == reference.calls[name] if exact else calls[name] <= reference.calls[name], (
                 name
             )
     return done
 
 
-def _rerun(rng, slot, reference, runner):
-    name, value = slot.step.name, {"v": rng.randrange(4)}
-    kind = rng.choice(["plain", "input", "output", "output"]) if slot.node.use else "plain"
-    reads = reference.memory[name][0] if slot.node.use else None
+def _rerun(rng, tree_node, reference, runner):
+    name, value = tree_node.step.name, {"v": rng.randrange(4)}
+    kind = rng.choice(["plain", "input", "output", "output"]) if tree_node.node.use else "plain"
+    reads = reference.memory[name][0] if tree_node.node.use else None
     if kind == "output":
         reference.memory[name] = reads, Result("succeeded", value)
         return runner.rerun(name, output=value)

@@ -4,18 +4,18 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from engine.core.answers import Answer, answer_step
-from engine.core.compiler import compile_published
-from engine.core.outcomes import Failed, Paused, Succeeded
-from engine.core.registry import Registry
-from engine.core.reruns import Rerun, cancel_tree
-from engine.core.safeguards import Actor
+from engine.core.definition.compiler import compile_published
+from engine.core.definition.registry import Registry
+from engine.core.scheduling.answers import Answer, answer_step
+from engine.core.scheduling.outcomes import Failed, Paused, Succeeded
+from engine.core.scheduling.reruns import Rerun, cancel_tree
+from engine.core.scheduling.safeguards import Actor
+from engine.core.scheduling.steps import RunState
+from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, SETTLED, RunStatus
-from engine.core.steps import RunState
-from engine.core.tree import Tree
 from engine.core.values import dump, load
-from engine.runner.holds import Hold
-from engine.runner.lanes import Execution
+from engine.runner.leased_run import LeasedRun
+from engine.runner.tool_loop import Execution
 from tests.engine.core.graphs import Dice, roll
 
 _OPERATOR = Actor(confirms_effects=True)
@@ -61,7 +61,7 @@ class Simulation:
             if self.due_at is None and not self.leased:
                 return False
             self.now, self.leased = max(self.now, self.due_at or 0), True
-            self.hold = Hold(replace(self.stored), self.steps.values())
+            self.hold = LeasedRun(replace(self.stored), self.steps.values())
             self._advance()
         elif hold.executions and self.rng.random() < 0.6:
             execution = self.rng.choice(list(hold.executions.values()))
@@ -83,13 +83,13 @@ class Simulation:
     def decide(self, step, body):
         self.log.append(f"decide {step} {body}")
         tree = self.tree()
-        answer_step(tree, tree.slots[step], Answer(**body), self.now, _OPERATOR)
+        answer_step(tree, tree.by_name[step], Answer(**body), self.now, _OPERATOR)
         self._write_from_outside(tree)
 
     def rerun(self, step, **body):
         self.log.append(f"rerun {step} {body}")
         tree = self.tree()
-        rerun = Rerun(tree, [tree.slots[step]], leased=self.leased, **body)
+        rerun = Rerun(tree, [tree.by_name[step]], leased=self.leased, **body)
         impact = rerun.apply(self.now, "operator", _OPERATOR)
         self._write_from_outside(tree)
         return impact
@@ -132,24 +132,24 @@ class Simulation:
         self.log.append(f"call {call.step}")
         self.calls.append(call.step)
         tree = self.tree()
-        slot = tree.slots[call.step]
+        tree_node = tree.by_name[call.step]
         assert tree.run.status not in ENDED
-        assert slot.step.status in ("pending", "running"), "A finished step was called."
-        for each in (slot, *slot.holders()):
+        assert tree_node.step.status in ("pending", "running"), "A finished step was called."
+        for each in (tree_node, *tree_node.containers()):
             assert all(need.step.status in SETTLED for need in each.dependencies()), "It started early."
             assert not any("stale" in need.step.notes for need in each.dependencies()), "It started early."
             if each.node.review and each.node.review.policy.before and each.step.input:
                 assert "approved" in each.step.notes or each.step.notes.get("mapped", 0) is None
         if call.use.effect == "once":
-            key = call.step, call.epoch, call.attempts, call.fallback, slot.step.notes.get("ticket")
+            key = call.step, call.epoch, call.attempts, call.fallback, tree_node.step.notes.get("ticket")
             assert key not in self._once_calls, "A `once` call was repeated."
-            assert "once" in slot.step.notes, "A `once` call was made before it was stored."
+            assert "once" in tree_node.step.notes, "A `once` call was made before it was stored."
             self._once_calls.add(key)
 
     def _write(self, tree):
-        self.log.append({name: slot.step.status.value for name, slot in tree.changed.items()})
-        for name, slot in tree.changed.items():
-            step = self.steps[name] = _copy(slot.step)
+        self.log.append({name: tree_node.step.status.value for name, tree_node in tree.changed.items()})
+        for name, tree_node in tree.changed.items():
+            step = self.steps[name] = _copy(tree_node.step)
             result = step.status, step.output, step.finished_at
             if step.status in SETTLED or (name, step.epoch) in self._results:
                 assert self._results.setdefault((name, step.epoch), result) == result, f"{name} ended twice."

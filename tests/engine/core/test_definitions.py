@@ -1,9 +1,9 @@
 import pytest
 
-from engine.core.compiler import check_definition
+from engine.core.definition.compiler import check_definition
+from engine.core.definition.registry import Registry
+from engine.core.definition.yaml_source import Source, to_yaml
 from engine.core.errors import InvalidInput
-from engine.core.registry import Registry
-from engine.core.source import Source, to_yaml
 from engine.tools.echo import Echo
 from tests.support.tools import OnceProbe
 

@@ -7,8 +7,8 @@ from decimal import ROUND_HALF_UP, Decimal
 import pytest
 
 from engine import ToolError
-from engine.core.expressions import ExpressionCompiler
-from engine.core.sandbox import SANDBOX
+from engine.core.expressions.compiler import ExpressionCompiler
+from engine.core.expressions.sandbox import SANDBOX
 from engine.core.values import dump, encode
 
 ROWS = [{"n": 0.1, "ok": True, "sum": "900", "flag": "false"}, {"n": 0.2, "ok": False, "sum": "1000"}]

@@ -1,7 +1,7 @@
 import pytest
 
 from engine import ToolError
-from engine.core.expressions import ExpressionCompiler
+from engine.core.expressions.compiler import ExpressionCompiler
 from engine.core.values import encode
 
 SCOPE = {

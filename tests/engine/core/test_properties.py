@@ -55,44 +55,49 @@ def survive(seed):
 
 def meddle(rng, simulation):
     tree, chance, value = simulation.tree(), rng.random(), {"v": rng.randrange(4)}
-    waiting = [slot for slot in tree.slots.values() if slot.step.question]
+    waiting = [tree_node for tree_node in tree.by_name.values() if tree_node.step.question]
     if chance < 0.15:
         simulation.crash()
     elif chance < 0.2 and tree.run.status not in ENDED:
         simulation.cancel()
     elif chance < 0.6 and waiting:
-        slot = rng.choice(waiting)
-        retry = slot.step.notes["pause"]["reason"] != "approval" and rng.random() < 0.3
+        tree_node = rng.choice(waiting)
+        retry = tree_node.step.notes["pause"]["reason"] != "approval" and rng.random() < 0.3
         body = rng.choice([{"action": "retry"}, {"action": "retry", "input": value}])
-        simulation.decide(slot.step.name, body if retry else verdict_on(slot))
+        simulation.decide(tree_node.step.name, body if retry else verdict_on(tree_node))
     elif chance > 0.7:
-        slot = rng.choice(list(tree.slots.values()))
-        bodies = [{"output": {"items": [value]}}] if slot.node.each else [{"output": value}, {"input": value}]
-        simulation.rerun(slot.step.name, **rng.choice([{}, bodies[0], *bodies]))
+        tree_node = rng.choice(list(tree.by_name.values()))
+        bodies = (
+            [{"output": {"items": [value]}}] if tree_node.node.each else [{"output": value}, {"input": value}]
+        )
+        simulation.rerun(tree_node.step.name, **rng.choice([{}, bodies[0], *bodies]))
 
 
 def check_consistent(tree, graph, given):
     """Each result rests on the results before it as they now are, or on what a person gave."""
     reference = Reference(graph, given)
-    for name, slot in tree.slots.items():
-        step = slot.step
+    for name, tree_node in tree.by_name.items():
+        step = tree_node.step
         replaced = step.notes.get("decision", {}).get("ticket", 0) is None
         if all(
-            each.step.status == "succeeded" and "decision" not in each.step.notes for each in slot.holders()
+            each.step.status == "succeeded" and "decision" not in each.step.notes
+            for each in tree_node.containers()
         ):
-            assert not is_stale(slot) or any(each.step.source != "tool" for each in slot.holders()), name
+            assert not is_stale(tree_node) or any(
+                each.step.source != "tool" for each in tree_node.containers()
+            ), name
         if step.status not in ("succeeded", "failed", "skipped"):
             continue
-        if replaced or "mapped" in step.notes or (not slot.node.use and step.status == "failed"):
+        if replaced or "mapped" in step.notes or (not tree_node.node.use and step.status == "failed"):
             reference.memory[name] = ANYTHING, result_of(step)
-        elif step.input and not slot.node.each and (slot.node.use or step.source != "tool"):
+        elif step.input and not tree_node.node.each and (tree_node.node.use or step.source != "tool"):
             absent = {
                 need.node.name: result_of(need.step).status
-                for need in slot.dependencies()
+                for need in tree_node.dependencies()
                 if not need.step.output
             }
             reference.memory[name] = (load(step.input), absent), result_of(step)
-        elif slot.node.review and step.input:
+        elif tree_node.node.review and step.input:
             reference.memory[name] = ANYTHING, result_of(step)
     assert reference.run().output == load_optional(tree.run.output)
     assert not reference.calls

@@ -2,9 +2,9 @@ from copy import deepcopy
 
 import pytest
 
+from engine.core.definition.schemas import Schema
+from engine.core.definition.stand_ins import _blank_fields
 from engine.core.errors import InvalidInput, TooLarge
-from engine.core.schemas import Schema
-from engine.core.stand_ins import _blank_fields
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Builds a node's onion and calls it, as the runner does."""
 
 from engine import ExecutionContext, ToolsNode
-from engine.core.plan import ToolUse
-from engine.core.schemas import Schema
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.schemas import Schema
 from engine.middleware.stack import build_handler
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from engine import Deferred, OutcomeUnknown, ToolError
 from engine.middleware import concurrency
-from engine.middleware.rates import Rate, Window, take_turns
 from engine.models import Slot, Turn
+from engine.throttling.rates import Rate, Window, take_turns
 from tests.engine.middleware.onions import Recorder, onion
 from tests.support.waiting import until
 

@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from engine import HumanInterventionRequired, ToolError
 from engine.core import secrets
-from engine.middleware.log_formats import STEPS, JsonFormatter, StderrHandler, TextFormatter
-from engine.middleware.tallies import render_metrics
+from engine.metrics.store import render_metrics
+from engine.runtime.log_formats import STEPS, JsonFormatter, StderrHandler, TextFormatter
 from tests.engine.middleware.onions import Recorder, onion
 
 RESULTS = [{"n": 1}, ToolError("private words"), HumanInterventionRequired("private words")]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from engine import HumanInterventionRequired, Middleware, OutcomeUnknown, ToolError, ToolsNodeError, tool
-from engine.middleware.startup import check_middleware
+from engine.runner.startup_checks import check_middleware
 from tests.engine.middleware.onions import Recorder, onion
 
 COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}}

@@ -46,7 +46,7 @@ def site(transactional_db, api_as, probe):
 @pytest.fixture
 def install(monkeypatch):
     """Registers a tool or a layer for one test. It serves as a decorator."""
-    from engine.catalog import registry
+    from engine.tools.catalog import registry
 
     def add(found):
         monkeypatch.setitem(

@@ -1,15 +1,15 @@
 import re
 
-from engine import flows
-from engine.core import definition
+from engine.core.definition import sections
+from engine.flows import versions
 
 
 def test_the_reference_names_every_key_and_its_examples_run(site, pytestconfig):
     text = (pytestconfig.rootpath / "docs" / "flows.md").read_text()
-    for section in (definition.Flow, definition.Node, definition.Review, definition.Retry):
+    for section in (sections.Flow, sections.Node, sections.Review, sections.Retry):
         assert [key for key in section.model_fields if f"`{key}`" not in text] == []
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        flows.publish_flow(example)
+        versions.publish_flow(example)
 
     run = site.settle(site.api.start("triage_all", {"texts": ["Hello", "", "word " * 20]}))
     run = site.decide(run, "each[2].long", "edit", output={"label": "slow"})

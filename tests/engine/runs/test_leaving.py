@@ -12,7 +12,7 @@ PAY = {"pay": {"tool": "probe_once", "review": {"before": True}}}
 
 def rewrite(flow, change):
     """Stores a definition as a newer version might have. Returns a function that puts the old one back."""
-    from engine.flows import current_version
+    from engine.flows.versions import current_version
 
     def save(definition):
         version.definition = definition
@@ -26,14 +26,14 @@ def rewrite(flow, change):
 
 
 def forget_plans():
-    from engine.flows import _forget
+    from engine.flows.versions import _forget
 
     _forget()
 
 
 def remove(monkeypatch, name):
     """Makes this process one that lacks the tool or layer. Returns a function that brings it back."""
-    from engine.catalog import registry
+    from engine.tools.catalog import registry
 
     known = registry().tools if name in registry().tools else registry().layers
     found = known[name]
@@ -169,7 +169,7 @@ def test_a_worker_with_only_one_of_a_steps_credentials_stays_away(site, install,
     ids=lambda node: node["tool"],
 )
 def test_the_pages_say_what_no_live_worker_has(site, client, users, monkeypatch, node):
-    from engine.requirements import report_met
+    from engine.flows.requirements import report_met
 
     run = site.run({"call": node | {"fallback": {"output": {}}}})
     client.force_login(users["operator"])

@@ -3,9 +3,10 @@
 import os
 import random
 
-from engine import flows, transitions
-from engine.catalog import registry
+from engine import transitions
+from engine.flows import versions
 from engine.runner import execute_batch
+from engine.tools.catalog import registry
 from engine.transitions.records import read_runs, read_steps
 from tests.engine.core.graphs import Dice, random_graph
 from tests.engine.core.scenario import play
@@ -19,7 +20,7 @@ class Durable:
         execute_batch()
         while (record := read_runs([self.run])[0]).status in ("queued", "running"):  # A back-off.
             execute_batch()
-        waiting = {name for name, slot in self.tree().slots.items() if slot.step.question}
+        waiting = {name for name, slot in self.tree().by_name.items() if slot.step.question}
         self.tasks = {task["node"]: task for task in self.api.tasks(self.run)}
         assert (self.tasks.keys(), record.lease) == (waiting, None)
 
@@ -41,7 +42,7 @@ def test_runs_and_reruns_agree_with_the_reference(site, monkeypatch):
         rng = random.Random(seed)
         graph, given = random_graph(rng, f"flow{seed}"), {"v": rng.randrange(4)}
         for definition in graph.definitions():
-            flows.publish_flow(definition)
+            versions.publish_flow(definition)
         run = site.api.start(graph.name, given)["id"]
         play(rng, graph, given, Durable(site.api, run, dice.calls))
         site.api.post(f"/runs/{run}/cancel")  # What is left of it must not count among the next run's calls.

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from engine import FlowFailed, Orchestrator, OutcomeUnknown, ToolError, ToolsNode, tool
-from engine.editing.outline import Outline
+from engine.flows.editing.outline import Outline
 from engine.models import Run, Step
 
 

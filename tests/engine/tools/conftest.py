@@ -11,7 +11,7 @@ import pytest
 
 from engine import ExecutionContext, ToolError
 from engine.core import secrets
-from engine.core.schemas import Schema
+from engine.core.definition.schemas import Schema
 from engine.credentials import _conceal
 from tests.support.waiting import until
 

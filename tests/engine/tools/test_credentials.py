@@ -9,11 +9,11 @@ import httpx
 import pytest
 
 from engine import ToolError, tool
-from engine.catalog import registry
 from engine.core.secrets import redact
 from engine.credentials import conceal_all, credential
-from engine.middleware.log_formats import JsonFormatter, TextFormatter
-from engine.tools._failures import excerpt
+from engine.net.failures import excerpt
+from engine.runtime.log_formats import JsonFormatter, TextFormatter
+from engine.tools.catalog import registry
 from engine.tools.http import Http
 
 SECRET = 'k3y/with "odd"+signs&é'

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from engine.flows import check_flow
+from engine.flows.versions import check_flow
 
 ROOT = Path(__file__).parents[3]
 REFERENCE = (ROOT / "docs/tools.md").read_text()

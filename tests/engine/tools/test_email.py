@@ -11,8 +11,8 @@ from aiosmtpd.smtp import AuthResult
 
 from engine import OutcomeUnknown, ToolError
 from engine.models import Lane, Message
+from engine.net import smtp
 from engine.outbox.transport import deliver
-from engine.tools import _smtp
 from engine.tools.email import Email
 from tests.support.processes import free_port
 
@@ -129,7 +129,7 @@ async def test_it_signs_in_over_tls(call, mail_server, monkeypatch):
     )
     authority.configure_trust(ours)
     authority.issue_cert("127.0.0.1").configure_cert(theirs)
-    monkeypatch.setattr(_smtp, "_tls_context", lambda: ours)
+    monkeypatch.setattr(smtp, "_tls_context", lambda: ours)
     mailbox = mail_server(
         "smtp+tls://flows:p%40ss@",
         tls_context=theirs,

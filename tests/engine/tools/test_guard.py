@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from engine import ExecutionContext, ToolError
-from engine.tools import _client, _guard
+from engine.net import address_guard, client
 from engine.tools.http import Http
 from engine.tools.llm import Llm
 
@@ -23,7 +23,7 @@ def names(monkeypatch):
     async def resolve(host, port):
         return answers[host].pop(0) if host in answers else ["127.0.0.1"]
 
-    monkeypatch.setattr(_guard, "resolve", resolve)
+    monkeypatch.setattr(address_guard, "resolve", resolve)
     monkeypatch.setenv("TOOLSNODE_CREDENTIAL_API", SECRET)
     return answers
 
@@ -37,12 +37,12 @@ RESERVED = """
 
 @pytest.mark.parametrize("address", RESERVED.split())
 def test_private_and_reserved_ranges_are_not_public(address):
-    assert not _guard.is_public(ip_address(address))
+    assert not address_guard.is_public(ip_address(address))
 
 
 @pytest.mark.parametrize("address", ["11.0.0.1", "::ffff:11.0.0.1", "64:ff9b::11.0.0.1", "2a00::1"])
 def test_other_ranges_are_public(address):
-    assert _guard.is_public(ip_address(address))
+    assert address_guard.is_public(ip_address(address))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_other_ranges_are_public(address):
     ],
 )
 def test_what_an_entry_lists(host, entry, listed):
-    assert _guard.is_listed(host, 80, [entry]) is listed
+    assert address_guard.is_listed(host, 80, [entry]) is listed
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::ffff:127.0.0.1"])
@@ -102,7 +102,7 @@ async def test_the_certificate_must_be_for_the_name(call, failure, serve, names,
     )
     authority.configure_trust(ours)
     authority.issue_cert("site.test").configure_cert(theirs)
-    monkeypatch.setattr(_client, "tls_context", lambda: ours)
+    monkeypatch.setattr(client, "tls_context", lambda: ours)
     plain = serve()
     server = serve(lambda seen: (200 if seen.path == "/" else 302, {"Location": plain.url}, b""), tls=theirs)
     assert (await call(HTTP, url=f"https://site.test:{server.port}"))["status"] == 200

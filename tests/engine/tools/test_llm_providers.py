@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from engine.core.tool_calls import calls_in
+from engine.core.definition.tool_calls import calls_in
 from engine.tools.llm import Llm
 
 LLM = Llm()

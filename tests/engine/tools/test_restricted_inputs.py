@@ -5,10 +5,10 @@ import json
 import pytest
 
 from engine import ToolsNode, tool
-from engine.catalog import registry
 from engine.core.errors import InvalidInput
-from engine.flows import check_flow
+from engine.flows.versions import check_flow
 from engine.models import Flow
+from engine.tools.catalog import registry
 
 DETOUR = {"path": ["users", 1], "query": {"all": 1}, "headers": {"X-Role": "admin"}}
 NOTE = {"subject": "Hello", "body": "Text"}

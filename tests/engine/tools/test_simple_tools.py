@@ -3,7 +3,7 @@ import time
 import pytest
 
 from engine import Deferred, ExecutionContext, HumanInterventionRequired
-from engine.core.registry import check_tool
+from engine.core.definition.registry import check_tool
 from engine.tools import command, echo, email, http, human, keywords, llm, mcp, sql, wait
 
 TOOLS = [

@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 
 from engine import Deferred
-from engine.middleware.threads import tool_threads
+from engine.runtime.threads import tool_threads
 from engine.tools.sql import Sql
 
 SQL = Sql()

@@ -4,10 +4,10 @@ import certifi
 import pytest
 import trustme
 
-from engine.tools import _client, _smtp
+from engine.net import client, smtp
 from engine.tools.http import Http
 
-CONTEXTS = [_client.tls_context, _smtp._tls_context]
+CONTEXTS = [client.tls_context, smtp._tls_context]
 
 
 @pytest.fixture(autouse=True)

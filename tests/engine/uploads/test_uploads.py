@@ -10,11 +10,11 @@ from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 
 from engine.core.errors import Conflict
-from engine.files import Options
-from engine.flows import publish_flow
+from engine.flows.versions import publish_flow
 from engine.models import Run, Upload, UploadBlock
 from engine.runner import execute_batch
-from engine.uploads import checking, progress, receiving, results, starting, tending
+from engine.tabular import Options
+from engine.uploads import checking, jobs, progress, receiving, results, starting
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,7 @@ def small_blocks(transactional_db, monkeypatch):
 
 def checked(cells):
     upload = receiving.receive("f", io.BytesIO("\n".join(["n", *map(str, cells)]).encode()), "rows.csv")
-    tending.advance_due()
+    jobs.advance_due()
     return Upload.objects.get(id=upload.id)
 
 
@@ -40,7 +40,7 @@ def confirmed(cells):
 
 def started(cells):
     upload = confirmed(cells)
-    tending.advance_due()
+    jobs.advance_due()
     return Upload.objects.get(id=upload.id)
 
 
@@ -65,7 +65,7 @@ def test_a_block_that_fails_half_way_is_started_once_by_the_next_runner(monkeypa
         starting.start_block(upload.id)
     assert numbers() == [0, 1, 2, 3]
     Upload.objects.update(due_at=time.time())
-    tending.advance_due()
+    jobs.advance_due()
     assert numbers() == list(range(10))
 
 
@@ -88,7 +88,7 @@ def test_hosts_that_confirm_and_start_at_once_start_each_row_once():
 def test_a_check_that_was_overtaken_writes_nothing():
     stale = checked(range(6))
     receiving.read_again(stale, Options())
-    tending.advance_due()
+    jobs.advance_due()
     with pytest.raises(Conflict):
         checking.check(stale, io.BytesIO(b"n\n7\n"))
     assert [len(block.rows) for block in UploadBlock.objects.order_by("id")] == [4, 2]
@@ -147,5 +147,5 @@ def test_old_files_go_unless_they_still_have_runs():
     assert [record["status"] for record in results.records(pruned)] == ["removed"]
     Upload.objects.update(created_at=kept.created_at - timedelta(days=8))
     fresh = checked([4])
-    tending.remove_spent()
+    jobs.remove_spent()
     assert set(Upload.objects.all()) == {kept, fresh}

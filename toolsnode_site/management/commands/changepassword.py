@@ -8,7 +8,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
-from toolsnode_site.accounts import set_password
+from toolsnode_site.accounts.changes import set_password
 from toolsnode_site.management.acting import named_user
 
 

@@ -7,11 +7,11 @@ from django.core.management import BaseCommand, CommandError
 
 from engine.classifier import import_examples
 from engine.classifier.example_files import read_examples
-from engine.classifier.keeping import promote
+from engine.classifier.retention import promote
 from engine.core.errors import InvalidInput, printable
 from engine.core.values import dump
-from engine.files import Layout
 from engine.models import ExampleSet, TrainedModel
+from engine.tabular import Layout
 from review.learning.retraining import request_retraining, retrain_queued
 from toolsnode_site.management.file_options import add_layout_options, options_of, reading_lines, with_flags
 

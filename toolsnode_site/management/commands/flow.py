@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from engine.access import READ_FLOWS, require
 from engine.core.errors import InvalidInput, printable
 from engine.core.values import dump
-from engine.flows import check_flow, export_flow, publish_flow
+from engine.flows.versions import check_flow, export_flow, publish_flow
 from toolsnode_site.management.acting import acting_user, add_as_option
 
 

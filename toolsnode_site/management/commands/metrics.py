@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from toolsnode_site.gauges import all_metrics
+from toolsnode_site.operations.gauges import all_metrics
 
 
 class Command(BaseCommand):

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from toolsnode_site import demo
-from toolsnode_site.moving import move_database
+from toolsnode_site.operations.moving import move_database
 
 
 class Command(BaseCommand):

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from toolsnode_site.housekeeping import prune
+from toolsnode_site.operations.housekeeping import prune
 
 
 class Command(BaseCommand):

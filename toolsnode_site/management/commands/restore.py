@@ -4,10 +4,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from engine.restores import declare_restore, notice_restore
+from engine.restores.detection import declare_restore, notice_restore
 from engine.transitions.restoring import release_restored_runs, restored_runs
-from toolsnode_site.database import moved_marker, refuse_moved_home
 from toolsnode_site.management.acting import acting_user, add_as_option
+from toolsnode_site.operations.database import moved_marker, refuse_moved_home
 
 
 class Command(BaseCommand):

@@ -10,15 +10,15 @@ from engine.core.errors import InvalidInput, printable
 from engine.core.states import RunStatus
 from engine.core.values import dump
 from engine.models import Run
-from engine.reading import run_json
+from engine.runs.queries import run_json
 from engine.transitions import start_run
 from engine.transitions.leases import RunRange
 from engine.uploads.results import rows_of
-from toolsnode_site.api.bodies import parse_object
 from toolsnode_site.management.acting import acting_user, add_as_option
 from toolsnode_site.management.file_options import LAYOUT_OPTIONS, add_layout_options, options_of
 from toolsnode_site.management.file_runs import await_rows, checked_upload, start_rows
 from toolsnode_site.management.waiting import MOVING, Stuck, executing
+from toolsnode_site.web.api.bodies import parse_object
 
 _FILE_OPTIONS = (*LAYOUT_OPTIONS, "column", "decimal", "date_order", "skip_bad_rows", "again")
 _UNHAPPY = (RunStatus.FAILED, RunStatus.CANCELLED)

@@ -9,7 +9,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
 from engine.core.errors import printable
-from toolsnode_site import tokens
+from toolsnode_site.accounts import tokens
 from toolsnode_site.management.acting import active_user, named_user
 from toolsnode_site.models import Token
 

@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
 from review.models import DEFAULT_QUEUE
-from toolsnode_site.accounts import add_user
-from toolsnode_site.roles import Role
+from toolsnode_site.accounts.changes import add_user
+from toolsnode_site.accounts.roles import Role
 
 
 class Command(BaseCommand):

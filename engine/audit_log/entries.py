@@ -1,0 +1,64 @@
+"""Writing to the audit log. Call these inside the transaction that makes the change."""
+
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.utils.translation import gettext_lazy as _
+
+from engine.models import AuditEntry
+
+if TYPE_CHECKING:
+    from engine.transitions.records import RunRecord
+
+EVENTS = {
+    "task.decided": _("Task decided"),
+    "task.undone": _("Decision undone"),
+    "task.effects_confirmed": _("Repeat of a side effect confirmed"),
+    "task.assigned": _("Task assigned"),
+    "task.unassigned": _("Assignment ended"),
+    "run.rerun": _("Run rerun"),
+    "run.cancelled": _("Run cancelled"),
+    "run.released": _("Run released after a restore"),
+    "database.restored": _("Database restored"),
+    "flow.published": _("Flow published"),
+    "flow.deleted": _("Flow deleted"),
+    "threshold.restored": _("Withdrawn threshold published again"),
+    "model.promoted": _("Model promoted"),
+    "decision.revoked": _("Decision revoked"),
+    "user.added": _("User added"),
+    "user.changed": _("Role or access changed"),
+    "user.deleted": _("User deleted"),
+    "password.changed": _("Password changed"),
+    "group.changed": _("Group's permissions changed"),
+    "token.created": _("Token created"),
+    "token.changed": _("Token's expiry changed"),
+    "token.revoked": _("Token revoked"),
+    "trigger.added": _("Trigger added"),
+    "trigger.changed": _("Trigger changed"),
+    "trigger.deleted": _("Trigger deleted"),
+    "destination.disabled": _("Channel or callback disabled"),
+}
+
+
+def entry(
+    event: str, by: Any, subject: str = "", *, flow: str = "", run: UUID | str | None = None, **details: Any
+) -> AuditEntry:
+    """An unsaved entry. `by` is a user, or None. Details that are None or empty text are left out."""
+    return AuditEntry(
+        event=event,
+        actor=by.get_username() if by else "",
+        subject=subject,
+        flow=flow,
+        run=run,
+        details={key: value for key, value in details.items() if value not in (None, "")},
+    )
+
+
+def record(event: str, by: Any, subject: str = "", **facts: Any) -> None:
+    entry(event, by, subject, **facts).save()
+
+
+def record_on_run(event: str, by: Any, run: "RunRecord", subject: str = "", **details: Any) -> None:
+    from engine.flows.versions import label_of  # Publishing writes to the log too.
+
+    record(event, by, subject, flow=label_of(run.version_id)[0], run=run.id, **details)

@@ -1,0 +1,275 @@
+"""Compiles one node of a definition."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from engine.core.definition.config_expressions import expressions_in_config
+from engine.core.definition.editable import why_impossible
+from engine.core.definition.plan import Kind, NodePlan, Plan, ReviewPlan, ToolUse
+from engine.core.definition.section_reader import over_defaults, read_section
+from engine.core.definition.sections import Node, Review, ToolPolicy
+from engine.core.definition.tool_calls import ToolCalls
+from engine.core.definition.tool_uses import UseResolver
+from engine.core.errors import Fault, unknown
+from engine.core.expressions.compiler import Expression, ExpressionCompiler
+from engine.core.states import Effect
+from engine.core.values import JsonObject, Path
+
+_ITEM = ("item", "index")
+_RESULT = ("output", "confidence")
+RESERVED = ("input", "run", *_ITEM, *_RESULT)
+
+_NOT_FOR = {
+    Kind.FLOW: (
+        ("config", "allow_inputs", "timeout", "retry", "cache", "rate_limit", "middleware"),
+        "the sub-flow's own nodes",
+    ),
+    Kind.CALLS: (
+        ("allow_inputs", "cache", "rate_limit", "fallback", "output_schema"),
+        "one of the tools under config.tools",
+    ),
+}
+
+
+class _Known(Collection[str]):
+    """The flow's node names and a few words, without a copy of the names for every expression."""
+
+    def __init__(self, nodes: Collection[str], words: tuple[str, ...]) -> None:
+        self._nodes, self._words = nodes, words
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._nodes or name in self._words
+
+    def __iter__(self) -> Any:
+        return iter([*self._nodes, *self._words])
+
+    def __len__(self) -> int:
+        return len(self._nodes) + len(self._words)
+
+
+class NodeCompiler:
+    def __init__(
+        self,
+        name: str,
+        nodes: JsonObject,
+        defaults: JsonObject,
+        uses: UseResolver,
+        sub_flow: Callable[[str, Path], Plan | None],
+    ) -> None:
+        self._name, self._nodes, self._uses, self._sub_flow = name, nodes, uses, sub_flow
+        self._path: Path = ("nodes", name)
+        self._faults = uses.faults
+        self._node = read_section(Node, over_defaults(nodes[name], defaults), self._path, self._faults)
+        self._given = (
+            {key for key, value in nodes[name].items() if value} if isinstance(nodes[name], dict) else set()
+        )
+        self._may_skip = frozenset(self._node.may_skip + self._node.optional)
+        self._needs = dict.fromkeys(self._listed_needs())
+
+    def compile(self) -> NodePlan:
+        node = self._node
+        words = _ITEM if node.map is not None else ()
+        items = self._expression(node.map, (*self._path, "map"))
+        when = self._expression(node.when, (*self._path, "when"), words)
+        mapping = self._expression(node.input, (*self._path, "input"), words)
+        plan = replace(
+            self._body(words),
+            when=when,
+            input=mapping,
+            needs=tuple(self._needs),
+            may_skip=self._may_skip,
+            optional=frozenset(node.optional),
+        )
+        if items is None:
+            if "concurrency" in self._given:
+                self._faults.append(Fault((*self._path, "concurrency"), "It applies only with `map`."))
+            return plan
+        by_item = when is not None and any(word in when.names for word in _ITEM)
+        return NodePlan(
+            name=plan.name,
+            kind=Kind.MAP,
+            runs=plan.runs,
+            needs=plan.needs,
+            may_skip=plan.may_skip,
+            optional=plan.optional,
+            when=None if by_item else when,
+            items=items,
+            each=plan if by_item else replace(plan, when=None),
+            concurrency=node.concurrency,
+        )
+
+    def _listed_needs(self) -> list[str]:
+        found = []
+        for key in ("needs", "may_skip", "optional"):
+            for index, need in enumerate(getattr(self._node, key)):
+                if need in self._nodes:
+                    found.append(need)
+                else:
+                    self._faults.append(Fault((*self._path, key, index), unknown("node", need, self._nodes)))
+        return found
+
+    def _body(self, words: tuple[str, ...]) -> NodePlan:
+        node = self._node
+        if len(self._given & {"tool", "flow"}) != 1:
+            self._faults.append(Fault(self._path, "A node must have either `tool` or `flow`."))
+        if node.tool and isinstance(self._uses.registry.tools.get(node.tool), ToolCalls):
+            self._refuse_keys(Kind.CALLS)
+            return NodePlan(
+                name=self._name,
+                kind=Kind.CALLS,
+                runs=node.tool,
+                calls=self._calls(),
+                concurrency=node.concurrency,
+            )
+        if node.tool:
+            return self._tool_node(self._name, node, self._path, words)
+        self._refuse_keys(Kind.FLOW)
+        flow = self._sub_flow(node.flow, (*self._path, "flow")) if node.flow else None
+        bare = NodePlan(
+            name=self._name,
+            kind=Kind.FLOW,
+            runs=node.flow or "",
+            flow=flow,
+            input_schema=flow.input_schema if flow else None,
+            output_schema=self._uses.schema(node.output_schema, (*self._path, "output_schema")),
+        )
+        return self._with_policies(bare, node, self._path, words)
+
+    def _tool_node(self, name: str, policy: ToolPolicy, path: Path, words: tuple[str, ...]) -> NodePlan:
+        use = self._uses.use(name, policy, path)
+        bare = NodePlan(
+            name=name,
+            kind=Kind.TOOL,
+            runs=use.tool.name,
+            use=use,
+            input_schema=use.input_schema,
+            output_schema=use.output_schema,
+        )
+        plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, words)
+        if policy.allow_inputs and self._uses.publishing:
+            self._check_allowed_inputs(plan, policy, path)
+        self._check_config(use, path)
+        return plan
+
+    def _check_config(self, use: ToolUse, path: Path) -> None:
+        if self._uses.publishing:
+            self._faults += expressions_in_config(use, _Known(self._nodes, RESERVED), (*path, "config"))
+
+    def _check_allowed_inputs(self, plan: NodePlan, policy: ToolPolicy, path: Path) -> None:
+        uses = filter(None, (plan.use, plan.fallback_use))
+        restricted = [name for use in uses for name in use.tool.restricted_inputs_for(use.config)]
+        for index, name in enumerate(policy.allow_inputs):
+            if name not in restricted:
+                message = unknown("restricted input", name, restricted)
+                self._faults.append(Fault((*path, "allow_inputs", index), message))
+
+    def _calls(self) -> dict[str, NodePlan]:
+        node, path = self._node, (*self._path, "config", "tools")
+        match node.config:
+            case {"tools": list(names), **rest} if (
+                names and not rest and all(isinstance(n, str) for n in names)
+            ):
+                allowed: JsonObject = dict.fromkeys(names)
+            case {"tools": dict(allowed), **rest} if allowed and not rest:
+                pass
+            case _:
+                message = (
+                    "Give `tools`, alone: a list of the allowed tools, or a mapping from each to its policy."
+                )
+                self._faults.append(Fault(path[:-1], message))
+                return {}
+        shared = node.model_dump(include={"timeout", "retry", "review"}, exclude_unset=True)
+        calls = {}
+        for name, own in allowed.items():
+            merged = over_defaults(own or {}, {"tool": name, **shared})
+            policy = read_section(ToolPolicy, merged, (*path, name), self._faults)
+            policy = policy.model_copy(update={"middleware": node.middleware + policy.middleware})
+            calls[name] = self._tool_node(f"{self._name}.{name}", policy, (*path, name), _ITEM)
+        return calls
+
+    def _with_policies(
+        self, plan: NodePlan, policy: ToolPolicy, path: Path, words: tuple[str, ...]
+    ) -> NodePlan:
+        if review := policy.review:
+            if review.on_deadline and not review.deadline:
+                self._faults.append(Fault((*path, "review", "on_deadline"), "It needs a `deadline`."))
+            before = self._expression(review.before or None, (*path, "review", "before"), words)
+            when = self._expression(review.when, (*path, "review", "when"), words + _RESULT)
+            prompt = self._expression(review.prompt, (*path, "review", "prompt"), words + _RESULT, text=True)
+            reviewed = ReviewPlan(
+                policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
+            )
+            if self._uses.publishing:
+                if (review.below or 0) > 1:
+                    message = "A confidence is from 0 to 1, so 80% is 0.8. To always ask, use `when: true`."
+                    self._faults.append(Fault((*path, "review", "below"), message))
+                self._check_review(plan, review, when, (*path, "review"))
+                self._check_editable(plan, review, path)
+            plan = replace(plan, review=reviewed)
+        if fallback := policy.fallback:
+            place = (*path, "fallback")
+            if (fallback.tool is None) == (fallback.output is None):
+                self._faults.append(Fault(place, "A fallback must have either `tool` or `output`."))
+            if self._uses.publishing and plan.flow and plan.flow.needs_approval:
+                message = (
+                    f"It would go past the approval in the sub-flow '{plan.runs}'. Set it on a node there."
+                )
+                self._faults.append(Fault(place, message))
+            plan = replace(plan, fallback_output=self._expression(fallback.output, (*place, "output"), words))
+            if fallback.tool:
+                spare: JsonObject = {"tool": fallback.tool, "config": fallback.config}
+                spare |= dict.fromkeys(("cache", "rate_limit", "retry"))  # These are for the node's own tool.
+                use = self._uses.use(plan.name, policy.model_copy(update=spare), place)
+                self._check_config(use, place)
+                plan = replace(plan, fallback_use=use)
+        return plan
+
+    def _check_review(self, plan: NodePlan, review: Review, when: Expression | None, path: Path) -> None:
+        """Refuses the policies that would let a side effect happen without the people that they name."""
+        if review.on_deadline == "accept" and review.quorum > 1:
+            message = f"A deadline cannot accept in place of {review.quorum} people. Use reject or escalate."
+            self._faults.append(Fault((*path, "on_deadline"), message))
+        if not (review.when and when) or set(when.names) & set(_RESULT):
+            return
+        # On a sub-flow, a plain `true` is how one asks to see every result.
+        if (plan.use or when.names) and any(use.effect is Effect.ONCE for use in plan.uses()):
+            message = (
+                "`when` is read after the side effect has happened, and this one reads neither `output` nor "
+                "`confidence`. To ask first, give the condition as `before`."
+            )
+            self._faults.append(Fault((*path, "when"), message))
+
+    def _check_editable(self, plan: NodePlan, review: Review, path: Path) -> None:
+        """Only a list that is written on the node or the tool itself: a shared one need not fit each."""
+        written: Any = self._nodes
+        for key in (*path[1:], "review", "editable"):
+            written = written.get(key) if isinstance(written, dict) else None
+        if not written:
+            return
+        schema = plan.input_schema.source if plan.input_schema else None
+        mapping = self._node.input if path == self._path else None
+        for index, entry in enumerate(review.editable):
+            if why := why_impossible(entry, schema, mapping):
+                self._faults.append(Fault((*path, "review", "editable", index), why))
+
+    def _expression(
+        self, value: Any, path: Path, words: tuple[str, ...] = (), *, text: bool = False
+    ) -> Expression | None:
+        """Compiles a value, and makes the node depend on each node that it mentions."""
+        if value is None:
+            return None
+        known = _Known(self._nodes, ("input", "run", *words))
+        compiler = ExpressionCompiler(known, self._may_skip | {"output"}, self._faults)
+        expression = compiler.value(value, path) if text else compiler.typed(value, path)
+        self._needs |= dict.fromkeys(name for name in expression.names if name not in RESERVED)
+        return expression
+
+    def _refuse_keys(self, kind: Kind) -> None:
+        keys, where = _NOT_FOR[kind]
+        if self._node.tool or self._node.flow:
+            for key in keys:
+                if key in self._given:
+                    self._faults.append(
+                        Fault((*self._path, key), f"It has no meaning here. Set it on {where}.")
+                    )

@@ -1,0 +1,173 @@
+"""A definition in the form that the scheduler runs: checked, resolved and compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from engine.core.definition.onion import Layer
+from engine.core.definition.schemas import Schema
+from engine.core.definition.sections import Retry, Review
+from engine.core.definition.tool import ToolsNode
+from engine.core.errors import Fault
+from engine.core.expressions.compiler import Expression
+from engine.core.states import Effect
+from engine.core.values import JsonObject
+
+
+class Kind(StrEnum):
+    """What a node is. All but `TOOL` hold other steps."""
+
+    TOOL = "tool"
+    MAP = "map"
+    FLOW = "flow"
+    CALLS = "calls"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ToolUse:
+    """A tool as one node calls it: all that the onion needs."""
+
+    tool: ToolsNode
+    flow: str
+    node: str
+    config: JsonObject
+    effect: Effect
+    input_schema: Schema | None
+    output_schema: Schema | None
+    timeout: float | None
+    idempotent: bool = False
+    """See `ToolsNode.idempotent_for`."""
+    closed_inputs: JsonObject = field(default_factory=dict)
+    """The tool's restricted input fields that the flow's author has not opened, with their defaults."""
+    cache_ttl: float | None = None
+    rate_limit: str | None = None
+    layers: tuple[Layer, ...] = ()
+    """The flow's layers, then the node's."""
+    measured: bool = True
+    """Whether its attempts count in the flow's metrics. Those of test runs and replays do not."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReviewPlan:
+    policy: Review
+    before: Expression | None = None
+    """Whether the step needs approval. None if it never does."""
+    when: Expression | None = None
+    prompt: Expression | None = None
+    mapping: JsonObject | str | None = None
+    """The node's `input` as it was written."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NodePlan:
+    name: str
+    kind: Kind
+    runs: str
+    """The name of the tool or the sub-flow."""
+    needs: tuple[str, ...] = ()
+    """Every dependency, in the order in which their outputs are merged."""
+    may_skip: frozenset[str] = frozenset()
+    """The dependencies that may be skipped, the optional ones included."""
+    optional: frozenset[str] = frozenset()
+    when: Expression | None = None
+    input: Expression | None = None
+    input_schema: Schema | None = None
+    output_schema: Schema | None = None
+    retry: Retry = field(default_factory=Retry)
+    review: ReviewPlan | None = None
+    fallback_use: ToolUse | None = None
+    fallback_output: Expression | None = None
+
+    use: ToolUse | None = None
+    """Of a `TOOL`."""
+    items: Expression | None = None
+    """Of a `MAP`: its list. Each item is a step of the node `each`."""
+    each: NodePlan | None = None
+    concurrency: int = 0
+    flow: Plan | None = None
+    """Of a `FLOW`."""
+    calls: dict[str, NodePlan] = field(default_factory=dict)
+    """Of `CALLS`: the allowed tools, by the name that a model calls them."""
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether its review is one that an operator cannot always decide alone."""
+        return bool(self.review and (self.review.policy.quorum > 1 or self.review.policy.exclude_starter))
+
+    def nested(self) -> Iterator[NodePlan]:
+        """This node, and every node that a step of it may hold."""
+        yield self
+        if self.each:
+            yield from self.each.nested()
+        yield from self.flow.nested if self.flow else self.calls.values()
+
+    def uses(self) -> Iterator[ToolUse]:
+        """Every call that a step of this node, or one that it holds, may make."""
+        return (use for node in self.nested() for use in (node.use, node.fallback_use) if use)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    name: str
+    description: str = ""
+    definition: JsonObject = field(default_factory=dict)
+    nodes: dict[str, NodePlan]
+    """In the order of the definition."""
+    input_schema: Schema | None = None
+    output: Expression | None = None
+    unreadable: tuple[Fault, ...] = ()
+    """What this process could not read of a stored definition. Such a plan can be shown, but not followed."""
+
+    @cached_property
+    def as_node(self) -> NodePlan:
+        """The flow as the node that holds a run's steps."""
+        return NodePlan(name="", kind=Kind.FLOW, runs=self.name, flow=self)
+
+    @cached_property
+    def depth(self) -> int:
+        """How deep its sub-flows nest: 0 if it has none."""
+        inner = ((node.each or node).flow for node in self.nodes.values())
+        return max((flow.depth + 1 for flow in inner if flow), default=0)
+
+    @cached_property
+    def nested(self) -> list[NodePlan]:
+        """Its nodes and those inside them. A sub-flow that several nodes run is listed once."""
+        return list(dict.fromkeys(inner for node in self.nodes.values() for inner in node.nested()))
+
+    @cached_property
+    def needs_approval(self) -> bool:
+        """Whether any node in it has `review.before`, or is a gate."""
+        return any(node.is_gate or (node.review and node.review.before) for node in self.nested)
+
+    @cached_property
+    def uses(self) -> list[ToolUse]:
+        """Every call that a run may make, in an order that is the same in every process."""
+        return list(self.as_node.uses())
+
+    @cached_property
+    def dependents(self) -> dict[str, list[str]]:
+        dependents: dict[str, list[str]] = {name: [] for name in self.nodes}
+        for node in self.nodes.values():
+            for need in node.needs:
+                dependents[need].append(node.name)
+        return dependents
+
+    def tolerates_failure_of(self, name: str) -> bool:
+        dependents = self.dependents[name]
+        return bool(dependents) and all(name in self.nodes[each].optional for each in dependents)
+
+    def ancestors(self, step: str) -> list[str]:
+        """The steps that this one, or one that holds it, depends on, in the flow's order."""
+        outer, _, inner = step.partition(".")
+        node = self.nodes[outer.partition("[")[0]]
+        found, todo = set(node.needs), list(node.needs)
+        while todo:
+            fresh = set(self.nodes[todo.pop()].needs) - found
+            found |= fresh
+            todo += fresh
+        flow = (node.each or node).flow
+        within = [f"{outer}.{name}" for name in flow.ancestors(inner)] if flow and inner else []
+        return [name for name in self.nodes if name in found] + within

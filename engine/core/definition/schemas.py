@@ -1,0 +1,139 @@
+"""JSON Schema 2020-12: checking values, filling in defaults, and coercing input where nothing is lost."""
+
+import re
+from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from engine.core.definition.schema_defaults import DefaultFiller
+from engine.core.definition.schema_formats import FORMATS
+from engine.core.errors import Fault, InvalidInput, Rule, TooLarge
+from engine.core.values import JsonObject, Path, dump, load
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?")
+_MOST_FAULTS = 50
+_LONGEST_MESSAGE = 300
+
+
+class Schema:
+    """A compiled schema. It never fetches a `$ref` from a file or the network."""
+
+    def __init__(self, source: JsonObject, *path: str | int, defaults: bool = True) -> None:
+        self.source = source
+        self._has_defaults = defaults and "'default'" in repr(source)  # Spares most inputs a walk.
+        try:
+            self._validator = jsonschema_rs.Draft202012Validator(
+                source, offline=True, validate_formats=True, formats=FORMATS
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = (*path, *getattr(error, "instance_path", ()))
+            message = getattr(error, "message", str(error))
+            raise InvalidInput(Fault(place, f"Not a valid JSON Schema: {message}")) from None
+
+    def faults(self, value: Any, *path: str | int) -> list[Fault]:
+        """What is wrong with a JSON value, each at the field that it concerns."""
+        if self._validator.is_valid(value):
+            return []
+        return [_fault(error, path) for error in islice(self._validator.iter_errors(value), _MOST_FAULTS)]
+
+    def check(self, value: Any, *path: str | int) -> None:
+        if faults := self.faults(value, *path):
+            raise InvalidInput(*faults)
+
+    def with_defaults(self, value: JsonObject, *path: str | int) -> JsonObject:
+        """The value itself, or a copy with the defaults of the fields that it leaves out."""
+        if not self._has_defaults:
+            return value
+        filler = DefaultFiller(self.source, path)
+        filled: JsonObject = filler.fill(value, self.source)
+        if filler.nulls:
+            refused = {tuple(map(str, error.instance_path)) for error in self._validator.iter_errors(filled)}
+            for *above, last in (place for place in filler.nulls if tuple(map(str, place)) in refused):
+                holder: Any = filled
+                for part in above:
+                    holder = holder[part]
+                del holder[last]
+        return filled
+
+    def unfit_defaults(self, *path: str | int) -> list[Fault]:
+        """The fields whose own default would be refused, and with it every input that leaves them out."""
+        try:
+            self.coerce({})
+        except InvalidInput as error:
+            filled = {} if isinstance(error, TooLarge) else self.with_defaults({})
+            return [
+                Fault((*path, "properties", fault.path[0], "default"), fault.message)
+                for fault in error.faults
+                if fault.path and fault.path[0] in filled
+            ]
+        return []
+
+    def coerce(self, value: JsonObject, *path: str | int) -> JsonObject:
+        """The value itself, or a copy with defaults, and "3" made 3 and the like, or `InvalidInput`."""
+        value = self.with_defaults(value, *path)
+        if self._validator.is_valid(value):
+            return value
+        mended: JsonObject = load(dump(value))
+        for error in list(self._validator.iter_errors(mended)):
+            _mend(mended, error)
+        self.check(mended, *path)
+        return mended
+
+
+def _fault(error: jsonschema_rs.ValidationError, path: Path) -> Fault:
+    place = (*path, *error.instance_path)
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+        place = (*place, error.kind.property)
+    message = error.message
+    if len(message) > _LONGEST_MESSAGE:  # It starts with the value, and ends with the rule.
+        message = f"{message[: _LONGEST_MESSAGE // 3]} … {message[-2 * _LONGEST_MESSAGE // 3 :]}"
+    return Fault(place, message, rule=_rule(error))
+
+
+def _rule(error: jsonschema_rs.ValidationError) -> Rule:
+    kind, kinds = error.kind, jsonschema_rs.ValidationErrorKind
+    if not isinstance(kind, kinds.AnyOf | kinds.OneOfNotValid | kinds.OneOfMultipleValid):
+        limit = None if isinstance(kind, kinds.PropertyNames) else next(iter(kind.as_dict().values()), None)
+        return Rule(kind.name, float(limit) if isinstance(limit, Decimal) else limit)
+    if not all(kind.context):
+        return Rule(kind.name)
+    # Alternatives of another type than the value's are beside the point, as null is for an optional field.
+    depth = len(error.instance_path)
+    firsts = [_fault(branch[0], ()) for branch in kind.context]
+    rules = [replace(each.rule, below=(*each.path[depth:], *each.rule.below)) for each in firsts if each.rule]
+    fitting = [rule for rule in rules if rule.keyword != "type" or rule.below]
+    if not fitting:
+        return Rule("type", list(dict.fromkeys(name for rule in rules for name in rule.limit)))
+    return fitting[0] if len(fitting) == 1 else Rule(kind.name)
+
+
+def _mend(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
+    kind = error.kind
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.Type) and error.instance_path:
+        *above, last = error.instance_path
+        holder: Any = root
+        for part in above:
+            holder = holder[part if isinstance(holder, list) else str(part)]
+        key = last if isinstance(holder, list) else str(last)
+        holder[key] = _converted(holder[key], kind.types)
+    for branch in getattr(kind, "context", ()):  # The alternatives of an anyOf or a oneOf.
+        for inner in branch:
+            _mend(root, inner)
+
+
+def _converted(value: Any, types: list[str]) -> Any:
+    if isinstance(value, str):
+        if "boolean" in types and value in ("true", "false"):
+            return value == "true"
+        if _NUMBER.fullmatch(value):
+            exact = Decimal(value)
+            if exact == int(exact) and ("integer" in types or ("number" in types and "." not in value)):
+                return int(exact)
+            if "number" in types and Decimal(repr(float(value))) == exact:
+                return float(value)
+    elif "string" in types and type(value) is int:
+        return str(value)
+    return value

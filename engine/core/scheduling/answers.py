@@ -1,0 +1,205 @@
+"""What a person's answer, or a deadline in their place, does to a waiting step."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from engine.core.definition.sections import Escalate
+from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.scheduling.changes import (
+    cancel_step,
+    cancel_within,
+    fail_step,
+    finish_step,
+    give_input,
+    reopen_container,
+    requeue_step,
+    reset_step,
+    revive_within,
+)
+from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.effects import has_finished_once_call
+from engine.core.scheduling.gates import Gates
+from engine.core.scheduling.inputs import checked_input, checked_output
+from engine.core.scheduling.outcomes import Failed
+from engine.core.scheduling.pausing import policy_of, waits_after_restore
+from engine.core.scheduling.refilling import refill_container
+from engine.core.scheduling.safeguards import UNCONFIRMED, Actor, Change, check_change, check_tools_known
+from engine.core.scheduling.steps import Decided
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Action, Effect, Reason, Source, StepStatus
+from engine.core.values import JsonObject, encode, load
+
+
+@dataclass(frozen=True)
+class Answer:
+    action: Action
+    output: JsonObject | None = None
+    input: JsonObject | None = None
+    by: str | None = ""
+    """A user's name. None is a deadline."""
+    comment: str = ""
+    reused_from: int | None = None
+    overrides: bool = False
+    """Its input changes fields that `review.editable` does not list, as only an operator may."""
+
+
+def waiting_step(tree: Tree, name: str, ticket: int) -> TreeNode:
+    tree_node = tree.by_name.get(name)
+    if tree_node is None or (question := tree_node.step.question) is None or question[0] != ticket:
+        raise Conflict("This task no longer stands: it was decided, or its step was cancelled or rerun.")
+    return tree_node
+
+
+def check_answer(tree_node: TreeNode, answer: Answer, actor: Actor) -> str | None:
+    """The output or the input that the answer gives the step, if any. Raises if it cannot be taken."""
+    encode(answer.comment, "comment")
+    approval = tree_node.step.notes["pause"]["reason"] == Reason.APPROVAL
+    action = Action(answer.action)
+    if approval and action is Action.RETRY:
+        raise InvalidInput(Fault(("action",), "An approval cannot be retried: the tool has not been called."))
+    takes = {Action.EDIT: "input" if approval else "output", Action.RETRY: "input"}.get(action)
+    for field in ("output", "input"):
+        given = getattr(answer, field) is not None
+        if given and field != takes:
+            raise InvalidInput(Fault((field,), f"On this task, `{action}` takes no `{field}`."))
+        if not given and field == takes and action is Action.EDIT:
+            raise InvalidInput(Fault((field,), f"On this task, `edit` needs `{field}`."))
+    check_change(_change_by(tree_node, answer), actor)
+    if answer.input is not None or answer.output is not None:
+        check_tools_known([tree_node])
+    if answer.input is not None:
+        return checked_input(tree_node.node, answer.input)
+    if answer.output is not None:
+        output = completed_output(tree_node.node, tree_node.step.notes.get("proposal"), answer.output)
+        return checked_output(tree_node.node, output)
+    if action is Action.ACCEPT and not approval:
+        if "proposal" not in tree_node.step.notes:
+            raise InvalidInput(Fault(("action",), "There is no proposal to accept. Edit, retry or reject."))
+        return checked_output(tree_node.node, tree_node.step.notes["proposal"])
+    return None
+
+
+def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, actor: Actor) -> None:
+    value = check_answer(tree_node, answer, actor)
+    step, action = tree_node.step, Action(answer.action)
+    pause = step.notes["pause"]
+    step.notes["decision"] = Decided(
+        by=answer.by, action=action.value, comment=answer.comment, at=now, ticket=step.notes["ticket"]
+    )
+    if answer.reused_from:
+        step.notes["decision"]["reused_from"] = answer.reused_from
+    after_restore = waits_after_restore(step)
+    if step.error:
+        step.notes["errors"], step.error = [*step.notes.get("errors", ()), load(step.error)], None
+    if action is Action.REJECT:
+        who = "at its deadline" if answer.by is None else f"by {answer.by or 'a reviewer'}"
+        message = f"Rejected {who}: {answer.comment}" if answer.comment else f"Rejected {who}."
+        fail_step(tree, tree_node, Failed("rejected", message), now)
+    elif action is Action.RETRY:
+        if tree.run.restored and pause["reason"] == Reason.UNKNOWN_OUTCOME:
+            step.notes["checked_after_restore"] = True
+        if after_restore and value is None:
+            requeue_step(tree, tree_node)
+        else:
+            _retry(tree, tree_node, value, answer.by, now)
+        if not tree_node.parent.is_open:  # Its run or container has ended, so only a rerun makes the call.
+            cancel_within(tree, tree_node, now)
+            cancel_step(tree, tree_node, now)
+    elif pause["reason"] == Reason.APPROVAL:
+        give_input(requeue_step(tree, tree_node), value).notes["approved"] = True
+    else:
+        if _replaces_failure(tree_node, answer):
+            Gates(is_starter=True).have_ask(tree, tree_node)
+        source = Source(pause["source"]) if answer.by is None else Source.HUMAN
+        finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, value, source)
+
+
+def pass_deadline(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    step, on_deadline = tree.touch(tree_node), policy_of(tree_node).on_deadline
+    step.wake_at = None
+    if isinstance(on_deadline, Escalate):
+        step.notes["pause"]["queue"] = on_deadline.escalate
+    # In a restored run, someone may have rejected the step after the backup was made.
+    elif on_deadline and not (on_deadline == "accept" and tree.run.restored):
+        try:
+            answer_step(tree, tree_node, Answer(Action(on_deadline), by=None), now, UNCONFIRMED)
+        except (InvalidInput, Conflict):
+            return  # There is nothing sound to accept, or only people may answer. The task stays open.
+
+
+def suspend_deadline(tree: Tree, tree_node: TreeNode, suspended: bool) -> None:
+    """Puts off a waiting step's `on_deadline`, or restores it, to act now if its time has come."""
+    if tree_node.step.status is not StepStatus.WAITING:
+        return
+    pause = tree_node.step.notes["pause"]
+    if suspended and tree_node.step.wake_at:
+        pause["suspended"], tree.touch(tree_node).wake_at = True, None
+    elif not suspended and pause.pop("suspended", False):
+        tree.touch(tree_node).wake_at = pause["until"]
+
+
+def retry_repeats(tree_node: TreeNode, *, new_input: bool = False) -> list[TreeNode]:
+    """The steps whose `once` calls have finished, and that a retry of this waiting step may make again."""
+    return [
+        each
+        for each in _retried(tree_node, new_input)
+        if has_finished_once_call(each) or (each is not tree_node and _acted_before_a_rerun(each))
+    ]
+
+
+def _acted_before_a_rerun(tree_node: TreeNode) -> bool:
+    once = any(use.effect is Effect.ONCE for use in tree_node.node.uses())
+    return once and "had_effect" in tree_node.step.notes and tree_node.step.status is not StepStatus.FAILED
+
+
+def _retried(tree_node: TreeNode, new_input: bool) -> list[TreeNode]:
+    """The step, and those in it that a retry may execute again."""
+    causes = [] if new_input else tree_node.root_causes()
+    return [tree_node, *(each for again in causes or tree_node.children for each in (again, *again.within()))]
+
+
+def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
+    retrying, new_input = answer.action == Action.RETRY, answer.input is not None
+    calls_again = retrying and not waits_after_restore(tree_node.step)
+    repeated = retry_repeats(tree_node, new_input=new_input) if calls_again else []
+    alone = policy_of(tree_node).quorum == 1
+    return Change(
+        target=tree_node,
+        replaced=[tree_node, *tree_node.within()] if retrying else (),
+        executed=[tree_node] if answer.overrides else repeated,
+        repeated=repeated,
+        by_hand="input" if answer.overrides and alone else None,
+        replaces_failure=_replaces_failure(tree_node, answer) and alone,
+        unattended=answer.action if answer.by is None else None,
+    )
+
+
+def _replaces_failure(tree_node: TreeNode, answer: Answer) -> bool:
+    return answer.output is not None and tree_node.step.notes["pause"]["reason"] == Reason.ERROR
+
+
+def _retry(tree: Tree, tree_node: TreeNode, given: str | None, by: str | None, now: float) -> None:
+    if has_finished_once_call(tree_node):
+        tree_node.step.notes["had_effect"] = True
+    changed = given is not None and given != tree_node.step.input
+    step = give_input(requeue_step(tree, tree_node), given)
+    step.notes["spent"] = step.attempts
+    step.notes.pop("fallback", None)
+    step.notes.pop("proposal", None)
+    if changed and tree_node.node.review and tree_node.node.review.before:  # An approval covers one input.
+        step.notes.pop("approved", None)
+        step.notes.pop("opened", None)
+        for child in tree_node.children:
+            reset_step(tree, child, now, by)
+        tree.detach(tree_node)
+    if "opened" not in step.notes:
+        return
+    step.status = StepStatus.RUNNING
+    # A sub-flow that failed goes on from its failure; one that gave a doubtful output starts over.
+    for again in tree_node.root_causes() or tree_node.children:
+        for container in takewhile(lambda each: each is not tree_node, again.containers()):
+            reopen_container(tree, container, now, by)
+        reset_step(tree, again, now, by)
+    revive_within(tree, tree_node, now)
+    if given is not None:
+        refill_container(tree, tree_node, given, now)

@@ -1,0 +1,86 @@
+"""Makes one call through its onion, and turns whatever happens into an outcome that can be stored."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable
+
+from engine.core.definition.context import ExecutionContext
+from engine.core.definition.onion import Handler
+from engine.core.definition.sections import LONGEST_WAIT
+from engine.core.errors import Deferred, HumanInterventionRequired, printable
+from engine.core.scheduling.outcomes import Call, Failed, Outcome, Paused, Postponed, SharedChanges, Succeeded
+from engine.core.secrets import redact
+from engine.core.values import JsonObject, dump, encode_object, load
+
+_LONGEST_PROMPT = 20_000
+
+
+def context_for(call: Call) -> ExecutionContext:
+    """A context of the call's own: nothing that a tool does to it reaches another step unasked."""
+    use = call.use
+    identity = f"{call.run_id}\n{call.step}\n{call.epoch}\n{call.fallback}\n{call.input}"
+    return ExecutionContext(
+        request_id=call.run_id,
+        user_id=call.user_id,
+        shared_data=load(call.shared_data) if call.shared_data else {},
+        node=call.step,
+        config=load(dump(use.config)) if use.config else {},
+        attempt=1 if call.fallback else call.attempts + 1,
+        idempotency_key=hashlib.blake2b(identity.encode(), digest_size=16).hexdigest(),
+        missing=call.missing,
+        flow=call.flow,
+        memo=load(dump(call.memo)) if call.memo else {},
+        repeat=call.attempts > 0 or call.epoch > 0,
+    )
+
+
+async def attempt(call: Call, handler: Handler, context: ExecutionContext) -> Outcome:
+    """Raises nothing but the cancellation of its own task."""
+    try:
+        try:
+            output = await _unwrapped(handler(call.use.tool, load(call.input), context))
+        except HumanInterventionRequired as request:
+            proposal = (
+                None if request.output is None else load(encode_object(redact(request.output), "output"))
+            )
+            prompt = printable(redact(str(request.prompt or "")))[:_LONGEST_PROMPT]
+            return Paused(prompt, proposal, request.confidence, _shared_changes(call, context))
+        except Deferred as delay:
+            seconds = min(delay.seconds, LONGEST_WAIT) if delay.seconds > 0 else 0
+            return Postponed(seconds, load(encode_object(context.memo | delay.memo, "memo")))
+        return Succeeded(
+            encode_object(redact(output), "output"), context.cached, _shared_changes(call, context)
+        )
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # SystemExit too: a tool does not get to end its worker.
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        return Failed.by(error)
+
+
+async def _unwrapped(calling: Awaitable[JsonObject]) -> JsonObject:
+    """A pause that a tool raises inside a task group arrives wrapped."""
+    try:
+        return await calling
+    except BaseExceptionGroup as group:
+        found: BaseException | None = group.subgroup(HumanInterventionRequired)
+        while isinstance(found, BaseExceptionGroup):
+            found = found.exceptions[0]
+        if found:
+            raise found from None
+        raise
+
+
+def _shared_changes(call: Call, context: ExecutionContext) -> SharedChanges | None:
+    if not context.shared_data and not call.shared_data:
+        return None
+    text = encode_object(redact(context.shared_data), "shared_data")
+    if text == call.shared_data:
+        return None
+    before, after = load(call.shared_data or "{}"), load(text)
+    written = {
+        key: value for key, value in after.items() if key not in before or dump(before[key]) != dump(value)
+    }
+    return SharedChanges(written, [key for key in before if key not in after])

@@ -1,0 +1,155 @@
+"""The elementary changes of a step's state. Every other module composes these."""
+
+from engine.core.scheduling.effects import is_in_doubt, may_have_had_effect
+from engine.core.scheduling.outcomes import Failed
+from engine.core.scheduling.pausing import pause_in_doubt
+from engine.core.scheduling.steps import Correction, Notes, Step
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Reason, RunStatus, Source, StepStatus
+from engine.core.values import digest, dump, load, load_optional
+
+_LASTING_NOTES = ("ticket", "correction", "had_effect", "must_ask")
+
+
+def finish_step(
+    tree: Tree,
+    tree_node: TreeNode,
+    status: StepStatus,
+    now: float,
+    output: str | None = None,
+    source: Source | None = None,
+) -> Step:
+    step = tree.touch(tree_node)
+    step.status, step.output, step.source, step.finished_at, step.wake_at = status, output, source, now, None
+    step.error = None
+    return step
+
+
+def fail_step(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
+    finish_step(tree, tree_node, StepStatus.FAILED, now).error = dump(failure.as_json())
+
+
+def requeue_step(tree: Tree, tree_node: TreeNode, wake_at: float | None = None) -> Step:
+    step = tree.touch(tree_node)
+    step.status, step.wake_at = StepStatus.PENDING, wake_at
+    return step
+
+
+def cancel_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    """Cancels the step, unless an outcome of its is unknown: that question stays open, or is put now."""
+    if is_in_doubt(tree_node.step):
+        if tree_node.step.status is not StepStatus.WAITING:
+            pause_in_doubt(tree, tree_node, now)
+        return
+    step = tree.touch(tree_node)
+    step.notes["was"] = step.status.value
+    step.status, step.finished_at = StepStatus.CANCELLED, now
+
+
+def cancel_within(tree: Tree, container: TreeNode, now: float) -> None:
+    """Cancels the steps under way in a container. A `once` tool that is being called is let finish."""
+    for tree_node in container.within():
+        step = tree_node.step
+        begun = step.status is StepStatus.PENDING and step.input is not None
+        if (begun or step.status in (StepStatus.RUNNING, StepStatus.WAITING)) and "once" not in step.notes:
+            cancel_step(tree, tree_node, now)
+
+
+def revive_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    step = tree.touch(tree_node)
+    was = StepStatus(step.notes.pop("was"))
+    step.status = StepStatus.PENDING if was is StepStatus.RUNNING and tree_node.use else was
+    step.finished_at = None
+    if was is StepStatus.WAITING and "until" in (pause := step.notes["pause"]):
+        # The time that the run lay still is not held against the reviewers.
+        pause["at"], pause["until"] = now, now + pause["until"] - pause["at"]
+        step.wake_at = pause["until"] if pause.pop("suspended", False) or step.wake_at else None
+
+
+def revive_within(tree: Tree, container: TreeNode, now: float) -> None:
+    for tree_node in tree.live(container):
+        if tree_node.step.status is StepStatus.CANCELLED:
+            revive_step(tree, tree_node, now)
+
+
+def archive_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None, *keep: str) -> Step:
+    """Moves a step's result into its history, and leaves it pending, with the lasting notes and `keep`."""
+    step = tree.touch(tree_node)
+    if may_have_had_effect(tree_node):
+        step.notes["had_effect"] = True
+    if step.is_rejected and step.notes["pause"]["reason"] == Reason.APPROVAL:
+        step.notes["must_ask"] = True
+    if step.status is not StepStatus.PENDING or step.attempts:
+        earlier = {
+            "status": step.status.value,
+            "input": load_optional(step.input),
+            "output": step.result,
+            "proposal": step.notes.get("proposal"),
+            "source": step.source,
+            "attempts": step.attempts,
+            "error": load_optional(step.error),
+            "decision": step.notes.get("decision"),
+            "finished_at": step.finished_at,
+            "replaced_at": now,
+            "replaced_by": by,
+        }
+        step.history = dump([*load(step.history or "[]"), earlier])
+    kept = {key: value for key, value in step.notes.items() if key in _LASTING_NOTES or key in keep}
+    step.notes = Notes(**kept)  # type: ignore[typeddict-item]
+    step.status, step.epoch = StepStatus.PENDING, step.epoch + 1
+    step.output = step.source = step.error = step.finished_at = step.wake_at = None
+    return step
+
+
+def reset_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = None) -> None:
+    """Has a step, and all that it holds, start afresh. What a person corrected is kept for then."""
+    for each in (tree_node, *tree_node.within()):
+        set_correction_aside(each.step)
+        step = archive_step(tree, each, now, by)
+        step.input, step.started_at, step.attempts = None, None, 0
+        if "had_effect" in step.notes:  # Its containers remember, as it is about to leave the tree.
+            for container in each.containers():
+                tree.touch(container).notes["had_effect"] = True
+    tree.detach(tree_node)
+
+
+def give_input(step: Step, given: str | None) -> Step:
+    """Replaces the input with a person's, if there is one, and remembers the definition's."""
+    if given is not None and given != step.input:
+        step.notes.setdefault("mapped", step.input)
+        step.input = given
+    return step
+
+
+def set_correction_aside(step: Step) -> None:
+    """Keeps a person's input for `take_input`, before the step's input is worked out again."""
+    original = step.notes.pop("mapped", None)
+    if original is not None and step.input is not None:
+        step.notes["correction"] = Correction(original=original, input=step.input)
+
+
+def take_input(step: Step, resolved: str) -> None:
+    """Gives the step the definition's input, or a person's correction of that very input."""
+    step.input = resolved
+    correction = step.notes.pop("correction", None)
+    if correction and digest(load(correction["original"])) == digest(load(resolved)):
+        give_input(step, correction["input"])
+
+
+def reopen_container(tree: Tree, container: TreeNode, now: float, by: str | None = None) -> None:
+    """Has a container gather its children's results again. They keep them."""
+    if container.step.status is StepStatus.CANCELLED:
+        revive_step(tree, container, now)
+    if not container.is_open:
+        archive_step(tree, container, now, by, "opened", "approved", "mapped", "also", "stale")
+        container.step.status = StepStatus.RUNNING
+
+
+def end_run(
+    tree: Tree, status: RunStatus, now: float, *, output: str | None = None, error: str | None = None
+) -> None:
+    run = tree.run
+    run.status, run.output, run.error, run.finished_at = status, output, error, now
+    tree.root.step.status = StepStatus.CANCELLED
+    if status is not RunStatus.SUCCEEDED:
+        cancel_within(tree, tree.root, now)

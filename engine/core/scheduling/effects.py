@@ -1,0 +1,50 @@
+"""What is known of a step's side effects: whether one may have happened, did happen, or is in doubt."""
+
+from engine.core.definition.plan import ToolUse
+from engine.core.scheduling.steps import Step
+from engine.core.scheduling.tree import TreeNode
+from engine.core.states import Effect, Reason, Source, StepStatus
+from engine.core.values import load
+
+
+def is_in_doubt(step: Step) -> bool:
+    """Whether a call may have taken effect, and no person has said yet whether it did."""
+    if step.status is StepStatus.WAITING:
+        return step.notes["pause"]["reason"] == Reason.UNKNOWN_OUTCOME
+    return "doubt" in step.notes
+
+
+def may_have_had_effect(tree_node: TreeNode) -> bool:
+    """Whether a tool with any side effect has been called for the step, before an earlier rerun too."""
+    return "had_effect" in tree_node.step.notes or bool(tree_node.step.started_at and has_effect(tree_node))
+
+
+def has_effect(tree_node: TreeNode) -> bool:
+    """Whether the step's own tool has a side effect, or its fallback if the step has got that far."""
+    return any(use.effect is not Effect.NONE for use in _reached_uses(tree_node))
+
+
+def has_finished_once_call(tree_node: TreeNode) -> bool:
+    """Whether a `once` tool has done its work for the step since the step's last rerun."""
+    step = tree_node.step
+    if not any(use.effect is Effect.ONCE for use in _reached_uses(tree_node)):
+        return False
+    if step.status is StepStatus.SUCCEEDED:
+        return step.started_at is not None or "had_effect" in step.notes
+    if "proposal" in step.notes:
+        from_fallback = step.notes.get("pause", {}).get("source") == Source.FALLBACK
+        if not from_fallback or "fallback" in step.notes:
+            return True
+    errors = [load(step.error)] if step.error else step.notes.get("errors", ())[-1:]
+    return any(refuses_output(error["kind"], error["message"]) for error in errors)
+
+
+def refuses_output(kind: str, message: str) -> bool:
+    """Whether an error means that the tool returned, and what it gave could not be taken."""
+    return kind in ("validation", "too_large") and message.startswith(("output", "shared_data"))
+
+
+def _reached_uses(tree_node: TreeNode) -> list[ToolUse]:
+    # A person's retry goes back to the first tool, but the fallback may have been called before it.
+    fell_back = "fallback" in tree_node.step.notes or "spent" in tree_node.step.notes
+    return [use for use in (tree_node.node.use, tree_node.node.fallback_use if fell_back else None) if use]

@@ -1,0 +1,135 @@
+"""Gates: the nodes whose tasks some one person cannot decide alone, and the ways round them."""
+
+from collections.abc import Collection, Iterator
+
+from engine.core.definition.plan import NodePlan
+from engine.core.scheduling.effects import may_have_had_effect
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Effect
+
+
+class Gates:
+    """The gates that bind one person: those with a `quorum`, and for the starter those that exclude them."""
+
+    def __init__(self, *, is_starter: bool) -> None:
+        self._is_starter = is_starter
+        self._found: dict[NodePlan, bool] = {}
+
+    def binds(self, node: NodePlan) -> bool:
+        return node.is_gate and (self._is_starter or bool(node.review and node.review.policy.quorum > 1))
+
+    def is_or_holds_one(self, node: NodePlan) -> bool:
+        if node not in self._found:
+            self._found[node] = any(map(self.binds, node.nested()))
+        return self._found[node]
+
+    def bypassed_by(self, tree_node: TreeNode, *, output: bool) -> TreeNode | None:
+        """A gate whose deciders would not see a value given by hand at this step, if there is one.
+
+        A value may come before a gate, so long as the gate then asks again, and before anything acts on it.
+        """
+        after = tree_node.downstream()
+        if gate := next(self._above(tree_node), None):
+            return gate
+        if self.is_or_holds_one(tree_node.node):
+            asks_first = not self.binds(tree_node.node) or bool(
+                tree_node.node.review and tree_node.node.review.before
+            )
+            if output or not asks_first or _acts_on_other_values(tree_node, after):
+                return tree_node
+        return self._bypassed_after(after, asking={tree_node})
+
+    def bypassed_by_mending(self, tree_node: TreeNode) -> TreeNode | None:
+        """`bypassed_by`, for the output that a reviewer gives a failed step.
+
+        The flow's author asked for that task, so only a later side effect is protected from it. Before a
+        gate it is taken like any other reviewer's correction, unless the gate excludes this very person.
+        """
+        after = tree_node.downstream()
+        if not any(_may_act(each.node) for each in after):
+            return None
+        if self.is_or_holds_one(tree_node.node):
+            return tree_node
+        if (gate := next(self._above(tree_node), None)) and any(
+            _may_act(each.node) for each in _readers(tree_node)
+        ):
+            return gate
+        gate = self._bypassed_after(after) if self._is_starter else None
+        return gate if gate and gate in after and any(map(_excludes_starter, gate.node.nested())) else None
+
+    def have_ask(self, tree: Tree, tree_node: TreeNode) -> None:
+        """Keeps a value that was given by hand at this step from being what lets a gate pass unseen."""
+        gates = [each for each in (tree_node, *tree_node.downstream()) if self.is_or_holds_one(each.node)]
+        for gate in (
+            *gates,
+            *(container for container in tree_node.containers() if self.binds(container.node)),
+        ):
+            tree.touch(gate).notes["must_ask"] = True
+
+    def _bypassed_after(self, after: list[TreeNode], asking: Collection[TreeNode] = ()) -> TreeNode | None:
+        """`asking` is a step whose gates, if it has any, are known to see the new value."""
+        affected = set(after)
+        for tree_node in after:
+            if self.is_or_holds_one(tree_node.node):
+                before = [each for each in (tree_node, *tree_node.upstream()) if each in affected]
+                if any(each.when for step in before for each in step.node.nested()):
+                    return tree_node  # The new value could have the gate skipped.
+            if _may_act(tree_node.node):
+                for gate in tree_node.upstream():
+                    asks_again = (gate in affected or gate in asking) and not has_acted(gate)
+                    if not asks_again and self.is_or_holds_one(gate.node):
+                        return gate
+        return None
+
+    def _above(self, tree_node: TreeNode) -> Iterator[TreeNode]:
+        """The gates that the step comes after, the approval of a step that holds it included."""
+        for container in tree_node.containers():
+            if self.binds(container.node) and container.node.review and container.node.review.before:
+                yield container
+        yield from (each for each in tree_node.upstream() if self.is_or_holds_one(each.node))
+
+
+def has_acted(tree_node: TreeNode) -> bool:
+    """Whether the step, or one in it, has called a `once` tool, so that asking again would repeat that."""
+    return any(
+        may_have_had_effect(each) and any(use.effect is Effect.ONCE for use in each.node.uses())
+        for each in (tree_node, *tree_node.within())
+    )
+
+
+def _readers(tree_node: TreeNode) -> list[TreeNode]:
+    """The later steps whose inputs may be made from this step's output, however indirectly."""
+    sources, after = {tree_node, *tree_node.containers()}, tree_node.downstream()
+    while fresh := [
+        each for each in after if each not in sources and (sources - {each.frame}) & {*_read_by(each)}
+    ]:
+        sources.update(fresh)
+    return [each for each in after if each in sources]
+
+
+def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
+    """Whether a later side effect may use a value that does not come through this step, such as `input`."""
+    through = {tree_node, *tree_node.containers(), *after}
+    acts = any(_may_act(each.node) for each in after)
+    return acts and any(
+        source is each.frame or source not in through for each in after for source in _read_by(each)
+    )
+
+
+def _read_by(tree_node: TreeNode) -> list[TreeNode]:
+    """The steps from which a step's input is made. Its flow stands for the flow's own input."""
+    node, members = tree_node.node.each or tree_node.node, tree_node.frame.members
+    names = [name for each in (tree_node.node.items, node.input) if each for name in each.names]
+    if not (node.input or tree_node.node.items):
+        names = list(node.needs)
+    return [members[name] for name in names if name in members] + (
+        [tree_node.frame] if "input" in names else []
+    )
+
+
+def _excludes_starter(node: NodePlan) -> bool:
+    return bool(node.review and node.review.policy.exclude_starter)
+
+
+def _may_act(node: NodePlan) -> bool:
+    return any(use.effect is not Effect.NONE for use in node.uses())

@@ -1,0 +1,20 @@
+"""A node's path: its name after those of the sub-flows around it, such as `outer.inner`."""
+
+from collections.abc import Iterator
+
+from engine.core.definition.plan import NodePlan, Plan
+from engine.core.scheduling.tree import TreeNode
+
+
+def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:
+    """A map stands for its items. A sub-flow's nodes, and a model's allowed tools, are `outer.inner`."""
+    for node in (each.each or each for each in plan.nodes.values()):
+        yield from ((prefix + each.name, each) for each in (node, *node.calls.values()))
+        if node.flow:
+            yield from nodes_in(node.flow, f"{prefix}{node.name}.")
+
+
+def node_path(tree_node: TreeNode) -> str:
+    """The path of a step's node: the step's name, less the numbers of items."""
+    outer = [each.node.name for each in tree_node.containers() if each.node.flow]
+    return ".".join([*reversed(outer), tree_node.node.name])

@@ -1,0 +1,145 @@
+"""Whether a result needs a person, and the question that is then put."""
+
+import hashlib
+import math
+
+from engine.core.definition.sections import Review
+from engine.core.errors import ToolError, printable
+from engine.core.expressions.values import as_text
+from engine.core.scheduling.inputs import evaluate, holds
+from engine.core.scheduling.outcomes import Failed
+from engine.core.scheduling.paths import node_path
+from engine.core.scheduling.steps import Pause, Step
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Reason, Source, StepStatus
+from engine.core.values import JsonObject, dump, load
+
+NO_POLICY = Review()
+"""For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
+
+_TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED, Reason.WITHDRAWN)
+_RESTORED = Failed(
+    "restored", "The database was restored from a backup, after which this call may have been made.", None
+)
+
+
+def policy_of(tree_node: TreeNode) -> Review:
+    return tree_node.node.review.policy if tree_node.node.review else NO_POLICY
+
+
+def needs_approval(tree: Tree, tree_node: TreeNode) -> bool:
+    """Raises `ToolError` if `review.before` cannot be evaluated."""
+    before, notes = tree_node.node.review and tree_node.node.review.before, tree_node.step.notes
+    if not before or "approved" in notes:
+        return False
+    # The condition reads the flow's own values, and so says nothing of an input that a person gave.
+    return "mapped" in notes or tree_node.must_ask or holds(tree, tree_node, before)
+
+
+def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
+    """Raises `ToolError` if the rule cannot be evaluated."""
+    review = tree_node.node.review
+    if review is None:
+        return None
+    confidence = as_confidence(output.get("confidence"))
+    if _is_drawn(tree, tree_node):
+        return Reason.AUDIT
+    if review.policy.below is not None and (confidence is None or confidence < review.policy.below):
+        return Reason.LOW_CONFIDENCE
+    if review.when and holds(tree, tree_node, review.when, output=output, confidence=confidence):
+        return Reason.RULE
+    if tree.run.withdrawn and node_path(tree_node) in tree.run.withdrawn:
+        return Reason.WITHDRAWN
+    has_rule = review.when or review.policy.below is not None
+    return Reason.RULE if has_rule and tree_node.node.is_gate and tree_node.must_ask else None
+
+
+def pause_in_doubt(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    """Asks a person whether a call took effect."""
+    tree_node.step.notes.pop("doubt", None)
+    pause_step(tree, tree_node, Reason.UNKNOWN_OUTCOME, now)
+
+
+def pause_after_restore(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    tree_node.step.error, tree_node.step.notes["had_effect"] = dump(_RESTORED.as_json()), True
+    pause_in_doubt(tree, tree_node, now)
+
+
+def waits_after_restore(step: Step) -> bool:
+    return step.status is StepStatus.WAITING and load(step.error or "{}").get("kind") == _RESTORED.kind
+
+
+def pause_step(
+    tree: Tree,
+    tree_node: TreeNode,
+    reason: Reason,
+    now: float,
+    *,
+    proposal: JsonObject | None = None,
+    source: Source = Source.TOOL,
+    prompt: str = "",
+    confidence: object = None,
+) -> None:
+    step, policy = tree.touch(tree_node), policy_of(tree_node)
+    if confidence is None and proposal:
+        confidence = proposal.get("confidence")
+    score = as_confidence(confidence)
+    pause = Pause(
+        reason=reason.value,
+        prompt=prompt or _prompt(tree, tree_node, proposal, score),
+        queue=policy.queue,
+        confidence=score,
+        at=now,
+    )
+    step.notes.pop("proposal", None)
+    if proposal is not None:
+        step.notes["proposal"], pause["source"] = proposal, source.value
+    if policy.audit and reason in _TELLING:
+        pause["neutral"] = True
+    if reason is not Reason.APPROVAL and _is_drawn(tree, tree_node):
+        own = reason is Reason.AUDIT and source is not Source.FALLBACK
+        pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, tree_node, proposal, score)
+    if policy.deadline:
+        pause["until"] = now + policy.deadline
+    step.notes["pause"], step.notes["ticket"] = pause, step.notes.get("ticket", 0) + 1
+    step.status, step.wake_at = StepStatus.WAITING, pause.get("until") if policy.on_deadline else None
+
+
+def as_confidence(value: object) -> float | None:
+    """The value if it is a number."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < 1e300 and math.isfinite(value) else None
+
+
+def draw(*key: object) -> float:
+    """A number in [0, 1) that is as good as random, and the same whenever it is drawn for one key."""
+    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=6).digest()) / 2**48
+
+
+def _is_drawn(tree: Tree, tree_node: TreeNode) -> bool:
+    share = policy_of(tree_node).audit
+    return bool(share) and draw(tree.run.id, tree_node.step.name, "audit") < share
+
+
+def _meets_rule(tree: Tree, tree_node: TreeNode, output: JsonObject | None, confidence: float | None) -> bool:
+    rule = tree_node.node.review.when if tree_node.node.review else None
+    try:
+        return bool(rule and holds(tree, tree_node, rule, output=output, confidence=confidence))
+    except ToolError:
+        return True  # Undrawn, the step would not have passed either.
+
+
+def _prompt(tree: Tree, tree_node: TreeNode, proposal: JsonObject | None, confidence: float | None) -> str:
+    review = tree_node.node.review
+    if review is None or review.prompt is None:
+        return ""
+    if proposal is None and "output" in review.prompt.names:
+        return ""  # It would ask about "null". The page has a question of its own for each reason.
+    try:
+        return printable(
+            as_text(evaluate(tree, tree_node, review.prompt, output=proposal, confidence=confidence))
+        )
+    except (ToolError, TypeError, ValueError) as error:
+        # The step needs a person either way, so a bad prompt must not cost it its task.
+        return printable(f"The prompt could not be written. {error}")

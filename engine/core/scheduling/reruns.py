@@ -1,0 +1,246 @@
+"""Running a step again, or replacing its output; and cancelling a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from engine.core.errors import Fault, InvalidInput
+from engine.core.scheduling.changes import (
+    archive_step,
+    cancel_within,
+    end_run,
+    finish_step,
+    give_input,
+    reopen_container,
+    reset_step,
+    revive_within,
+)
+from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.effects import has_effect, may_have_had_effect
+from engine.core.scheduling.gates import Gates
+from engine.core.scheduling.inputs import checked_input, checked_output
+from engine.core.scheduling.safeguards import Actor, Change, check_change
+from engine.core.scheduling.steps import Decided
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
+from engine.core.values import JsonObject, digest
+
+
+@dataclass(frozen=True)
+class Discarded:
+    """A decision that a rerun may set aside."""
+
+    node: str
+    by: str | None
+    """None for a deadline."""
+    action: str | None
+    """None for an answer that has not taken effect, which only its author may see."""
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Impact:
+    affected: list[str]
+    """The steps that may execute again."""
+    effects: list[str]
+    """Those of them that have started before, and may have a side effect."""
+    decisions: list[Discarded]
+    preview: str
+    """Changes when a person decides, corrects or reruns any of the steps that the rerun would replace."""
+
+
+class Rerun:
+    """One rerun: `impact` says what it would do, and `apply` does it.
+
+    `leased` says whether a worker holds the run, and so may have started steps that are stored as pending.
+    `unsettled` are the run's answers that still wait for a quorum or for the end of an undo hold.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        targets: Sequence[TreeNode],
+        *,
+        leased: bool,
+        output: JsonObject | None = None,
+        input: JsonObject | None = None,
+        unsettled: Sequence[Discarded] = (),
+    ) -> None:
+        if output is not None and input is not None:
+            raise InvalidInput(Fault(("output",), "Give a new output or a new input, not both."))
+        self._tree, self._targets, self._leased, self._unsettled = tree, targets, leased, unsettled
+        self._output = None if output is None else _new_output(targets[0], output)
+        self._input = None if input is None else checked_input(targets[0].node, input)
+        self.by_hand: Literal["input", "output"] | None = (
+            "output" if output is not None else "input" if input is not None else None
+        )
+        self._containers = list(
+            dict.fromkeys(container for target in targets for container in target.containers())
+        )
+        self._downstream = list(
+            dict.fromkeys(tree_node for target in targets for tree_node in target.downstream())
+        )
+        inner = {
+            each for tree_node in (*targets, *self._downstream) for each in (tree_node, *tree_node.within())
+        }
+        self._replaced = self._in_order({*inner, *self._containers})
+        # The steps in a container whose output is replaced are cancelled, and not executed again.
+        self._again = inner if output is None else inner - {targets[0], *targets[0].within()}
+        self._again |= set(self._interrupted(tree.root))
+        self._effects = self._repeated_effects()
+        self._affected = self._in_order(
+            self._again | {each for each in self._containers if each.node.fallback_use}
+        )
+
+    @cached_property
+    def impact(self) -> Impact:
+        return Impact(
+            affected=[tree_node.step.name for tree_node in self._in_order({*self._affected, *self._effects})],
+            effects=[tree_node.step.name for tree_node in self._effects],
+            decisions=self._decisions(),
+            preview=self._preview(),
+        )
+
+    def check(self, actor: Actor, *, preview: str | None = None, in_bulk: bool = False) -> None:
+        """Raises if this person may not make the rerun now. `preview` is that of the impact they saw."""
+        change = Change(
+            target=None if in_bulk else self._targets[0],
+            replaced=self._replaced,
+            executed=self._affected,
+            repeated=self._effects,
+            by_hand=self.by_hand,
+            unattended=Action.RETRY if in_bulk else None,
+            preview_is_stale=preview is not None and preview != self.impact.preview,
+        )
+        check_change(change, actor)
+
+    def apply(
+        self, now: float, by: str, actor: Actor, *, preview: str | None = None, in_bulk: bool = False
+    ) -> Impact:
+        impact, tree = self.impact, self._tree
+        self.check(actor, preview=preview, in_bulk=in_bulk)
+        for container in self._containers:
+            # While a person's output stood in for them, its children were not kept up with what they read.
+            behind = container.step.source is Source.HUMAN
+            reopen_container(tree, container, now, by)
+            if behind:
+                container.step.notes["stale"] = True
+        for target in self._targets:
+            self._replace(target, now, by)
+        for tree_node in self._downstream:
+            if self._output is None:
+                reset_step(tree, tree_node, now, by)
+            else:
+                tree.touch(tree_node).notes["stale"] = True
+        if self.by_hand:
+            Gates(is_starter=actor.is_starter).have_ask(tree, self._targets[0])
+        self._revive_run(now)
+        return impact
+
+    def _repeated_effects(self) -> list[TreeNode]:
+        unrecorded = set(self._tree.frontier()) if self._leased else set()
+        effects = {
+            tree_node
+            for tree_node in self._again
+            if may_have_had_effect(tree_node) or (tree_node in unrecorded and has_effect(tree_node))
+        }
+        effects |= {
+            container
+            for container in self._containers
+            if container.node.fallback_use and has_effect(container)
+        }
+        return self._in_order(
+            effects | {container for tree_node in effects for container in tree_node.containers()}
+        )
+
+    def _decisions(self) -> list[Discarded]:
+        found, containers = [], set(self._containers)
+        for tree_node in self._replaced:
+            notes = tree_node.step.notes
+            approval_stays = (
+                tree_node in containers and notes.get("pause", {}).get("reason") == Reason.APPROVAL
+            )
+            if (made := notes.get("decision")) and (tree_node.step.is_rejected or not approval_stays):
+                found.append(Discarded(tree_node.step.name, made["by"], made["action"], made["comment"]))
+        names = {tree_node.step.name for tree_node in self._replaced}
+        return found + [each for each in self._unsettled if each.node in names]
+
+    def _preview(self) -> str:
+        decided = [
+            (tree_node.step.name, tree_node.step.notes.get("decision")) for tree_node in self._replaced
+        ]
+        return digest(
+            [
+                [tree_node.step.epoch for tree_node in self._targets],
+                [(name, decision["at"]) for name, decision in decided if decision],
+                [(each.node, each.by) for each in self._decisions()],
+            ]
+        )
+
+    def _replace(self, target: TreeNode, now: float, by: str) -> None:
+        tree, step = self._tree, target.step
+        if self._output is None:
+            original, also = step.notes.get("mapped", step.input), step.notes.get("also")
+            # An input that a person gave where the definition could give none has no original to follow.
+            given = self._input or (step.input if original is None else None)
+            reset_step(tree, target, now, by)
+            if given is not None:
+                step.notes.pop("correction", None)
+                step.input = original
+                give_input(step, given)
+                if also:
+                    step.notes["also"] = also
+            return
+        machine = step.notes.get("proposal") if step.source in (None, Source.HUMAN) else step.result
+        cancel_within(tree, target, now)
+        if pause := step.notes.get("pause"):
+            step.notes["asked_at"] = pause["at"]
+        archive_step(tree, target, now, by, "opened", "approved", "mapped", "also", "asked_at")
+        finish_step(tree, target, StepStatus.SUCCEEDED, now, self._output, Source.HUMAN)
+        step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
+        if machine is not None:
+            step.notes["proposal"] = machine
+
+    def _revive_run(self, now: float) -> None:
+        tree, run = self._tree, self._tree.run
+        if run.status in ENDED:
+            run.status, run.output, run.error, run.finished_at = RunStatus.RUNNING, None, None, None
+        tree.root.step.status = StepStatus.RUNNING
+        revive_within(tree, tree.root, now)
+        for tree_node in tree.live():
+            if tree_node.is_fatal:
+                tree.touch(tree_node).notes["standing"] = True
+
+    def _interrupted(self, container: TreeNode) -> list[TreeNode]:
+        """The cancelled steps that the rerun revives, and that will then be executed."""
+        found = []
+        for child in container.children:
+            if self._output is not None and child in self._targets:
+                continue
+            was = child.step.notes.get("was")
+            unreached = child.step.status is StepStatus.PENDING and self._tree.run.status in ENDED
+            if unreached or was in (StepStatus.RUNNING, StepStatus.PENDING):
+                found.append(child)
+            if StepStatus.RUNNING in (was, child.step.status) or child in self._containers:
+                found += self._interrupted(child)
+        return found
+
+    def _in_order(self, tree_nodes: set[TreeNode]) -> list[TreeNode]:
+        return [tree_node for tree_node in self._tree.root.within() if tree_node in tree_nodes]
+
+
+def _new_output(tree_node: TreeNode, given: JsonObject) -> str:
+    replaced = (
+        tree_node.step.notes.get("proposal") if tree_node.step.output is None else tree_node.step.result
+    )
+    return checked_output(tree_node.node, completed_output(tree_node.node, replaced, given))
+
+
+def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:
+    if leased:
+        for tree_node in tree.frontier():
+            if tree_node.step.wake_at is None and tree_node.use and tree_node.use.effect is not Effect.ONCE:
+                step = tree.touch(tree_node)
+                step.status, step.started_at = StepStatus.RUNNING, step.started_at or now
+    end_run(tree, RunStatus.CANCELLED, now)

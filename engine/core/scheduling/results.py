@@ -1,0 +1,178 @@
+"""What becomes of an attempt's outcome: a failure goes through retry, then fallback, then review."""
+
+from engine.core.definition.sections import LONGEST_WAIT
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.scheduling.changes import fail_step, finish_step, requeue_step
+from engine.core.scheduling.effects import has_finished_once_call, is_in_doubt, refuses_output
+from engine.core.scheduling.inputs import checked_output, evaluate
+from engine.core.scheduling.outcomes import (
+    Failed,
+    Interrupted,
+    NotBegun,
+    Outcome,
+    Postponed,
+    SharedChanges,
+    Succeeded,
+)
+from engine.core.scheduling.pausing import draw, pause_in_doubt, pause_step, reason_to_pause
+from engine.core.scheduling.steps import Step
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Effect, Reason, Source, StepStatus
+from engine.core.values import JsonObject, dump, encode_object, load
+
+_ERRORS_KEPT = 10
+_LONGEST_BACKOFF = 3600.0
+_LOST = Failed(
+    "unknown_outcome",
+    "The worker stopped during the call, which may or may not have taken effect.",
+    in_doubt=True,
+)
+
+
+def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float) -> None:
+    step = tree_node.step
+    once = step.notes.pop("once", False)
+    if isinstance(outcome, Postponed):
+        requeue_step(tree, tree_node, now + outcome.seconds).notes["memo"] = outcome.memo
+        return
+    if isinstance(outcome, NotBegun):
+        if not step.attempts and not step.notes.keys() & {"memo", "fallback", "doubt"}:
+            step.started_at = None
+        requeue_step(tree, tree_node)
+        return
+    if isinstance(outcome, Interrupted):
+        if tree_node.use and tree_node.use.idempotent:
+            requeue_step(tree, tree_node).notes["doubt"] = True
+            return
+        if not once:
+            requeue_step(tree, tree_node)
+            return
+        outcome = _LOST
+    step.notes.pop("memo", None)
+    fallback = "fallback" in step.notes
+    step.attempts += not fallback
+    if not isinstance(outcome, Failed) and outcome.shared:
+        outcome = _share(tree, outcome.shared) or outcome
+    if isinstance(outcome, Succeeded):
+        step.notes.pop("doubt", None)
+        source = Source.FALLBACK if fallback else Source.CACHE if outcome.cached else Source.TOOL
+        offer_output(tree, tree_node, outcome.output, source, now)
+    elif isinstance(outcome, Failed):
+        _record_failure(tree, tree_node, outcome, now)
+    elif "doubt" in step.notes:
+        pause_in_doubt(tree, tree_node, now)
+    else:
+        _keep_error(step, None)
+        proposal, prompt, confidence = outcome.proposal, outcome.prompt, outcome.confidence
+        pause_step(
+            tree, tree_node, Reason.REQUESTED, now, proposal=proposal, prompt=prompt, confidence=confidence
+        )
+
+
+def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
+    step, once = tree_node.step, bool(tree_node.use and tree_node.use.effect is Effect.ONCE)
+    idempotent = bool(tree_node.use and tree_node.use.idempotent)
+    if failure.in_doubt and (once or idempotent or failure.retryable or failure is _LOST):
+        step.notes["doubt"] = True
+    if "fallback" not in step.notes and (delay := _retry_delay(tree, tree_node, failure, once)) is not None:
+        _keep_error(step, failure)
+        requeue_step(tree, tree_node, now + delay)
+    elif "doubt" in step.notes:
+        _keep_error(step, failure)
+        pause_in_doubt(tree, tree_node, now)
+    elif once and refuses_output(failure.kind, failure.message) and tree_node.node.fallback_use:
+        fail_for_good(tree, tree_node, failure, now)  # The work is done, and the fallback would do it again.
+    else:
+        give_up(tree, tree_node, failure, now)
+
+
+def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, now: float) -> None:
+    """Lets a machine's output stand, unless the node's review policy wants a person to see it."""
+    _keep_error(tree_node.step, None)
+    if tree_node.node.review:
+        value = load(output)
+        try:
+            reason = reason_to_pause(tree, tree_node, value)
+        except ToolError as error:
+            fail_for_good(tree, tree_node, Failed.by(error), now, proposal=value)
+            return
+        if reason:
+            pause_step(tree, tree_node, reason, now, proposal=value, source=source)
+            return
+    finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, output, source)
+
+
+def give_up(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
+    """For a failure that no retry will mend."""
+    node, step = tree_node.node, tree_node.step
+    if failure.kind in ("rejected", "bad_call"):
+        fail_step(tree, tree_node, failure, now)
+        return
+    if "fallback" not in step.notes and _bars_fallback(tree_node):
+        fail_for_good(tree, tree_node, failure, now)
+        return
+    if node.fallback_use and "fallback" not in step.notes and step.input is not None:
+        _keep_error(step, failure)
+        requeue_step(tree, tree_node).notes["fallback"] = True
+        return
+    if node.fallback_output:
+        _keep_error(step, failure)
+        try:
+            output = checked_output(node, evaluate(tree, tree_node, node.fallback_output))
+        except (ToolError, InvalidInput) as error:
+            failure = Failed.by(error)
+        else:
+            offer_output(tree, tree_node, output, Source.FALLBACK, now)
+            return
+    fail_for_good(tree, tree_node, failure, now)
+
+
+def _bars_fallback(tree_node: TreeNode) -> bool:
+    """Whether a sub-flow's fallback would go past an approval in it, or do again what it has done."""
+    node = tree_node.node
+    if node.flow is None or not (node.fallback_use or node.fallback_output):
+        return False
+    if node.flow.needs_approval:
+        return True
+    return bool(node.fallback_use and node.fallback_use.effect is not Effect.NONE) and any(
+        has_finished_once_call(each) or is_in_doubt(each.step) or "once" in each.step.notes
+        for each in tree_node.within()
+    )
+
+
+def fail_for_good(
+    tree: Tree, tree_node: TreeNode, failure: Failed, now: float, proposal: JsonObject | None = None
+) -> None:
+    _keep_error(tree_node.step, failure)
+    if tree_node.node.review and tree_node.node.review.policy.on_error:
+        pause_step(tree, tree_node, Reason.ERROR, now, proposal=proposal)
+    else:
+        fail_step(tree, tree_node, failure, now)
+
+
+def _retry_delay(tree: Tree, tree_node: TreeNode, failure: Failed, once: bool) -> float | None:
+    step, retry = tree_node.step, tree_node.node.retry
+    made = step.attempts - step.notes.get("spent", 0)
+    if made >= retry.attempts or failure.retryable is False or (once and not failure.retryable):
+        return None
+    delay = min(retry.backoff * 2.0 ** min(made - 1, 64), max(retry.backoff, _LONGEST_BACKOFF))
+    jitter = 1 + draw(tree.run.id, step.name, step.attempts) / 4
+    return min(max(delay * jitter, failure.retry_after), LONGEST_WAIT)
+
+
+def _keep_error(step: Step, failure: Failed | None) -> None:
+    """Makes this the step's error, and moves the one before among those of earlier attempts."""
+    if step.error:
+        step.notes["errors"] = [*step.notes.get("errors", ()), load(step.error)][-_ERRORS_KEPT:]
+    step.error = dump(failure.as_json()) if failure else None
+
+
+def _share(tree: Tree, changes: SharedChanges) -> Failed | None:
+    shared = load(tree.run.shared_data or "{}") | changes.written
+    for key in changes.removed:
+        shared.pop(key, None)
+    try:
+        tree.run.shared_data = encode_object(shared, "shared_data")
+    except InvalidInput as error:
+        return Failed.by(error)
+    return None

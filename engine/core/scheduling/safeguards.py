@@ -1,0 +1,143 @@
+"""The one check of whether an action may execute steps again, or give a step a value by hand.
+
+A reviewer's decision, a rerun, a bulk retry, a deadline and the release after a restore each describe what
+they would do as a `Change`, and make no change until `check_change` has passed it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.core.definition.tool_uses import Unavailable
+from engine.core.errors import Conflict, Forbidden
+from engine.core.scheduling.effects import is_in_doubt
+from engine.core.scheduling.gates import Gates
+from engine.core.scheduling.pausing import policy_of
+from engine.core.scheduling.tree import TreeNode
+from engine.core.states import Action
+
+
+class NeedsConfirmation(Conflict):
+    """The action may repeat a side effect, and goes ahead only with `confirm_effects`."""
+
+    def __init__(self, steps: Sequence[TreeNode]) -> None:
+        self.reason = f"This may repeat the side effects of {_listed(steps)}."
+        super().__init__(f"{self.reason} An operator may send confirm_effects to go on.")
+
+
+class CallInFlight(Conflict):
+    """A step that the action would replace is calling a `once` tool. That ends by itself."""
+
+
+class StalePreview(Conflict):
+    """A person decided or changed a step after the preview that the action rests on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actor:
+    """Who asks for a change. The defaults are those of someone with every right, who confirms nothing."""
+
+    is_starter: bool = False
+    has_permission: Callable[[str], bool] = lambda permission: True
+    confirms_effects: bool = False
+
+
+UNCONFIRMED = Actor()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """What an action would do to a run."""
+
+    target: TreeNode | None = None
+    """The step that the person is looking at."""
+    replaced: Collection[TreeNode] = ()
+    """The steps whose present state may be discarded."""
+    executed: Collection[TreeNode] = ()
+    """The steps that may call their tools on the actor's own authority, and not by the flow's design."""
+    repeated: Sequence[TreeNode] = ()
+    """The steps whose side effects may happen again."""
+    by_hand: Literal["input", "output"] | None = None
+    """What the target is given, where the flow's author has not opened that to its reviewers."""
+    replaces_failure: bool = False
+    """The target has failed, and is given an output on its task."""
+    unattended: Action | None = None
+    """For an action that nobody takes on this one run: a deadline's, or `retry` for a bulk retry."""
+    preview_is_stale: bool = False
+
+
+def check_change(change: Change, actor: Actor) -> None:
+    """Raises `Forbidden` or `Conflict`. Refusals that no confirmation lifts come first."""
+    if change.preview_is_stale:
+        raise StalePreview(
+            "A person has decided or changed one of these steps since your preview. Look again."
+        )
+    _check_gates(change, actor)
+    check_tools_known(
+        [*change.executed, change.target] if change.by_hand and change.target else change.executed
+    )
+    _check_permissions(change.executed, actor)
+    if change.unattended:
+        _check_unattended(change)
+    if doubts := [
+        tree_node
+        for tree_node in change.replaced
+        if is_in_doubt(tree_node.step) and tree_node is not change.target
+    ]:
+        raise Conflict(f"The outcome of {_listed(doubts)} is unknown. Say first, on its task, what happened.")
+    if calling := [tree_node for tree_node in change.replaced if "once" in tree_node.step.notes]:
+        raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
+    if change.repeated and not actor.confirms_effects:
+        raise NeedsConfirmation(change.repeated)
+
+
+def check_tools_known(tree_nodes: Iterable[TreeNode]) -> None:
+    """Without a tool, this process knows neither the permission that it needs nor the values that suit it."""
+    for node in dict.fromkeys(tree_node.node for tree_node in tree_nodes):
+        for use in node.uses():
+            if isinstance(use.tool, Unavailable):
+                raise Conflict(f"This server cannot check that for {use.node}. {use.tool.reason}")
+
+
+def _check_gates(change: Change, actor: Actor) -> None:
+    if change.target is None or not (change.by_hand or change.replaces_failure):
+        return
+    gates, target = Gates(is_starter=actor.is_starter), change.target
+    if change.by_hand:
+        gate = gates.bypassed_by(target, output=change.by_hand == "output")
+    else:
+        gate = gates.bypassed_by_mending(target)
+    if gate:
+        raise Forbidden(
+            f"An {change.by_hand or 'output'} given by hand to {target.step.name} would get round the review "
+            f"of {gate.step.name}, which you may not decide alone (review.quorum or exclude_starter). "
+            "Retry the step, have the value corrected in that review, or start a new run."
+        )
+
+
+def _check_permissions(executed: Collection[TreeNode], actor: Actor) -> None:
+    nodes = dict.fromkeys(tree_node.node for tree_node in executed)
+    for tool in dict.fromkeys(use.tool for node in nodes for use in node.uses()):
+        if tool.permission and not actor.has_permission(tool.permission):
+            raise Forbidden(
+                f"This may call the tool '{tool.name}', which needs the permission '{tool.permission}'. "
+                "You do not have it; an admin can grant it."
+            )
+
+
+def _check_unattended(change: Change) -> None:
+    if rejected := [tree_node for tree_node in change.replaced if tree_node.step.is_rejected]:
+        raise Conflict(
+            f"{_listed(rejected)} was rejected, which a bulk retry leaves alone. "
+            "To ask again, rerun that step from the run's page."
+        )
+    if tree_node := change.target:
+        if is_in_doubt(tree_node.step):
+            raise Conflict("Only a person can say what became of the call.")
+        if change.unattended is Action.ACCEPT and (policy_of(tree_node).quorum > 1 or tree_node.must_ask):
+            raise Conflict("Only people can approve this step.")
+
+
+def _listed(tree_nodes: Iterable[TreeNode]) -> str:
+    names = [tree_node.step.name for tree_node in tree_nodes]
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

@@ -1,0 +1,368 @@
+"""Decides what a run does next, from nothing but its plan, its steps' states and the time."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable
+
+from engine.core.definition.plan import Kind, ToolUse
+from engine.core.definition.tool_uses import Unavailable
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.scheduling.answers import pass_deadline
+from engine.core.scheduling.changes import (
+    cancel_step,
+    cancel_within,
+    end_run,
+    finish_step,
+    revive_step,
+    take_input,
+)
+from engine.core.scheduling.inputs import gathered_output, missing, read
+from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome
+from engine.core.scheduling.pausing import needs_approval, pause_after_restore, pause_step
+from engine.core.scheduling.results import fail_for_good, give_up, offer_output, record_outcome
+from engine.core.scheduling.staleness import recheck_step
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.workload import Workload
+from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus
+from engine.core.values import dump, load
+
+
+class Scheduler:
+    """Moves one run along. Give it outcomes with `record`, and it answers `advance` with calls to make.
+
+    It keeps counts so that a step costs the same in a run of any size, but no state of its own: a new
+    scheduler on the same steps goes on in the same way. The tree's changes must be stored before the
+    calls are made.
+    """
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.flying: dict[str, Call] = {}
+        """The calls whose outcomes are wanted. One that has left this can be cancelled."""
+        self.refused: list[ToolUse] = []
+        """What the ready steps would call, of those that `may_call` refused in the last `advance`."""
+        self._todo: deque[TreeNode] = deque()
+        self._ready: list[TreeNode] = []
+        self._standing: list[TreeNode] = []
+        self._timers: list[tuple[float, str]] = []
+        self._workload = Workload()
+        self._started = False
+
+    def adopt(self, call: Call) -> bool:
+        """Takes over a call from an earlier scheduler of this run, if it is still wanted."""
+        tree_node = self.tree.by_name.get(call.step)
+        if tree_node is None or tree_node.step.status not in (StepStatus.PENDING, StepStatus.RUNNING):
+            return False
+        step = tree_node.step
+        same = (step.epoch, step.attempts, "fallback" in step.notes) == (
+            call.epoch,
+            call.attempts,
+            call.fallback,
+        )
+        if not same or (not tree_node.parent.is_open and "once" not in step.notes):
+            return False
+        step.status = StepStatus.RUNNING
+        if not _needs_mark(tree_node):
+            step.started_at = step.started_at or call.started_at
+        if (correction := step.notes.pop("correction", None)) and correction["input"] == call.input:
+            step.notes["mapped"] = correction["original"]
+        step.input = call.input
+        if call.also:
+            step.notes["also"] = call.also
+        self.flying[call.step] = call
+        self._workload.occupy(tree_node)
+        return True
+
+    def record(self, call: Call, outcome: Outcome, now: float) -> None:
+        if self.flying.get(call.step) is call:
+            del self.flying[call.step]
+            self._settle(self.tree.by_name[call.step], outcome, now)
+
+    def revisit(self, tree_node: TreeNode) -> None:
+        """Takes note that a waiting step was answered on this very tree."""
+        self._todo.append(tree_node)
+
+    def may_begin(self, call: Call) -> bool:
+        """Whether a call that is still waiting should be made: its run goes on, and what it read stands."""
+        if self.flying.get(call.step) is not call:
+            return False
+        tree_node = self.tree.by_name[call.step]
+        return tree_node.parent.is_open and tree_node.reached
+
+    def mark_begun(self, call: Call, now: float) -> None:
+        """Notes the start of a call that must not be repeated unasked. Store it before the call is made."""
+        tree_node = self.tree.by_name.get(call.step)
+        if tree_node is None or self.flying.get(call.step) is not call:
+            return
+        if _needs_mark(tree_node) and "once" not in tree_node.step.notes:
+            step = self.tree.touch(tree_node)
+            step.notes["once"], step.started_at = True, step.started_at or now
+
+    def advance(
+        self,
+        now: float,
+        *,
+        calling: bool = True,
+        may_call: Callable[[ToolUse], bool] | None = None,
+        marking: bool = True,
+    ) -> list[Call]:
+        """Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses.
+
+        Without `marking`, the caller must `mark_begun` each call itself, when it is about to begin.
+        """
+        if not self._started:
+            self._start(now)
+        while self._timers and self._timers[0][0] <= now:
+            if tree_node := self._timer_owner(*heapq.heappop(self._timers)):
+                self._todo.append(tree_node)
+        while True:
+            while self._todo:
+                self._visit(self._todo.popleft(), now)
+            if item := self._workload.admit():
+                self._todo.append(item)
+            elif self._standing and not self._workload:
+                self._fail_container(self._standing.pop(), now)
+            else:
+                break
+        calls, self.refused = [], []
+        if calling:
+            ready, self._ready = self._ready, []
+            for tree_node in ready:
+                if tree_node.step.status is not StepStatus.PENDING:
+                    continue
+                if may_call and tree_node.use and not may_call(tree_node.use):
+                    self._ready.append(tree_node)
+                    self.refused.append(tree_node.use)
+                else:
+                    calls.append(self._call(tree_node, now))
+        if marking:
+            for call in calls:
+                self.mark_begun(call, now)
+        run = self.tree.run
+        if run.status not in ENDED:
+            run.status = RunStatus.RUNNING if self._workload else RunStatus.WAITING
+        return calls
+
+    @property
+    def wake_at(self) -> float | None:
+        """When `advance` will next have something to do unprompted."""
+        if self._ready and not self.refused and self.tree.run.status not in ENDED:
+            return 0
+        while self._timers and not self._timer_owner(*self._timers[0]):
+            heapq.heappop(self._timers)
+        return self._timers[0][0] if self._timers else None
+
+    def _timer_owner(self, wake_at: float, name: str) -> TreeNode | None:
+        tree_node = self.tree.by_name.get(name)
+        return (
+            tree_node
+            if tree_node
+            and tree_node.step.wake_at == wake_at
+            and tree_node.step.status is not StepStatus.CANCELLED
+            else None
+        )
+
+    def _start(self, now: float) -> None:
+        self._started = True
+        for tree_node in self.tree.by_name.values():
+            if tree_node.step.name in self.flying:
+                continue
+            if _was_cut_short_unmarked(tree_node):
+                tree_node.step.status, tree_node.step.notes["once"] = StepStatus.RUNNING, True
+            if tree_node.step.status is StepStatus.RUNNING and tree_node.use:
+                self._settle(tree_node, Interrupted(), now)
+        if self.tree.run.status not in ENDED:
+            self._enter(self.tree.root, now)
+
+    def _settle(self, tree_node: TreeNode, outcome: Outcome, now: float) -> None:
+        record_outcome(self.tree, tree_node, outcome, now)
+        self._workload.vacate(tree_node)
+        if not tree_node.parent.is_open:  # It was let finish.
+            if tree_node.step.status in (StepStatus.PENDING, StepStatus.WAITING):
+                cancel_step(self.tree, tree_node, now)
+        elif tree_node.reached:
+            self._todo.append(tree_node)
+
+    def _visit(self, tree_node: TreeNode, now: float) -> None:
+        """Takes a step whose dependencies have settled as far as it can go."""
+        step = tree_node.step
+        if not tree_node.parent.is_open:
+            return
+        tree_node.reached = True
+        if "stale" in step.notes:
+            self._recheck(tree_node, now)
+        if step.status is StepStatus.CANCELLED:
+            revive_step(self.tree, tree_node, now)
+        if step.wake_at is not None and step.wake_at > now:
+            heapq.heappush(self._timers, (step.wake_at, step.name))
+            if step.status is StepStatus.PENDING:
+                self._workload.occupy(tree_node)
+        elif step.status is StepStatus.PENDING:
+            self._begin(tree_node, now)
+        elif step.status is StepStatus.RUNNING:
+            if tree_node.use is None:
+                self._enter(tree_node, now)
+        elif step.status is StepStatus.WAITING:
+            if step.wake_at is not None:
+                pass_deadline(self.tree, tree_node, now)
+                self._todo.append(tree_node)
+        elif not tree_node.is_fatal:
+            self._pass_on(tree_node, now)
+        elif step.notes.pop("standing", False):
+            self._standing.append(tree_node)
+        else:
+            self._fail_container(tree_node, now)
+
+    def _recheck(self, tree_node: TreeNode, now: float) -> None:
+        before = [tree_node, *tree_node.within()]
+        recheck_step(self.tree, tree_node, now)
+        for old in before:  # A container that was laid out anew has new tree_nodes for the calls under way.
+            self._workload.vacate(old)
+        for old in before:
+            if old.step.name in self.flying:
+                if old.step.status is StepStatus.RUNNING:
+                    self._workload.occupy(self.tree.by_name[old.step.name])
+                else:
+                    del self.flying[old.step.name]
+
+    def _begin(self, tree_node: TreeNode, now: float) -> None:
+        tree, step, review = self.tree, tree_node.step, tree_node.node.review
+        try:
+            if step.input is None:
+                self._resolve_input(tree_node, now)
+            if review and step.status is StepStatus.PENDING and needs_approval(tree, tree_node):
+                pause_step(tree, tree_node, Reason.APPROVAL, now)
+        except (ToolError, InvalidInput) as error:
+            failure = Failed.by(error)
+            # A fallback would let the run go on past an approval that nobody has given.
+            guarded = review and review.before and failure.kind != "bad_call"
+            (fail_for_good if guarded else give_up)(tree, tree_node, failure, now)
+        if step.status is StepStatus.PENDING:
+            if tree.run.restored and _is_once(tree_node) and "checked_after_restore" not in step.notes:
+                pause_after_restore(tree, tree_node, now)
+            elif tree_node.use:
+                self._workload.occupy(tree_node)
+                self._ready.append(tree_node)
+                return
+            else:
+                tree.touch(tree_node).notes["opened"] = True
+                step.status, step.started_at = StepStatus.RUNNING, now
+                tree.lay_out(tree_node)
+        self._todo.append(tree_node)
+
+    def _resolve_input(self, tree_node: TreeNode, now: float) -> None:
+        step, reading = tree_node.step, read(self.tree, tree_node)
+        if reading is None:
+            finish_step(self.tree, tree_node, StepStatus.SKIPPED, now)
+            return
+        take_input(step, reading.input)
+        if reading.also:
+            step.notes["also"] = reading.also
+
+    def _enter(self, container: TreeNode, now: float) -> None:
+        container.unsettled = len(container.children)
+        if not container.children:
+            self._close(container, now)
+        elif container.node.kind is Kind.FLOW:
+            for child in container.children:
+                child.blockers = len(child.node.needs)
+                if not child.blockers:
+                    self._todo.append(child)
+        else:
+            self._todo.extend(self._workload.line_up(container))
+
+    def _pass_on(self, tree_node: TreeNode, now: float) -> None:
+        for dependent in tree_node.dependents():
+            dependent.blockers -= 1
+            if not dependent.blockers:
+                self._todo.append(dependent)
+        tree_node.parent.unsettled -= 1
+        if not tree_node.parent.unsettled:
+            self._close(tree_node.parent, now)
+
+    def _close(self, container: TreeNode, now: float) -> None:
+        try:
+            output = gathered_output(self.tree, container)
+        except (ToolError, InvalidInput) as error:
+            self._fail(container, Failed.by(error), None, now)
+            return
+        if container is self.tree.root:
+            end_run(self.tree, RunStatus.SUCCEEDED, now, output=output)
+        else:
+            container.step.attempts += 1
+            offer_output(self.tree, container, output, Source.TOOL, now)
+            self._todo.append(container)
+
+    def _fail_container(self, failed: TreeNode, now: float) -> None:
+        if failed.parent.is_open:
+            error = load(failed.step.error or "{}")
+            container = failed.parent
+            message = (
+                error["message"] if container is self.tree.root else f"{failed.step.name}: {error['message']}"
+            )
+            failure = Failed(error["kind"], message, error["retryable"], error.get("traceback"))
+            self._fail(container, failure, (failed.root_causes() or [failed])[0].step.name, now)
+
+    def _fail(self, container: TreeNode, failure: Failed, cause: str | None, now: float) -> None:
+        if container is self.tree.root:
+            end_run(self.tree, RunStatus.FAILED, now, error=dump(failure.as_json() | {"node": cause}))
+        else:
+            cancel_within(self.tree, container, now)
+            container.step.attempts += 1
+            give_up(self.tree, container, failure, now)
+            self._todo.append(container)
+        for tree_node in container.within():
+            if tree_node.step.status in (StepStatus.CANCELLED, StepStatus.WAITING):
+                self.flying.pop(tree_node.step.name, None)
+                self._workload.vacate(tree_node)
+
+    def _call(self, tree_node: TreeNode, now: float) -> Call:
+        tree, step, use = self.tree, tree_node.step, tree_node.use
+        assert use is not None and step.input is not None
+        step.status, step.wake_at = StepStatus.RUNNING, None
+        if not _needs_mark(tree_node):
+            step.started_at = step.started_at or now
+        run, notes = tree.run, step.notes
+        call = self.flying[step.name] = Call(
+            run.id,
+            run.user_id,
+            tree.plan.name,
+            step.name,
+            use,
+            step.input,
+            notes.get("also"),
+            step.epoch,
+            step.attempts,
+            "fallback" in notes,
+            missing(tree_node) if tree_node.node.may_skip else {},
+            run.shared_data,
+            notes.get("memo"),
+            now,
+        )
+        return call
+
+
+def _is_once(tree_node: TreeNode) -> bool:
+    return tree_node.use is not None and tree_node.use.effect is Effect.ONCE
+
+
+def _needs_mark(tree_node: TreeNode) -> bool:
+    """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
+    return (
+        _is_once(tree_node)
+        or bool(tree_node.use and tree_node.use.idempotent)
+        or "doubt" in tree_node.step.notes
+    )
+
+
+def _was_cut_short_unmarked(tree_node: TreeNode) -> bool:
+    """Whether a first call began and has no result, from a time when its tool did not count as `once`."""
+    step = tree_node.step
+    return (
+        step.started_at is not None
+        and step.status in (StepStatus.PENDING, StepStatus.RUNNING)
+        and not step.attempts
+        and not step.notes.keys() & {"memo", "fallback"}
+        and _is_once(tree_node)
+        and not (tree_node.use and isinstance(tree_node.use.tool, Unavailable))
+    )

@@ -1,0 +1,80 @@
+"""After an output was replaced, a descendant executes again only if what it reads has changed."""
+
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.scheduling.changes import (
+    reopen_container,
+    reset_step,
+    revive_within,
+    set_correction_aside,
+    take_input,
+)
+from engine.core.scheduling.gates import has_acted
+from engine.core.scheduling.inputs import ResolvedInput, evaluate, read
+from engine.core.scheduling.refilling import refill_container
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.states import Source, StepStatus
+from engine.core.values import digest, load
+
+
+def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    """Keeps a stale step as it is, or resets it. Its dependencies must have settled."""
+    step = tree.touch(tree_node)
+    del step.notes["stale"]
+    try:
+        reading = read(tree, tree_node)
+        if reading and _fallback_changed(tree, tree_node):
+            reset_step(tree, tree_node, now)
+            return
+    except (ToolError, InvalidInput):
+        reset_step(tree, tree_node, now)
+        return
+    if _must_ask_again(tree_node):
+        reset_step(tree, tree_node, now)
+        return
+    if _unchanged(tree_node, reading):
+        return
+    if (
+        reading is None
+        or "opened" not in step.notes
+        or (tree_node.node.review and tree_node.node.review.before)
+    ):
+        reset_step(tree, tree_node, now)
+        return
+    reopen_container(tree, tree_node, now)
+    set_correction_aside(step)
+    take_input(step, reading.input)
+    step.notes.pop("also", None)
+    if reading.also:
+        step.notes["also"] = reading.also
+    refill_container(tree, tree_node, step.input or reading.input, now)
+    revive_within(tree, tree_node, now)
+
+
+def _must_ask_again(tree_node: TreeNode) -> bool:
+    """A gate's answer does not cover a value that was given by hand since, even one that it does not read."""
+    return (
+        tree_node.must_ask
+        and any(node.is_gate for node in tree_node.node.nested())
+        and not has_acted(tree_node)
+    )
+
+
+def _fallback_changed(tree: Tree, tree_node: TreeNode) -> bool:
+    """Whether the step took a fallback output that would now come out otherwise."""
+    step, fallback = tree_node.step, tree_node.node.fallback_output
+    if fallback is None or Source.FALLBACK not in (step.source, step.notes.get("pause", {}).get("source")):
+        return False
+    taken = step.result if step.source is Source.FALLBACK else step.notes.get("proposal")
+    return digest(evaluate(tree, tree_node, fallback)) != digest(taken)
+
+
+def _unchanged(tree_node: TreeNode, reading: ResolvedInput | None) -> bool:
+    step = tree_node.step
+    before = step.notes.get("mapped", step.input)
+    if before is None:  # It has not begun, was skipped, or could not work out its input.
+        if step.status is StepStatus.PENDING and step.input is None:
+            return True
+        return reading is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
+    if reading is None or reading.also != step.notes.get("also"):
+        return False
+    return reading.input == before or digest(load(reading.input)) == digest(load(before))

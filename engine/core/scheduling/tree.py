@@ -1,0 +1,226 @@
+"""A run's steps, laid out along its plan. Maps, sub-flows and tool calls hold steps of their own."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from engine.core.definition.plan import Kind, NodePlan, Plan, ToolUse
+from engine.core.definition.tool_calls import calls_in
+from engine.core.errors import Fault, InvalidInput, unknown
+from engine.core.scheduling.steps import RunState, Step
+from engine.core.states import ENDED, SETTLED, StepStatus
+from engine.core.values import JsonObject, load
+
+
+class TreeNode:
+    """A step in its place."""
+
+    __slots__ = (
+        "backlog",
+        "blockers",
+        "busy",
+        "children",
+        "frame",
+        "given",
+        "index",
+        "item",
+        "members",
+        "node",
+        "parent",
+        "reached",
+        "step",
+        "taken",
+        "unsettled",
+    )
+
+    given: JsonObject
+    """Of a flow: its input."""
+    members: dict[str, TreeNode]
+    """Of a flow: its children by node name."""
+
+    # The scheduler's counts, which it sets as it enters a container.
+    blockers: int
+    """Dependencies that have not settled."""
+    unsettled: int
+
+    def __init__(
+        self, node: NodePlan, step: Step, parent: TreeNode | None, index: int | None = None, item: Any = None
+    ) -> None:
+        self.node = node
+        self.step = step
+        self.parent: TreeNode = parent or self
+        self.frame: TreeNode = self.parent if index is None else self.parent.frame
+        """The flow whose names the step's expressions see."""
+        self.index = index
+        self.item = item
+        self.children: list[TreeNode] = []
+        self.reached = False
+        self.busy = 0
+        """How many steps are at work in it."""
+        self.taken = 0
+        """How many of its items are at work."""
+        self.backlog: deque[TreeNode] | None = None
+        """Its items that wait for a place."""
+
+    @property
+    def use(self) -> ToolUse | None:
+        """The tool to call now. None for a step that holds others."""
+        return self.node.fallback_use if "fallback" in self.step.notes else self.node.use
+
+    @property
+    def plan(self) -> Plan:
+        """Of a flow: its plan."""
+        assert self.node.flow is not None
+        return self.node.flow
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is a container whose children may move."""
+        return self.step.status is StepStatus.RUNNING and self.use is None
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether it has failed, and with it the step that holds it."""
+        if self.step.status is not StepStatus.FAILED or self.parent.node.kind is Kind.CALLS:
+            return False
+        return self.index is not None or not self.frame.plan.tolerates_failure_of(self.node.name)
+
+    @property
+    def must_ask(self) -> bool:
+        """Whether its review asks people whatever its conditions say. A container's mark is for its gates."""
+        if "must_ask" in self.step.notes:
+            return True
+        return self.node.is_gate and any("must_ask" in each.step.notes for each in self.containers())
+
+    def root_causes(self) -> list[TreeNode]:
+        """The innermost of the failures that failed this container."""
+        return [
+            cause for child in self.children if child.is_fatal for cause in child.root_causes() or [child]
+        ]
+
+    def dependencies(self) -> list[TreeNode]:
+        members = self.frame.members
+        return [members[name] for name in self.node.needs]
+
+    def dependents(self) -> list[TreeNode]:
+        if self.index is not None:
+            return []
+        members = self.frame.members
+        return [members[name] for name in self.frame.plan.dependents[self.node.name]]
+
+    def containers(self) -> Iterator[TreeNode]:
+        """The steps that hold this one, innermost first. The run itself is not among them."""
+        tree_node = self.parent
+        while tree_node.parent is not tree_node:
+            yield tree_node
+            tree_node = tree_node.parent
+
+    def within(self) -> Iterator[TreeNode]:
+        """Every step that this one holds, each before its own."""
+        for child in self.children:
+            yield child
+            yield from child.within()
+
+    def downstream(self) -> list[TreeNode]:
+        """What depends on it, or on a step that holds it, however indirectly."""
+        return self._reachable(TreeNode.dependents)
+
+    def upstream(self) -> list[TreeNode]:
+        """What it, or a step that holds it, depends on, however indirectly."""
+        return self._reachable(TreeNode.dependencies)
+
+    def _reachable(self, neighbours: Callable[[TreeNode], list[TreeNode]]) -> list[TreeNode]:
+        found: dict[TreeNode, None] = {}
+        todo = [self, *self.containers()]
+        while todo:
+            fresh = [each for each in neighbours(todo.pop()) if each not in found]
+            found |= dict.fromkeys(fresh)
+            todo += fresh
+        return list(found)
+
+
+class Tree:
+    def __init__(self, plan: Plan, run: RunState, stored: Iterable[Step] = ()) -> None:
+        self.plan = plan
+        self.run = run
+        self.by_name: dict[str, TreeNode] = {}
+        self.changed: dict[str, TreeNode] = {}
+        """The steps to write. Whoever writes them empties it."""
+        self._stored = {step.name: step for step in stored}
+        status = StepStatus.CANCELLED if run.status in ENDED else StepStatus.RUNNING
+        self.root = TreeNode(plan.as_node, Step("", status, run.input), None)
+        self.lay_out(self.root)
+
+    def find(self, name: str) -> TreeNode:
+        if name not in self.by_name:
+            raise InvalidInput(Fault(("node",), unknown("step", name, self.by_name)))
+        return self.by_name[name]
+
+    def touch(self, tree_node: TreeNode) -> Step:
+        """The tree_node's step, noted as changed."""
+        self.changed[tree_node.step.name] = tree_node
+        return tree_node.step
+
+    def lay_out(self, container: TreeNode) -> None:
+        """Gives a container the children that its input calls for, each with the state that it has."""
+        self.detach(container)
+        node, name = container.node, container.step.name
+        given = load(container.step.input or "{}")
+        if node.kind is Kind.FLOW:
+            prefix = f"{name}." if name else ""
+            container.given = given
+            container.members = {
+                key: self._place(each, prefix + key, container) for key, each in container.plan.nodes.items()
+            }
+            container.children = list(container.members.values())
+        else:
+            items = given["items"] if node.each else calls_in(given)
+            container.children = [
+                self._place(
+                    node.each or _called(node, item["name"]), f"{name}[{index}]", container, index, item
+                )
+                for index, item in enumerate(items)
+            ]
+
+    def detach(self, container: TreeNode) -> None:
+        """Takes a container's children out of the tree. Their state is kept for when it is laid out again."""
+        for tree_node in container.within():
+            self._stored[tree_node.step.name] = self.by_name.pop(tree_node.step.name).step
+        container.children = []
+
+    def dismantle(self) -> None:
+        """Ends the tree's use. Its tree_nodes refer to each other, and would wait for the cycle collector."""
+        for tree_node in (self.root, *self.by_name.values()):
+            del tree_node.parent, tree_node.frame
+
+    def live(self, container: TreeNode | None = None) -> Iterator[TreeNode]:
+        """The steps of the run, and of each container that is under way by the time that it has been yielded."""
+        for child in (container or self.root).children:
+            yield child
+            if child.is_open:
+                yield from self.live(child)
+
+    def frontier(self) -> list[TreeNode]:
+        """The steps that a worker may have started without having stored that yet."""
+        return [
+            tree_node
+            for tree_node in self.live()
+            if tree_node.step.status is StepStatus.PENDING
+            and tree_node.use
+            and all(each.step.status in SETTLED for each in tree_node.dependencies())
+        ]
+
+    def _place(
+        self, node: NodePlan, name: str, parent: TreeNode, index: int | None = None, item: Any = None
+    ) -> TreeNode:
+        step = self._stored.pop(name, None) or Step(name)
+        tree_node = self.by_name[name] = TreeNode(node, step, parent, index, item)
+        if "opened" in step.notes:
+            self.lay_out(tree_node)
+        return tree_node
+
+
+def _called(container: NodePlan, tool: str) -> NodePlan:
+    return container.calls.get(tool) or NodePlan(name=f"{container.name}.{tool}", kind=Kind.TOOL, runs=tool)

@@ -1,0 +1,125 @@
+"""The one seam between the engine and whatever puts steps before people.
+
+The `review` app installs itself here as it starts. `open_tasks` and `close_tasks` are called inside
+the transaction that changes the steps, with their runs' rows locked.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from engine.core.definition.plan import NodePlan, Plan
+from engine.core.definition.sections import Review
+from engine.core.scheduling.reruns import Discarded
+from engine.core.states import Action, Reason
+from engine.core.values import JsonObject
+from engine.models import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class PausedStep:
+    """A step that waits for a person.
+
+    `(run_id, step, ticket)` names one question. It comes again when a rerun reopens the question, or
+    a deadline moves it to another queue.
+    """
+
+    run_id: UUID
+    flow_id: int
+    step: str
+    ticket: int
+    reason: Reason
+    queue: str
+    prompt: str
+    input: JsonObject | None
+    output: JsonObject | None
+    confidence: float | None
+    error: JsonObject | None
+    """`kind`, `message` and `retryable`: never the traceback."""
+    deadline: float | None
+    """Unix time."""
+    policy: Review
+    plan: Plan
+    run_input: JsonObject
+    upstream: JsonObject
+    """The outputs of the step's ancestors, by name. Like the input, they are shared and must not change."""
+    started_by: Any = None
+    """The id of the run's user."""
+    node: NodePlan | None = None
+    fell_back: bool = False
+    """Whether the node's fallback tool has taken over."""
+    path: str = ""
+    """The node's name after those of the sub-flows around it: the step's, less the numbers of items."""
+    neutral: bool = False
+    drawn: bool = False
+    passable: bool = False
+    """These three are those of `engine.core.scheduling.steps.Pause`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClosedStep:
+    """A question that no longer stands: it was answered, or its step was cancelled or replaced."""
+
+    run_id: UUID
+    step: str
+    ticket: int
+    deadline_action: Action | None
+    """What was done in a person's place, if the deadline closed it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskStep:
+    """A step that has, or had, a task in this queue."""
+
+    run_id: UUID
+    step: str
+    queue: str
+    is_approval: bool
+
+
+class Desk(Protocol):
+    def open_tasks(self, paused: Sequence[PausedStep]) -> None: ...
+
+    def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
+        """Closes those that are still open."""
+
+    def close_tasks_of(self, run_id: UUID) -> None:
+        """Closes every open task of a run whose steps cannot be read."""
+
+    def overrule(self, run_id: UUID, step: str) -> None:
+        """An operator has replaced the step's output, and so whatever people said of it before."""
+
+    def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
+        """The answers to the run's tasks that wait for a quorum, or for the end of an undo hold."""
+
+    def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
+        """The names of the people who answered each settled task of the runs, by run, step and ticket."""
+
+    def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
+        """The inputs of a node that may be learned from, with people's answers, newest first."""
+
+    def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
+        """The runs that the user may read because they have, or had, a task in one of the user's queues."""
+
+    def readable_queues(self, user: Any) -> list[str] | None:
+        """The queues whose tasks the user may read, or None for all."""
+
+    def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
+        """The runs' tasks, open or not. Without `items`, one item of a map stands for the others like it."""
+
+    def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
+        """The pages of the run's open tasks that the user may read, by step."""
+
+
+_installed: list[Desk] = []
+
+
+def install(desk: Desk) -> None:
+    _installed[:] = [desk]
+
+
+def current() -> Desk:
+    return _installed[0]

@@ -1,5 +1,0 @@
-"""The audit log: who decided, reran, cancelled or published what, and whose access changed."""
-
-from engine.journal.entries import EVENTS, entry, record, record_on_run
-
-__all__ = ["EVENTS", "entry", "record", "record_on_run"]

@@ -1,0 +1,168 @@
+"""The guarded HTTP client, for every request to an address that a flow or a user chose.
+
+Each request has a connection of its own. A pooled one may have been closed by the server unseen,
+and nobody could then tell whether a POST had arrived.
+"""
+
+import re
+import ssl
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import httpcore  # noqa: F401  # httpx would import it during the first request, on the loop.
+import httpx
+from django.conf import settings
+
+from engine.core.errors import OutcomeUnknown, ToolError
+from engine.net.address_guard import checked_addresses
+from engine.net.auth import Auth, port_of
+from engine.net.failures import excerpt, maybe_done, not_done, refused
+from engine.net.reply import Reply, read_body
+from engine.net.tls import new_tls_context
+
+_CONNECT_SECONDS = 10.0
+_MOST_REDIRECTS = 5
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding")
+_HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent", "idempotency-key")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    method: str
+    url: httpx.URL
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    auth: Auth | None = None
+    once: bool = False
+    """Whether repeating it could do harm."""
+    accept: Collection[int] = ()
+    """Statuses beyond 2xx that are no failure."""
+    follow_redirects: bool = True
+    also_allow: Sequence[str] = ()
+    """Hosts that the operator named elsewhere than in TOOLSNODE_HTTP_ALLOW."""
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """Shared, since loading the authorities takes longer than most requests."""
+    return new_tls_context()
+
+
+def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    try:
+        url = base.join(text) if base else httpx.URL(text)
+        if url.userinfo:
+            raise refused("An address may not hold a user name or password. Name a credential instead.")
+        if url.scheme in ("http", "https") and url.host and 0 < port_of(url) < 65536:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise refused(f"'{excerpt(text)}' is not an http or https address.")
+
+
+async def send(request: Request) -> Reply:
+    """The accepted reply, or `ToolError`. The caller sets the time limit, by cancelling.
+
+    For a `once` request the error is retryable only if nothing can have happened, and is
+    `OutcomeUnknown` if the server may have acted.
+    """
+    _check_headers(request.headers)
+    acted = False
+    try:
+        for _ in range(_MOST_REDIRECTS + 1):
+            reply = await _exchange(request)
+            if not _is_followed(request, reply.status, reply.headers):
+                if 200 <= reply.status < 300 or reply.status in request.accept:
+                    return reply
+                raise reply.failure(once=request.once)
+            acted = acted or reply.status == 303
+            request = _redirected(request, reply)
+        raise refused(f"There were more than {_MOST_REDIRECTS} redirects.", "bad_reply")
+    except ToolError as error:
+        if acted and request.once and not isinstance(error, OutcomeUnknown):
+            raise maybe_done(f"After a redirect: {error}", once=True) from None
+        raise
+
+
+def _check_headers(headers: Mapping[str, str]) -> None:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _OWN_HEADERS:
+            raise refused(f"The header {excerpt(name)!r} cannot be set.")
+        if not (value.isascii() and value.isprintable()):
+            raise refused(f"The header '{name}' may hold only printable ASCII.")
+
+
+def _is_followed(request: Request, status: int, headers: httpx.Headers) -> bool:
+    if not request.follow_redirects or "Location" not in headers:
+        return False
+    # A POST cannot follow a 301: as a GET it would do nothing, and yet succeed. Servers answer 302 both for
+    # "it is elsewhere" and for "done, now look there", so no request that changes something can follow that.
+    if status == 301:
+        return request.method != "POST"
+    if status == 302:
+        return request.method in ("GET", "HEAD")
+    return status in (303, 307, 308)
+
+
+def _redirected(request: Request, reply: Reply) -> Request:
+    old, new = request.url, parse_url(reply.headers["Location"], request.url)
+    if (old.scheme, new.scheme) == ("https", "http"):
+        raise refused(f"{old.host} redirected from https to http.", "address_refused")
+    if request.auth:
+        new = request.auth.remove_from(new)
+    if (old.scheme, old.netloc) != (new.scheme, new.netloc):
+        headers = {
+            name: value for name, value in request.headers.items() if name.lower() in _HARMLESS_HEADERS
+        }
+        request = replace(request, headers=headers, auth=None)
+    if reply.status == 303 and request.method != "HEAD":
+        headers = {name: value for name, value in request.headers.items() if name.lower() != "content-type"}
+        request = replace(request, method="GET", body=None, headers=headers)
+    return replace(request, url=new)
+
+
+async def _exchange(request: Request) -> Reply:
+    host, port = request.url.raw_host.decode(), port_of(request.url)
+    headers = httpx.Headers({"User-Agent": "ToolsNode", "Accept": "*/*", "Accept-Encoding": "gzip"})
+    headers.update({name: value.strip() for name, value in request.headers.items()})
+    url = request.auth.apply(request.url, headers) if request.auth else request.url
+    headers["Host"] = url.netloc.decode()
+    extensions = {"sni_hostname": host, "timeout": {"connect": _CONNECT_SECONDS}}
+    cause = ""
+    for address in await checked_addresses(host, port, [*settings.TOOLSNODE_HTTP_ALLOW, *request.also_allow]):
+        pinned = url.copy_with(host=address)
+        outgoing = httpx.Request(
+            request.method, pinned, headers=headers, content=request.body, extensions=extensions
+        )
+        try:
+            async with httpx.AsyncHTTPTransport(verify=tls_context()) as transport:
+                return await _receive(request, await transport.handle_async_request(outgoing))
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            cause = excerpt(error)
+        except (httpx.TransportError, OSError, zlib.error) as error:
+            raise maybe_done(
+                f"The exchange with {host} broke off: {excerpt(error)}", once=request.once
+            ) from None
+    raise not_done(f"Could not connect to {host}:{port}: {cause}")
+
+
+async def _receive(request: Request, response: httpx.Response) -> Reply:
+    async with aclosing(response):
+        followed = _is_followed(request, response.status_code, response.headers)
+        try:
+            body = b"" if followed else await read_body(response, settings.TOOLSNODE_HTTP_MAX_BYTES)
+        except ToolError as error:
+            if request.once:
+                raise maybe_done(f"The status was {response.status_code}. {error}", once=True) from None
+            raise
+    return Reply(
+        url=request.url,
+        status=response.status_code,
+        headers=response.headers,
+        charset=response.charset_encoding,
+        body=body,
+    )

@@ -1,0 +1,183 @@
+"""What a person may see of a run. Pages, sockets, the API and downloads all get it from `visibilities`.
+
+Whoever may read all runs sees everything. A reviewer sees the steps of their tasks and what is upstream
+of those, and of the other steps only the names and statuses.
+"""
+
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import UUID
+
+from engine import access
+from engine.core.definition.input_fields import fields_read
+from engine.core.definition.plan import NodePlan, Plan
+from engine.core.definition.sections import Review
+from engine.core.scheduling.steps import Step
+from engine.core.scheduling.tree import TreeNode
+from engine.core.values import JsonObject
+from engine.flows import versions
+from engine.hooks import review as desk
+from engine.hooks.review import TaskStep
+from engine.models import Run
+
+_NAME_PART_END = re.compile(r"[.\[]|$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visibility:
+    operator: bool = False
+    """Only operators see tracebacks, and why a step of an audited node was sent to review."""
+    everything: bool = False
+    steps: Collection[str] = ()
+    """Steps that are shown together with the steps inside them."""
+    approvals: Collection[str] = ()
+    """Steps that are shown without the steps inside them, which come after the approval."""
+    withheld_fields: Collection[str] = ()
+    """Of the run's input."""
+
+    def shows(self, step: str) -> bool:
+        return step in self.approvals or self._shows_whole(step)
+
+    def step(self, tree_node: TreeNode) -> Step:
+        """A blank stands in for a withheld step, so that none of its fields can give it away."""
+        step = tree_node.step
+        if self._shows_whole(step.name) or (tree_node.node.use and step.name in self.approvals):
+            return step
+        if step.name not in self.approvals:
+            return Step(step.name)
+        # Its result is made from those of the withheld steps inside it.
+        return replace(step, output=None, error=None, history=None, notes={**step.notes, "errors": []})
+
+    def _shows_whole(self, step: str) -> bool:
+        return self.everything or any(
+            step[: end.start()] in self.steps for end in _NAME_PART_END.finditer(step)
+        )
+
+    def error(self, error: JsonObject | None) -> JsonObject | None:
+        if error is None or self.operator:
+            return error
+        return {key: value for key, value in error.items() if key != "traceback"}
+
+    def run(self, run: Run) -> Run:
+        """A copy with only what may be shown. It must never be saved."""
+        shown = copy.copy(run)
+        if self.everything:
+            shown.error = self.error(run.error)
+        else:
+            # The output and the error can be made from any step.
+            shown.output = shown.error = None
+            shown.input = {key: value for key, value in run.input.items() if key not in self.withheld_fields}
+        return shown
+
+
+def visibility_of(user: Any, run: Run) -> Visibility:
+    return visibilities(user, [run])[0]
+
+
+def visibilities(user: Any, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
+    """One for each run. A user of None is the command line.
+
+    A list shows no steps, and passes `items=False` so that a map's tasks are not read one by one.
+    """
+    if user is None or user.has_perm(access.READ_RUNS):
+        return [Visibility(operator=access.sees_tracebacks(user), everything=True)] * len(runs)
+    queues = desk.current().readable_queues(user)
+    tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
+    for task in desk.current().task_steps([run.id for run in runs], items=items):
+        tasks[task.run_id].append(task)
+    return [
+        _of_reviewer(versions.plan_of(run.version_id, run.pins), run.input, tasks[run.id], queues)
+        for run in runs
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputAudiences:
+    """Which of a task's reviewers may see which fields of the run's input, as far as the flow tells.
+
+    A task that later opens where the flow did not plan one can withhold any but `never_withheld`.
+    """
+
+    never_withheld: set[str]
+    withheld: Collection[str]
+    """From a member of this task's queue alone. Nothing is, from a member of all the `planned_queues`."""
+    planned_queues: set[str]
+    is_planned: bool
+    """False if the task's node does not name its queue, as after a deadline has moved it."""
+
+
+def input_audiences(plan: Plan, task: TaskStep, fields: Collection[str]) -> InputAudiences:
+    name = _outermost(task.step)
+    upstream = {field for each in plan.ancestors(name) for field in fields_read(plan, each, fields)}
+    return InputAudiences(
+        never_withheld=upstream | _led(plan, [task], fields),
+        withheld=_of_reviewer(plan, fields, [task], [task.queue]).withheld_fields,
+        planned_queues={review.queue for node in plan.nodes.values() for review in _reviews(node)},
+        is_planned=any(review.queue == task.queue for review in _reviews(plan.nodes[name])),
+    )
+
+
+def _of_reviewer(
+    plan: Plan, fields: Collection[str], tasks: list[TaskStep], queues: Collection[str] | None
+) -> Visibility:
+    def is_foreign(queue: str) -> bool:
+        return queues is not None and queue not in queues
+
+    own = [task for task in tasks if not is_foreign(task.queue)]
+    steps = {name for task in own for name in plan.ancestors(task.step)}
+    steps |= {task.step for task in own if not task.is_approval}
+    approvals = {task.step for task in own if task.is_approval}
+    shown = Visibility(steps=steps, approvals=approvals)
+    if all(name in steps or (name in approvals and node.use) for name, node in plan.nodes.items()):
+        return Visibility(everything=True)
+
+    # A queue counts from the start of the run if the flow names it, and otherwise once it has a task.
+    foreign = {_outermost(t.step) for t in tasks if is_foreign(t.queue) and not shown.shows(t.step)}
+    foreign |= {
+        name
+        for name, node in plan.nodes.items()
+        if name not in steps and any(is_foreign(review.queue) for review in _reviews(node))
+    }
+    return replace(shown, withheld_fields=_read_only_by(foreign, fields, plan, own))
+
+
+def _read_only_by(foreign: set[str], given: Collection[str], plan: Plan, own: list[TaskStep]) -> set[str]:
+    """The fields of the run's input that reach these nodes, and none of the reviewer's own steps."""
+    if not foreign:
+        return set()
+
+    def fields(nodes: set[str]) -> set[str]:
+        return {field for name in nodes for field in fields_read(plan, name, given)}
+
+    def upstream(nodes: set[str]) -> set[str]:
+        return {ancestor for name in nodes for ancestor in plan.ancestors(name)}
+
+    mine = {_outermost(task.step) for task in own}
+    kept = fields(upstream(mine) | (mine - foreign)) | _led(plan, own, given)
+    return fields(foreign | upstream(foreign)) - kept
+
+
+def _led(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set[str]:
+    """The fields of the run's input that the `review.lead` of these tasks names."""
+    mine = {_outermost(task.step) for task in own}
+    queues = {task.queue for task in own}
+    reviews = (review for name in mine for review in _reviews(plan.nodes[name]) if review.queue in queues)
+    leads = (path.split(".") for review in reviews for path in review.lead)
+    return {field for first, *rest in leads if first == "input" for field in rest[:1] or given}
+
+
+def _reviews(node: NodePlan) -> Iterator[Review]:
+    """The review policies of a node and of every node inside it."""
+    if node.review:
+        yield node.review.policy
+    members = node.flow.nodes.values() if node.flow else ()
+    for inner in filter(None, (node.each, *node.calls.values(), *members)):
+        yield from _reviews(inner)
+
+
+def _outermost(step: str) -> str:
+    return _NAME_PART_END.split(step, maxsplit=1)[0]

@@ -1,0 +1,11 @@
+"""The HTTP API of flows and runs."""
+
+from ninja import Router
+
+from engine.web.api import flows, hooks, restores, runs
+
+router = Router()
+router.add_router("", flows.router)
+router.add_router("", runs.router)
+router.add_router("", restores.router)
+router.add_router("", hooks.router)

@@ -1,0 +1,126 @@
+import time
+from dataclasses import asdict
+from typing import Annotated, Any, cast
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from django.http import HttpResponse
+from ninja import Field, Router
+
+from engine import access, transitions
+from engine.core.errors import Fault, TooLarge
+from engine.core.limits import LIMITS
+from engine.core.states import RunStatus
+from engine.models import Run
+from engine.runs import queries
+from engine.runtime import live
+from engine.web.api import schemas
+from engine.web.api.answers import answer
+from engine.web.api.paging import Limit
+
+router = Router(tags=["runs"])
+
+_MOVING = (RunStatus.QUEUED, RunStatus.RUNNING)
+_LONGEST_WAIT = 600
+_POLL_SECONDS = 0.5
+
+
+@router.post("/flows/{name}/runs", response={200: schemas.RunOut, 201: schemas.RunOut})
+def start_run(request: Any, name: str, body: schemas.StartBody) -> HttpResponse:
+    """Starts a run. A used key answers 200 with its run, 422 with another input, or 409 once pruned."""
+    run, created = transitions.start_run(
+        name, body.input, user=request.auth, idempotency_key=body.idempotency_key
+    )
+    return _run_answer(request.auth, run, 201 if created else 200)
+
+
+@router.post("/flows/{name}/runs/bulk", response={200: schemas.Started, 201: schemas.Started})
+def start_runs(request: Any, name: str, body: schemas.BulkStartBody) -> HttpResponse:
+    """Starts a run for each input, or none if any input is refused. A used key answers 200, with its ids."""
+    ids, created = transitions.start_bulk(
+        name, body.inputs, user=request.auth, idempotency_key=body.idempotency_key
+    )
+    return answer({"ids": [str(each) for each in ids]}, 201 if created else 200)
+
+
+@router.get("/runs", response=schemas.RunPage)
+def list_runs(
+    request: Any,
+    flow: str | None = None,
+    status: str | None = None,
+    rejected: bool | None = None,
+    cursor: str | None = None,
+    limit: Limit = 100,
+) -> HttpResponse:
+    """Newest first. `rejected` keeps, or leaves out, the failed runs that a rejection ended."""
+    page = queries.list_runs(
+        request.auth, flow=flow, status=status, rejected=rejected, cursor=cursor, limit=limit
+    )
+    return answer(queries.page_json(page))
+
+
+@router.post("/runs/retry", response=schemas.Retried)
+def retry_runs(request: Any, body: schemas.RetryBody) -> HttpResponse:
+    """Reruns failed runs from the steps that failed them."""
+    if len(body.ids) > LIMITS.max_items:
+        raise TooLarge(Fault(("ids",), f"There are {len(body.ids):,}, over {LIMITS.describe('max_items')}."))
+    results = transitions.retry_failed_runs(body.ids, confirm_effects=body.confirm_effects, user=request.auth)
+    retried = [str(run_id) for run_id, why in results.items() if why is None]
+    return answer(
+        {"retried": retried, "refused": {str(run_id): str(why) for run_id, why in results.items() if why}}
+    )
+
+
+@router.get("/runs/{uuid:run_id}", response=schemas.RunOut)
+async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0)] = 0) -> HttpResponse:
+    """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long."""
+    until = time.monotonic() + min(wait, _LONGEST_WAIT)
+
+    def read(last: bool, waited: bool) -> HttpResponse | None:
+        user = request.auth
+        run = access.readable_run(user, run_id)
+        if not last and run.status in _MOVING:
+            return None
+        if waited:  # The token may have been revoked meanwhile, or its user's role changed.
+            user = request.authenticate_again()
+            if not user.has_perm(access.READ_RUNS):
+                run = access.readable_run(user, run_id)
+        return _run_answer(user, run)
+
+    look = database_sync_to_async(read)  # It gives its connection back, so a waiting request holds none.
+    if not wait:
+        return cast(HttpResponse, await look(last=True, waited=False))
+    waited = False
+    async with live.watch(live.rest_topic(run_id)) as changes:
+        while (response := await look(time.monotonic() >= until, waited)) is None:
+            await changes.wait(min(until - time.monotonic(), _POLL_SECONDS))
+            waited = True
+    return cast(HttpResponse, response)
+
+
+@router.post("/runs/{uuid:run_id}/cancel", response=schemas.RunOut)
+def cancel_run(request: Any, run_id: UUID) -> HttpResponse:
+    transitions.cancel_run(run_id, user=request.auth)
+    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
+
+
+@router.post("/runs/{uuid:run_id}/rerun", response=schemas.RunOut | schemas.ImpactOut)
+def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpResponse:
+    """Executes a step again, or replaces its output. A dry run says what that would set off."""
+    impact = transitions.rerun_step(
+        run_id,
+        body.node,
+        output=body.output,
+        input=body.input,
+        confirm_effects=body.confirm_effects,
+        dry_run=body.dry_run,
+        preview=body.preview,
+        user=request.auth,
+    )
+    if body.dry_run:
+        return answer(asdict(impact))
+    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
+
+
+def _run_answer(user: Any, run: Run, status: int = 200) -> HttpResponse:
+    return answer(queries.run_json(run, user), status)

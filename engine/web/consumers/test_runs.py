@@ -1,0 +1,50 @@
+"""The socket of a test run in the flow editor."""
+
+import json
+from collections.abc import Hashable
+
+from django.template.loader import render_to_string
+
+from engine.core.states import ENDED, Reason, StepStatus
+from engine.runs.queries import StepView, read_run
+from engine.runs.test_runs import trial
+from engine.runtime import live
+from engine.web.consumers._feed import Pace
+from engine.web.consumers.base import LiveConsumer
+
+_MOST_STEPS = 100
+_MOST_QUESTIONS = 10
+
+
+class TestRunConsumer(LiveConsumer):
+    pace = Pace(most=5)
+    """Nothing announces that no live worker has a step's tool."""
+
+    def audience(self) -> Hashable:
+        return trial(self.kwargs["run_id"], self.user).id
+
+    def topics(self) -> list[str]:
+        return [live.run_topic(self.kwargs["run_id"])]
+
+    def render(self) -> dict[str, str]:
+        view = read_run(trial(self.kwargs["run_id"], self.user), self.user)
+        steps = list(view.steps.values())
+        waiting = [step for step in steps if step.status is StepStatus.WAITING and step.ticket]
+        context = {
+            "run": view.run,
+            "view": view,
+            "ended": view.run.status in ENDED,
+            "questions": [_question(step) for step in waiting[:_MOST_QUESTIONS]],
+            "steps": sorted(steps, key=lambda step: step.parent is not None)[:_MOST_STEPS],
+            "blanks": any(step.not_called for step in steps),
+        }
+        return {
+            f"test-{part}": render_to_string(f"admin/engine/flow/test_{part}.html", context)
+            for part in ("graph", "steps")
+        }
+
+
+def _question(step: StepView) -> dict[str, object]:
+    approval = bool(step.pause and step.pause["reason"] == Reason.APPROVAL)
+    value = step.input if approval else step.proposal
+    return {"step": step, "approval": approval, "text": json.dumps(value or {}, ensure_ascii=False, indent=2)}

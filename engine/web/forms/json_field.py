@@ -1,0 +1,26 @@
+import json
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from engine.web.fault_wording import not_json
+
+
+class JsonObjectField(forms.Field):
+    """A JSON object. Unlike Django's own field, it shows back exactly what was typed, and takes `{}`."""
+
+    widget = forms.Textarea(attrs={"class": "mono", "rows": 10, "spellcheck": "false"})
+    empty_values = (None,)
+
+    def prepare_value(self, value: Any) -> Any:
+        return json.dumps(value, ensure_ascii=False, indent=2) if isinstance(value, dict) else value
+
+    def to_python(self, value: Any) -> dict[str, Any]:
+        try:
+            parsed = json.loads(value or "")
+        except (ValueError, RecursionError) as error:
+            raise forms.ValidationError(not_json(error)) from None
+        if not isinstance(parsed, dict):
+            raise forms.ValidationError(_('Give a JSON object, such as {"text": "Hello"}.'))
+        return parsed

@@ -1,0 +1,23 @@
+from django.urls import path
+
+from engine.web.views import flows, listing, rerun, restores, run, start, uploads
+
+app_name = "engine"
+urlpatterns = [
+    path("flows/", flows.flows, name="flows"),
+    path("flows/<str:name>/", flows.flow, name="flow"),
+    path("runs/", listing.runs, name="runs"),
+    path("runs/new/", start.start, name="start"),
+    path("runs/retry/", listing.retry, name="retry"),
+    path("runs/restored/", restores.restored, name="restored"),
+    path("runs/<uuid:run_id>/", run.run, name="run"),
+    path("runs/<uuid:run_id>/download/", run.download, name="download"),
+    path("runs/<uuid:run_id>/cancel/", run.cancel, name="cancel"),
+    path("runs/<uuid:run_id>/rerun/", rerun.rerun, name="rerun"),
+    path("files/", uploads.uploads, name="uploads"),
+    path("files/<uuid:upload_id>/", uploads.upload, name="upload"),
+    path("files/<uuid:upload_id>/read/", uploads.reread, name="reread"),
+    path("files/<uuid:upload_id>/start/", uploads.start, name="start_upload"),
+    path("files/<uuid:upload_id>/cancel/", uploads.cancel, name="cancel_upload"),
+    path("files/<uuid:upload_id>/results.<slug:format>", uploads.download_results, name="results"),
+]

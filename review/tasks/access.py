@@ -1,0 +1,89 @@
+"""Who may read and decide which tasks. A user of None is the command line, which has every right."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from engine.core.errors import Forbidden, NotFound
+from review.models import Queue, Task
+from review.tasks.queues import check_queue_name
+
+READ_TASKS = "review.view_task"
+DECIDE_TASKS = "review.decide_task"
+MANAGE_TASKS = "review.manage_task"
+
+Queues = list[str] | None
+"""The names of some queues, or None for all."""
+
+
+def manages(user: Any) -> bool:
+    return user is None or bool(user.has_perm(MANAGE_TASKS))
+
+
+def decidable_queues(user: Any) -> Queues:
+    if manages(user):
+        return None
+    if not user.has_perm(DECIDE_TASKS):
+        return []
+    return [queue.name for queue in user.queues.all()]
+
+
+def readable_queues(user: Any) -> Queues:
+    return None if user is None or user.has_perm(READ_TASKS) else decidable_queues(user)
+
+
+def includes(queues: Queues, name: str) -> bool:
+    return queues is None or name in queues
+
+
+def narrowed(queues: Queues, name: str | None) -> Queues:
+    """The one queue that was asked for, if any. `Forbidden` if it is not among them."""
+    if not name:
+        return queues
+    check_queue_name(name)
+    if not includes(queues, name):
+        raise Forbidden(f"You are not a member of the queue {name!r}.")
+    return [name]
+
+
+def require_decider(user: Any) -> None:
+    if not (manages(user) or user.has_perm(DECIDE_TASKS)):
+        raise Forbidden("Your role may not decide tasks.")
+
+
+def tasks_in(queues: Queues) -> QuerySet[Task]:
+    return Task.objects.all() if queues is None else Task.objects.filter(queue__in=queues)
+
+
+def readable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
+    """The task, or `NotFound`, also where it exists but is not the user's to see.
+
+    `brief` leaves its big values and its run unloaded.
+    """
+    return _one(tasks_in(readable_queues(user)), task_id, brief)
+
+
+def decidable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
+    """Like `readable_task`, but `Forbidden` for a role that only reads."""
+    require_decider(user)
+    return _one(tasks_in(decidable_queues(user)), task_id, brief)
+
+
+def task_to_decide(user: Any, task_id: int) -> Task:
+    """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
+    require_decider(user)
+    sql = """SELECT task.*, queue.undo_seconds FROM review_task AS task
+        JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s"""
+    task = next(iter(Task.objects.raw(sql, [task_id])), None) if 0 < task_id < 2**63 else None
+    if task is None or not includes(decidable_queues(user), task.queue_id):
+        raise NotFound(f"There is no task {task_id}.")
+    task.queue = Queue.from_db(None, ["name", "undo_seconds"], [task.queue_id, vars(task)["undo_seconds"]])
+    return task
+
+
+def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:
+    tasks = tasks.defer(*Task.BIG_FIELDS) if brief else tasks.select_related(*Task.RELATED)
+    try:
+        return tasks.get(id=task_id)
+    except Task.DoesNotExist:
+        raise NotFound(f"There is no task {task_id}.") from None

@@ -1,0 +1,100 @@
+"""The one place where a person's answer takes effect: at once, after an undo hold, or on a quorum.
+
+Everything here runs with the run's row locked, as do reruns, cancels and deadlines, so one of them wins.
+"""
+
+import logging
+
+from django.utils import timezone
+
+from engine.core.definition.plan import NodePlan
+from engine.core.errors import Conflict, InvalidInput
+from engine.core.scheduling.answers import Answer
+from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.inputs import checked_input
+from engine.core.scheduling.safeguards import Actor
+from engine.core.states import Action
+from engine.core.values import load
+from engine.runtime.live import announce
+from engine.transitions import locked_run
+from engine.transitions.locked_run import LockedRun
+from review.models import Decision, DecisionState, Task, TaskStatus
+from review.tasks import audit_log, quorum
+from review.tasks.queues import topics
+
+logger = logging.getLogger(__name__)
+
+_AT_A_TIME = 1000
+
+
+def settle(held: LockedRun, task: Task, decision: Decision) -> None:
+    """Gives the step this answer, and saves it as the one that took effect. The caller closes the task."""
+    by = decision.user.get_username() if decision.user else "a simulation" if decision.simulated else ""
+    answer = Answer(
+        Action(decision.action),
+        decision.output,
+        decision.input,
+        by,
+        decision.comment,
+        decision.reused_from_id,
+    )
+    # `decide` has held each retry to its author's rights, and asked for the confirmation that it needed.
+    held.answer(task.step, task.ticket, answer, Actor(confirms_effects=True), closing_task=True)
+    complete(decision, held.node(task.step))
+    decision.state = DecisionState.APPLIED
+    decision.save()
+    audit_log.record_decision(held.record, task, decision)
+
+
+def complete(decision: Decision, node: NodePlan) -> None:
+    """Puts in a checked decision the very value that the step gets from it, so that all records agree."""
+    if decision.output is not None:
+        decision.output = completed_output(node, decision.task.output, decision.output)
+    if decision.input is not None:
+        decision.input = load(checked_input(node, decision.input))
+
+
+def reconsider(held: LockedRun, task: Task) -> None:
+    """Brings the task into line with its pending answers, after one came or went, or a hold ended."""
+    now = timezone.now()
+    pending = task.decisions.filter(state=DecisionState.PENDING)
+    answers = list(pending.select_related("user").order_by("id"))
+    verdict, disputed = quorum.weigh(task, held.node(task.step), answers)
+    holds = [each.undo_until for each in answers if each.undo_until and each.undo_until > now]
+    settles_at = max(holds) if verdict and holds else None
+    if verdict and not holds:
+        verdict.queue_id = task.queue_id
+        settle(held, task, verdict)
+        pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
+    else:
+        # The deadline does not overtake a held answer that came in time.
+        held.suspend_deadline(task.step, suspended=bool(verdict))
+    Task.objects.filter(id=task.pk).update(
+        status=TaskStatus.DECIDED if verdict else TaskStatus.OPEN,
+        closed_at=(task.closed_at or now) if verdict else None,
+        settles_at=settles_at,
+        answers=len(answers),
+        disputed=disputed,
+    )
+    announce(*topics([task.queue_id]))
+
+
+def settle_due() -> None:
+    """Lets the decisions whose hold has ended take effect. Safe on all workers at once."""
+    due = Task.objects.filter(settles_at__lte=timezone.now()).order_by("settles_at")
+    for task_id, run_id in due.values_list("id", "run")[:_AT_A_TIME]:
+        try:
+            with locked_run(run_id) as held:
+                if task := due.filter(id=task_id).first():
+                    _end_hold(held, task)
+        except Exception:
+            logger.exception("The held decision on task %s could not take effect yet.", task_id)
+
+
+def _end_hold(held: LockedRun, task: Task) -> None:
+    try:
+        reconsider(held, task)
+    except (Conflict, InvalidInput) as error:
+        logger.warning("The step refused the held decision on task %s, so it reopens. %s", task.pk, error)
+        task.decisions.filter(state=DecisionState.PENDING).update(state=DecisionState.VOID)
+        reconsider(held, task)

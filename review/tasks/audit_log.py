@@ -1,0 +1,50 @@
+"""What the review app writes to the audit log."""
+
+from typing import Any
+
+from engine import audit_log
+from engine.models import AuditEntry, Flow
+from review.models import Decision, DecisionState, Task
+
+
+def record_decision(run: Any, task: Task, decision: Decision) -> None:
+    """For the saved answer that took effect. A quorum's other answers are named with it."""
+    others = task.decisions.filter(state=DecisionState.PENDING) if task.quorum > 1 else ()
+    audit_log.record_on_run(
+        "task.decided",
+        decision.user,
+        run,
+        f"task {task.pk}",
+        action=decision.action,
+        step=task.step,
+        queue=task.queue_id,
+        comment=decision.comment,
+        reused_from=decision.reused_from_id,
+        simulated=decision.simulated or None,
+        also_answered=[f"{each.user}: {each.action}" for each in others] or None,
+    )
+
+
+def record_on_task(event: str, by: Any, task: Task, **details: Any) -> None:
+    facts = {"flow": task.flow.name, "run": task.run_id, "step": task.step, "queue": task.queue_id}
+    audit_log.record(event, by, f"task {task.pk}", **facts, **details)
+
+
+def record_deadlines(actions: dict[Task, Any]) -> None:
+    if not actions:
+        return
+    flows = dict(Flow.objects.filter(id__in={task.flow_id for task in actions}).values_list("id", "name"))
+    AuditEntry.objects.bulk_create(
+        audit_log.entry(
+            "task.decided",
+            None,
+            f"task {task.pk}",
+            flow=flows[task.flow_id],
+            run=task.run_id,
+            action=action,
+            step=task.step,
+            queue=task.queue_id,
+            by_deadline=True,
+        )
+        for task, action in actions.items()
+    )

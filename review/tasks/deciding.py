@@ -1,0 +1,125 @@
+"""A person's decision: the task, the step and the run change in one transaction, and the first one wins."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from engine.core.definition.editable import locked_changes
+from engine.core.definition.plan import NodePlan
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
+from engine.core.scheduling.answers import Answer
+from engine.core.states import Action
+from engine.core.values import JsonObject, encode_object
+from engine.runtime.live import announce
+from engine.transitions import locked_run
+from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
+from review.tasks import access, audit_log
+from review.tasks.apply_decision import complete, reconsider, settle
+from review.tasks.claims import NOBODY, answerable_by, close_if_free, may_decline, obstacle, open_to
+from review.tasks.queues import topics
+
+LONGEST_COMMENT = 10_000
+
+
+def decide(
+    task_id: int,
+    answer: Answer,
+    *,
+    user: Any,
+    bulk: bool = False,
+    seconds: float | None = None,
+    simulated: bool = False,
+    confirm_effects: bool = False,
+) -> Decision:
+    """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
+
+    `Conflict` if the task is closed or someone else holds it. After any refusal, nothing has changed.
+    """
+    task = access.task_to_decide(user, task_id)
+    if not task.is_open:
+        raise Conflict(obstacle(task, user))
+    declines = answer.action == Action.REJECT and not bulk
+    if user and task.barred_id == user.pk and not (declines and may_decline(task, user)):
+        raise Forbidden(obstacle(task, user))
+    if bulk and task.disputed:
+        raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
+    _check_comment(answer.comment)
+    hold = task.queue.undo_seconds
+    at_once = task.quorum == 1 and not hold
+    with locked_run(str(task.run_id)) as held:
+        now = timezone.now()
+        if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
+            raise Conflict(obstacle(Task.objects.get(id=task_id), user))
+        if answer.input is not None:
+            overrides = _check_editable(held.node(task.step), task.input or {}, answer.input, user)
+            answer = replace(answer, overrides=overrides)
+        # Any other answer is the same whoever gives it, and is checked as it settles.
+        if not at_once or answer.action == Action.RETRY or answer.input is not None or task.error:
+            actor = held.actor(user, confirm_effects=confirm_effects)
+            held.check_answer(task.step, task.ticket, answer, actor)
+            if confirm_effects and answer.action == Action.RETRY:
+                audit_log.record_on_task("task.effects_confirmed", user, task)
+        decision = Decision(
+            task=task,
+            queue_id=task.queue_id,
+            flow_id=task.flow_id,
+            user=user,
+            action=answer.action,
+            input=answer.input,
+            output=answer.output,
+            comment=answer.comment,
+            created_at=now,
+            bulk=bulk,
+            simulated=simulated,
+            seconds=seconds,
+            state=DecisionState.PENDING,
+            undo_until=now + timedelta(seconds=hold) if hold else None,
+        )
+        if at_once:
+            settle(held, task, decision)
+            task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
+        else:
+            complete(decision, held.node(task.step))
+            decision.save()
+            reconsider(held, task)
+            decision = Decision.objects.get(id=decision.pk)
+    if at_once:
+        announce(*topics([task.queue_id]))
+    return decision
+
+
+def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
+    """The paths in the input that the user may change, or None for all."""
+    if access.manages(user):
+        return None
+    return node.review.policy.editable if node.review else []
+
+
+def _take_turn(task: Task, user: Any, declines: bool, bulk: bool) -> bool:
+    """After one of a quorum's answers, the task is for the next person."""
+    turn = open_to(user) if declines else answerable_by(user)
+    mine = Task.objects.filter(IS_OPEN, turn, id=task.pk, queue=task.queue_id)
+    if bulk:
+        mine = mine.filter(disputed=False)
+    return bool(mine.update(**NOBODY, **({"assignee": None} if task.quorum > 1 else {})))
+
+
+def _check_comment(comment: str) -> None:
+    if len(comment) > LONGEST_COMMENT:
+        raise InvalidInput(Fault(("comment",), f"It is over the limit of {LONGEST_COMMENT:,} characters."))
+
+
+def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Any) -> bool:
+    """Whether the input changes fields that `review.editable` does not list, as only an operator may."""
+    encode_object(new, "input")
+    locked = locked_changes(node, old, new)
+    if locked and (editable := editable_fields(node, user)) is not None:
+        allowed = ", ".join(editable) or _("nothing")
+        raise Forbidden(
+            _("You may not change %(locked)s in this step's input. Its review.editable lists %(allowed)s.")
+            % {"locked": ", ".join(locked), "allowed": allowed}
+        )
+    return bool(locked)

@@ -1,0 +1,102 @@
+"""The few words that stand for a task in a list."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from engine.core.states import Reason
+from engine.core.values import JsonObject, dump
+from engine.hooks.review import PausedStep
+from review.tasks.call import call_of
+
+_LONGEST = 200
+_TELLING = 24
+_MOST_LEAVES = 50
+_LONGEST_ARGUMENT = 80
+_AMOUNT = re.compile("amount|total|price", re.I)
+_FIGURE = re.compile(r"-?[\d.,]+")
+
+
+def summarize(paused: PausedStep) -> JsonObject:
+    lead, proposal = _lead(paused), _proposal(paused.output)
+    if paused.node and paused.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME):
+        call = call_of(paused.node, paused.input, fell_back=paused.fell_back)
+        given = {name: value for name, value in (paused.input or {}).items() if name not in call.unused}
+        arguments = _arguments(given)
+        # An author's leading field comes first, but the call's own figures must still be in the row.
+        content = " · ".join(
+            filter(None, [call.name if lead is None else _start(lead, _TELLING * 2), *arguments])
+        )
+    else:
+        content = _gist(paused.input) if lead is None else lead
+    return {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
+
+
+def look_up(scope: JsonObject, path: str) -> Any:
+    """The value at a dotted path, such as `words.hits` or `input.items.0`. `LookupError` if there is none."""
+    value: Any = scope
+    for part in path.split("."):
+        if isinstance(value, dict):
+            value = value[part]
+        elif isinstance(value, list) and part.isdecimal() and len(part) < 10:
+            value = value[int(part)]
+        else:
+            raise LookupError(path)
+    return value
+
+
+def _lead(paused: PausedStep) -> str | None:
+    given = paused.run_input | (paused.input or {})
+    scope = {**paused.upstream, "input": given, "output": paused.output}
+    for path in paused.policy.lead:
+        try:
+            return _text(look_up(scope, path))
+        except LookupError:
+            continue
+    return None
+
+
+def _arguments(given: JsonObject) -> list[str]:
+    """A call's values with their names: amounts, then other figures, then the rest, the outer ones first."""
+    found: list[tuple[str, str]] = []
+    pending = deque(each for each in given.items() if each[0] != "headers")
+    while pending and len(found) < _MOST_LEAVES:
+        name, value = pending.popleft()
+        if isinstance(value, dict):
+            pending += islice(value.items(), _MOST_LEAVES)
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value[:_MOST_LEAVES])
+        elif value not in (None, ""):
+            found.append((name, _start(_text(value), _LONGEST_ARGUMENT)))
+    found.sort(key=lambda each: (not _AMOUNT.search(each[0]), not _FIGURE.fullmatch(each[1])))
+    return [f"{name}: {text}" for name, text in found]
+
+
+def _gist(given: JsonObject | None) -> str:
+    """The input's longest text, or else its first values."""
+    leaves = [_text(leaf) for leaf in islice(_leaves(given), _MOST_LEAVES) if leaf not in (None, "")]
+    longest = max(leaves, key=len, default="")
+    return longest if len(longest) >= _TELLING else " · ".join(leaves[:4])
+
+
+def _proposal(output: JsonObject | None) -> str:
+    fields = {key: value for key, value in (output or {}).items() if key != "confidence"}
+    return _text(fields.get("label", next(iter(fields.values())))) if fields else ""
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    else:
+        yield value
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else dump(value)
+
+
+def _start(text: str, most: int = _LONGEST) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

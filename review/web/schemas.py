@@ -1,0 +1,100 @@
+"""The bodies of the API's requests about tasks, and of its answers."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, StrictBool
+
+from engine.core.states import Action, Reason
+from engine.core.values import JsonObject
+from engine.web.api.schemas import Body
+from review.models import DecisionState, TaskStatus
+from review.tasks.bulk import Outcome
+
+
+class NextRequest(Body):
+    queue: str | None = None
+
+
+class DecisionRequest(Body):
+    action: Action
+    output: JsonObject | None = Field(None, description="For `edit`: the step's whole output.")
+    input: JsonObject | None = Field(
+        None, description="For `retry`, or `edit` on an approval: the whole input."
+    )
+    comment: str | None = None
+    confirm_effects: StrictBool = Field(False, description="For an operator's `retry`: repeat a `once` call.")
+    seconds: float | None = Field(None, ge=0, allow_inf_nan=False, description="How long the person took.")
+
+
+class AssignRequest(Body):
+    user: str
+
+
+class BulkRequest(Body):
+    ids: list[int]
+    action: Literal["accept", "reject"]
+    comment: str | None = None
+
+
+class BulkResult(BaseModel):
+    id: int
+    status: int = Field(description="200, or the status with which this one was refused.")
+    detail: str | None
+    outcome: Outcome | None = Field(description="Whether the answer is in effect, or what it waits for.")
+
+
+class BulkResults(BaseModel):
+    items: list[BulkResult]
+
+
+class Decision(BaseModel):
+    action: Action
+    by: str | None
+    by_deadline: bool
+    input: JsonObject | None
+    output: JsonObject | None
+    comment: str
+    at: str
+    state: DecisionState
+    undo_until: str | None
+    bulk: bool
+    simulated: bool
+    reused_from: int | None
+    revoked_at: str | None
+    seconds: float | None
+
+
+class Task(BaseModel):
+    id: int
+    run: str
+    flow: str
+    node: str
+    queue: str
+    status: TaskStatus
+    reason: Reason = Field(description="On an audited node, `check` for all but operators.")
+    drawn: bool | None = Field(description="Whether it was drawn for an audit. Null for all but operators.")
+    prompt: str
+    input: JsonObject | None
+    output: JsonObject | None = Field(description="The proposal.")
+    confidence: float | None
+    error: JsonObject | None
+    upstream: JsonObject = Field(description="Every ancestor's output, by name.")
+    priority: int
+    deadline: str | None
+    created_at: str
+    closed_at: str | None
+    claimed_by: str | None
+    claimed_until: str | None
+    assignee: str | None
+    overdue: bool
+    quorum: int
+    disputed: bool = Field(description="The answers disagree, so it waits for an operator.")
+    settles_at: str | None = Field(description="When its held decision takes effect.")
+    answers: list[Decision] = Field(description="Those that you may see.")
+    earlier_answers: list[Decision] = Field(description="Of an open task: those before a retry or a rerun.")
+    decision: Decision | None = Field(description="The one that took effect.")
+
+
+class TaskList(BaseModel):
+    items: list[Task]
+    next: str | None

@@ -1,0 +1,195 @@
+"""All that the page of one task shows, and the forms that answer it."""
+
+import logging
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from engine.core.definition.plan import Kind
+from engine.core.definition.schema_shape import Shape
+from engine.core.definition.sections import Review
+from engine.core.states import ENDED, Reason
+from engine.core.values import JsonObject
+from engine.runs.queries import read_run
+from review.models import Decision, Task
+from review.tasks.access import manages
+from review.tasks.call import Call, call_of
+from review.tasks.deciding import editable_fields
+from review.tasks.earlier_answers import earlier_answers
+from review.tasks.summary import look_up
+from review.tasks.words import answer_word, field_label, ranked_answers, unsure_fields
+from review.web.forms.editor import Editor
+
+logger = logging.getLogger(__name__)
+
+_MOST_LEADING = 8
+_MOST_HITS = 200
+_MOST_RUNNERS_UP = 4
+_MOST_UNSURE = 4
+_LOW_CONFIDENCE = 0.8
+"""Where the node has no threshold, or the reviewer may not know it."""
+
+
+class TaskDetail:
+    def __init__(self, task: Task, user: Any) -> None:
+        self.task = task
+        self.view = read_run(run, user) if (run := task.kept_run) else None
+        self.run = self.view.run if self.view else None
+        # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
+        self.step = self.view.steps.get(task.step) if self.view else None
+        self.node = self.step.node if self.step else None
+        self.policy = self.node.review.policy if self.node and self.node.review else Review()
+        self.editable = editable_fields(self.node, user) if self.node else []
+        self.for_operator = manages(user)
+        self.reason = task.reason_for(self.for_operator)
+        self.part = "input" if task.is_approval else "output"
+        """What an edit changes."""
+
+    @cached_property
+    def upstream(self) -> JsonObject:
+        return self.view.upstream(self.task.step) if self.view and self.step else {}
+
+    @property
+    def earlier(self) -> list[tuple[str, Any]]:
+        """The upstream outputs, the latest first."""
+        return list(self.upstream.items())[::-1]
+
+    @cached_property
+    def earlier_answers(self) -> list[Decision]:
+        return earlier_answers([self.task]).get(self.task, [])
+
+    @property
+    def threshold(self) -> float | None:
+        """On an audited node, it would tell reviewers which steps were drawn."""
+        if self.reason == Reason.WITHDRAWN:
+            return None
+        return self.policy.below if self.for_operator or not self.policy.audit else None
+
+    @cached_property
+    def call(self) -> Call:
+        if not self.step:
+            return Call(name=self.task.step)
+        # An approval comes before any call, though its step may have gone on to the fallback since.
+        fell_back = self.step.fell_back and not self.task.is_approval
+        return call_of(self.step.node, self.task.input, fell_back=fell_back)
+
+    @property
+    def is_about_call(self) -> bool:
+        return self.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME)
+
+    @cached_property
+    def unsure(self) -> dict[str, float]:
+        threshold = _LOW_CONFIDENCE if self.threshold is None else self.threshold
+        return unsure_fields(self.task.output or {}, threshold)
+
+    @property
+    def least_sure(self) -> list[tuple[str, float]]:
+        """The unsure fields by their labels, unless the answer has only one field."""
+        if not self.unsure or len((self.task.output or {})["confidence_by_field"]) < 2:
+            return []
+        shape = Shape.of(self.node.output_schema.source if self.node and self.node.output_schema else None)
+        first = list(self.unsure.items())[:_MOST_UNSURE]
+        return [(field_label(name, shape.child(name)), share) for name, share in first]
+
+    @property
+    def may_edit_input(self) -> bool:
+        return self.editable != []
+
+    @cached_property
+    def downstream(self) -> list[str]:
+        return self.view.downstream(self.task.step) if self.view and self.step else []
+
+    @cached_property
+    def content(self) -> JsonObject:
+        """What to read first, by name: the node's `review.lead`, or else the input."""
+        task, run_input = self.task, self.run.input if self.run else {}
+        scope = {**self.upstream, "input": run_input | (task.input or {}), "output": task.output}
+        found = {}
+        for path in self.policy.lead:
+            with suppress(LookupError):
+                found[path.removeprefix("input.")] = look_up(scope, path)
+        # An approval's own input is its form, so it leads with what the run was asked to do.
+        given = {name: value for name, value in (task.input or {}).items() if name not in self.call.unused}
+        return found or (None if task.is_approval else given) or run_input
+
+    @property
+    def leading(self) -> list[tuple[str, Any, bool]]:
+        """The first of the content: name, value, and whether that is text."""
+        first = list(self.content.items())[:_MOST_LEADING]
+        return [(name, value, isinstance(value, str) and bool(value)) for name, value in first]
+
+    @property
+    def hits(self) -> list[str]:
+        """The words that this step or an earlier one found, as `keywords` reports them."""
+        lists = [(each or {}).get("hits") for each in (*self.upstream.values(), self.task.output)]
+        words = (word for each in lists if isinstance(each, list) for word in each if isinstance(word, str))
+        return list(dict.fromkeys(words))[:_MOST_HITS]
+
+    @property
+    def label(self) -> str:
+        output: JsonObject = self.task.output or {}
+        return answer_word(output["label"]) if "label" in output else ""
+
+    @property
+    def runners_up(self) -> list[tuple[str, float | None]]:
+        ranked = [(answer_word(label), share) for label, share in ranked_answers(self.task.output or {})]
+        return [each for each in ranked if each[0] != self.label][:_MOST_RUNNERS_UP]
+
+    @property
+    def run_has_ended(self) -> bool:
+        return self.run is not None and self.run.status in ENDED
+
+    @cached_property
+    def repeats(self) -> list[str]:
+        """The steps whose finished `once` calls a retry may make again.
+
+        An operator is asked about those that another input would repeat too, so as to be able to confirm.
+        """
+        if not (self.view and self.step):
+            return []
+        return self.view.retry_repeats(self.task.step, new_input=self.for_operator)
+
+    @cached_property
+    def rejection(self) -> tuple[str, str]:
+        """The name of the reject button, and what it does."""
+        if self.run_has_ended:
+            return _("It did not happen"), _("The step fails as rejected. The run has already ended.")
+        if self._run_survives_failure():
+            name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
+            return name, _("The step fails as rejected, and the run goes on without its result.")
+        name = _("Decline and stop this run") if self.task.is_approval else _("Stop this run")
+        return name, _("The step fails as rejected. The whole run stops, and its other open tasks close.")
+
+    def editor(self, part: str) -> Editor:
+        node = self.node
+        schema = node and (node.input_schema if part == "input" else node.output_schema)
+        source = schema.source if schema else None
+        if part == "input":
+            # A retry goes to the node's own tool, even if the task is about its fallback.
+            unused = call_of(node, None).unused if node else ()
+            return Editor(part, source, self.task.input or {}, editable=self.editable, unused=unused)
+        return Editor(part, source, self.task.output, offered=self._offered(), unsure=self.unsure)
+
+    def _offered(self) -> dict[str, list[Any]]:
+        if not (use := self.node and self.node.use):
+            return {}
+        try:
+            return use.tool.choices_for(use.config)
+        except Exception:
+            # The task may be here because the tool is broken, and must still be answerable.
+            logger.exception("The tool '%s' could not list its choices.", use.tool.name)
+            return {}
+
+    def _run_survives_failure(self) -> bool:
+        if not self.view:
+            return False
+        step = self.step
+        while step and step.parent:
+            parent = self.view.steps[step.parent]
+            flow = parent.node.flow if parent.node.kind == Kind.FLOW else None
+            if parent.node.kind == Kind.CALLS or (flow and flow.tolerates_failure_of(step.node.name)):
+                return True
+            step = parent
+        return bool(step and self.view.plan.tolerates_failure_of(step.node.name))

@@ -1,0 +1,53 @@
+"""What a reviewer's page carries from one request to the next."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from django.http import QueryDict
+
+from engine.core.errors import InvalidInput, NotFound
+from review.tasks.filters import Filters
+
+_MOST_SKIPS = 500
+_LONGEST_LOOK = 86_400
+
+
+@dataclass(frozen=True)
+class ReviewSession:
+    """Where the next task comes from."""
+
+    queue: str
+    skipped: tuple[int, ...]
+    filters: Filters
+
+    @classmethod
+    def of(cls, sent: QueryDict) -> Self:
+        skipped = task_ids(sent.get("skipped", "").split())[-_MOST_SKIPS:]
+        return cls(sent.get("queue", ""), tuple(skipped), filters_in(QueryDict(sent.get("filters", ""))))
+
+    @property
+    def query(self) -> str:
+        query = self.filters.query_in(self.queue)
+        return query and f"?{query}"
+
+
+def filters_in(query: QueryDict) -> Filters:
+    try:
+        return Filters.of(query)
+    except InvalidInput as error:
+        raise NotFound(str(error)) from None
+
+
+def task_ids(words: Iterable[str]) -> list[int]:
+    return [int(each) for each in words if each.isdecimal() and len(each) < 19]
+
+
+def seconds_taken(sent: QueryDict) -> float | None:
+    """The time since the server drew the form, which says when that was."""
+    try:
+        seconds = time.time() - float(sent.get("shown", ""))
+    except ValueError:
+        return None
+    return round(seconds, 2) if 0 <= seconds < _LONGEST_LOOK else None

@@ -1,0 +1,154 @@
+"""Showing a task, and going from one to the next."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from engine.core.errors import InvalidInput, NotFound
+from engine.core.states import Action
+from engine.core.values import JsonObject
+from engine.web.views.guard import page
+from review.models import Decision, DecisionState, Task
+from review.tasks import access, claims
+from review.tasks.quorum import visible_answers
+from review.web.forms.controls import Drawn, draw
+from review.web.serializing import tasks_json
+from review.web.task_detail import TaskDetail
+from review.web.views.review_session import ReviewSession, filters_in
+
+
+@require_safe
+@page
+def task(request: HttpRequest, task_id: int) -> HttpResponse:
+    found = access.readable_task(request.user, task_id)
+    # The task's link may be older than its move to another queue.
+    sitting = ReviewSession(found.queue_id if request.GET.get("queue") else "", (), filters_in(request.GET))
+    return render(request, "review/task.html", _context(request, found, sitting))
+
+
+@require_safe
+@page
+def task_json(request: HttpRequest, task_id: int) -> HttpResponse:
+    [shown] = tasks_json([access.readable_task(request.user, task_id)], request.user)
+    return JsonResponse(shown, json_dumps_params={"indent": 2})
+
+
+@require_POST
+@page
+def next_task(request: HttpRequest) -> HttpResponse:
+    return advance(request, ReviewSession.of(request.POST))
+
+
+@require_POST
+@page
+def skip(request: HttpRequest, task_id: int) -> HttpResponse:
+    with suppress(NotFound):  # A task that has left the person's queues must not keep them from the next.
+        claims.release(task_id, request.user)
+    sitting = ReviewSession.of(request.POST)
+    return advance(request, replace(sitting, skipped=(*sitting.skipped, task_id)))
+
+
+@require_POST
+@page
+def claim(request: HttpRequest, task_id: int) -> HttpResponse:
+    return HttpResponse(status=204 if claims.claim(task_id, request.user) else 409)
+
+
+@require_POST
+@page
+def release(request: HttpRequest, task_id: int) -> HttpResponse:
+    claims.release(task_id, request.user)
+    return HttpResponse(status=204)
+
+
+def advance(request: HttpRequest, sitting: ReviewSession, decided: Decision | None = None) -> HttpResponse:
+    """Claims the next task, and answers with it."""
+    try:
+        found = claims.claim_next(
+            request.user, queue=sitting.queue, skip=sitting.skipped, filters=sitting.filters
+        )
+    except InvalidInput as error:
+        raise NotFound(str(error)) from None
+    return present(request, found, sitting, decided=decided)
+
+
+def present(
+    request: HttpRequest,
+    found: Task | None,
+    sitting: ReviewSession,
+    *,
+    decided: Decision | None = None,
+    undone: Decision | None = None,
+) -> HttpResponse:
+    """The task, or the end of the sitting: in place for htmx, and otherwise by a redirect."""
+    url = (found.get_absolute_url() if found else reverse("review:inbox")) + sitting.query
+    if "HX-Request" not in request.headers:
+        if not found:
+            messages.info(request, _why_none(sitting))
+        return redirect(url)
+    context = _context(request, found, sitting, undone) if found else {"sitting": sitting}
+    template = "review/task/_next.html" if found else "review/task/_done.html"
+    response = render(request, template, context | {"decided": decided})
+    response["HX-Replace-Url"] = url
+    return response
+
+
+def _why_none(sitting: ReviewSession) -> str:
+    if sitting.filters.query:
+        return _("No task that matches these filters is free for you right now. Clear them to see the rest.")
+    return _("No task is free for you right now. Any that are listed are held by others, or wait for others.")
+
+
+def _context(
+    request: HttpRequest, found: Task, sitting: ReviewSession, undone: Decision | None = None
+) -> dict[str, Any]:
+    user = request.user
+    focus = TaskDetail(found, user)
+    works_here = found.is_open and access.includes(access.decidable_queues(user), found.queue_id)
+    exclusion = claims.exclusion(found, user) if works_here else ""
+    may_decide = works_here and not exclusion
+    may_edit_input = may_decide and not found.is_approval and focus.may_edit_input
+    if may_decide and not undone:
+        undone = _last_undone(found, user)
+    action = undone.action if undone else None
+    edit = undone.final if undone and action == Action.EDIT else None
+    retry_input = undone.input if undone and action == Action.RETRY else None
+    return {
+        "task": found,
+        "focus": focus,
+        "sitting": sitting,
+        "shown_at": time.time(),
+        "claim_seconds": settings.TOOLSNODE_CLAIM_SECONDS,
+        "exclusion": exclusion,
+        "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
+        "answers": visible_answers(found, user),
+        "undone": undone,
+        **(_forms("answer_form", focus, focus.part, edit) if may_decide else {}),
+        **(_forms("retry_form", focus, "input", retry_input) if may_edit_input else {}),
+    }
+
+
+def _last_undone(found: Task, user: Any) -> Decision | None:
+    """The answer that the person took back, from which their forms start."""
+    if not found.queue.undo_seconds:
+        return None
+    return found.decisions.filter(user=user, state=DecisionState.UNDONE).last()
+
+
+def _forms(name: str, focus: TaskDetail, part: str, edited: JsonObject | None) -> dict[str, Drawn]:
+    """The form, and if it starts from an edit, also the form of the proposal."""
+    original = draw(focus.editor(part))
+    if edited is None:
+        return {name: original}
+    editor = focus.editor(part)
+    editor.value = edited
+    return {name: draw(editor), f"original_{name}": original}

@@ -1,3 +1,0 @@
-from tests.pages.conftest import name, run_of, site, visit
-
-__all__ = ["name", "run_of", "site", "visit"]

@@ -1,0 +1,89 @@
+"""Random payment flows. Every step passes one amount, `v`, on unchanged, so a payment shows what fed it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+SMALL = 5
+"""The only amount that a conditional approval lets pass."""
+
+
+class Gate(NamedTuple):
+    step: str
+    review: dict
+
+
+@dataclass
+class PaymentFlow:
+    definitions: list = field(default_factory=list)
+    """Sub-flows first."""
+    gates: dict = field(default_factory=dict)
+    """For each step that calls a tool, the approvals that its amount passes through, its own included."""
+
+
+def random_flow(rng, name):
+    flow = PaymentFlow()
+    for step, gates in _flow(rng, name, flow.definitions, 0)[0].items():
+        flow.gates[step] = gates
+    return flow
+
+
+def _flow(rng, name, definitions, depth):
+    """Returns the gates of each step in it, and those that its output has passed."""
+    nodes, gates, amounts = {}, {}, {"input.v": []}
+    for letter in "abcd"[: rng.randint(1, 2) if depth else rng.randint(2, 4)]:
+        source = rng.choice([*amounts, list(amounts)[-1]])
+        above, review = amounts[source], _review(rng, source)
+        kind = rng.choice(["tool", "tool", "tool", "calls", *([] if depth else ["flow", "flow"])])
+        given = {"v": f"{{{{ {source} }}}}"}
+        if kind == "calls":
+            nodes[letter] = _calls(given, review)
+            gates |= {step: above + _own(step, review) for step in (f"{letter}[0]", f"{letter}[1]")}
+            continue
+        node = nodes[letter] = {"input": given, "review": review}
+        inner, passed = {}, []
+        if kind == "flow":
+            node["flow"] = f"{name}_{letter}"
+            inner, passed = _flow(rng, node["flow"], definitions, depth + 1)
+        else:
+            node |= {"tool": rng.choice(["probe", "probe_once", "probe_once"]), "retry": _RETRY}
+        steps = [f"{letter}[0]", f"{letter}[1]"] if rng.random() < 0.25 else [letter]
+        if len(steps) > 1:
+            node["map"] = [0, 1]
+        for step in steps:
+            gates[step] = above + _own(step, review)
+            gates |= {f"{step}.{each}": gates[step] + _inside(step, found) for each, found in inner.items()}
+        amount = f"{letter}.items[0].v" if "map" in node else f"{letter}.v"
+        amounts[amount] = gates[steps[0]] + _inside(steps[0], passed)
+    last = list(amounts)[-1]
+    definitions.append({"name": name, "nodes": nodes, "output": {"v": f"{{{{ {last} }}}}"}})
+    return gates, amounts[last]
+
+
+_RETRY = {"attempts": 2, "backoff": 0}
+
+
+def _review(rng, source):
+    if rng.random() < 0.25:
+        return None
+    review = {"before": rng.choice([False, True, True, f"{{{{ {source} > {SMALL} }}}}"])}
+    review |= rng.choice([{}, {"quorum": 2}, {"quorum": 2}, {"exclude_starter": True}])
+    if rng.random() < 0.3:
+        review["below"] = 0.5
+    if rng.random() < 0.3:
+        action = "reject" if "quorum" in review else rng.choice(["accept", "reject"])
+        review |= {"deadline": 1000, "on_deadline": action}
+    return review
+
+
+def _calls(given, review):
+    calls = [{"id": str(index), "function": {"name": "pay", "arguments": given}} for index in range(2)]
+    tools = {"pay": {"tool": "probe_once", "review": review}}
+    return {"tool": "tool_calls", "config": {"tools": tools}, "input": {"message": {"tool_calls": calls}}}
+
+
+def _own(step, review):
+    return [Gate(step, review)] if review and review["before"] else []
+
+
+def _inside(container, gates):
+    return [Gate(f"{container}.{gate.step}", gate.review) for gate in gates]

@@ -1,0 +1,85 @@
+"""Listing, retrying and cancelling the runs of one file."""
+
+import io
+from collections import Counter
+
+from engine.flows.versions import publish_flow
+from engine.models import Run, Upload
+from engine.runner import execute_batch
+from engine.transitions import start_run
+from engine.uploads import cancelling, checking, results
+from engine.uploads.jobs import advance_due
+from engine.uploads.progress import is_at_rest, runs_of
+from engine.uploads.receiving import receive
+from engine.uploads.starting import confirm, start_block
+from engine.web.views import listing
+
+
+def first_block_started(node, rows):
+    publish_flow({"name": "f", "nodes": {"a": node}})
+    upload = receive("f", io.BytesIO("\n".join(["n", *map(str, range(rows))]).encode()), "rows.csv")
+    advance_due()
+    confirm(upload.id, Upload.objects.get().revision)
+    return start_block(upload.id)
+
+
+def statuses(upload):
+    return Counter(runs_of(upload).values_list("status", flat=True))
+
+
+def test_a_files_failures_are_listed_and_retried_in_batches_without_other_runs(visit, monkeypatch):
+    monkeypatch.setattr(listing, "MOST_RETRIED", 8)
+    upload = first_block_started({"tool": "probe", "config": {"fail": 1, "retryable": False}}, 13)
+    other, _ = start_run("f", {})
+    execute_batch()
+    rejected = runs_of(upload).filter(id=upload.run_id(0))
+    rejected.update(error={"kind": "rejected", "message": "Fraud"})
+    operator = visit("operator")
+    assert "Retry the failed runs" in operator.get(f"/files/{upload.id}/").text
+    assert len(operator.get(f"/runs/?file={upload.id}&status=failed").context["rows"]) == 13
+    assert operator.get("/runs/?file=x").status_code == 422
+    assert visit("reviewer").get(f"/runs/?file={upload.id}").status_code == 422
+    assert visit("viewer").post("/runs/retry/", {"file": upload.id}).status_code == 403
+
+    page = operator.post("/runs/retry/", {"file": upload.id}, follow=True)
+    assert "Retried 8 of 8" in page.text and "4 more runs have failed" in page.text
+    page = operator.post("/runs/retry/", {"file": upload.id, "after": page.context["after"]}, follow=True)
+    assert "Retried 4 of 4" in page.text and "Go on" not in page.text
+    execute_batch()
+    assert statuses(upload) == {"succeeded": 12, "failed": 1}
+    assert Run.objects.get(id=other.id).status == "failed"
+
+
+def test_a_retry_by_file_asks_before_it_repeats_a_side_effect(visit, probe):
+    upload, operator = (
+        first_block_started({"tool": "probe_once", "config": {"fail": 1}}, 2),
+        visit("operator"),
+    )
+    execute_batch()
+    page = operator.post("/runs/retry/", {"file": upload.id}, follow=True)
+    assert "Retried 0 of 2" in page.text and statuses(upload) == {"failed": 2}
+    rest = {"run": page.context["held_back"], "confirm": "on"}
+    page = operator.post(page.redirect_chain[-1][0], rest, follow=True)
+    assert "Retried 2 of 2" in page.text and "Back to the file" in page.text
+
+
+def test_cancelling_a_file_stops_its_queued_runs_and_its_unstarted_rows_at_once(visit, probe, monkeypatch):
+    monkeypatch.setattr(checking, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(cancelling, "BATCH", 2)
+    upload, operator = first_block_started({"tool": "probe"}, 7), visit("operator")
+    other, _ = start_run("f", {})
+    assert "being cancelled" in operator.post(f"/files/{upload.id}/cancel/", follow=True).text
+    start_block(upload.id)
+    execute_batch()
+    assert [call["run"] for call in probe.calls("a")] == [str(other.id)]
+    assert statuses(upload) == {"cancelled": 2, "queued": 3}
+
+    Upload.objects.update(due_at=0)
+    advance_due()
+    upload.refresh_from_db()
+    assert upload.stage == "cancelled" and is_at_rest(upload)
+    assert [(each["status"], each["input"]) for each in results.records(upload)] == [
+        ("cancelled", {"n": str(n)}) for n in range(7)
+    ]
+    again = operator.post(f"/files/{upload.id}/cancel/", follow=True)
+    assert "7 of 7 runs finished" in again.text and "Cancel the unfinished runs" not in again.text

@@ -1,0 +1,86 @@
+"""Writes changes of users' roles and access to the audit log."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db import transaction
+from django.http import HttpRequest
+
+from engine import audit_log
+
+
+def record_user(event: str, user: Any, by: Any = None) -> None:
+    access = {key: value for key, value in _access(user).items() if value and key not in ("name", "active")}
+    audit_log.record(event, by, user.get_username(), **access)
+
+
+def record_password(user: Any, by: Any) -> None:
+    audit_log.record(
+        "password.changed", by, user.get_username(), removed=not user.has_usable_password() or None
+    )
+
+
+def _access(user: Any) -> dict[str, Any]:
+    return {
+        "name": user.get_username(),
+        "role": str(user.role),
+        "active": user.is_active,
+        "queues": sorted(user.queues.values_list("name", flat=True)),
+        "groups": sorted(user.groups.values_list("name", flat=True)),
+        "permissions": sorted(user.user_permissions.values_list("codename", flat=True)),
+    }
+
+
+class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
+    """The admin calls its `log_` methods in the form's transaction, after the queues are saved too."""
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if change:
+            obj.access_before = _access(self.model.objects.select_for_update(no_key=True).get(pk=obj.pk))
+        super().save_model(request, obj, form, change)
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        record_user("user.added", obj, request.user)
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        before, now = getattr(obj, "access_before", {}), _access(obj)
+        if changes := {key: {"from": old, "to": now[key]} for key, old in before.items() if old != now[key]}:
+            audit_log.record("user.changed", request.user, obj.get_username(), **changes)
+        return super().log_change(request, obj, message)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        record_user("user.deleted", obj, request.user)
+        super().delete_model(request, obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for user in queryset:
+            self.delete_model(request, user)
+
+
+class AuditsGroups(admin.ModelAdmin):  # type: ignore[type-arg]
+    """A group's permissions are those of all its members."""
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        before = _permissions(form.instance)
+        super().save_related(request, form, formsets, change)
+        _record_group(form.instance, request.user, before, _permissions(form.instance))
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        _record_group(obj, request.user, _permissions(obj), [])
+        super().delete_model(request, obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for group in queryset:
+            self.delete_model(request, group)
+
+
+def _permissions(group: Any) -> list[str]:
+    return sorted(group.permissions.values_list("codename", flat=True))
+
+
+def _record_group(group: Any, by: Any, before: list[str], now: list[str]) -> None:
+    if before != now:
+        audit_log.record("group.changed", by, group.name, permissions={"from": before, "to": now})

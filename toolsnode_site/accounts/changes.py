@@ -1,0 +1,41 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import F
+
+from engine.core.errors import Fault, InvalidInput, printable
+from review.tasks.queues import join_queues
+from toolsnode_site.accounts import tokens
+from toolsnode_site.accounts.audit_log import record_password, record_user
+from toolsnode_site.models import User
+
+
+@transaction.atomic
+def add_user(name: str, role: str, password: str | None, queues: Iterable[str] = ()) -> User:
+    """Makes the whole account or none of it. Without a password, the user can only use tokens."""
+    user = User(username=User.normalize_username(printable(name)), role=role)
+    user.set_password(password)
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise InvalidInput(*(Fault((), f"'{name}': {each}") for each in error.messages)) from None
+    user.save()
+    join_queues(user, queues)
+    record_user("user.added", user)
+    return user
+
+
+def set_password(user: User, password: str | None, *, by: Any) -> None:
+    """Writes only the password, so that it cannot undo a deactivation made since the user was read."""
+    user.set_password(password)
+    with transaction.atomic():
+        user.save(update_fields=["password"])
+        record_password(user, by)
+
+
+def end_sessions_and_tokens(user: User, *, by: Any) -> None:
+    """For good: they stay ended if the user is made active again."""
+    User.objects.filter(pk=user.pk).update(session_epoch=F("session_epoch") + 1)
+    tokens.revoke(user.tokens.all(), by=by)

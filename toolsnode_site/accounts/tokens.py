@@ -1,0 +1,63 @@
+"""API tokens. They are long and random, so a fast digest guards them as well as a slow one."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from engine import audit_log
+from toolsnode_site.models import Token, User
+
+# Every API request asks, and the ORM would take longer to write this than the database to answer it.
+_HOLDER = """
+    SELECT account.* FROM toolsnode_site_token AS token
+    JOIN toolsnode_site_user AS account ON account.id = token.user_id
+    WHERE digest = %s AND is_active AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"""
+
+
+@transaction.atomic
+def issue(token: Token, *, by: Any = None) -> str:
+    """Saves a new token and returns its secret, which cannot be read again."""
+    secret = f"tn_{secrets.token_urlsafe(32)}"
+    token.prefix, token.digest = secret[:9], _digest(secret)
+    token.save()
+    record("token.created", token, by, expires=token.expires_at and token.expires_at.isoformat())
+    return secret
+
+
+def matching(text: str) -> QuerySet[Token]:
+    """The tokens of which this is the secret or the prefix."""
+    return Token.objects.filter(Q(digest=_digest(text)) | Q(prefix=text.removesuffix("…")))
+
+
+@transaction.atomic
+def revoke(tokens: QuerySet[Token], *, by: Any = None) -> int:
+    """Revokes and logs those that were not revoked before, and counts them."""
+    count = 0
+    for token in tokens.filter(revoked_at=None).select_related("user").order_by("pk"):
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            record("token.revoked", token, by)
+            count += 1
+    return count
+
+
+def record(event: str, token: Token, by: Any, **details: Any) -> None:
+    audit_log.record(event, by, token.user.get_username(), token=str(token), label=token.label, **details)
+
+
+def holder(secret: str) -> User | None:
+    """The active user whose token this is, unless it has expired or was revoked. One query."""
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    return next(iter(User.objects.raw(_HOLDER, [_digest(secret), now])), None)
+
+
+def is_valid(token: Token) -> bool:
+    expired = token.expires_at is not None and token.expires_at <= timezone.now()
+    return token.user.is_active and token.revoked_at is None and not expired
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,30 @@
+"""Removes what has had its time."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
+from django.utils import timezone
+
+from engine.transitions.pruning import prune_runs
+from toolsnode_site.accounts.throttle import remove_old_attempts
+
+logger = logging.getLogger(__name__)
+
+LONGEST_DAYS = 36_500
+
+
+def prune(days: float | None, *, dry_run: bool = False) -> int:
+    """Removes expired sessions and sign-in attempts, and counts the runs removed for ending `days` ago."""
+    if not dry_run:
+        SessionStore.clear_expired()
+        remove_old_attempts()
+    if days is None:
+        return 0
+    return prune_runs(timezone.now() - timedelta(days=min(days, LONGEST_DAYS)), dry_run=dry_run)
+
+
+def keep_house() -> None:
+    if count := prune(settings.TOOLSNODE_KEEP_RUNS_DAYS):
+        logger.info("Pruned %d runs (TOOLSNODE_KEEP_RUNS_DAYS).", count)

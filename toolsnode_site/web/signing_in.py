@@ -1,0 +1,71 @@
+"""The pages for signing in and for changing one's own password."""
+
+import math
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.contrib.auth.views import LoginView, PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.urls import reverse_lazy
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from toolsnode_site.accounts import throttle
+from toolsnode_site.accounts.changes import set_password
+
+
+class _ThrottledForm(AuthenticationForm):
+    wait: timedelta | None = None
+
+    def clean(self) -> dict[str, Any]:
+        if self.request and not self.errors:
+            self.wait = throttle.begin_attempt(self.request, self.cleaned_data["username"])
+        if self.wait:
+            minutes = math.ceil(self.wait.total_seconds() / 60)
+            message = ngettext(
+                "Too many failed sign-ins. Try again in %d minute.",
+                "Too many failed sign-ins. Try again in %d minutes.",
+                minutes,
+            )
+            raise ValidationError(message % minutes, code="throttled")
+        return super().clean()
+
+
+class SignIn(LoginView):
+    form_class = _ThrottledForm
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        throttle.forgive(self.request, response, form.cleaned_data["username"])
+        return response
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.wait:
+            response.status_code = 429
+            response["Retry-After"] = math.ceil(form.wait.total_seconds())
+        return response
+
+
+class _PasswordForm(PasswordChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Django's own is a list, which cannot stand in a hint's paragraph.
+        self.fields["new_password1"].help_text = " ".join(password_validators_help_texts())
+        self.fields["new_password2"].help_text = ""
+
+    def save(self, commit: bool = True) -> Any:
+        user: Any = self.user
+        set_password(user, self.cleaned_data["new_password1"], by=user)
+        return user
+
+
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg,unused-ignore]
+    form_class = _PasswordForm
+    template_name = "registration/password.html"
+    success_url = reverse_lazy("password")
+    success_message = _("Your password is changed, and your other sessions are signed out.")
