@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.core.definition.compiler import cycles
 from engine.core.definition.context import ExecutionContext
-from engine.core.definition.onion import Layer
+from engine.core.definition.onion import Layer, compose
 from engine.core.definition.plan import Kind, NodePlan, Plan, ToolUse
 from engine.core.definition.registry import check_tool
 from engine.core.definition.schemas import Schema
@@ -27,7 +27,9 @@ from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, RunStatus
 from engine.core.values import JsonObject, encode_object, load, load_optional
-from engine.middleware.local import build_local_handler
+from engine.middleware.call import ToolCaller
+from engine.middleware.logging import log_attempt
+from engine.middleware.validation import Validation
 from engine.runtime.permits import StartPermit, start_permit
 
 
@@ -196,7 +198,10 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
 
 async def _attempt(permit: StartPermit) -> Outcome:
     start_permit.set(permit)
-    return await attempt(permit.call, build_local_handler(permit.call.use), context_for(permit.call))
+    use = permit.call.use
+    # Of the built-in layers, only these two work without a database or Django's settings.
+    handler = compose([log_attempt, Validation(use), *use.layers], ToolCaller(use.tool))
+    return await attempt(permit.call, handler, context_for(permit.call))
 
 
 def _question(tree_node: TreeNode) -> Question:

@@ -62,6 +62,7 @@ class Cache:
 
 
 def remove_expired() -> None:
+    """A periodic job. It only frees space, since reads ignore expired entries."""
     CachedOutput.objects.filter(expires_at__lte=time.time()).delete()
 
 
@@ -77,7 +78,6 @@ def _read_all(questions: list[tuple[str, float]]) -> list[str | None]:
 def _write_all(entries: list[CachedOutput]) -> list[None]:
     latest = {entry.key: entry for entry in entries}
     try:
-        remove_expired()
         CachedOutput.objects.bulk_create(
             [latest[key] for key in sorted(latest)],  # In one order everywhere, so that none deadlocks.
             update_conflicts=True,

@@ -15,7 +15,7 @@ from engine.runtime.threads import in_uncounted_thread, tool_threads
 _NOT_CALLED = object()
 
 
-class Call:
+class ToolCaller:
     """Awaits an async tool, and runs any other in a thread. Nothing that a tool raises stops the loop."""
 
     def __init__(self, tool: ToolsNode) -> None:

@@ -7,7 +7,7 @@ from django.conf import settings
 from engine.core.definition.onion import Handler, Layer, compose
 from engine.core.definition.plan import ToolUse
 from engine.middleware.cache import Cache
-from engine.middleware.call import Call
+from engine.middleware.call import ToolCaller
 from engine.middleware.concurrency import ConcurrencyCap
 from engine.middleware.logging import log_attempt
 from engine.middleware.metrics import Metrics
@@ -25,7 +25,7 @@ def build_handler(use: ToolUse) -> Handler:
 
     It makes no query. A bad setting or tool attribute raises `ToolsNodeError`.
     """
-    return compose(list(_layers(use)), Call(use.tool))
+    return compose(list(_layers(use)), ToolCaller(use.tool))
 
 
 def may_wait(use: ToolUse) -> bool:

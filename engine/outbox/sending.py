@@ -1,13 +1,11 @@
 """Sends what is due. Each destination has a lease and a thread of its own, so it can only delay itself."""
 
 import logging
-import secrets
 import threading
 import time
 from datetime import timedelta
 
 from django.apps import apps
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
@@ -17,6 +15,7 @@ from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
 from engine.net.failures import excerpt
+from engine.runtime import leases
 
 FIRST_DELAY = 5.0
 LONGEST_DELAY = 600.0
@@ -31,14 +30,14 @@ _leases: set[int] = set()
 def dispatch() -> list[threading.Thread]:
     """Renews this process's leases, and starts sending in each free lane that has something due."""
     now = time.time()
-    until = now + max(settings.TOOLSNODE_LEASE_SECONDS, 5)
+    until = leases.expiry(at_least=5)
     if mine := list(_leases):
         Lane.objects.filter(lease__in=mine).update(free_at=until)
     free = Lane.objects.filter(free_at__lte=now)
     due = Message.objects.filter(lane=OuterRef("name"), due_at__lte=timezone.now())
     threads = []
     for name in list(free.filter(Exists(due)).values_list("name", flat=True)):
-        lease = secrets.randbits(62)
+        lease = leases.new_token()
         if free.filter(name=name).update(lease=lease, free_at=until):
             threads.append(threading.Thread(target=_serve, args=(name, lease), name="outbox", daemon=True))
             threads[-1].start()

@@ -12,8 +12,8 @@ from engine.models import Message
 from engine.models.outbox import Destination
 from engine.net.client import Request, parse_url, send
 from engine.net.failures import not_done
+from engine.net.mail import send_notice
 from engine.outbox.signing import signed_headers
-from engine.tools.email import send_notice
 
 WEBHOOK_SECONDS = 15.0
 _CREDENTIAL = "credential:"

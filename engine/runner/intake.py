@@ -1,11 +1,11 @@
 """Which runs a batch takes next."""
 
-import secrets
 import time
 from collections import Counter
 
 from django.conf import settings
 
+from engine.runtime import leases
 from engine.transitions.leases import AT_ONCE, DueFlow, RunRange, due_flows, lease_runs
 from engine.transitions.records import RunRecord
 
@@ -21,7 +21,7 @@ class Intake:
 
     def __init__(self, only: RunRange | None = None) -> None:
         self._only = only
-        self.token = secrets.randbits(62)
+        self.token = leases.new_token()
         self.held: Counter[int] = Counter()
         """By flow."""
         self.next_look = 0.0

@@ -14,8 +14,8 @@ from engine.core.definition.context import ExecutionContext
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.outcomes import Call, Failed, Outcome
 from engine.middleware.stack import build_handler
-from engine.runner.offloading import DaemonThreads
 from engine.runtime.permits import StartPermit, start_permit
+from engine.runtime.threads import DaemonExecutor
 
 _handler_for = lru_cache(maxsize=20_000)(build_handler)
 
@@ -53,7 +53,7 @@ class ToolLoop:
 
     def __init__(self) -> None:
         self.loop = uvloop.new_event_loop()
-        self.loop.set_default_executor(DaemonThreads())
+        self.loop.set_default_executor(DaemonExecutor())
         self.unstarted: dict[Execution, Deliver] = {}
         """Whichever thread pops an execution from here owns it."""
         self.started: dict[Execution, Deliver] = {}

@@ -1,4 +1,9 @@
-"""The RQ worker of cluster mode."""
+"""The RQ worker of cluster mode.
+
+This is the only module that uses private parts of RQ's worker: `_shutdown` and `_stop_requested`. RQ has no
+public way to stop after the current job without calling Redis from a signal handler, which can hang.
+`tests/engine/runner/test_rq_internals.py` fails if either of them changes.
+"""
 
 import logging
 import os
@@ -10,6 +15,7 @@ from typing import Any
 
 import django_rq
 from django.db import connection as database
+from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
 from rq import SimpleWorker, worker_registration
 from rq.exceptions import InvalidJobOperation, StopRequested
@@ -94,7 +100,7 @@ class BatchWorker(SimpleWorker):
         self.pubsub = self.connection.pubsub()  # type: ignore[no-untyped-call,unused-ignore]
         self.pubsub.subscribe(**{self.pubsub_channel_name: self.handle_payload})
         self.pubsub_thread = self.pubsub.run_in_thread(  # type: ignore[assignment]
-            sleep_time=0.2, daemon=True, exception_handler=self._pubsub_exception_handler
+            sleep_time=0.2, daemon=True, exception_handler=_retry_subscription
         )
 
     def teardown(self) -> None:
@@ -161,3 +167,11 @@ class BatchWorker(SimpleWorker):
             worker_registration.register(self, pipeline)
             self.heartbeat(_LISTED_SECONDS, pipeline)
             pipeline.execute()
+
+
+def _retry_subscription(error: BaseException, *_: object) -> None:
+    """Keeps the listener for RQ's commands alive through an outage. redis-py subscribes again by itself."""
+    if not isinstance(error, RedisConnectionError):
+        raise error
+    _log.warning("Waiting for Redis: %s", error)
+    time.sleep(2)

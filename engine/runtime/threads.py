@@ -8,6 +8,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -62,6 +63,37 @@ async def in_uncounted_thread(function: Callable[..., _T], *args: Any) -> _T:
     return result
 
 
+class DaemonExecutor(ThreadPoolExecutor):
+    """A default executor for an event loop, which makes `asyncio.to_thread` use this module's pool.
+
+    In a loop's own small pool, a few calls that hang would block all others and keep the process from
+    exiting. The base class is there only because asyncio accepts no other kind of default executor.
+    """
+
+    def submit(self, fn: Callable[..., _T], /, *args: Any, **kwargs: Any) -> Future[_T]:
+        future: Future[_T] = Future()
+
+        def call() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    try:
+                        result = fn(*args, **kwargs)
+                    finally:
+                        _close_connections()
+                    future.set_result(result)
+                except BaseException as error:
+                    future.set_exception(error)
+
+        _pool.submit(call)
+        return future
+
+
+def _close_connections() -> None:
+    if settings.configured:
+        with suppress(Exception):  # A connection that cannot be closed is dropped all the same.
+            connections.close_all()
+
+
 def _call(function: Callable[[], Any], ended: asyncio.Future[Any], finished: threading.Event | None) -> None:
     outcome: tuple[Any, BaseException | None]
     try:
@@ -70,9 +102,7 @@ def _call(function: Callable[[], Any], ended: asyncio.Future[Any], finished: thr
         outcome = None, error
     if finished is not None:
         finished.set()
-    if settings.configured:
-        with suppress(Exception):  # A connection that cannot be closed is dropped all the same.
-            connections.close_all()
+    _close_connections()
     with suppress(RuntimeError):  # The loop has closed since.
         ended.get_loop().call_soon_threadsafe(lambda: None if ended.done() else ended.set_result(outcome))
 

@@ -14,11 +14,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.db import connections
 
 from engine.core.values import digest
 from engine.models import Slot
+from engine.runtime import leases
 from engine.runtime.locks import locked_gate
 
 logger = logging.getLogger("toolsnode.layers")
@@ -69,7 +69,7 @@ class Keeper:
                 Slot.objects.filter(id__in=held).delete()
 
     def _work(self) -> None:
-        lease, renewed = settings.TOOLSNODE_LEASE_SECONDS, time.monotonic()
+        lease, renewed = leases.duration(), time.monotonic()
         while True:
             self._wake.clear()
             with self._lock:
@@ -78,10 +78,10 @@ class Keeper:
                     return
             try:
                 if time.monotonic() > renewed + lease / 4:
-                    Slot.objects.filter(id__in=list(self._held)).update(expires_at=time.time() + lease)
+                    Slot.objects.filter(id__in=list(self._held)).update(expires_at=leases.expiry())
                     renewed = time.monotonic()
                 self._give_back()
-                self._take(lease)
+                self._take()
             except Exception as error:
                 logger.warning("Concurrency slots could not be updated: %s", error)
                 time.sleep(min(1, lease / 4))
@@ -96,13 +96,13 @@ class Keeper:
         if done:
             Slot.objects.filter(id__in=done).delete()
 
-    def _take(self, lease: float) -> None:
+    def _take(self) -> None:
         lines = defaultdict(list)
         with self._lock:
             for claim in self._waiting.values():
                 lines[claim.tool, claim.cap].append(claim)
         for (tool, cap), claims in lines.items():
-            for claim in _take_slots(tool, cap, claims, lease):
+            for claim in _take_slots(tool, cap, claims):
                 self._held[claim.id] = claim
                 with self._lock:
                     self._waiting.pop(claim.id, None)
@@ -110,16 +110,15 @@ class Keeper:
                     claim.granted.set_result(None)
 
 
-def _take_slots(tool: str, cap: int, claims: list[Claim], lease: float) -> list[Claim]:
+def _take_slots(tool: str, cap: int, claims: list[Claim]) -> list[Claim]:
     key = digest(["slots", tool])
     slots = Slot.objects.filter(gate=key)
     if slots.filter(expires_at__gt=time.time()).count() >= cap:
         return []  # Polling a full gate takes no lock.
     with locked_gate(key) as gate:
-        now = time.time()
-        slots.filter(expires_at__lte=now).delete()
+        slots.filter(expires_at__lte=time.time()).delete()
         granted = claims[: max(0, cap - slots.count())]
-        rows = [Slot(id=claim.id, gate=gate, expires_at=now + lease) for claim in granted]
+        rows = [Slot(id=claim.id, gate=gate, expires_at=leases.expiry()) for claim in granted]
         Slot.objects.bulk_create(rows, ignore_conflicts=True)  # A commit may have succeeded unseen.
     return granted
 

@@ -1,12 +1,10 @@
 """Reading a whole file into blocks of checked rows, and a report for its preview."""
 
 import json
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import IO, Any
 
-from django.conf import settings
 from django.db import transaction
 
 from engine.core.errors import Conflict, Fault, InvalidInput, printable
@@ -14,7 +12,7 @@ from engine.core.values import JsonObject, dump
 from engine.flows import versions
 from engine.models import Upload
 from engine.models.uploads import Stage
-from engine.runtime import live
+from engine.runtime import leases, live
 from engine.tabular import Layout, Options, Row, read_rows
 from engine.tabular.problems import refusal
 from engine.tabular.wording import as_json
@@ -129,7 +127,7 @@ def _add_block(upload: Upload, rows: list[tuple[Any, ...]], inputs: list[str]) -
             upload,
             good_rows=upload.good_rows + len(inputs),
             bad_rows=upload.bad_rows + len(rows) - len(inputs),
-            due_at=upload.due_at and time.time() + settings.TOOLSNODE_LEASE_SECONDS,
+            due_at=upload.due_at and leases.expiry(),
         )
         upload.blocks.create(rows=rows, inputs=inputs or None)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
-from django.conf import settings
 from django.db import DatabaseError, InterfaceError
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,6 +13,7 @@ from django.utils import timezone
 from engine.core.errors import Conflict
 from engine.models import Upload
 from engine.models.uploads import Stage
+from engine.runtime import leases
 from engine.uploads.cancelling import cancel_batch
 from engine.uploads.checking import check
 from engine.uploads.progress import runs_of
@@ -68,7 +68,7 @@ def _check(upload: Upload) -> None:
     unclaimed = _due().filter(id=upload.id, revision=upload.revision, stage=Stage.CHECKING)
     upload.revision += 1
     # Nothing is written during the first pass over a file, so the first lease is a long one.
-    upload.due_at = time.time() + 4 * settings.TOOLSNODE_LEASE_SECONDS
+    upload.due_at = leases.expiry(periods=4)
     if not unclaimed.update(revision=upload.revision, due_at=upload.due_at):
         return
     try:

@@ -1,19 +1,18 @@
 """Runs one job of a kind at a time, over all workers. A job whose worker died is taken up again."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import IntegrityError, connections, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from engine.core.errors import ToolError, ToolsNodeError, printable
+from engine.runtime import leases
 from review.learning.models import UNFINISHED, Job, JobStatus
 
 logger = logging.getLogger(__name__)
@@ -29,7 +28,7 @@ class Lost(Exception):
 def work_off(kind: type[_J], work: Callable[[_J], None]) -> None:
     """Does jobs until none is left, or another worker has the turn. `work` ends each with `finish`."""
     while job := _claim(kind):
-        with suppress(Lost), _renewing(job):
+        with suppress(Lost), leases.renewing(partial(_renew, job)):
             try:
                 if job.tries > _MOST_TRIES:
                     raise ToolsNodeError(f"Its worker stopped {_MOST_TRIES} times, so it was given up.")
@@ -71,7 +70,9 @@ def _claim(kind: type[_J]) -> _J | None:
     unchanged = jobs.filter(id=job_id, status__in=UNFINISHED, tries=tries, leased_until=until)
     try:
         with transaction.atomic():
-            won = unchanged.update(status=JobStatus.RUNNING, turn=True, tries=tries + 1, leased_until=_end())
+            won = unchanged.update(
+                status=JobStatus.RUNNING, turn=True, tries=tries + 1, leased_until=leases.expiry_datetime()
+            )
     except IntegrityError:
         # A later job was committed first, and has the turn. Its worker may have died.
         dead = jobs.filter(turn=True, leased_until__lte=timezone.now())
@@ -84,22 +85,5 @@ def _held(job: Job) -> QuerySet[Job]:
     return type(job)._default_manager.filter(pk=job.pk, tries=job.tries, status=JobStatus.RUNNING)
 
 
-def _end() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.TOOLSNODE_LEASE_SECONDS)
-
-
-@contextmanager
-def _renewing(job: Job) -> Iterator[None]:
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(settings.TOOLSNODE_LEASE_SECONDS / 3):
-            with suppress(DatabaseError):
-                _held(job).update(leased_until=_end())
-            connections.close_all()
-
-    threading.Thread(target=renew, name="job-lease", daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+def _renew(job: Job) -> None:
+    _held(job).update(leased_until=leases.expiry_datetime())

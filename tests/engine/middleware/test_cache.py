@@ -6,6 +6,7 @@ import pytest
 
 from engine import HumanInterventionRequired, ToolError
 from engine.core import secrets
+from engine.middleware.cache import remove_expired
 from engine.models import CachedOutput
 from tests.engine.middleware.onions import Recorder, onion
 
@@ -64,4 +65,6 @@ def test_entries_expire_by_the_readers_lifetime_too_and_are_removed(monkeypatch)
     monkeypatch.setattr(time, "time", lambda: later)
     assert hit({"n": 2}, 100)
     assert not hit({"n": 2}, 10)
+    assert CachedOutput.objects.count() == 2
+    remove_expired()
     assert CachedOutput.objects.count() == 1

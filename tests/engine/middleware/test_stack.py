@@ -135,16 +135,16 @@ async def test_waiting_for_a_thread_does_not_count_against_the_timeout(settings)
     assert (await first, await second) == ({"released": True}, {"n": 2})
 
 
-def test_the_local_onion_needs_no_settings_and_a_hung_tool_does_not_hold_the_process():
+def test_calling_a_tool_needs_no_settings_and_a_hung_tool_does_not_keep_the_process_alive():
     script = """
 import asyncio, threading
 from engine import ExecutionContext, tool
-from engine.core.plan import ToolUse
-from engine.middleware.local import build_local_handler
+from engine.core.definition.onion import compose
+from engine.middleware.call import ToolCaller
+from engine.middleware.logging import log_attempt
+from engine.middleware.timeout import Timeout
 hung = tool(lambda: threading.Event().wait())
-use = ToolUse(tool=hung, flow="", node="", config={}, effect="none", input_schema=None, output_schema=None,
-              timeout=0.05)
-asyncio.run(build_local_handler(use)(hung, {}, ExecutionContext()))
+asyncio.run(compose([log_attempt, Timeout(0.05)], ToolCaller(hung))(hung, {}, ExecutionContext()))
 """
     result = subprocess.run(
         [sys.executable, "-c", script], env={}, capture_output=True, text=True, timeout=60

@@ -103,7 +103,7 @@ def bank(transactional_db, api_as, monkeypatch, settings):
 @pytest.fixture
 def unheard(monkeypatch):
     """The worker hears of no change, as without Redis, and does not look for one either."""
-    monkeypatch.setattr(wakeups, "ring", lambda *_: None)
+    monkeypatch.setattr(wakeups, "wake", lambda *_: None)
     monkeypatch.setattr(batch, "_CHECK_SECONDS", 3600)
 
 
