@@ -32,7 +32,7 @@ class EngineConfig(AppConfig):
         post_migrate.connect(startup_checks.declare_permissions, sender=self)
         post_migrate.connect(guard.install, sender=self)
         chores.every(60, cache.remove_expired)
-        chores.every(5, snapshots.take_reading)
+        chores.every(5, snapshots.take_snapshot)
         chores.every(1, jobs.advance_due)
         chores.every(3600, jobs.remove_spent)
         chores.every(1, sending.dispatch)

@@ -13,7 +13,7 @@ from django.db import connection
 from django.urls import get_resolver
 
 from engine.runner import start_embedded
-from engine.runner.gc_tuning import tune_collector
+from engine.runner.gc_tuning import tune_gc
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -71,7 +71,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
 
     get_resolver().url_patterns  # noqa: B018
     connection.close()
-    tune_collector()
+    tune_gc()
     server = Daphne(application, endpoints=[None], ready_callable=adopt, request_buffer_size=65536)
     # Daphne insists on an endpoint, but cannot adopt an IPv6 socket through one.
     server.endpoints = []

@@ -11,7 +11,10 @@ __all__ = ["Imported", "import_examples", "predict"]
 
 
 def __getattr__(name: str) -> Any:
-    """These need Django to be set up, which the process that only fits a model can do without."""
+    """Imports the exports lazily.
+
+    They need Django to be set up, which the training subprocess does not do.
+    """
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{'serving' if name == 'predict' else 'importing'}"), name)

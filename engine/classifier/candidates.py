@@ -1,4 +1,4 @@
-"""Trains a set's next model from its examples and from what people decided. It serves nobody yet."""
+"""Trains a candidate model from a set's examples and from people's decisions. It is not put into use here."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -34,15 +34,15 @@ class TrainingSet:
         return self.example_set.versions.filter(fingerprint=self.fingerprint).defer("arrays").last()
 
     def fit(self) -> "Fitted":
-        from engine.classifier.fitting import fit_apart
+        from engine.classifier.fitting import fit_in_subprocess
         from engine.classifier.vectors import vectors_of
 
         texts, labels = zip(*self.rows, strict=True)
         embeds = self.example_set.features == ExampleSet.Features.EMBEDDINGS
-        return fit_apart(texts, labels, vectors_of(self.example_set.pk, texts) if embeds else None)
+        return fit_in_subprocess(texts, labels, vectors_of(self.example_set.pk, texts) if embeds else None)
 
     def store(self, fitted: "Fitted") -> TrainedModel:
-        """Call it in a transaction."""
+        """Stores the model as the set's next version. Call it in a transaction."""
         locked = ExampleSet.objects.select_for_update().filter(id=self.example_set.pk).first()
         if locked is None or locked.fingerprint != self.example_set.fingerprint:
             raise Conflict("The set's examples were replaced while the model was trained. Retrain it again.")
@@ -57,22 +57,23 @@ class TrainingSet:
         )
 
 
-def syllabus(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> TrainingSet:
-    """`decided` is (text, label), newest first. A text's newest decision overrides all else said of it.
+def build_training_set(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> TrainingSet:
+    """Combines the set's examples with `decided`, which has (text, label) pairs, newest first.
 
-    A label is spelt as the examples spell it. Decisions may add labels, up to the limit of a set.
+    If a text has several labels, training uses its newest decision. A label is spelt as the examples spell
+    it. Decisions may add labels, up to the limit for a set.
     """
     examples = set(example_set.examples.values_list("text", "label"))
-    taught: dict[str, str] = {}
+    newest_labels: dict[str, str] = {}
     for text, label in decided:
         if is_example(text, label):
-            taught.setdefault(tidy(text), label.strip())
+            newest_labels.setdefault(tidy(text), label.strip())
     known = {label for _, label in examples}
-    usual = usual_spellings(taught.values(), settled=known)
-    new = Counter(usual[label] for label in taught.values() if usual[label] not in known)
+    usual = usual_spellings(newest_labels.values(), settled=known)
+    new = Counter(usual[label] for label in newest_labels.values() if usual[label] not in known)
     known.update(label for label, _ in new.most_common(MOST_LABELS - len(known)))
-    lessons = {text: usual[label] for text, label in taught.items() if usual[label] in known}
-    rows = sorted([*lessons.items(), *(row for row in examples if row[0] not in lessons)])
+    decided_labels = {text: usual[label] for text, label in newest_labels.items() if usual[label] in known}
+    rows = sorted([*decided_labels.items(), *(row for row in examples if row[0] not in decided_labels)])
     if len({label for _, label in rows}) < 2:
         raise Conflict("The decisions leave the set with one label, and a model needs two.")
     return TrainingSet(example_set=example_set, rows=rows, decisions=len(set(rows) - examples))

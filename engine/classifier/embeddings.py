@@ -1,4 +1,4 @@
-"""Texts as their meaning beside their wording: an embedding, then TF-IDF.
+"""Features that join a text's embedding, for its meaning, with its TF-IDF vector, for its wording.
 
 Stored models depend on every detail here. To change one, add features under another name.
 """
@@ -14,26 +14,26 @@ from engine.classifier.archive import Arrays
 from engine.classifier.encoder import embed
 from engine.classifier.tfidf import Tfidf
 
-_WORDING = 0.5
+_TFIDF_WEIGHT = 0.5
 """The weight of TF-IDF, against 1 for the embedding."""
 
 
 class Embeddings:
     name = "minilm-tfidf-1"
 
-    def __init__(self, wording: Tfidf) -> None:
-        self._wording = wording
+    def __init__(self, tfidf: Tfidf) -> None:
+        self._tfidf = tfidf
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         return cls(Tfidf.from_arrays(arrays))
 
     def to_arrays(self) -> Arrays:
-        return self._wording.to_arrays()
+        return self._tfidf.to_arrays()
 
     def transform(self, texts: Sequence[str]) -> Any:
         return self.join(texts, embed(texts))
 
     def join(self, texts: Sequence[str], vectors: NDArray[np.float32]) -> Any:
         """The matrix for texts whose embeddings are known."""
-        return hstack([csr_matrix(vectors), self._wording.transform(texts) * _WORDING], format="csr")
+        return hstack([csr_matrix(vectors), self._tfidf.transform(texts) * _TFIDF_WEIGHT], format="csr")

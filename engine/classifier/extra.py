@@ -1,4 +1,4 @@
-"""What embeddings need beyond a plain installation."""
+"""Checks for the optional packages that embeddings need."""
 
 from functools import cache
 from importlib.util import find_spec

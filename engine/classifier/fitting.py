@@ -21,15 +21,17 @@ class Fitted:
 
 
 def fit(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None) -> Fitted:
-    """In this process. With the texts' `vectors`, the model uses embeddings."""
+    """Trains in this process. If the texts' `vectors` are given, the model uses embeddings."""
     from engine.classifier.training import train  # scikit-learn takes a second to import.
 
     classifier, accuracy = train(texts, labels, vectors)
     return Fitted(classifier.features.name, classifier.to_bytes(), accuracy)
 
 
-def fit_apart(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None) -> Fitted:
-    """Like `fit`. Raises `ToolError` if the process fails, which is retryable if it was killed."""
+def fit_in_subprocess(
+    texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None
+) -> Fitted:
+    """Like `fit`, in a subprocess. Raises `ToolError` if that fails, which is retryable if it was killed."""
     given: Arrays = {"texts": pack_texts(list(texts)), "labels": pack_texts(list(labels))}
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
@@ -38,9 +40,9 @@ def fit_apart(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.f
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"},
     )
     if done.returncode:
-        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ToolError(
-            f"Training ended with status {done.returncode}. {last_words}".strip(),
+            f"Training ended with status {done.returncode}. {last_line}".strip(),
             retryable=done.returncode < 0,
         )
     found = read_arrays(done.stdout)

@@ -35,7 +35,7 @@ class Imported:
     trained: bool
     """False if the set already held these examples."""
     respelled: dict[str, str]
-    """Labels that were taken for another spelling of a commoner one."""
+    """Maps each label that was merged into a more common spelling to that spelling."""
     unlearned: int = 0
     """How many decisions an earlier model had learned from. This one has not."""
 

@@ -1,4 +1,4 @@
-"""Makes one label of spellings that a person would read as the same."""
+"""Merges the spellings of a label that a person would read as the same."""
 
 import unicodedata
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which of a set's models serves, which are in use, and which may go."""
+"""Promotes a set's models, finds the flows that use them, and deletes the unused ones."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def find_set(name: str) -> ExampleSet:
 
 @transaction.atomic
 def promote(name: str, number: int, *, user: Any = None) -> None:
-    """Makes this the model of every node that pins none, with no certificate."""
+    """Makes this the set's current model, which every node that pins none uses. It needs no certificate."""
     require_manager(user)
     example_set = ExampleSet.objects.select_for_update().get(id=find_set(name).pk)
     try:
@@ -45,7 +45,10 @@ def promote(name: str, number: int, *, user: Any = None) -> None:
 
 
 def uses_by_set() -> dict[str, list[tuple[str, int | None]]]:
-    """Each published flow version that names a set, with the model that it pins. Any can run again."""
+    """For each set, lists the published flow versions that name it, and the model that each pins.
+
+    Old versions are included, because any of them can run again.
+    """
     uses = defaultdict(list)
     versions = FlowVersion.objects.filter(flow__current__isnull=False).order_by("id")
     for flow, number, definition in versions.values_list("flow__name", "number", "definition").iterator():
@@ -55,14 +58,16 @@ def uses_by_set() -> dict[str, list[tuple[str, int | None]]]:
 
 
 def remove_unused() -> None:
-    """Spares a set's current model, its newest few, those under a day old, and all that are pinned."""
-    spare = [
+    """Deletes old models, except each set's current one, its newest few, those under a day old, and pinned
+    ones.
+    """
+    older = [
         (example_set, number)
         for example_set in ExampleSet.objects.all()
         for number in example_set.versions.order_by("-number").values_list("number", flat=True)[_NEWEST_KEPT:]
     ]
-    uses = uses_by_set() if spare else {}
-    for example_set, number in spare:
+    uses = uses_by_set() if older else {}
+    for example_set, number in older:
         if all(pinned != number for _, pinned in uses.get(example_set.name, ())):
             with transaction.atomic():
                 current = ExampleSet.objects.select_for_update().filter(id=example_set.pk).first()
@@ -74,7 +79,9 @@ def remove_unused() -> None:
 
 
 def _configs(value: Any, key: str = "") -> Iterator[dict[str, Any]]:
-    """Those of `classify` as a node, as a fallback, or as a tool that a model may call under its own name."""
+    """Yields each config of `classify` in a definition: as a node, a fallback, or a tool that an LLM may
+    call.
+    """
     if isinstance(value, dict):
         config = value.get("config")
         if value.get("tool", key) == "classify" and isinstance(config, dict):

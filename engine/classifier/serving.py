@@ -1,4 +1,4 @@
-"""Answers with a set's current model, or a pinned one. A process loads each once."""
+"""Classifies texts with a set's current model, or a pinned one. A process loads each model once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -84,18 +84,18 @@ def predict(name: str, number: int | None, texts: Sequence[str]) -> list[JsonObj
     ]
 
 
-def classify_all(questions: list[tuple[str, int | None, str]]) -> list[JsonObject | Exception]:
-    """The tool's output for each (set, number, text), with one query a model."""
-    places = defaultdict(list)
-    for place, (name, number, _) in enumerate(questions):
-        places[name, number].append(place)
+def classify_all(requests: list[tuple[str, int | None, str]]) -> list[JsonObject | Exception]:
+    """Returns the tool's output for each (set, number, text), with one query for each model."""
+    positions = defaultdict(list)
+    for position, (name, number, _) in enumerate(requests):
+        positions[name, number].append(position)
     answers: dict[int, JsonObject | Exception] = {}
-    for model, asked in places.items():
+    for model, asked in positions.items():
         try:
-            answers.update(zip(asked, predict(*model, [questions[at][2] for at in asked]), strict=True))
+            answers.update(zip(asked, predict(*model, [requests[at][2] for at in asked]), strict=True))
         except ToolError as error:
             answers.update(dict.fromkeys(asked, error))
-    return [answers[place] for place in range(len(questions))]
+    return [answers[position] for position in range(len(requests))]
 
 
 @lru_cache(_MODELS_IN_MEMORY)

@@ -57,7 +57,7 @@ def train(
 
 def _fit(matrix: Any, targets: NDArray[Any], cost: float) -> tuple[NDArray[Any], NDArray[Any]]:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="sklearn")  # Of few examples a label, or slow convergence.
+        warnings.filterwarnings("ignore", module="sklearn")  # It warns of rare labels and slow convergence.
         machine = LinearSVC(C=cost, tol=1e-2, dual=True, random_state=0).fit(matrix, targets)
     weights, bias = machine.coef_.T, machine.intercept_
     if len(machine.classes_) == 2:  # Two labels share one column.
@@ -82,7 +82,7 @@ def _held_out_scores(matrix: Any, targets: NDArray[Any], cost: float) -> tuple[N
 def _sharpness(scores: NDArray[Any], truths: NDArray[Any]) -> float:
     def cost(logarithm: float) -> float:
         fit = log_softmax(scores * math.exp(logarithm), axis=1)[np.arange(len(truths)), truths].sum()
-        # The second term keeps a handful of easy examples from arguing for certainty.
+        # The second term is a prior, which keeps a few easy examples from making the model overconfident.
         return float(-fit + 2 * (logarithm - math.log(_USUAL_SHARPNESS)) ** 2)
 
     if not len(truths):

@@ -1,0 +1,1 @@
+"""Counts and durations of attempts: their totals in the database, and snapshots of them for the last hour."""

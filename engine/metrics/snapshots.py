@@ -1,4 +1,7 @@
-"""What happened lately, from one reading a minute of the attempt tallies. It costs runs nothing."""
+"""The last hour's figures, computed from a snapshot of the attempt totals each minute.
+
+Runs do no work for it.
+"""
 
 import time
 from collections import Counter
@@ -30,10 +33,11 @@ class LastHour:
     nodes: list[NodeFigures]
 
 
-def take_reading() -> None:
+def take_snapshot() -> None:
+    """A periodic job that stores this minute's snapshot, and deletes those over an hour old."""
     minute = _minute()
     if not MeterReading.objects.filter(minute=minute).exists():
-        MeterReading.objects.bulk_create([_read(minute)[0]], ignore_conflicts=True)
+        MeterReading.objects.bulk_create([_snapshot(minute)[0]], ignore_conflicts=True)
         MeterReading.objects.filter(minute__lte=minute - MINUTES).delete()
 
 
@@ -41,7 +45,7 @@ def last_hour() -> LastHour:
     minute = _minute()
     stored = MeterReading.objects.filter(minute__range=(minute - MINUTES + 1, minute)).order_by("minute")
     earlier = list(stored.values_list("minute", "outcomes"))
-    now, labels = _read(minute)
+    now, labels = _snapshot(minute)
     outcomes = {each: Counter[str]() for each in range(minute - MINUTES + 1, minute + 1)}
     for (start, before), (_, after) in pairwise([*earlier, (minute, now.outcomes)]):
         outcomes[start] = Counter(after) - Counter(before)
@@ -58,13 +62,13 @@ def last_hour() -> LastHour:
     return LastHour(outcomes, list(nodes.values()))
 
 
-def _read(minute: int) -> tuple[MeterReading, dict[str, list[str]]]:
-    reading, labels = MeterReading(minute=minute, outcomes=Counter(), tallies={}), {}
+def _snapshot(minute: int) -> tuple[MeterReading, dict[str, list[str]]]:
+    snapshot, labels = MeterReading(minute=minute, outcomes=Counter(), tallies={}), {}
     for key, names, (*counts, seconds) in AttemptTally.objects.values_list("key", "labels", "tally"):
         labels[key] = names
-        reading.outcomes[names[-1]] += sum(counts)
-        reading.tallies[key] = sum(counts), seconds
-    return reading, labels
+        snapshot.outcomes[names[-1]] += sum(counts)
+        snapshot.tallies[key] = sum(counts), seconds
+    return snapshot, labels
 
 
 def _minute() -> int:

@@ -9,10 +9,13 @@ from prometheus_client.registry import Collector
 
 from engine.core.values import digest
 from engine.models import AttemptTally
-from engine.runtime.locks import locked_gate
+from engine.runtime.locks import lock_row
 
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, float("inf"))
-"""Upper bounds in seconds. Stored tallies have one count for each."""
+"""The histogram's upper bounds in seconds.
+
+A tally is a count for each bucket, followed by the total seconds.
+"""
 
 Labels = tuple[str, str, str, str]
 Tallies = dict[Labels, list[float]]
@@ -24,7 +27,7 @@ def empty_tally() -> list[float]:
 
 def add_tallies(tallies: Tallies) -> None:
     rows = {digest(labels): (labels, tally) for labels, tally in tallies.items()}
-    with locked_gate("metrics"):
+    with lock_row("metrics"):
         before = {key: row.tally for key, row in AttemptTally.objects.in_bulk(rows).items()}
         sums = [
             AttemptTally(key=key, labels=labels, tally=_sum(tally, before.get(key) or empty_tally()))
@@ -36,7 +39,7 @@ def add_tallies(tallies: Tallies) -> None:
 
 
 def render_metrics() -> bytes:
-    """Prometheus's text format. It queries the database."""
+    """Returns the stored metrics in Prometheus's text format. It queries the database."""
     return generate_latest(_Stored())
 
 

@@ -1,1 +1,1 @@
-"""The layers that every attempt passes through, one a file. `stack` puts them in order."""
+"""The middleware layers that wrap every attempt, one in each module. `stack` puts them in order."""

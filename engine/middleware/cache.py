@@ -66,12 +66,12 @@ def remove_expired() -> None:
     CachedOutput.objects.filter(expires_at__lte=time.time()).delete()
 
 
-def _read_all(questions: list[tuple[str, float]]) -> list[str | None]:
+def _read_all(requests: list[tuple[str, float]]) -> list[str | None]:
     now = time.time()
-    found = CachedOutput.objects.filter(expires_at__gt=now).in_bulk({key for key, _ in questions})
+    found = CachedOutput.objects.filter(expires_at__gt=now).in_bulk({key for key, _ in requests})
     return [
         found[key].output if key in found and found[key].stored_at + ttl > now else None
-        for key, ttl in questions
+        for key, ttl in requests
     ]
 
 
@@ -79,12 +79,12 @@ def _write_all(entries: list[CachedOutput]) -> list[None]:
     latest = {entry.key: entry for entry in entries}
     try:
         CachedOutput.objects.bulk_create(
-            [latest[key] for key in sorted(latest)],  # In one order everywhere, so that none deadlocks.
+            [latest[key] for key in sorted(latest)],  # Sorted to avoid deadlocks.
             update_conflicts=True,
             unique_fields=["key"],
             update_fields=["output", "stored_at", "expires_at"],
         )
-    except DatabaseError as error:  # The outputs are good all the same.
+    except DatabaseError as error:  # A failure to cache must not fail the steps.
         logger.warning("%d outputs were not cached: %s", len(latest), error)
     return [None] * len(entries)
 

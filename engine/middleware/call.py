@@ -1,4 +1,4 @@
-"""The middle of the onion: the call of the tool itself."""
+"""The innermost handler, which all the layers wrap: it calls the tool itself."""
 
 import asyncio
 import inspect

@@ -73,7 +73,7 @@ def _log(
     for key, value in more.items():
         line += f" {key}=%({key})r"
         fields[key] = _loggable(value)
-    # Going round `logger.log` saves its search of the stack for the caller.
+    # Calling `logger.handle` directly skips `logger.log`'s search of the stack for its caller.
     logger.handle(logger.makeRecord(logger.name, level, "", 0, line, (fields,), None))
 
 

@@ -22,7 +22,7 @@ _FLUSH_SECONDS = 5.0
 
 
 class _Unsaved:
-    """One loop's counts, which it alone touches, so they need no lock."""
+    """One loop's unsaved counts. Only that loop touches them, so they need no lock."""
 
     def __init__(self) -> None:
         self._tallies: Tallies = {}
@@ -41,7 +41,7 @@ class _Unsaved:
         while self._tallies:
             try:
                 await asyncio.sleep(_FLUSH_SECONDS)
-            finally:  # Also when the loop is ending, and cancels its tasks.
+            finally:  # This also saves when the loop is closing and cancels its tasks.
                 await self.save()
 
     async def save(self) -> None:

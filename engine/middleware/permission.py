@@ -15,7 +15,10 @@ from engine.runtime.batching import Batcher
 
 
 class RequirePermission:
-    """Asks at each attempt, so a revoked right stops runs under way. The command line has every right."""
+    """Checks each attempt, so revoking a permission also stops runs under way.
+
+    A run with no starter passes.
+    """
 
     def __init__(self, tool: str, permission: str) -> None:
         self._tool, self._permission = tool, permission
@@ -50,15 +53,15 @@ def declare_permission(permission: str) -> None:
         Permission.objects.get_or_create(content_type=kind, codename=codename, defaults={"name": name})
 
 
-def _check_all(questions: list[tuple[Any, str]]) -> list[bool]:
-    users: dict[Any, Any] = get_user_model()._default_manager.in_bulk({user for user, _ in questions})
+def _check_all(requests: list[tuple[Any, str]]) -> list[bool]:
+    users: dict[Any, Any] = get_user_model()._default_manager.in_bulk({user for user, _ in requests})
     allowed = {
         (user, permission): user in users and users[user].is_active and users[user].has_perm(permission)
-        for user, permission in set(questions)
+        for user, permission in set(requests)
     }
     for permission in {permission for (_, permission), verdict in allowed.items() if not verdict}:
         declare_permission(permission)  # The tool may be newer than the last migration.
-    return [allowed[question] for question in questions]
+    return [allowed[request] for request in requests]
 
 
 _checks = Batcher(_check_all)

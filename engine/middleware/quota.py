@@ -1,4 +1,4 @@
-"""Holds each user to a tool's `quota`."""
+"""Limits each user's calls of a tool to the tool's `quota`."""
 
 import math
 import time
@@ -14,7 +14,7 @@ _CHARGED = "_quota_charged"
 
 
 class Quota:
-    """Charges an attempt once, however often it is deferred. The command line has no quota."""
+    """Counts an attempt once, however often it is deferred. A run with no starter has no quota."""
 
     def __init__(self, tool: str, quota: str) -> None:
         self._tool, self._quota, self._rate = tool, quota, Rate.parse(quota)

@@ -1,4 +1,4 @@
-"""Holds a node to its `rate_limit`."""
+"""Limits a node's calls to its `rate_limit`."""
 
 import asyncio
 import time
@@ -11,14 +11,14 @@ from engine.core.errors import Deferred
 from engine.core.values import JsonObject
 from engine.throttling.rates import Rate, Window, turns
 
-_PATIENCE = 1.0
+_LONGEST_WAIT_SECONDS = 1.0
 
 
 class RateLimit:
-    """A step over the limit waits: in place for up to a second, and otherwise without a worker."""
+    """A step over the limit sleeps if its turn is within a second. Otherwise it is deferred."""
 
     def __init__(self, use: ToolUse, limit: str) -> None:
-        self._window = Window(("rate", use.flow, use.node), Rate.parse(limit), _PATIENCE)
+        self._window = Window(("rate", use.flow, use.node), Rate.parse(limit), _LONGEST_WAIT_SECONDS)
 
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler

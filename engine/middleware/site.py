@@ -11,7 +11,7 @@ from engine.tools.catalog import registry
 
 
 def site_layers() -> list[Layer]:
-    """One instance of each serves the whole process."""
+    """Returns the configured layers. Each is created once, and shared by the whole process."""
     return [_layer(name) for name in settings.TOOLSNODE_MIDDLEWARE if name]
 
 

@@ -1,4 +1,4 @@
-"""The whole onion for one node."""
+"""Stacks the middleware layers around a node's tool."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ from engine.middleware.validation import Validation
 
 
 def build_handler(use: ToolUse) -> Handler:
-    """Every layer that has something to do for this node, first listed outermost, around its tool.
+    """Wraps the node's tool in each layer that applies to it. The first that `_layers` yields is outermost.
 
     It makes no query. A bad setting or tool attribute raises `ToolsNodeError`.
     """
@@ -29,7 +29,7 @@ def build_handler(use: ToolUse) -> Handler:
 
 
 def may_wait(use: ToolUse) -> bool:
-    """Whether one of its layers can hold a call up. Any layer of a user's can."""
+    """Whether one of the node's layers can delay a call. Any custom layer is assumed to."""
     tool = use.tool
     return bool(
         tool.permission
@@ -63,7 +63,8 @@ def _layers(use: ToolUse) -> Iterator[Layer]:
     yield from use.layers
     if use.cache_ttl:
         yield Cache(use, use.cache_ttl)
-    # The slot comes first: steps that took their turns and then waited for slots would start in a bunch.
+    # The concurrency cap is outside the rate limit. Otherwise steps that had passed the rate limit could
+    # queue for slots, and then start together and exceed the rate.
     if (cap := _cap(use)) is not None:
         yield ConcurrencyCap(tool.name, cap)
     if use.rate_limit:

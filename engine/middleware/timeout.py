@@ -16,7 +16,7 @@ _timer: ContextVar[asyncio.Timeout | None] = ContextVar("timer", default=None)
 
 
 class Timeout:
-    """Raises `OutcomeUnknown` after so many seconds, since the call may have taken effect by then."""
+    """Raises `OutcomeUnknown` when the time is up, because the call may have taken effect by then."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

@@ -1,4 +1,4 @@
-"""Holds an attempt's input and output to their schemas."""
+"""Checks an attempt's input and output against their schemas."""
 
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
@@ -11,7 +11,7 @@ from engine.core.values import JsonObject, dump, encode_object, load
 
 
 class Validation:
-    """Coerces the input where nothing is lost. A violation is not retried, and names its place."""
+    """Converts input types where no information is lost. A violation names its field, and is not retried."""
 
     def __init__(self, use: ToolUse) -> None:
         self._closed_inputs = use.closed_inputs

@@ -1,0 +1,1 @@
+"""Outgoing HTTP and email, with the address checks and errors that the tools and the outbox share."""

@@ -22,7 +22,7 @@ async def resolve(host: str, port: int) -> list[str]:
 
 
 async def checked_addresses(host: str, port: int, allow: Sequence[str]) -> list[str]:
-    """The host's permitted addresses. Connect to these, since the name may resolve otherwise next time."""
+    """Returns the host's permitted addresses. Connect to these, because a second lookup could give others."""
     try:
         addresses = await resolve(host, port)
     except (OSError, UnicodeError) as error:
@@ -48,7 +48,10 @@ def is_public(address: Address) -> bool:
 
 
 def is_listed(host: str, port: int, entries: Sequence[str]) -> bool:
-    """Whether an entry names it: `host`, `*.domain`, either with `:port`, or a network for an address."""
+    """Whether an entry matches.
+
+    An entry is `host` or `*.domain`, with an optional `:port`, or an IP network.
+    """
     host = host.lower().removesuffix(".")
     name = f"[{host}]" if ":" in host else host
     for entry in map(str.lower, entries):

@@ -1,4 +1,4 @@
-"""Puts a named credential on an HTTP request, if its host may have it."""
+"""Adds a named credential to an HTTP request, if the request's host is allowed to receive it."""
 
 import base64
 import re
@@ -42,13 +42,16 @@ class Auth:
         return url
 
     def remove_from(self, url: httpx.URL) -> httpx.URL:
-        """A redirect's address without the credential, which servers copy there with the rest of a query."""
+        """Removes the credential from a redirect's address, into which servers often copy the whole query."""
         if self.style == "query" and credential(self.credential) in url.params.get_list(self.name):
             return without_parameter(url, self.name)
         return url
 
     def redact_echo(self, reply: JsonObject) -> JsonObject:
-        """Masks a weak token wherever the server that was just sent it repeats it, with no label too."""
+        """Masks a weak secret wherever the reply repeats it.
+
+        Elsewhere, one is masked only next to a label.
+        """
         secret = credential(self.credential)
         if not is_weak(secret):
             return reply

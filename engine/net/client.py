@@ -40,15 +40,17 @@ class Request:
     once: bool = False
     """Whether repeating it could do harm."""
     accept: Collection[int] = ()
-    """Statuses beyond 2xx that are no failure."""
+    """The statuses other than 2xx that count as success."""
     follow_redirects: bool = True
     also_allow: Sequence[str] = ()
-    """Hosts that the operator named elsewhere than in TOOLSNODE_HTTP_ALLOW."""
+    """Further allowed hosts, which the operator named in a setting other than TOOLSNODE_HTTP_ALLOW."""
 
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Shared, since loading the authorities takes longer than most requests."""
+    """Returns one shared context, because loading the certificate authorities takes longer than most
+    requests.
+    """
     return new_tls_context()
 
 

@@ -1,4 +1,4 @@
-"""The ways in which a call to the outside fails, told apart by what may have happened there."""
+"""Builds the errors of calls to other systems. They differ in whether the call may have taken effect."""
 
 from engine.core.errors import OutcomeUnknown, ToolError, printable
 from engine.core.secrets import redact_message
@@ -7,7 +7,7 @@ _LONGEST_EXCERPT = 500
 
 
 def refused(message: str, kind: str = "validation") -> ToolError:
-    """Another attempt would end the same way."""
+    """A permanent failure: another attempt would end the same way."""
     return ToolError(message, retryable=False, kind=kind)
 
 
@@ -31,9 +31,14 @@ def maybe_done(
     return ToolError(message, kind=kind, retry_after=retry_after)
 
 
-def excerpt(said: object, *, end: bool = False) -> str:
-    """The start or end of what another program said. Masked first: half a secret would not be found."""
-    text = said.decode(errors="replace") if isinstance(said, bytes) else str(said) or type(said).__name__
+def excerpt(output: object, *, end: bool = False) -> str:
+    """Returns the start or end of another program's text.
+
+    Secrets are masked first, since a cut could split one.
+    """
+    text = (
+        output.decode(errors="replace") if isinstance(output, bytes) else str(output) or type(output).__name__
+    )
     text = printable(redact_message(text)).strip()
     if len(text) <= _LONGEST_EXCERPT:
         return text

@@ -17,11 +17,14 @@ from engine.net.failures import excerpt, misconfigured, refused
 from engine.net.smtp import Delivery, deliver
 
 _FULL_STOP_IN_NAME = {"period in 'phrase'", "comment found without atom"}
-"""What Python says of `Acme Inc. <a@b.example>`. The name gets its quotes when the header is written."""
+"""The defects that Python reports for `Acme Inc. <a@b.example>`.
+
+They are harmless, since the name is quoted on writing.
+"""
 
 
 def send_email(input_data: JsonObject, config: Mapping[str, Any], idempotency_key: str) -> JsonObject:
-    """Everyone in `to` gets it, or nobody does."""
+    """Sends the `email` tool's message. Either everyone in `to` gets it, or nobody does."""
     message, sender, people = _compose(input_data, config, idempotency_key)
     everyone = list(dict.fromkeys(each for group in people.values() for each in group))
     sent = deliver(config.get("server", "smtp"), message, sender, everyone, required=people["to"])
@@ -29,7 +32,7 @@ def send_email(input_data: JsonObject, config: Mapping[str, Any], idempotency_ke
 
 
 def send_notice(input_data: JsonObject, idempotency_key: str, *, done: Collection[str]) -> Delivery:
-    """To each in `to` who is not `done`. One colleague's full mailbox must not keep it from the others."""
+    """Sends to each address in `to` that is not in `done`. One refused recipient does not stop the others."""
     message, sender, people = _compose(input_data, {}, idempotency_key)
     waiting = [each for each in dict.fromkeys(people["to"]) if each not in done]
     return deliver("smtp", message, sender, waiting, required=())
@@ -77,7 +80,7 @@ def _recipients(given: str | list[str]) -> list[Address]:
 
 
 def _address(text: str) -> Address:
-    """Exactly one address, so that a value from a run's input cannot add recipients or headers."""
+    """Parses exactly one address, so that a value from a run's input cannot add recipients or headers."""
     try:
         if text.isprintable() and "=?" not in text and len(text) < 1000:
             header = SMTP.header_factory("To", text)
@@ -91,5 +94,5 @@ def _address(text: str) -> Address:
 
 
 def _ascii_domain(domain: str) -> str:
-    """By IDNA 2008. Python's own codec follows IDNA 2003, by which `straße` is another domain, `strasse`."""
+    """Encodes by IDNA 2008. Python's own codec follows IDNA 2003, which turns `straße` into `strasse`."""
     return domain if domain.isascii() else idna.encode(domain, uts46=True).decode()

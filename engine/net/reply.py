@@ -1,4 +1,4 @@
-"""An HTTP reply: read within a size cap, and judged by its status."""
+"""Reads an HTTP reply within a size limit, and turns its status into an error."""
 
 import time
 import zlib
@@ -11,7 +11,7 @@ from engine.core.errors import ToolError
 from engine.net.failures import excerpt, maybe_done, not_done, refused
 
 _LONGEST_RETRY_AFTER = 24 * 3600.0
-_TURNED_AWAY = (408, 425, 429)
+_NOT_PROCESSED_STATUSES = (408, 425, 429)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,7 +35,7 @@ class Reply:
         delay = self.retry_after()
         # A bare 503 may come from a proxy whose upstream died halfway. With Retry-After, it is deliberate.
         # Some services, GitHub among them, send a rate limit as 403 with Retry-After.
-        if self.status in _TURNED_AWAY or (self.status in (403, 503) and delay is not None):
+        if self.status in _NOT_PROCESSED_STATUSES or (self.status in (403, 503) and delay is not None):
             return not_done(message, "http_status", delay)
         if self.status >= 500 or (once and self.status in (302, 303)):
             return maybe_done(message, once=once, kind="http_status", retry_after=delay)
@@ -66,7 +66,9 @@ def too_large(max_bytes: int) -> ToolError:
 
 
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
-    """The body, unpacked. httpx would inflate each chunk whole, to a thousand times its size."""
+    """Reads and decompresses the body. httpx would inflate a whole chunk, up to a thousandfold, before any
+    check.
+    """
     coding = response.headers.get("Content-Encoding", "identity").strip().lower()
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # A gzip or a zlib header.
     body, received = bytearray(), 0

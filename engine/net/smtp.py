@@ -22,51 +22,52 @@ _SECONDS = 60.0
 class Delivery:
     accepted: list[str]
     refused: list[str]
-    """For good, with 5xx."""
+    """The recipients that were refused permanently, with a 5xx code."""
     deferred: list[str]
-    """For now, with 4xx, as by greylisting."""
+    """The recipients that were refused temporarily, with a 4xx code, as in greylisting."""
 
 
 def deliver(
     server: str, message: EmailMessage, sender: str, recipients: list[str], *, required: Collection[str]
 ) -> Delivery:
-    """With any `required`, nobody gets the message if one of those is refused or if anyone is deferred.
+    """Sends the message. If `required` is not empty, a refusal of one of those or any deferral sends it to
+    nobody.
 
     The whole call can then be made again, and nobody gets the message twice.
     """
     with closing(_connect(server)) as connection:
         try:
-            refusals = _name_recipients(connection, sender, recipients)
+            refusals = _send_envelope(connection, sender, recipients)
         except OSError as error:
             raise not_done(f"The mail server broke off: {excerpt(error)}") from None
         deferred = [each for each, (code, _) in refusals.items() if code < 500]
         accepted = [each for each in recipients if each not in refusals]
-        lost = [each for each in refusals if each not in deferred]
-        obstacles = [*(each for each in lost if each in required), *deferred] if required else []
+        rejected = [each for each in refusals if each not in deferred]
+        obstacles = [*(each for each in rejected if each in required), *deferred] if required else []
         if obstacles:
             raise _refusal(*refusals[obstacles[0]], about=obstacles[0])
         if not accepted:
-            return Delivery([], lost, deferred)
+            return Delivery([], rejected, deferred)
         try:
-            code, said = connection.data(message.as_bytes())
+            code, reply = connection.data(message.as_bytes())
         except smtplib.SMTPResponseException as error:
             raise _refusal(error.smtp_code, error.smtp_error) from None
         except OSError as error:
             raise maybe_done(f"The mail server broke off: {excerpt(error)}", once=True) from None
         if code != 250:
-            raise _refusal(code, said)
+            raise _refusal(code, reply)
         with suppress(OSError):
             connection.quit()
-    return Delivery(accepted, lost, deferred)
+    return Delivery(accepted, rejected, deferred)
 
 
-def _name_recipients(
+def _send_envelope(
     connection: smtplib.SMTP, sender: str, recipients: list[str]
 ) -> dict[str, tuple[int, bytes]]:
-    """The server's answer for each that it did not take. Nothing has been sent yet."""
-    code, said = connection.mail(sender)
+    """Sends MAIL and RCPT, and returns the server's reply for each recipient that it did not accept."""
+    code, reply = connection.mail(sender)
     if code != 250:
-        raise _refusal(code, said, about=sender)
+        raise _refusal(code, reply, about=sender)
     answers = {each: connection.rcpt(each) for each in recipients}
     return {each: answer for each, answer in answers.items() if answer[0] not in (250, 251)}
 
@@ -109,11 +110,11 @@ def _url_of(server: str) -> SplitResult:
     )
 
 
-def _refusal(code: int, said: bytes | str, about: str = "") -> ToolError:
+def _refusal(code: int, reply: bytes | str, about: str = "") -> ToolError:
     """`about` is the address that the server would not take, before it had the message."""
-    message = f"The mail server answered {code}: {excerpt(said)}"
+    message = f"The mail server answered {code}: {excerpt(reply)}"
     if about:
-        message = f"Nothing was sent. For {about}, the mail server answered {code}: {excerpt(said)}"
+        message = f"Nothing was sent. For {about}, the mail server answered {code}: {excerpt(reply)}"
     if code >= 500:
         return refused(message, "email")
     return not_done(message, "email") if code >= 400 or about else maybe_done(message, once=True)
@@ -121,5 +122,5 @@ def _refusal(code: int, said: bytes | str, about: str = "") -> ToolError:
 
 @cache
 def _tls_context() -> ssl.SSLContext:
-    """Not the HTTP client's, which offers servers the protocol `http/1.1`."""
+    """SMTP has its own context, because the HTTP client's offers servers the protocol `http/1.1`."""
     return new_tls_context()

@@ -17,7 +17,7 @@ def new_tls_context() -> ssl.SSLContext:
     context.load_default_certs()
     if path := os.environ.get("SSL_CERT_FILE"):
         try:
-            context.load_verify_locations(path)  # The call above passes over a bad file in silence.
+            context.load_verify_locations(path)  # `load_default_certs` silently ignores a bad file.
         except OSError as error:
             raise misconfigured(
                 f"SSL_CERT_FILE is not a readable file of PEM certificates: {error}"

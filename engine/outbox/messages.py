@@ -1,4 +1,4 @@
-"""Putting messages into the outbox, and clearing old ones out."""
+"""Adds messages to the outbox, and deletes old ones."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -12,19 +12,19 @@ from engine.core.values import JsonObject
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
 
-_KEPT = {Message.Status.SENT: timedelta(days=7), Message.Status.FAILED: timedelta(days=30)}
+_RETENTION = {Message.Status.SENT: timedelta(days=7), Message.Status.FAILED: timedelta(days=30)}
 _AT_A_TIME = 10_000
 
 
-def enqueue(letters: Sequence[tuple[Destination, str, JsonObject]]) -> None:
-    """Takes destinations, events and bodies. An email's body has a `subject` and a `body`."""
+def enqueue(messages: Sequence[tuple[Destination, str, JsonObject]]) -> None:
+    """Stores a message for each (destination, event, body). An email's body has a `subject` and a `body`."""
     # Sorted, so that two transactions that create the same lanes cannot deadlock.
-    lanes = sorted({to.lane for to, _, _ in letters})
+    lanes = sorted({to.lane for to, _, _ in messages})
     Lane.objects.bulk_create([Lane(name=name) for name in lanes], ignore_conflicts=True)
     Message.objects.bulk_create(
         [
             Message(key=uuid4(), lane_id=to.lane, to=str(to), event=event, body=body)
-            for to, event, body in letters
+            for to, event, body in messages
         ],
         batch_size=50,
     )
@@ -40,14 +40,17 @@ def link(path: str) -> str:
 
 
 def send_again(messages: QuerySet[Message]) -> int:
-    """Makes those that have not been sent due now, with a new day of attempts. Returns how many."""
+    """Makes the unsent ones among these messages due now, with a new day of attempts.
+
+    Returns their number.
+    """
     unsent, now = messages.exclude(status=Message.Status.SENT), timezone.now()
     Lane.objects.filter(name__in=unsent.values("lane"), lease=None).update(free_at=0)
     return unsent.update(status=Message.Status.WAITING, due_at=now, queued_at=now)
 
 
 def remove_old() -> None:
-    for status, kept in _KEPT.items():
-        old = Message.objects.filter(status=status, queued_at__lt=timezone.now() - kept)
+    for status, retention in _RETENTION.items():
+        old = Message.objects.filter(status=status, queued_at__lt=timezone.now() - retention)
         while Message.objects.filter(id__in=old.values("id")[:_AT_A_TIME]).delete()[0]:
             pass

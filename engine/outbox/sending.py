@@ -1,4 +1,8 @@
-"""Sends what is due. Each destination has a lease and a thread of its own, so it can only delay itself."""
+"""Sends the messages that are due.
+
+Each destination has a lane: a row that is leased while its messages are sent. Each lane gets its own thread,
+so a slow destination delays only its own messages.
+"""
 
 import logging
 import threading
@@ -20,48 +24,50 @@ from engine.runtime import leases
 FIRST_DELAY = 5.0
 LONGEST_DELAY = 600.0
 GIVE_UP_AFTER = timedelta(hours=24)
-_LONGEST_REST = 60.0
+_LONGEST_PAUSE = 60.0
 
 _log = logging.getLogger("toolsnode.outbox")
-_leases: set[int] = set()
-"""Those under which this process is sending."""
+_active_tokens: set[int] = set()
+"""The tokens of the leases under which this process is sending."""
 
 
 def dispatch() -> list[threading.Thread]:
     """Renews this process's leases, and starts sending in each free lane that has something due."""
     now = time.time()
     until = leases.expiry(at_least=5)
-    if mine := list(_leases):
-        Lane.objects.filter(lease__in=mine).update(free_at=until)
+    if tokens := list(_active_tokens):
+        Lane.objects.filter(lease__in=tokens).update(free_at=until)
     free = Lane.objects.filter(free_at__lte=now)
     due = Message.objects.filter(lane=OuterRef("name"), due_at__lte=timezone.now())
     threads = []
     for name in list(free.filter(Exists(due)).values_list("name", flat=True)):
         lease = leases.new_token()
         if free.filter(name=name).update(lease=lease, free_at=until):
-            threads.append(threading.Thread(target=_serve, args=(name, lease), name="outbox", daemon=True))
+            threads.append(
+                threading.Thread(target=_send_lane, args=(name, lease), name="outbox", daemon=True)
+            )
             threads[-1].start()
     return threads
 
 
-def _serve(name: str, lease: int) -> None:
-    _leases.add(lease)
+def _send_lane(name: str, lease: int) -> None:
+    _active_tokens.add(lease)
     try:
-        held = Lane.objects.filter(name=name, lease=lease)
+        leased = Lane.objects.filter(name=name, lease=lease)
         waiting = Message.objects.filter(lane=name).order_by("due_at", "id")
-        while (lane := held.first()) and (message := waiting.filter(due_at__lte=timezone.now()).first()):
+        while (lane := leased.first()) and (message := waiting.filter(due_at__lte=timezone.now()).first()):
             error = _attempt(message)
-            if error and error.retryable:  # The destination is in trouble: the next message would fail too.
-                rest = error.retry_after or min(2.0 ** min(lane.failures, 10), _LONGEST_REST)
-                free_at = time.time() + min(rest, LONGEST_DELAY)
-                held.update(lease=None, free_at=free_at, failures=lane.failures + 1)
+            if error and error.retryable:  # Pause the lane, because its next message would probably fail too.
+                pause = error.retry_after or min(2.0 ** min(lane.failures, 10), _LONGEST_PAUSE)
+                free_at = time.time() + min(pause, LONGEST_DELAY)
+                leased.update(lease=None, free_at=free_at, failures=lane.failures + 1)
             elif lane.failures:
-                held.update(failures=0)
-        held.update(lease=None, free_at=0)
+                leased.update(failures=0)
+        leased.update(lease=None, free_at=0)
     except Exception:
         _log.exception("Sending to %s broke off, and goes on when its lease has expired.", name)
     finally:
-        _leases.discard(lease)
+        _active_tokens.discard(lease)
         connection.close()
 
 
@@ -80,20 +86,25 @@ def _attempt(message: Message) -> ToolError | None:
         remark = deliver(to, message)
     except Exception as cause:
         error = cause if isinstance(cause, ToolError) else ToolError(repr(cause), retryable=False)
-        now, said = timezone.now(), excerpt(error)
-        _log.warning("Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, said)
+        now, error_text = timezone.now(), excerpt(error)
+        _log.warning(
+            "Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, error_text
+        )
         if (isinstance(error, Gone) and _disable(to)) or now - message.queued_at > GIVE_UP_AFTER:
-            row.update(status=Message.Status.FAILED, due_at=None, error=said)
+            row.update(status=Message.Status.FAILED, due_at=None, error=error_text)
         else:
             delay = timedelta(seconds=min(FIRST_DELAY * 2 ** min(attempts - 1, 20), LONGEST_DELAY))
-            row.update(status=Message.Status.RETRYING, due_at=now + delay, error=said)
+            row.update(status=Message.Status.RETRYING, due_at=now + delay, error=error_text)
         return error
     row.update(status=Message.Status.SENT, due_at=None, error=remark)
     return None
 
 
 def _disable(to: Destination) -> bool:
-    """False if an admin has given it another address since the attempt began."""
+    """Turns the destination off.
+
+    Returns False if an admin has changed its address since the attempt began.
+    """
     with transaction.atomic():
         if not type(to)._default_manager.filter(pk=to.pk, address=to.address).update(enabled=False):
             return False

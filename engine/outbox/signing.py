@@ -9,7 +9,10 @@ from engine.net.failures import misconfigured
 
 
 def signer(owner: Signed) -> Webhook:
-    """`ToolError` if the owner names a credential that is missing, or holds no secret."""
+    """Returns the owner's signer.
+
+    Raises `ToolError` if its credential is missing, or is not a signing secret.
+    """
     name = owner.secret_credential
     try:
         secret = credential(name) if name else owner.secret

@@ -1,4 +1,4 @@
-"""One attempt to hand a message over, by the same means and under the same guards as the tools."""
+"""Makes one attempt to deliver a message, with the same clients and address checks as the tools use."""
 
 import asyncio
 from http import HTTPStatus
@@ -24,7 +24,10 @@ class Gone(ToolError):
 
 
 def deliver(to: Destination, message: Message) -> str:
-    """Raises `ToolError` unless it was taken. Returns a remark, if some recipients were refused."""
+    """Raises `ToolError` unless the message was accepted.
+
+    Returns a remark if some recipients were refused.
+    """
     if to.by_email:
         return _send_email(to, message)
     body = dump(message.body)

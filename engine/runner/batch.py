@@ -1,7 +1,7 @@
-"""The batch: it leases due runs, drives them, and commits all that arrives together as one transaction.
+"""A batch leases due runs, executes them, and commits the results that arrive together in one transaction.
 
-This thread schedules and talks to the database. Tools run on other threads, so none can keep it from
-renewing its leases.
+The batch's thread only schedules and talks to the database. Tools run on other threads, so no tool can keep
+it from renewing its leases.
 """
 
 import heapq
@@ -38,12 +38,18 @@ from engine.transitions.leaving import leave_untouched
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
 LINGER_SECONDS = 1.0
-"""Runs come in bursts, and starting a batch costs more than a short run."""
+"""How long an idle batch waits for more runs.
+
+They come in bursts, and starting a batch costs more than a short run.
+"""
 _SHOW_RUNNING_SECONDS = 0.1
 _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
-"""Starting steps comes before showing them."""
-_RUNS_A_COMMIT = 250
-"""Few enough that the tools work on one lot of runs while the database writes the next."""
+"""How long a call lasts before it is stored as running.
+
+A busy batch waits longer, to start new steps first.
+"""
+_RUNS_PER_COMMIT = 250
+"""Commits are kept small, so that tools can work on some runs while the database writes others."""
 _CHECK_SECONDS = 1.0
 _REFUSED_SECONDS = 1.0
 _SUSPECT_AFTER_CRASHES = 2
@@ -51,13 +57,13 @@ _log = logging.getLogger("toolsnode.runner")
 
 
 class RunnerContext:
-    """What outlasts one batch: the tools' event loop, and the word to stop."""
+    """The state that all batches of one runner share: the tools' event loop, and the signal to stop."""
 
     def __init__(self) -> None:
-        self.linger = 0.0
+        self.linger_seconds = 0.0
         """For how many seconds a batch with no runs waits for more."""
         self.only: RunRange | None = None
-        """If set, its batches take no other runs."""
+        """If this is set, the runner's batches lease no other runs."""
         self.executor = Executor()
         self.stopping = threading.Event()
 
@@ -71,9 +77,9 @@ def process_context() -> RunnerContext:
     return RunnerContext()
 
 
-def execute_batch(shift: RunnerContext | None = None) -> None:
-    """Runs what is due until none is left. Safe on any number of workers, at any time."""
-    batch = _Batch(shift or process_context())
+def execute_batch(context: RunnerContext | None = None) -> None:
+    """Executes due runs until none is left. It is safe to call on any number of workers, at any time."""
+    batch = _Batch(context or process_context())
     wakeups.listeners.append(batch.events.put)
     try:
         batch.run()
@@ -82,18 +88,20 @@ def execute_batch(shift: RunnerContext | None = None) -> None:
 
 
 class _Batch:
-    def __init__(self, shift: RunnerContext) -> None:
+    """One batch's main loop. Its `events` are tools' results, requests for start permits, and wake-ups."""
+
+    def __init__(self, context: RunnerContext) -> None:
         self.events: SimpleQueue[Results | StartPermit | str] = SimpleQueue()
-        self._shift, self._executor = shift, shift.executor
-        self._quarantine = Isolation(self.events.put)
-        self._intake = Intake(shift.only)
+        self._context, self._executor = context, context.executor
+        self._isolation = Isolation(self.events.put)
+        self._intake = Intake(context.only)
         self._available = AvailableTools()
-        self._holds: dict[str, LeasedRun] = {}
-        self._moved: dict[str, LeasedRun] = {}
+        self._leased: dict[str, LeasedRun] = {}
+        self._to_advance: dict[str, LeasedRun] = {}
         self._outdated: set[str] = set()
         """Runs to read again: someone else wrote them, or a write of ours may or may not have landed."""
         self._refused: set[str] = set()
-        """Outdated runs whose values the database would not store. They wait before they try again."""
+        """The outdated runs whose values the database refused to store. They are retried after a delay."""
         self._timers: list[tuple[float, str]] = []
         self._launched: deque[tuple[float, list[Execution]]] = deque()
         self._next_watch = self._next_check = self._next_renewal = 0.0
@@ -104,17 +112,17 @@ class _Batch:
         reconnected = False
         while True:
             try:
-                if reconnected:  # It may be to a replica, which has forgotten calls.
+                if reconnected:  # The new connection may be to a replica that lacks recent commits.
                     notice_restore()
                     reconnected = False
-                self._take_events()
-                self._keep_time(time.time())
+                self._receive_events()
+                self._run_timers(time.time())
                 self._read_outdated()
-                self._take_runs()
+                self._lease_runs()
                 self._advance()
             except DatabaseError as error:
                 _log.warning("The database failed; trying again: %s", str(error).strip())
-                self._outdated.update(self._holds)
+                self._outdated.update(self._leased)
                 connection.close()
                 reconnected = True
                 if self._stop_by and time.time() > self._stop_by:
@@ -125,82 +133,89 @@ class _Batch:
 
     def _finished(self) -> bool:
         now = time.time()
-        if self._holds:
+        if self._leased:
             self._idle_since = now
             return False
-        more_soon = self._intake.next_look <= now
-        return self._shift.stopping.is_set() or (
-            not more_soon and now >= self._idle_since + self._shift.linger
+        more_soon = self._intake.next_poll <= now
+        return self._context.stopping.is_set() or (
+            not more_soon and now >= self._idle_since + self._context.linger_seconds
         )
 
-    def _take_events(self) -> None:
+    def _receive_events(self) -> None:
         wake_at = min(self._next_watch, self._timers[0][0]) if self._timers else self._next_watch
         if self._stop_by is None:
-            wake_at = min(wake_at, self._intake.next_look)
-        wait = 0 if self._moved or self._outdated else max(wake_at - time.time(), 0)
+            wake_at = min(wake_at, self._intake.next_poll)
+        wait = 0 if self._to_advance or self._outdated else max(wake_at - time.time(), 0)
         with suppress(Empty):
             event = self.events.get(timeout=wait)
             while True:
                 if isinstance(event, list):
-                    self._take_results(event)
+                    self._record_results(event)
                 elif isinstance(event, StartPermit):
-                    if hold := self._holds.get(event.call.run_id):
-                        hold.asking.append(event)
-                        self._touch(hold.record.id)
-                elif event in self._holds:
+                    if leased := self._leased.get(event.call.run_id):
+                        leased.permit_requests.append(event)
+                        self._queue_for_advance(leased.record.id)
+                elif event in self._leased:
                     self._outdated.add(event)
                 else:
-                    self._intake.look_by(0)
+                    self._intake.poll_by(0)
                 event = self.events.get_nowait()
 
-    def _take_results(self, results: Results) -> None:
+    def _record_results(self, results: Results) -> None:
         now = time.time()
         for execution, outcome in results:
-            if hold := self._holds.get(execution.call.run_id):
+            if leased := self._leased.get(execution.call.run_id):
                 try:
-                    if hold.take(execution, outcome, now):
-                        self._moved[hold.record.id] = hold
+                    if leased.record_outcome(execution, outcome, now):
+                        self._to_advance[leased.record.id] = leased
                 except Exception:
-                    self._outdated.add(hold.record.id)  # Applying it again will tell what is wrong.
+                    # The run is read again and the outcome applied again. If that also raises, the run is
+                    # failed.
+                    self._outdated.add(leased.record.id)
 
-    def _keep_time(self, now: float) -> None:
+    def _run_timers(self, now: float) -> None:
         while self._timers and self._timers[0][0] <= now:
-            self._touch(heapq.heappop(self._timers)[1])
+            self._queue_for_advance(heapq.heappop(self._timers)[1])
         if now < self._next_watch:
             return
         self._next_watch = now + WATCH_SECONDS
         self._executor.watch()
-        busy = self._moved or self._intake.next_look == 0
+        busy = self._to_advance or self._intake.next_poll == 0
         launched_by = now - (_SHOW_RUNNING_WHEN_BUSY_SECONDS if busy else _SHOW_RUNNING_SECONDS)
         while self._launched and self._launched[0][0] <= launched_by:
             for execution in self._launched.popleft()[1]:
-                if (hold := self._holds.get(execution.call.run_id)) and hold.show_running(execution):
-                    self._moved[hold.record.id] = hold
-        if self._shift.stopping.is_set():
-            self._wind_down(now)
+                if (leased := self._leased.get(execution.call.run_id)) and leased.show_running(execution):
+                    self._to_advance[leased.record.id] = leased
+        if self._context.stopping.is_set():
+            self._stop_calls(now)
         if now >= min(self._next_check, self._next_renewal):
-            self._keep_leases(now)
+            self._check_leases(now)
 
-    def _wind_down(self, now: float) -> None:
+    def _stop_calls(self, now: float) -> None:
+        """Withdraws the calls that have not begun, and interrupts the others when the grace period ends."""
         self._stop_by = self._stop_by or now + settings.TOOLSNODE_GRACE_SECONDS
-        for hold in self._holds.values():
-            for execution in list(hold.executions.values()):
-                if hold.withdraw(execution, now):
-                    self._touch(hold.record.id)
+        for leased in self._leased.values():
+            for execution in list(leased.executions.values()):
+                if leased.withdraw(execution, now):
+                    self._queue_for_advance(leased.record.id)
         if now >= self._stop_by:
-            cut_short = [execution for hold in self._holds.values() for execution in hold.executions.values()]
-            self._cancel(cut_short)
-            self._take_results([(execution, Interrupted()) for execution in cut_short])
+            interrupted = [
+                execution for leased in self._leased.values() for execution in leased.executions.values()
+            ]
+            self._cancel(interrupted)
+            self._record_results([(execution, Interrupted()) for execution in interrupted])
 
-    def _keep_leases(self, now: float) -> None:
-        """Renews the leases when that is due, and notices what the doorbell did not bring."""
+    def _check_leases(self, now: float) -> None:
+        """Renews the leases when that is due, and finds the runs that were changed without a wake-up
+        arriving.
+        """
         seconds, renew = settings.TOOLSNODE_LEASE_SECONDS, now >= self._next_renewal
-        if self._holds:
+        if self._leased:
             revisions = check_leases(
-                self._holds, self._intake.token, renew_until=now + seconds if renew else None
+                self._leased, self._intake.token, renew_until=now + seconds if renew else None
             )
             self._outdated.update(
-                key for key, hold in self._holds.items() if revisions.get(key) != hold.record.revision
+                key for key, leased in self._leased.items() if revisions.get(key) != leased.record.revision
             )
         self._next_check = now + _CHECK_SECONDS
         self._available.forget()
@@ -212,86 +227,97 @@ class _Batch:
             return
         ours = {each.id: each for each in read_runs(self._outdated) if each.lease == self._intake.token}
         steps = read_steps(list(ours))
-        for run_id in self._outdated & self._holds.keys():
+        for run_id in self._outdated & self._leased.keys():
             if run_id not in ours:
-                self._let_go(run_id)
+                self._forget(run_id)
                 continue
-            with self._alone(ours[run_id]):
-                self._holds[run_id].rebase(ours[run_id], steps[run_id])
+            with self._failing_only(ours[run_id]):
+                self._leased[run_id].rebase(ours[run_id], steps[run_id])
                 if run_id in self._refused:
                     heapq.heappush(self._timers, (time.time() + _REFUSED_SECONDS, run_id))
                 else:
-                    self._touch(run_id)
+                    self._queue_for_advance(run_id)
         self._outdated.clear()
         self._refused.clear()
 
-    def _take_runs(self) -> None:
-        if self._shift.stopping.is_set() or time.time() < self._intake.next_look:
+    def _lease_runs(self) -> None:
+        if self._context.stopping.is_set() or time.time() < self._intake.next_poll:
             return
         records = self._intake.lease(saturated=self._executor.saturated())
         steps = read_steps([record.id for record in records if record.revision > 1])
         unreadable = []
         for record in records:
-            self._let_go(record.id)  # Our own lease on it may be the one that expired.
-            with self._alone(record):
+            self._forget(record.id)  # This batch may still have the run under a lease that has expired.
+            with self._failing_only(record):
                 if record.plan.unreadable:
                     unreadable.append((record, lack_of_definition(record)))
                     continue
-                self._holds[record.id] = self._moved[record.id] = LeasedRun(record, steps.get(record.id, ()))
-                self._intake.held[record.flow_id] += 1
+                self._leased[record.id] = self._to_advance[record.id] = LeasedRun(
+                    record, steps.get(record.id, ())
+                )
+                self._intake.leased_by_flow[record.flow_id] += 1
         if unreadable:
             leave_untouched(unreadable)
 
     def _advance(self) -> None:
-        now, calling = time.time(), not self._shift.stopping.is_set()
-        moved = {run_id: self._moved.pop(run_id) for run_id in list(islice(self._moved, _RUNS_A_COMMIT))}
+        """Schedules the runs that have news, commits their changes, and then starts their next calls."""
+        now, calling = time.time(), not self._context.stopping.is_set()
+        advancing = {
+            run_id: self._to_advance.pop(run_id)
+            for run_id in list(islice(self._to_advance, _RUNS_PER_COMMIT))
+        }
         commits, unchanged, ahead = [], [], 0
 
-        def begins_at_once(use: ToolUse, place: int) -> bool:
-            return self._executor.begins_at_once(use, ahead + place)
+        def begins_at_once(use: ToolUse, position: int) -> bool:
+            return self._executor.begins_at_once(use, ahead + position)
 
-        for hold in moved.values():
+        for leased in advancing.values():
             try:
-                commit = hold.advance(
+                commit = leased.advance(
                     now, calling=calling, begins_at_once=begins_at_once, may_call=self._available.has
                 )
             except Exception as error:
-                self._fail(hold.record, error)
+                self._fail(leased.record, error)
             else:
-                commits.append(commit) if commit else unchanged.append(hold)
-                ahead += len(hold.calls)
-        # Calls that are being stored as begun were promised free threads, so no others may start first.
-        if not any(moved[commit.record.id].marked for commit in commits):
+                commits.append(commit) if commit else unchanged.append(leased)
+                ahead += len(leased.calls)
+        # Calls that this commit stores as begun are counting on free threads, so no other call may start
+        # before them. If there are none, the runs with nothing to commit need not wait for the commit.
+        if not any(advancing[commit.record.id].permitted for commit in commits):
             self._launch(unchanged, now + PERMIT_SECONDS)
             unchanged = []
         written = self._commit(commits) if commits else set()
-        going_on = []
+        continuing = []
         for commit in commits:
             run_id = commit.record.id
             if run_id not in written:
                 self._outdated.add(run_id)
             elif commit.release:
-                self._let_go(run_id)
+                self._forget(run_id)
                 if commit.due_at is not None:
-                    self._intake.look_by(commit.due_at)
+                    self._intake.poll_by(commit.due_at)
             else:
-                going_on.append(moved[run_id])
-        going_on += unchanged
-        if time.time() > now + PERMIT_SECONDS / 2:  # The permits would be old when they were given.
+                continuing.append(advancing[run_id])
+        continuing += unchanged
+        # The commit was slow, so the permits would expire soon after they were given. Confirm the runs again.
+        if time.time() > now + PERMIT_SECONDS / 2:
             now = time.time()
-            going_on = self._still_as_stored(going_on)
-        self._launch(going_on, now + PERMIT_SECONDS)
+            continuing = self._without_outdated(continuing)
+        self._launch(continuing, now + PERMIT_SECONDS)
 
-    def _still_as_stored(self, holds: list[LeasedRun]) -> list[LeasedRun]:
-        """Leaves out, to be read again, each run with calls to permit that someone else has written."""
-        if permitting := {hold.record.id: hold for hold in holds if hold.marked}:
+    def _without_outdated(self, runs: list[LeasedRun]) -> list[LeasedRun]:
+        """Leaves out each run that has calls to permit and that someone else has written, and marks it
+        outdated.
+        """
+        if permitting := {leased.record.id: leased for leased in runs if leased.permitted}:
             revisions = check_leases(permitting, self._intake.token, renew_until=None)
             self._outdated.update(
-                key for key, hold in permitting.items() if revisions.get(key) != hold.record.revision
+                key for key, leased in permitting.items() if revisions.get(key) != leased.record.revision
             )
-        return [hold for hold in holds if hold.record.id not in self._outdated]
+        return [leased for leased in runs if leased.record.id not in self._outdated]
 
     def _commit(self, commits: list[Commit]) -> set[str]:
+        """Returns the ids of the runs that were written."""
         try:
             return commit_runs(commits)
         except Exception as error:
@@ -311,67 +337,70 @@ class _Batch:
         _log.error("The database refused a write of the run %s; trying again: %s", run_id, error)
         self._refused.add(run_id)
         if self._stop_by and time.time() > self._stop_by:
-            self._let_go(run_id)
+            self._forget(run_id)
 
-    def _launch(self, holds: list[LeasedRun], permitted_until: float) -> None:
-        executions, ask, stopping = [], self.events.put, self._shift.stopping
-        for hold in holds:
-            self._cancel(hold.unwanted())
-            suspect = hold.record.crashes >= _SUSPECT_AFTER_CRASHES
-            for call in hold.calls:
-                execution = hold.executions[call.step] = Execution(call)
+    def _launch(self, runs: list[LeasedRun], permitted_until: float) -> None:
+        """Starts these runs' scheduled calls, and grants the permits that their waiting calls asked for."""
+        executions, ask, stopping = [], self.events.put, self._context.stopping
+        for leased in runs:
+            self._cancel(leased.pop_unwanted())
+            suspect = leased.record.crashes >= _SUSPECT_AFTER_CRASHES
+            for call in leased.calls:
+                execution = leased.executions[call.step] = Execution(call)
                 # A `once` call is not repeated after a crash, so it cannot take down a second worker.
                 if suspect and call.use.effect is not Effect.ONCE:
-                    self._quarantine.start(execution, hold.record)
+                    self._isolation.start(execution, leased.record)
                     self._launched.append((call.started_at, [execution]))
                     continue
-                good_until = None
+                valid_until = None
                 if call.use.effect is Effect.NONE:
-                    good_until = math.inf
-                elif call in hold.marked:
-                    good_until = permitted_until
-                execution.permit = StartPermit(call, good_until, ask, stopping)
+                    valid_until = math.inf
+                elif call in leased.permitted:
+                    valid_until = permitted_until
+                execution.permit = StartPermit(call, valid_until, ask, stopping)
                 executions.append(execution)
-            for permit in hold.asking:
+            for permit in leased.permit_requests:
                 permit.grant(permitted_until)
-            hold.calls, hold.outcomes, hold.asking = [], [], []
-            if wake_at := hold.scheduler.wake_at:
-                heapq.heappush(self._timers, (wake_at, hold.record.id))
+            leased.calls, leased.outcomes, leased.permit_requests = [], [], []
+            if wake_at := leased.scheduler.wake_at:
+                heapq.heappush(self._timers, (wake_at, leased.record.id))
         if executions:
             self._executor.start(executions, self.events.put)
             self._launched.append((time.time(), executions))
 
-    def _touch(self, run_id: str) -> None:
-        if run_id in self._holds:
-            self._moved[run_id] = self._holds[run_id]
+    def _queue_for_advance(self, run_id: str) -> None:
+        if run_id in self._leased:
+            self._to_advance[run_id] = self._leased[run_id]
 
     def _cancel(self, executions: list[Execution]) -> None:
         for execution in executions:
             execution.withdraw()
             self._executor.cancel(execution)
-            self._quarantine.cancel(execution)
+            self._isolation.cancel(execution)
 
-    def _let_go(self, run_id: str) -> None:
-        if hold := self._holds.pop(run_id, None):
-            self._moved.pop(run_id, None)
-            self._intake.freed(hold.record.flow_id)
-            hold.scheduler.tree.dismantle()
-            for execution in hold.executions.values():
-                # A `once` call that has begun is let finish: half of one is worse than all of it.
+    def _forget(self, run_id: str) -> None:
+        """Removes the run from this batch's memory and cancels its calls. It writes nothing."""
+        if leased := self._leased.pop(run_id, None):
+            self._to_advance.pop(run_id, None)
+            self._intake.note_released(leased.record.flow_id)
+            leased.scheduler.tree.dismantle()
+            for execution in leased.executions.values():
+                # A `once` call that has begun is allowed to finish, because interrupting it would leave its
+                # outcome unknown.
                 if not execution.withdraw() and execution.call.use.effect is not Effect.ONCE:
                     self._cancel([execution])
 
     @contextmanager
-    def _alone(self, record: RunRecord) -> Iterator[None]:
-        """Whatever goes wrong inside fails this run, and no other."""
+    def _failing_only(self, record: RunRecord) -> Iterator[None]:
+        """Turns an error in the block into a failure of this run, so that it does not stop the batch."""
         try:
             yield
         except Exception as error:
             self._fail(record, error)
 
     def _fail(self, record: RunRecord, error: Exception) -> None:
-        if isinstance(error, DatabaseError):  # It says nothing of the run's stored state.
+        if isinstance(error, DatabaseError):  # A database error is no sign that the run itself is broken.
             raise error
         _log.error("The run %s is unusable, and has been failed.", record.id, exc_info=error)
-        self._let_go(record.id)
+        self._forget(record.id)
         fail_unusable_run(record, error)

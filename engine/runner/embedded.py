@@ -1,4 +1,4 @@
-"""Batches on a thread of the server process."""
+"""The runner of embedded mode, which executes batches on a thread of the server process."""
 
 import threading
 
@@ -11,20 +11,22 @@ from engine.transitions.leases import RunRange
 
 class EmbeddedRunner:
     def __init__(self, only: RunRange | None = None) -> None:
-        """With `only`, it executes those runs and does nothing else: chores act on everyone's work."""
-        self._shift = RunnerContext()
-        self._shift.linger, self._shift.only = LINGER_SECONDS, only
-        sweep = (self._shift.stopping, lambda: execute_batch(self._shift), lambda: True, only)
+        """With `only`, it executes just those runs and starts no periodic jobs, which would act on other runs
+        too.
+        """
+        self._context = RunnerContext()
+        self._context.linger_seconds, self._context.only = LINGER_SECONDS, only
+        sweep = (self._context.stopping, lambda: execute_batch(self._context), lambda: True, only)
         self._thread = threading.Thread(target=sweep_until, args=sweep, name="runner", daemon=True)
         self._thread.start()
         if only is None:
-            chores.start(self._shift.stopping)
+            chores.start(self._context.stopping)
 
     def stop(self) -> None:
-        """Lets steps finish for the grace period, and hands back the leases."""
-        self._shift.stopping.set()
+        """Gives running steps the grace period to finish, and releases the leases."""
+        self._context.stopping.set()
         self._thread.join()
-        self._shift.close()
+        self._context.close()
 
 
 def start_embedded(only: RunRange | None = None) -> EmbeddedRunner:

@@ -14,41 +14,47 @@ from engine.runner.tool_loop import Deliver, Execution, ToolLoop
 from engine.runtime.threads import most_threads, tool_threads
 
 WATCH_SECONDS = 0.1
-_BLOCKED_AFTER_LOOKS = 3
+_BLOCKED_AFTER_CHECKS = 3
 _TIMEOUT_GRACE_SECONDS = 1.0
-_NEIGHBOURS_WAIT_SECONDS = 30.0
-_MOST_LANES = 64
+_BLOCKED_WAIT_SECONDS = 30.0
+_MOST_EXTRA_LOOPS = 64
 _MOST_QUEUED = 500
 _log = logging.getLogger("toolsnode.runner")
 
 
 @dataclass(slots=True)
-class _Sighting:
-    """The task that a lane was found running, look after look."""
+class _RunningTask:
+    """The task that a loop was running at consecutive checks.
+
+    If it stays the same, it is blocking the loop.
+    """
 
     task: object
     since: float
-    looks: int = 1
+    checks: int = 1
 
 
 class Executor:
-    """Lasts as long as its thread's batches, so that tools can keep connections. It is not thread-safe."""
+    """Starts, cancels and watches tool calls. It is not thread-safe.
+
+    It is kept from one batch to the next, so that tools can keep their connections open.
+    """
 
     def __init__(self) -> None:
         self._main = ToolLoop()
         self._others: list[ToolLoop] = []
-        self._blockers: set[str] = set()
-        """The tools that have blocked a loop. Each of their calls gets one to itself."""
-        self._sightings: dict[ToolLoop, _Sighting] = {}
+        self._blocking_tools: set[str] = set()
+        """The tools that have blocked a loop before. Each of their calls gets a loop of its own."""
+        self._running_tasks: dict[ToolLoop, _RunningTask] = {}
         self._next_timeout_check = 0.0
 
     def start(self, executions: list[Execution], deliver: Deliver) -> None:
         shared = []
         for execution in executions:
             if (
-                self._blockers
-                and execution.call.use.tool.name in self._blockers
-                and len(self._others) < _MOST_LANES
+                self._blocking_tools
+                and execution.call.use.tool.name in self._blocking_tools
+                and len(self._others) < _MOST_EXTRA_LOOPS
             ):
                 self._others.append(ToolLoop())
                 self._others[-1].start([execution], deliver)
@@ -58,11 +64,11 @@ class Executor:
             self._main.start(shared, deliver)
 
     def cancel(self, execution: Execution) -> None:
-        if execution.lane:
-            execution.lane.drop(execution)
+        if execution.tool_loop:
+            execution.tool_loop.drop(execution)
 
     def close(self) -> None:
-        """Gives what is left on the loop, such as unsaved metrics, a moment to wind up."""
+        """Closes the main loop, after giving its remaining tasks, such as saving metrics, a moment to finish."""
         self._main.close(wait=2)
 
     def saturated(self) -> bool:
@@ -71,67 +77,76 @@ class Executor:
         return len(self._main.unstarted) > _MOST_QUEUED or bool(threads and threads.locked())
 
     def begins_at_once(self, use: ToolUse, ahead: int) -> bool:
-        """Whether nothing would hold a call up, were it started now along with so many others."""
+        """Whether this call would begin without waiting, if started now after `ahead` other calls."""
         if may_wait(use):
             return False
         return inspect.iscoroutinefunction(use.tool.execute) or len(self._main) + ahead < most_threads()
 
     def watch(self) -> None:
-        """To be called every `WATCH_SECONDS` while calls are under way."""
+        """Handles blocked loops and overdue calls.
+
+        Call it every `WATCH_SECONDS` while calls are under way.
+        """
         now = time.monotonic()
         check_timeouts = now >= self._next_timeout_check
         if check_timeouts:
             self._next_timeout_check = now + _TIMEOUT_GRACE_SECONDS / 2
-        for lane in [self._main, *self._others]:
-            if blocked := self._blocked(lane, now):
-                self._relieve(lane, blocked, now)
+        for tool_loop in [self._main, *self._others]:
+            if blocked := self._blocked(tool_loop, now):
+                self._handle_blocked(tool_loop, blocked, now)
             elif check_timeouts:
-                for execution in list(lane.started):
+                for execution in list(tool_loop.started):
                     if _overdue(execution, now):  # It has ignored its cancellation.
-                        _end(lane, execution, _timed_out(execution))
-            if lane is not self._main and not lane:
-                self._others.remove(lane)
-                self._sightings.pop(lane, None)
-                lane.close()
+                        _end(tool_loop, execution, _timed_out(execution))
+            if tool_loop is not self._main and not tool_loop:
+                self._others.remove(tool_loop)
+                self._running_tasks.pop(tool_loop, None)
+                tool_loop.close()
 
-    def _blocked(self, lane: ToolLoop, now: float) -> _Sighting | None:
-        # Looks are counted, not seconds, so that a frozen process does not wake to blame a tool.
-        task, sighting = lane.running_task(), self._sightings.get(lane)
-        if task is None or sighting is None or sighting.task is not task:
-            self._sightings[lane] = _Sighting(task, now)
+    def _blocked(self, tool_loop: ToolLoop, now: float) -> _RunningTask | None:
+        # Checks are counted rather than seconds, so that no tool is blamed after the whole process was
+        # frozen.
+        task, seen = tool_loop.running_task(), self._running_tasks.get(tool_loop)
+        if task is None or seen is None or seen.task is not task:
+            self._running_tasks[tool_loop] = _RunningTask(task, now)
             return None
-        sighting.looks += 1
-        return sighting if sighting.looks >= _BLOCKED_AFTER_LOOKS else None
+        seen.checks += 1
+        return seen if seen.checks >= _BLOCKED_AFTER_CHECKS else None
 
-    def _relieve(self, lane: ToolLoop, blocked: _Sighting, now: float) -> None:
-        culprit = next((each for each in list(lane.started) if each.task is blocked.task), None)
-        if lane is self._main and (lane.unstarted or culprit):
-            if culprit and (name := culprit.call.use.tool.name) not in self._blockers:
+    def _handle_blocked(self, tool_loop: ToolLoop, blocked: _RunningTask, now: float) -> None:
+        """Moves unstarted calls off a blocked loop, and ends the started ones that have waited too long."""
+        blocking = next((each for each in list(tool_loop.started) if each.task is blocked.task), None)
+        if tool_loop is self._main and (tool_loop.unstarted or blocking):
+            if blocking and (name := blocking.call.use.tool.name) not in self._blocking_tools:
                 _log.warning(
                     "The tool '%s' blocks the event loop. Make it a plain `def`, or await its I/O.", name
                 )
-                self._blockers.add(name)
-            self._others.append(lane)
+                self._blocking_tools.add(name)
+            self._others.append(tool_loop)
             self._main = ToolLoop()
-        lane.flush()
+        tool_loop.flush()
         moved: dict[Deliver, list[Execution]] = defaultdict(list)
-        for execution in list(lane.unstarted):
-            if deliver := lane.unstarted.pop(execution, None):
+        for execution in list(tool_loop.unstarted):
+            if deliver := tool_loop.unstarted.pop(execution, None):
                 moved[deliver].append(execution)
         for deliver, executions in moved.items():
             self.start(executions, deliver)
-        for execution in list(lane.started):
-            if execution is not culprit and execution.permit and execution.permit.expired:
-                _end_unless_begun(lane, execution)
-        if culprit and _overdue(culprit, now):
-            _end(lane, culprit, _timed_out(culprit))
-            lane.interrupt()
-            blocked.since = now - _NEIGHBOURS_WAIT_SECONDS + _TIMEOUT_GRACE_SECONDS
-        elif now - blocked.since > _NEIGHBOURS_WAIT_SECONDS:
-            for execution in list(lane.started):
-                patient = execution.call.use.effect is Effect.ONCE and not _overdue(execution, now)
-                if execution is not culprit and not _end_unless_begun(lane, execution) and not patient:
-                    _end(lane, execution, Interrupted())
+        for execution in list(tool_loop.started):
+            if execution is not blocking and execution.permit and execution.permit.expired:
+                _end_unless_begun(tool_loop, execution)
+        if blocking and _overdue(blocking, now):
+            _end(tool_loop, blocking, _timed_out(blocking))
+            tool_loop.interrupt()
+            blocked.since = now - _BLOCKED_WAIT_SECONDS + _TIMEOUT_GRACE_SECONDS
+        elif now - blocked.since > _BLOCKED_WAIT_SECONDS:
+            for execution in list(tool_loop.started):
+                may_finish = execution.call.use.effect is Effect.ONCE and not _overdue(execution, now)
+                if (
+                    execution is not blocking
+                    and not _end_unless_begun(tool_loop, execution)
+                    and not may_finish
+                ):
+                    _end(tool_loop, execution, Interrupted())
 
 
 def _overdue(execution: Execution, now: float) -> bool:
@@ -147,13 +162,13 @@ def _timed_out(execution: Execution) -> Failed:
     return Failed("timeout", message, retryable=None, in_doubt=True)
 
 
-def _end_unless_begun(lane: ToolLoop, execution: Execution) -> bool:
+def _end_unless_begun(tool_loop: ToolLoop, execution: Execution) -> bool:
     withdrawn = bool(execution.permit and execution.permit.withdraw())
     if withdrawn:
-        _end(lane, execution, NotBegun())
+        _end(tool_loop, execution, NotBegun())
     return withdrawn
 
 
-def _end(lane: ToolLoop, execution: Execution, outcome: Outcome) -> None:
-    if deliver := lane.drop(execution):
+def _end(tool_loop: ToolLoop, execution: Execution, outcome: Outcome) -> None:
+    if deliver := tool_loop.drop(execution):
         deliver([(execution, outcome)])

@@ -1,4 +1,4 @@
-"""Which runs a batch takes next."""
+"""Decides which runs a batch leases next."""
 
 import time
 from collections import Counter
@@ -10,51 +10,67 @@ from engine.transitions.leases import AT_ONCE, DueFlow, RunRange, due_flows, lea
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25
-_AT_A_TIME = 250
-"""Small enough that workers share a backlog, and that the tools have work during a commit."""
+_RUNS_PER_QUERY = 250
+"""The most runs leased per query.
+
+It is small, so that workers share a backlog and tools have work during a commit.
+"""
 _RESERVE = 20
-"""The runs that each flow may have in a worker however full it is, and again as many that people moved."""
+"""How many runs of each flow a worker accepts even when it is full.
+
+Runs that a person has just acted on may exceed the worker's capacity by the same number.
+"""
 
 
 class Intake:
-    """Shares a worker's room among the flows that have due runs, so that no backlog starves the others."""
+    """Shares a worker's capacity among the flows with due runs, so that one backlog cannot starve other
+    flows.
+    """
 
     def __init__(self, only: RunRange | None = None) -> None:
         self._only = only
         self.token = leases.new_token()
-        self.held: Counter[int] = Counter()
-        """By flow."""
-        self.next_look = 0.0
+        self.leased_by_flow: Counter[int] = Counter()
+        """How many runs this batch has leased, by flow id."""
+        self.next_poll = 0.0
         self._backlog = False
         self._flows: list[DueFlow] = []
         self._flows_until = 0.0
-        """While it works off a backlog and hears of nothing else, it need not ask which flows are due."""
+        """Until this time the list of due flows is reused, which saves queries during a backlog.
 
-    def look_by(self, moment: float) -> None:
-        self.next_look, self._flows_until = min(self.next_look, moment), 0
+        A wake-up resets it.
+        """
 
-    def freed(self, flow_id: int) -> None:
-        self.held[flow_id] -= 1
-        if self._backlog and self.held.total() <= settings.TOOLSNODE_WORKER_RUNS * 0.9:
-            self.next_look = 0
+    def poll_by(self, moment: float) -> None:
+        self.next_poll, self._flows_until = min(self.next_poll, moment), 0
+
+    def note_released(self, flow_id: int) -> None:
+        self.leased_by_flow[flow_id] -= 1
+        if self._backlog and self.leased_by_flow.total() <= settings.TOOLSNODE_WORKER_RUNS * 0.9:
+            self.next_poll = 0
 
     def lease(self, *, saturated: bool) -> list[RunRecord]:
-        """`saturated` says that calls are already queueing here: a backlog is better left to others."""
+        """Leases due runs. `saturated` means that calls are queueing here, so a backlog is left to other
+        workers.
+        """
         now = time.time()
         if now >= self._flows_until:
             self._flows, self._flows_until = due_flows(self._only), now + _POLL_SECONDS / 2
         flows = self._flows
         due = [flow for flow in flows if flow.due_at <= now]
-        self.next_look = min([now + _POLL_SECONDS, *(flow.due_at for flow in flows if flow.due_at > now)])
+        self.next_poll = min([now + _POLL_SECONDS, *(flow.due_at for flow in flows if flow.due_at > now)])
         self._backlog = False
         capacity = settings.TOOLSNODE_WORKER_RUNS
         reserve = min(_RESERVE, capacity)
-        room = 0 if saturated else capacity - self.held.total()
+        room = 0 if saturated else capacity - self.leased_by_flow.total()
         records: list[RunRecord] = []
         for flow in due:
-            most, due_by = max(min(room, _AT_A_TIME) // len(due), reserve - self.held[flow.id]), now
+            most, due_by = (
+                max(min(room, _RUNS_PER_QUERY) // len(due), reserve - self.leased_by_flow[flow.id]),
+                now,
+            )
             if most <= 0 and flow.due_at == AT_ONCE:
-                most, due_by = capacity + reserve - self.held[flow.id], AT_ONCE
+                most, due_by = capacity + reserve - self.leased_by_flow[flow.id], AT_ONCE
             if most <= 0:
                 self._backlog = True
                 continue
@@ -62,15 +78,15 @@ class Intake:
             leased = lease_runs(
                 flow.id,
                 due_by=due_by,
-                most=min(most, _AT_A_TIME),
+                most=min(most, _RUNS_PER_QUERY),
                 token=self.token,
                 until=until,
                 requirement=flow.requirement,
                 only=self._only,
             )
-            if len(leased) == min(most, _AT_A_TIME):
-                self.next_look = 0
+            if len(leased) == min(most, _RUNS_PER_QUERY):
+                self.next_poll = 0
             records += leased
-        if self.next_look:
+        if self.next_poll:
             self._flows_until = 0
         return records

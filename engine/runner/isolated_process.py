@@ -1,4 +1,4 @@
-"""The child process of a quarantine: it makes the calls that it is sent, and touches no run."""
+"""The child process that `isolation` starts. It makes the calls that it is sent, and writes no run."""
 
 import os
 import threading
@@ -17,15 +17,15 @@ def serve() -> None:
     end_process_when_stuck()
     pipe, executor = Connection(os.dup(0)), Executor()
     executions: dict[int, Execution] = {}
-    outbox: SimpleQueue[tuple[int, Outcome]] = SimpleQueue()
+    outcomes: SimpleQueue[tuple[int, Outcome]] = SimpleQueue()
 
     def deliver(number: int, results: Results) -> None:
         executions.pop(number, None)
-        outbox.put((number, results[0][1]))
+        outcomes.put((number, results[0][1]))
 
     def send_forever() -> None:
         while True:
-            pipe.send(outbox.get())
+            pipe.send(outcomes.get())
 
     threading.Thread(target=send_forever, daemon=True).start()
     try:
@@ -33,9 +33,9 @@ def serve() -> None:
             if not pipe.poll(WATCH_SECONDS):
                 executor.watch()
                 continue
-            number, order = pipe.recv()
-            if order:
-                version_id, pins, use, values = order
+            number, request = pipe.recv()
+            if request:
+                version_id, pins, use, values = request
                 executions[number] = Execution(
                     Call(use=versions.plan_of(version_id, pins).uses[use], **values)
                 )
@@ -43,4 +43,5 @@ def serve() -> None:
             elif cancelled := executions.pop(number, None):
                 executor.cancel(cancelled)
     except (EOFError, OSError):
-        os._exit(0)  # The worker has no more for it, or is gone. No tool's thread may keep it alive.
+        # The worker has closed the pipe or died. Exit at once, even if a tool has left a thread running.
+        os._exit(0)

@@ -1,7 +1,8 @@
-"""Calls the tools of runs that keep losing their workers in child processes, one for each tool.
+"""Isolates tools that may be crashing workers, by calling them in child processes, one for each tool.
 
-If a child dies, each half of its calls is repeated in a child of its own, until the one that kills
-it is alone. That call fails, and the worker and the other runs never notice.
+This applies to runs whose lease has expired several times. If a child dies, each half of its calls is
+repeated in a new child, until the call that crashes it is alone. That call fails, and neither the worker nor
+the other runs are affected.
 """
 
 import os
@@ -23,7 +24,10 @@ from engine.transitions.records import RunRecord
 
 _IDLE_SECONDS = 3.0
 _MOST_HALVES = 4
-"""Tried at once. Each costs a process, but one at a time would all wait for any slow call."""
+"""How many halves are retried in parallel.
+
+Each costs a process, but in series one slow call would delay all the rest.
+"""
 _CHILD = "import django; django.setup(); from engine.runner.isolated_process import serve; serve()"
 _numbers = count()
 
@@ -32,7 +36,7 @@ _numbers = count()
 class _IsolatedCall:
     execution: Execution
     number: int
-    order: tuple[object, ...]
+    request: tuple[object, ...]
 
 
 class Isolation:
@@ -42,7 +46,7 @@ class Isolation:
         self._queues: dict[str, deque[_IsolatedCall]] = {}
         self._wanted: set[Execution] = set()
         self._halves: list[deque[_IsolatedCall]] = []
-        self._triers = 0
+        self._retry_threads = 0
 
     def start(self, execution: Execution, record: RunRecord) -> None:
         call, pins = execution.call, load_optional(record.pins)
@@ -50,41 +54,44 @@ class Isolation:
             (each.flow, each.node, each.tool) for each in versions.plan_of(record.version_id, pins).uses
         ].index((call.use.flow, call.use.node, call.use.tool))
         values = {field.name: getattr(call, field.name) for field in fields(Call) if field.name != "use"}
-        inmate = _IsolatedCall(execution, next(_numbers), (record.version_id, pins, use, values))
+        isolated = _IsolatedCall(execution, next(_numbers), (record.version_id, pins, use, values))
         with self._lock:
             self._wanted.add(execution)
             name = call.use.tool.name
             if name not in self._queues:
                 self._queues[name] = deque()
-                threading.Thread(target=self._keep_cell, args=(name,), name="quarantine", daemon=True).start()
-            self._queues[name].append(inmate)
+                threading.Thread(target=self._serve_tool, args=(name,), name="isolation", daemon=True).start()
+            self._queues[name].append(isolated)
 
     def cancel(self, execution: Execution) -> None:
         self._wanted.discard(execution)
 
-    def _keep_cell(self, tool: str) -> None:
+    def _serve_tool(self, tool: str) -> None:
         queue = self._queues[tool]
         while True:
             with self._lock:
                 if not queue:
                     del self._queues[tool]
                     return
-            self._try(queue, _IDLE_SECONDS)
+            self._run_and_bisect(queue, _IDLE_SECONDS)
 
-    def _try_halves(self) -> None:
+    def _retry_halves(self) -> None:
         while True:
             with self._lock:
                 if not self._halves:
-                    self._triers -= 1
+                    self._retry_threads -= 1
                     return
                 half = self._halves.pop()
             while any(each.execution in self._wanted for each in half):
-                self._try(half, 0)
+                self._run_and_bisect(half, 0)
 
-    def _try(self, queue: deque[_IsolatedCall], idle: float) -> None:
-        inside: dict[int, _IsolatedCall] = {}
-        status = self._run_child(queue, inside, idle)
-        suspects = list(inside.values())
+    def _run_and_bisect(self, queue: deque[_IsolatedCall], idle: float) -> None:
+        """Runs one child. If it dies, this fails its only unfinished call, or splits several into halves to
+        retry.
+        """
+        unfinished: dict[int, _IsolatedCall] = {}
+        status = self._run_child(queue, unfinished, idle)
+        suspects = list(unfinished.values())
         if len(suspects) == 1:
             execution = suspects[0].execution
             how = f"signal {-status}" if status < 0 else f"exit status {status}"
@@ -95,12 +102,17 @@ class Isolation:
             with self._lock:
                 for half in (suspects[::2], suspects[1::2]):
                     self._halves.append(deque(half))
-                    if self._triers < _MOST_HALVES:
-                        self._triers += 1
-                        threading.Thread(target=self._try_halves, name="quarantine", daemon=True).start()
+                    if self._retry_threads < _MOST_HALVES:
+                        self._retry_threads += 1
+                        threading.Thread(target=self._retry_halves, name="isolation", daemon=True).start()
 
-    def _run_child(self, queue: deque[_IsolatedCall], inside: dict[int, _IsolatedCall], idle: float) -> int:
-        """Feeds a child until it has been idle for so many seconds, or dies. Returns its exit status."""
+    def _run_child(
+        self, queue: deque[_IsolatedCall], unfinished: dict[int, _IsolatedCall], idle: float
+    ) -> int:
+        """Sends calls to a new child until it dies or has been idle for `idle` seconds.
+
+        Returns its exit status.
+        """
         ours, theirs = socket.socketpair()
         with theirs:
             child = subprocess.Popen(
@@ -111,29 +123,31 @@ class Isolation:
             )
         with Connection(ours.detach()) as pipe:
             try:
-                self._feed(pipe, queue, inside, idle)
+                self._exchange_calls(pipe, queue, unfinished, idle)
             except (EOFError, OSError):
                 child.kill()
         return child.wait()
 
-    def _feed(
-        self, pipe: Connection, queue: deque[_IsolatedCall], inside: dict[int, _IsolatedCall], idle: float
+    def _exchange_calls(
+        self, pipe: Connection, queue: deque[_IsolatedCall], unfinished: dict[int, _IsolatedCall], idle: float
     ) -> None:
         busy_at = time.monotonic()
-        while queue or inside or time.monotonic() < busy_at + idle:
-            for number in [number for number, each in inside.items() if each.execution not in self._wanted]:
-                del inside[number]
+        while queue or unfinished or time.monotonic() < busy_at + idle:
+            for number in [
+                number for number, each in unfinished.items() if each.execution not in self._wanted
+            ]:
+                del unfinished[number]
                 pipe.send((number, None))
             while queue:
-                inmate = queue.popleft()
-                if inmate.execution in self._wanted:
-                    inside[inmate.number] = inmate
-                    pipe.send((inmate.number, inmate.order))
-            if inside:
+                isolated = queue.popleft()
+                if isolated.execution in self._wanted:
+                    unfinished[isolated.number] = isolated
+                    pipe.send((isolated.number, isolated.request))
+            if unfinished:
                 busy_at = time.monotonic()
             while pipe.poll(0.01):
                 number, outcome = pipe.recv()
-                if number in inside:
-                    execution = inside.pop(number).execution
+                if number in unfinished:
+                    execution = unfinished.pop(number).execution
                     self._wanted.discard(execution)
                     self._deliver([(execution, outcome)])

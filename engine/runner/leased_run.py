@@ -15,9 +15,20 @@ from engine.transitions.records import Row, RunRecord
 
 
 class LeasedRun:
-    """Keeps all that the database does not know yet, so that it can be applied again to a newer state."""
+    """Keeps the outcomes that are not stored yet, so that they can be applied again if the stored run
+    changes.
+    """
 
-    __slots__ = ("asking", "calls", "executions", "just_read", "marked", "outcomes", "record", "scheduler")
+    __slots__ = (
+        "calls",
+        "executions",
+        "just_read",
+        "outcomes",
+        "permit_requests",
+        "permitted",
+        "record",
+        "scheduler",
+    )
 
     def __init__(self, record: RunRecord, steps: Iterable[Row]) -> None:
         self.record = record
@@ -25,27 +36,30 @@ class LeasedRun:
         self.executions: dict[str, Execution] = {}
         self.outcomes: list[tuple[Call, Outcome, float]] = []
         self.calls: list[Call] = []
-        """To be made once the changes that led to them are stored."""
-        self.marked: set[Call] = set()
-        """The calls with a side effect that have been let begin, and are not yet known to have done so."""
-        self.asking: list[StartPermit] = []
-        """Of the calls that have done their waiting. They are granted once the next commit is stored."""
+        """The calls to make once the changes that led to them are stored."""
+        self.permitted: set[Call] = set()
+        """The calls with a side effect that are permitted to begin, and are not yet known to have begun."""
+        self.permit_requests: list[StartPermit] = []
+        """The permits of calls that have finished waiting.
+
+        They are granted once the next commit is stored.
+        """
         self.just_read = True
 
-    def take(self, execution: Execution, outcome: Outcome, now: float) -> bool:
-        """Takes an outcome, unless its call has been given up."""
+    def record_outcome(self, execution: Execution, outcome: Outcome, now: float) -> bool:
+        """Records a call's outcome. Returns False, and records nothing, if the call has been abandoned."""
         call = execution.call
         if self.executions.get(call.step) is not execution:
             return False
         del self.executions[call.step]
-        self.marked.discard(call)
+        self.permitted.discard(call)
         self.outcomes.append((call, outcome, now))
         self.scheduler.record(call, outcome, now)
         return True
 
     def withdraw(self, execution: Execution, now: float) -> bool:
         """Takes a call back if it has not begun, which costs its step no attempt and leaves no doubt."""
-        return execution.withdraw() and self.take(execution, NotBegun(), now)
+        return execution.withdraw() and self.record_outcome(execution, NotBegun(), now)
 
     def advance(
         self,
@@ -55,65 +69,77 @@ class LeasedRun:
         begins_at_once: Callable[[ToolUse, int], bool],
         may_call: Callable[[ToolUse], bool],
     ) -> Commit | None:
-        """What must be stored before `calls` are made, and before the permits in `asking` are granted.
+        """Schedules the run, and returns what must be stored before `calls` and `permit_requests` may go
+        ahead.
 
-        A `once` call is stored as begun only when it can begin. For most that is now. One that may have to
-        wait asks when it has, so a kill leaves no doubt about it, and the fence refuses it after a cancel.
+        A `once` call is stored as begun only when it can really begin, which for most calls is now. A call
+        that may have to wait asks for its permit after waiting. So a crash during the wait leaves no unknown
+        outcome, and after a cancel the commit's revision check keeps the call from beginning.
         """
         scheduler = self.scheduler
-        if self.marked or self.asking:
+        if self.permitted or self.permit_requests:
             self._withdraw_needless(now, calling=calling)
         self.calls = scheduler.advance(now, calling=calling, may_call=may_call, marking=False)
-        for place, call in enumerate(self.calls):
-            if call.use.effect is not Effect.NONE and begins_at_once(call.use, place):
-                self._mark(call, now)
-        for permit in self.asking:
-            self._mark(permit.call, now)
+        for position, call in enumerate(self.calls):
+            if call.use.effect is not Effect.NONE and begins_at_once(call.use, position):
+                self._permit(call, now)
+        for permit in self.permit_requests:
+            self._permit(permit.call, now)
         just_read, self.just_read = self.just_read, False
         if not scheduler.flying:
             if scheduler.tree.run.status is RunStatus.FAILED:
                 for call, _, _ in self.outcomes:
-                    load(call.input)  # Raises if stored text, passed on unread, was the real cause.
+                    # Stored JSON is passed to tools unparsed. This raises if corrupt JSON is what failed the
+                    # run.
+                    load(call.input)
             lack = (
                 lack_of_calls(self.record, scheduler.tree.plan, scheduler.refused)
                 if scheduler.refused
                 else None
             )
             return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at, lack=lack)
-        # With nothing to store, a write still proves that the lease stands, which a call must not go without.
+        # Even with no changes, a commit proves that the lease is still ours, and no call may start without
+        # that proof.
         if (
             scheduler.tree.changed
             or scheduler.tree.run.status != self.record.status
             or (self.calls and not just_read)
-            or self.asking
+            or self.permit_requests
         ):
             return Commit(self.record, scheduler.tree)
         return None
 
-    def _mark(self, call: Call, now: float) -> None:
-        self.marked.add(call)
+    def _permit(self, call: Call, now: float) -> None:
+        self.permitted.add(call)
         self.scheduler.mark_begun(call, now)
 
     def _withdraw_needless(self, now: float, *, calling: bool) -> None:
         """Takes back the calls about to begin if their run or sub-flow has ended, or the worker stops."""
         self.scheduler.advance(now, calling=False)
-        for call in [*self.marked, *(permit.call for permit in self.asking)]:
+        for call in [*self.permitted, *(permit.call for permit in self.permit_requests)]:
             execution = self._execution_of(call)
             if execution is None or execution.permit is None or execution.permit.begun:
-                self.marked.discard(call)
+                self.permitted.discard(call)
             elif not (calling and self.scheduler.may_begin(call)):
                 self.withdraw(execution, now)
-        self.asking = [each for each in self.asking if not each.withdrawn and self._execution_of(each.call)]
+        self.permit_requests = [
+            each for each in self.permit_requests if not each.withdrawn and self._execution_of(each.call)
+        ]
 
     def _execution_of(self, call: Call) -> Execution | None:
         execution = self.executions.get(call.step)
         return execution if execution and execution.call is call else None
 
     def rebase(self, record: RunRecord, steps: Iterable[Row]) -> None:
-        """Starts again from the stored state. Outcomes that it has, or no longer wants, are dropped."""
+        """Rebuilds the run from its stored state.
+
+        Outcomes that are stored already, or no longer wanted, are dropped.
+        """
         self.record, self.just_read = record, True
         scheduler = self.scheduler = Scheduler(record.tree(steps))
-        self.outcomes += [(call, NotBegun(), call.started_at) for call in self.calls if call in self.marked]
+        self.outcomes += [
+            (call, NotBegun(), call.started_at) for call in self.calls if call in self.permitted
+        ]
         self.calls = []
         for call, outcome, at in self.outcomes:
             if scheduler.adopt(call):
@@ -121,8 +147,8 @@ class LeasedRun:
         for execution in self.executions.values():
             scheduler.adopt(execution.call)
 
-    def unwanted(self) -> list[Execution]:
-        """Gives up the calls whose steps were cancelled or replaced."""
+    def pop_unwanted(self) -> list[Execution]:
+        """Removes and returns the executions whose steps were cancelled or replaced."""
         flying = self.scheduler.flying
         if len(flying) == len(self.executions) + len(self.calls):
             return []
@@ -132,7 +158,7 @@ class LeasedRun:
         return [self.executions.pop(name) for name in names]
 
     def show_running(self, execution: Execution) -> bool:
-        """Has a call that is taking a while stored as running. Quick ones never pay for that write."""
+        """Marks a slow call's step to be stored as running. Quick calls are spared that write."""
         name = execution.call.step
         # A `once` call is stored as running when it begins, and not before.
         if self.scheduler.flying.get(name) is not execution.call or execution.call.use.effect is Effect.ONCE:

@@ -1,4 +1,4 @@
-"""The sweep: it finds due runs whatever became of their wake-ups, and asks for a batch."""
+"""Polls the database for due runs and asks for a batch, so that a lost wake-up only causes a short delay."""
 
 import logging
 import threading
@@ -21,34 +21,37 @@ def sweep_until(
     idle: Callable[[], bool],
     only: RunRange | None = None,
 ) -> None:
-    """Back-offs, deadlines and expired leases are all due times, so this one look serves them all.
+    """Calls `ask_for_batch` whenever the runner is idle and a run is due, until `stopping` is set.
 
-    A batch that is under way looks for itself.
+    Retry delays, deadlines and lease expiries are all stored as due times, so one query finds them all. A
+    batch that is under way does its own polling.
     """
-    rung = threading.Event()
+    wake_up = threading.Event()
 
     def listener(run_id: str) -> None:
         if not run_id:
-            rung.set()
+            wake_up.set()
 
     wakeups.listeners.append(listener)
     wait = 0.0
     try:
         while True:
-            woken = rung.wait(wait)
-            rung.clear()
+            woken = wake_up.wait(wait)
+            wake_up.clear()
             if stopping.is_set():
                 return
             wait = _SWEEP_SECONDS
             if not idle():
-                wait = _SWEEP_SECONDS / 10  # The batch may be on its way out, and no longer listening.
+                # Check again soon, because the batch may be ending and no longer polling.
+                wait = _SWEEP_SECONDS / 10
                 continue
             try:
                 due_in = (
                     0 if woken else min((flow.due_at for flow in due_flows(only)), default=1e18) - time.time()
                 )
                 if settings.TOOLSNODE_CLUSTER:
-                    connection.close()  # The pool replaces one that a failover has left with the old server.
+                    # After a failover, the pool replaces a connection that still leads to the old server.
+                    connection.close()
                 if due_in <= 0:
                     ask_for_batch()
                 else:

@@ -22,21 +22,21 @@ _handler_for = lru_cache(maxsize=20_000)(build_handler)
 
 @dataclass(slots=True, eq=False)
 class Execution:
-    """A call on its way."""
+    """A call that has been handed over for execution, with the loop and the task that execute it."""
 
     call: Call
     permit: StartPermit | None = None
-    """None for a call in a child process, which counts as begun from the start."""
+    """This is None for a call in a child process, which counts as begun from the start."""
     context: ExecutionContext | None = None
     task: asyncio.Task[None] | None = None
-    lane: "ToolLoop | None" = None
+    tool_loop: "ToolLoop | None" = None
 
     def withdraw(self) -> bool:
         """Ends the call if it has not begun, and says whether it did so. Nothing is then delivered for it."""
         if not (self.permit and self.permit.withdraw()):
             return False
-        if self.lane:
-            self.lane.drop(self)
+        if self.tool_loop:
+            self.tool_loop.drop(self)
         return True
 
 
@@ -49,7 +49,10 @@ class Abandoned(BaseException):
 
 
 class ToolLoop:
-    """Only `_run`, `_begin` and what they call are on the lane's thread."""
+    """Only `_run`, `_begin` and what they call run on the loop's thread.
+
+    The batch's thread calls the rest.
+    """
 
     def __init__(self) -> None:
         self.loop = uvloop.new_event_loop()
@@ -67,7 +70,7 @@ class ToolLoop:
 
     def start(self, executions: list[Execution], deliver: Deliver) -> None:
         for execution in executions:
-            execution.lane = self
+            execution.tool_loop = self
             self.unstarted[execution] = deliver
         self.loop.call_soon_threadsafe(self._begin, executions)
 
@@ -109,7 +112,7 @@ class ToolLoop:
             execution.task = self.loop.create_task(self._execute(execution))
 
     async def _execute(self, execution: Execution) -> None:
-        deliver = self.unstarted.pop(execution, None) if execution.lane is self else None
+        deliver = self.unstarted.pop(execution, None) if execution.tool_loop is self else None
         if deliver is None:
             return
         self.started[execution] = deliver
@@ -122,15 +125,17 @@ class ToolLoop:
         except (Exception, asyncio.CancelledError) as error:
             outcome = Failed.by(error)
         if execution.permit and not execution.permit.begun:
-            execution.permit.withdraw()  # A thread that has only been handed the call must not make it now.
-        execution.task = execution.context = None  # The batch keeps the execution for a while yet.
+            # A thread may have been given the call without having begun it. It must not begin it now.
+            execution.permit.withdraw()
+        # Free these now, because the batch keeps the execution for a while.
+        execution.task = execution.context = None
         if self.started.pop(execution, None):
             if not self._results:
                 self.loop.call_soon(self.flush)
             self._results.setdefault(deliver, []).append((execution, outcome))
 
     def flush(self) -> None:
-        """Hands over all that ended in one turn of the loop, so that it can be committed together."""
+        """Delivers all the results of one iteration of the loop together, so that they can share a commit."""
         results, self._results = self._results, {}
         for deliver, ended in results.items():
             deliver(ended)

@@ -7,26 +7,30 @@ import time
 
 from django.conf import settings
 
-_LEASES = 5
+_LEASE_PERIODS = 5
 
 
 def end_process_when_stuck() -> None:
-    """A tool that keeps the interpreter's lock, as a runaway regular expression does, stops every thread.
+    """Makes the process exit if no Python thread has been able to run for several lease periods.
 
-    Only faulthandler's own thread runs without that lock. It prints where each thread is, and exits.
+    A tool that keeps the GIL, as a runaway regular expression does, stops every thread. Only faulthandler's
+    own thread runs without the GIL. It prints each thread's stack, and exits.
     """
-    patience = max(_LEASES * settings.TOOLSNODE_LEASE_SECONDS, 5)
+    timeout = max(_LEASE_PERIODS * settings.TOOLSNODE_LEASE_SECONDS, 5)
 
     def postpone_forever() -> None:
         while True:
-            faulthandler.dump_traceback_later(patience, exit=True, file=2)
-            time.sleep(patience / 10)
+            faulthandler.dump_traceback_later(timeout, exit=True, file=2)
+            time.sleep(timeout / 10)
 
     threading.Thread(target=postpone_forever, name="watchdog", daemon=True).start()
 
 
 def end_process_within(seconds: float) -> None:
-    """Python waits at exit for any thread that a tool has left hanging, unless it is a daemon."""
+    """Forces an exit after `seconds`.
+
+    Otherwise Python would wait for any non-daemon thread that a tool left.
+    """
     timer = threading.Timer(seconds, os._exit, [0])
     timer.daemon = True
     timer.start()

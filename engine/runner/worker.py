@@ -27,7 +27,7 @@ from rq.registry import StartedJobRegistry
 from engine import chores
 from engine.restores.detection import notice_restore
 from engine.runner.batch import LINGER_SECONDS, execute_batch, process_context
-from engine.runner.gc_tuning import tune_collector
+from engine.runner.gc_tuning import tune_gc
 from engine.runner.sweeper import sweep_until
 from engine.runner.watchdog import end_process_when_stuck, end_process_within
 from engine.runtime import wakeups
@@ -40,10 +40,10 @@ _log = logging.getLogger("toolsnode.runner")
 
 
 class BatchWorker(SimpleWorker):
-    """Runs batches in its own process: a fork for each job would cost more than most runs.
+    """Executes batches without forking, because a fork for each job would cost more than most runs.
 
-    While idle, it queues a batch whenever the doorbell rings or the sweep finds a due run. So every idle
-    worker takes its share, and no job is precious.
+    While idle, it queues a batch whenever it gets a wake-up or the sweeper finds a due run. So every idle
+    worker takes a share of the work, and losing an RQ job loses nothing.
     """
 
     max_connection_wait_time = 1.0
@@ -51,31 +51,33 @@ class BatchWorker(SimpleWorker):
     _asked_at = 0.0
 
     def work(self, *args: Any, **kwargs: Any) -> bool:
-        tune_collector(young_objects=200_000)  # A full load of runs, which leave no cycles behind.
-        shift = process_context()
-        shift.linger = LINGER_SECONDS
+        # This is enough for a worker full of runs, which leave no reference cycles to collect.
+        tune_gc(young_objects=200_000)
+        context = process_context()
+        context.linger_seconds = LINGER_SECONDS
         for number in (signal.SIGINT, signal.SIGTERM):  # A respawned worker inherits its pool's handlers.
             signal.signal(number, signal.SIG_DFL)
         parent = os.getppid()
         end_process_when_stuck()
         self._check_database(parent)
-        chores.start(shift.stopping)
+        chores.start(context.stopping)
         self._await_redis(parent)
         for target, arguments in (
             (wakeups.relay_forever, ()),
-            (sweep_until, (shift.stopping, self._ask_for_batch, lambda: not self._busy)),
-            (self._beat_forever, (parent,)),
+            (sweep_until, (context.stopping, self._ask_for_batch, lambda: not self._busy)),
+            (self._send_heartbeats, (parent,)),
         ):
             threading.Thread(target=target, args=arguments, daemon=True).start()
         try:
-            kwargs |= {"with_scheduler": False, "logging_level": "WARNING"}  # A respawn forgets the level.
+            # RQ's pool does not pass the logging level to a worker that it respawns.
+            kwargs |= {"with_scheduler": False, "logging_level": "WARNING"}
             return super().work(*args, **kwargs)
         except RedisError as error:
             _log.warning("Redis is out of reach, so this worker ends, and its pool starts another: %s", error)
             return False
         finally:
             end_process_within(5)
-            shift.close()
+            context.close()
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         self._busy, self._job = True, job
@@ -96,7 +98,10 @@ class BatchWorker(SimpleWorker):
                 pipeline.execute()
 
     def subscribe(self) -> None:
-        """RQ's own listener waits a minute at a time, and shutting down can wait for it."""
+        """Listens for RQ's commands with a short poll.
+
+        RQ's own waits a minute, which would delay shutdown.
+        """
         self.pubsub = self.connection.pubsub()  # type: ignore[no-untyped-call,unused-ignore]
         self.pubsub.subscribe(**{self.pubsub_channel_name: self.handle_payload})
         self.pubsub_thread = self.pubsub.run_in_thread(  # type: ignore[assignment]
@@ -108,7 +113,10 @@ class BatchWorker(SimpleWorker):
         super().teardown()  # type: ignore[no-untyped-call,unused-ignore]
 
     def _shutdown(self) -> None:
-        """Called in a signal handler, so it leaves Redis alone."""
+        """Stops the worker after its current batch.
+
+        It runs in a signal handler, so it must not call Redis.
+        """
         self._stop_requested = True
         process_context().stopping.set()
         with suppress(OSError):
@@ -119,13 +127,16 @@ class BatchWorker(SimpleWorker):
     def _ask_for_batch(self) -> None:
         if time.monotonic() - self._asked_at > 0.4:
             self._asked_at = time.monotonic()
-            # RQ's timeout is a signal, which would land in the middle of anything. Steps have their own.
+            # The job has no timeout, because RQ enforces one with a signal that could interrupt any code.
+            # Each step has its own timeout.
             django_rq.get_queue(connection=self.connection, commit_mode="auto").enqueue(
                 execute_batch, job_timeout=-1, result_ttl=0, ttl=60, failure_ttl=7 * 86_400
             )
 
     def _check_database(self, parent: int) -> None:
-        """Before any work: the database may have been restored since the pool started."""
+        """Waits for the database, and checks whether it has been restored from a backup since the pool
+        started.
+        """
         while True:
             try:
                 return notice_restore()
@@ -148,7 +159,7 @@ class BatchWorker(SimpleWorker):
                 _log.warning("Waiting for Redis: %s", error)
                 time.sleep(1)
 
-    def _beat_forever(self, parent: int) -> None:
+    def _send_heartbeats(self, parent: int) -> None:
         """Keeps the worker on the dashboard through a long batch, and after Redis has been emptied."""
         while True:
             time.sleep(HEARTBEAT_SECONDS)
@@ -156,9 +167,9 @@ class BatchWorker(SimpleWorker):
                 os.kill(os.getpid(), signal.SIGTERM)  # The pool was killed, and nobody else will stop us.
             if self.birth_date and self.last_heartbeat and not self._ended:
                 with suppress(RedisError):
-                    self._beat()
+                    self._send_heartbeat()
 
-    def _beat(self) -> None:
+    def _send_heartbeat(self) -> None:
         if self._busy and (execution := self.execution):
             self.maintain_heartbeats(self._job, execution)
         with self.connection.pipeline() as pipeline:

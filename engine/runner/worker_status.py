@@ -1,4 +1,4 @@
-"""Which workers are alive, for pages to tell."""
+"""Finds out which workers are alive, for display on pages and in commands."""
 
 import time
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from redis.retry import Retry
 from engine.runtime import wakeups
 
 SILENT_SECONDS = 12
-"""A worker that has missed this much of its heartbeat counts as gone."""
+"""A worker whose last heartbeat is older than this counts as gone."""
 _FRESH_SECONDS = 2
 
 
@@ -29,7 +29,7 @@ class Worker:
 class WorkerStatus:
     workers: tuple[Worker, ...] = ()
     embedded: bool = False
-    """This process executes runs itself."""
+    """Whether this process executes runs itself."""
     redis_is_down: bool = False
 
     @property
@@ -37,8 +37,11 @@ class WorkerStatus:
         return self.embedded or bool(self.workers)
 
 
-def crew() -> WorkerStatus:
-    """As of the last two seconds. It never raises, and does not wait long for Redis."""
+def current_worker_status() -> WorkerStatus:
+    """Returns the workers' status, at most two seconds old.
+
+    It never raises, and does not wait long for Redis.
+    """
     if not settings.TOOLSNODE_CLUSTER:
         return WorkerStatus(embedded=bool(wakeups.listeners))
     return _registered(time.monotonic() // _FRESH_SECONDS)

@@ -1,6 +1,9 @@
-"""The database's errors that pass, so that the same work may succeed later."""
+"""The temporary database errors, after which the same work may succeed."""
 
 from django.db import InterfaceError, InternalError, OperationalError
 
 DATABASE_OUTAGE = (OperationalError, InterfaceError, InternalError)
-"""It is out of reach or full. The last is raised by a standby, and for a transaction that idled too long."""
+"""The database is unreachable or full.
+
+`InternalError` comes from a standby, or a transaction left idle too long.
+"""

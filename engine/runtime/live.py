@@ -1,7 +1,7 @@
-"""Tells open pages and long polls that something changed.
+"""Live updates: tells open pages and long polls that something changed.
 
-A notice names topics and carries no data, so listeners read the database and check who is asking.
-Notices can be lost, so listeners are also woken whenever that may have happened, and now and then.
+An update names topics and carries no data, so each listener reads the database and checks its user's access.
+Updates can be lost, so listeners are also woken whenever that may have happened, and at intervals.
 """
 
 import asyncio
@@ -19,16 +19,20 @@ from django.conf import settings
 from django.db import transaction
 
 RUNS = "runs"
-"""The status of some run changed."""
+"""The topic that is announced when the status of any run changes."""
 
 _GROUP = "changes"
 _GATHER_SECONDS = 0.05
 _HEAD_START_SECONDS = 0.003
-"""For whoever has just committed to wake a worker or start a step, before pages take the processor."""
+"""A delay before sending, in which the committer can wake a worker or start a step before pages use the
+processor.
+"""
 _PROBE_SECONDS = 0.5
 _RETRY_SECONDS = 3.0
 _LONGEST_SILENCE = 40.0
-"""For the notice of a process that died just after its commit, which nothing can tell is missing."""
+"""Listeners wake at least this often, because the loss of an update from a process that died cannot be
+detected.
+"""
 _log = logging.getLogger("toolsnode.live")
 
 
@@ -36,13 +40,13 @@ def run_topic(run_id: UUID | str) -> str:
     return f"run:{run_id}"
 
 
-def rest_topic(run_id: UUID | str) -> str:
-    """The run has ended, or needs a person."""
+def ended_or_waiting_topic(run_id: UUID | str) -> str:
+    """The topic that is announced when the run has ended, or needs a person."""
     return f"rest:{run_id}"
 
 
 def announce(*topics: str) -> None:
-    """Sends a notice once the current transaction has committed. It never blocks, and never raises."""
+    """Sends an update once the current transaction has committed. It never blocks, and never raises."""
     transaction.on_commit(lambda: _announcer.add(topics))
 
 
@@ -51,10 +55,9 @@ class Changes:
         self.event = asyncio.Event()
 
     async def wait(self, timeout: float | None = None) -> bool:  # noqa: ASYNC109
-        """Whether something may have changed since the last wait."""
-        silence = _LONGEST_SILENCE * random.uniform(
-            0.5, 1
-        )  # Pages that opened together do not wake together.
+        """Waits for an update, and returns whether something may have changed since the last wait."""
+        # The jitter keeps pages that were opened together from all querying together.
+        silence = _LONGEST_SILENCE * random.uniform(0.5, 1)
         with suppress(TimeoutError):
             async with asyncio.timeout(silence if timeout is None else min(timeout, silence)):
                 await self.event.wait()
@@ -65,7 +68,8 @@ class Changes:
 
 @asynccontextmanager
 async def watch(*topics: str) -> AsyncIterator[Changes]:
-    hub, changes = _Hub.here(), Changes()
+    """Subscribes to these topics for the duration of the block."""
+    hub, changes = _Hub.for_running_loop(), Changes()
     for topic in topics:
         hub.listeners.setdefault(topic, set()).add(changes)
     try:
@@ -87,11 +91,11 @@ class _Hub:
         self.listeners: dict[str, set[Changes]] = {}
         self._probe = f"probe:{uuid4()}"
         self._probe_returned = True
-        guard = self._guard_redis() if settings.TOOLSNODE_CLUSTER else self._guard_file()
-        self._tasks = [self.loop.create_task(work, context=Context()) for work in (self._listen(), guard)]
+        fallback = self._probe_redis() if settings.TOOLSNODE_CLUSTER else self._poll_file()
+        self._tasks = [self.loop.create_task(work, context=Context()) for work in (self._listen(), fallback)]
 
     @classmethod
-    def here(cls) -> "_Hub":
+    def for_running_loop(cls) -> "_Hub":
         if cls.current is None or cls.current.loop is not asyncio.get_running_loop():
             cls.current = cls()
         return cls.current
@@ -101,8 +105,11 @@ class _Hub:
             for changes in self.listeners[topic]:
                 changes.event.set()
 
-    async def _guard_redis(self) -> None:
-        """Sends itself notices. While those go missing others do too, so listeners must look anyway."""
+    async def _probe_redis(self) -> None:
+        """Sends test updates to this process.
+
+        While they are being lost, it wakes all listeners at intervals.
+        """
         missed = 0
         while True:
             await asyncio.sleep(_PROBE_SECONDS)
@@ -114,8 +121,10 @@ class _Hub:
             self._probe_returned = False
             _announcer.add([self._probe])
 
-    async def _guard_file(self) -> None:
-        """The in-memory layer does not reach other processes, such as a command's. They touch a file."""
+    async def _poll_file(self) -> None:
+        """Watches a file that other processes, such as commands, touch: the in-memory layer cannot reach
+        them.
+        """
         seen = 0
         while True:
             await asyncio.sleep(_PROBE_SECONDS)
@@ -142,7 +151,7 @@ class _Hub:
 
 
 class _Announcer:
-    """Sends the first notice at once, and gathers those that follow it closely into one."""
+    """Sends the first update at once, and combines those that closely follow it into one."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -163,7 +172,7 @@ class _Announcer:
 
     def _loop(self) -> asyncio.AbstractEventLoop | None:
         if _Hub.current and _Hub.current.loop.is_running():
-            return _Hub.current.loop  # The in-memory layer works on no other.
+            return _Hub.current.loop  # The in-memory channel layer works only on this loop.
         if self._own_loop is None and settings.TOOLSNODE_CLUSTER:
             self._own_loop = asyncio.new_event_loop()
             threading.Thread(target=self._own_loop.run_forever, name="announcer", daemon=True).start()

@@ -1,4 +1,4 @@
-"""How every log record is written: with credentials masked, and so that no text can pass for a record."""
+"""Log handlers and formatters. They mask credentials, and escape text so that it cannot forge a record."""
 
 import asyncio
 import json
@@ -15,8 +15,8 @@ from engine.core.secrets import redact_message
 STEPS = "toolsnode.steps"
 """The logger of attempts. The `args` of its records are a dictionary of their fields."""
 
-_WHOLE_WRITE = 4096
-"""The most bytes that a pipe takes without letting another process in between."""
+_ATOMIC_WRITE_BYTES = 4096
+"""The most bytes that can be written to a pipe atomically (PIPE_BUF on Linux)."""
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _json = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 
@@ -24,13 +24,14 @@ _json = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 class StderrHandler(logging.Handler):
     """Writes each record in one piece, so that processes that share the stream do not mix their lines.
 
-    The steps that end well in one turn of an event loop share a write. Each write hands the interpreter
-    to another thread, which costs more than a quick step.
+    The INFO lines of steps that end in one iteration of an event loop share a write, because each write
+    releases the GIL, which costs more than a quick step. `logging.handlers.MemoryHandler` would not help: it
+    still writes its records one by one.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._gathered = ""
+        self._buffer = ""
         self._flushing_on: asyncio.AbstractEventLoop | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -41,9 +42,9 @@ class StderrHandler(logging.Handler):
                 self.flush()
                 sys.stderr.write(line)
                 return
-            if len(self._gathered) + len(line) > _WHOLE_WRITE:
+            if len(self._buffer) + len(line) > _ATOMIC_WRITE_BYTES:
                 self.flush()
-            self._gathered += line
+            self._buffer += line
             if self._flushing_on is not loop:
                 self._flushing_on = loop
                 loop.call_soon(self.flush)
@@ -53,16 +54,17 @@ class StderrHandler(logging.Handler):
     def flush(self) -> None:
         self.acquire()
         try:
-            lines, self._gathered, self._flushing_on = self._gathered, "", None
+            lines, self._buffer, self._flushing_on = self._buffer, "", None
             if lines:
-                with suppress(OSError, ValueError):  # A closed stream has nobody left to tell.
+                # If the stream is closed, there is nowhere to report that.
+                with suppress(OSError, ValueError):
                     sys.stderr.write(lines)
         finally:
             self.release()
 
 
 class TextFormatter(logging.Formatter):
-    """One line a record. Only the lines of a traceback follow, each behind a bar."""
+    """Writes one line for each record. The lines of a traceback follow it, each prefixed with `|`."""
 
     def format(self, record: logging.LogRecord) -> str:
         message = _one_line(redact_message(record.getMessage()))
@@ -74,7 +76,7 @@ class TextFormatter(logging.Formatter):
 
 
 class JsonFormatter(logging.Formatter):
-    """One JSON object a line."""
+    """Writes each record as a JSON object on one line."""
 
     def format(self, record: logging.LogRecord) -> str:
         fields: dict[str, Any] = {"time": _time(record), "level": record.levelname, "logger": record.name}

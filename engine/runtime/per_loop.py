@@ -12,11 +12,11 @@ class PerLoop(Generic[_T]):
 
     def __init__(self, make: Callable[[], _T]) -> None:
         self._make = make
-        # Not weak keys: a semaphore or a future refers to its loop, and would keep it alive.
+        # Weak keys would not help, because a semaphore or a future refers to its loop and so keeps it alive.
         self._values: dict[asyncio.AbstractEventLoop, _T] = {}
 
     def of(self, loop: asyncio.AbstractEventLoop) -> _T | None:
-        """Another thread's view of a loop's value."""
+        """Returns the given loop's value, if it has one. Other threads may call this."""
         return self._values.get(loop)
 
     def get(self) -> _T:

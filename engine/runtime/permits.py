@@ -1,7 +1,8 @@
-"""The runner's permission for one call to begin, checked just before the first line of its tool.
+"""A start permit lets one call begin. It is checked immediately before the tool is called.
 
-A call may wait long after it was scheduled: in a layer, for a thread, or on a blocked loop. Its run can end
-or change hands meanwhile. So a permit is good only for a moment after the database last confirmed the run.
+A call may wait long after it was scheduled: in a layer, for a thread, or on a blocked loop. Meanwhile its run
+can end or be leased by another worker. So a permit is valid only briefly after the database last confirmed
+the run.
 """
 
 import asyncio
@@ -14,37 +15,37 @@ from contextvars import ContextVar
 from engine.core.scheduling.outcomes import Call
 
 PERMIT_SECONDS = 2.0
-"""How long a confirmation is good for, and so how late after a cancel a side effect can still begin."""
+"""How long a permit is valid, and therefore how long after a cancel a side effect can still begin."""
 
 _lock = threading.Lock()
 
 
 class StartPermit:
-    """Of `begin` and `withdraw`, whichever comes first decides for good. They may be on different threads."""
+    """`begin` and `withdraw` may race on different threads. The first to succeed is final."""
 
-    __slots__ = ("_answer", "_ask", "_stopping", "begun", "call", "good_until", "withdrawn")
+    __slots__ = ("_answer", "_ask", "_stopping", "begun", "call", "valid_until", "withdrawn")
 
     def __init__(
         self,
         call: Call,
-        good_until: float | None,
+        valid_until: float | None,
         ask: Callable[["StartPermit"], None],
         stopping: threading.Event,
     ) -> None:
         """`ask` passes a request to the runner, which answers with `grant` or `withdraw`."""
-        self.call, self.good_until = call, good_until
+        self.call, self.valid_until = call, valid_until
         self.begun = self.withdrawn = False
         self._ask, self._stopping = ask, stopping
         self._answer: tuple[asyncio.AbstractEventLoop, asyncio.Event] | None = None
 
     @property
     def expired(self) -> bool:
-        return self.good_until is not None and time.time() > self.good_until
+        return self.valid_until is not None and time.time() > self.valid_until
 
     @property
     def usable(self) -> bool:
         return self.begun or not (
-            self.withdrawn or self.good_until is None or self.expired or self._stopping.is_set()
+            self.withdrawn or self.valid_until is None or self.expired or self._stopping.is_set()
         )
 
     def begin(self) -> bool:
@@ -54,7 +55,10 @@ class StartPermit:
             return self.begun
 
     def withdraw(self) -> bool:
-        """Makes sure that the tool is never called. False if it has been, or if this was done before."""
+        """Makes sure that the tool is never called.
+
+        Returns False if the call has begun or was already withdrawn.
+        """
         with _lock:
             if self.begun or self.withdrawn:
                 return False
@@ -72,8 +76,8 @@ class StartPermit:
         if self.withdrawn:
             raise asyncio.CancelledError
 
-    def grant(self, good_until: float) -> None:
-        self.good_until = good_until
+    def grant(self, valid_until: float) -> None:
+        self.valid_until = valid_until
         self._wake()
 
     def _wake(self) -> None:
@@ -84,4 +88,4 @@ class StartPermit:
 
 
 start_permit: ContextVar[StartPermit | None] = ContextVar("start_permit", default=None)
-"""That of the current call. A call outside a durable run has none, and needs none."""
+"""The current call's permit. A call outside a run has none, and needs none."""

@@ -1,4 +1,4 @@
-"""Sockets and downloads outlast the check that admitted them, and ask here before they send more."""
+"""Checks access again for sockets and downloads, which last longer than the request that opened them."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ class SignIn(NamedTuple):
 
 
 def outdated(sign_ins: Collection[SignIn]) -> set[SignIn]:
-    """Those whose session has ended, or whose user has changed. Two queries, however many there are."""
+    """Returns the sign-ins whose session has ended or whose user has changed. It always makes two queries."""
     sessions = Session.objects.filter(pk__in={each.session_key for each in sign_ins})
     alive = set(sessions.filter(expire_date__gt=timezone.now()).values_list("pk", flat=True))
     users = get_user_model()._default_manager.filter(pk__in={each.user_id for each in sign_ins})

@@ -1,7 +1,7 @@
-"""Blocking calls, made from an event loop without stalling it.
+"""The thread pool in which event loops make blocking calls.
 
-The threads are daemons, so a call that never returns cannot keep the process from ending. Those of
-`concurrent.futures` and of anyio are joined at exit.
+Its threads are daemons, so a call that never returns cannot keep the process from exiting. The pools of
+`concurrent.futures` and anyio do not serve, because their threads are joined at exit.
 """
 
 import asyncio

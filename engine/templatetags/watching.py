@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 from engine import access
 from engine.flows.requirements import unmet
 from engine.models import Flow, Run
-from engine.runner.worker_status import crew
+from engine.runner.worker_status import current_worker_status
 from engine.runs.timeline import Row, Timeline, seconds_worked
 from engine.transitions.restoring import restored_runs
 from engine.web.rendering.icons import LOOKS
@@ -27,7 +27,7 @@ register.filter(seconds_worked)
 @register.inclusion_tag("ui/no_worker.html")
 def no_worker_notice(if_queued: bool = False) -> dict[str, Any]:
     """A warning if no worker is alive. With `if_queued`, only while there are runs for one to execute."""
-    found = crew()
+    found = current_worker_status()
     shown = not found.is_alive and (not if_queued or Run.objects.filter(status__in=_UNDER_WAY).exists())
     return {"shown": shown, "queued": if_queued, "crew": found, "cluster": settings.TOOLSNODE_CLUSTER}
 

@@ -1,6 +1,7 @@
-"""Takes, renews and gives back this process's slots under concurrency caps.
+"""Acquires, renews and releases this process's slots. A slot is a lease on one of a tool's concurrent calls.
 
-One thread does it for all the loops, so a slot outlasts a blocked loop and is freed after a closed one.
+One thread does this for all event loops, so a slot is still renewed while its loop is blocked, and is
+released after its loop has closed.
 """
 
 import atexit
@@ -17,9 +18,9 @@ from uuid import UUID, uuid4
 from django.db import connections
 
 from engine.core.values import digest
-from engine.models import Slot
+from engine.models import Slot as ConcurrencySlot
 from engine.runtime import leases
-from engine.runtime.locks import locked_gate
+from engine.runtime.locks import lock_row
 
 logger = logging.getLogger("toolsnode.layers")
 
@@ -27,61 +28,68 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(eq=False)
-class Claim:
+class SlotRequest:
+    """One attempt's request for a slot."""
+
     tool: str
     cap: int
     id: UUID = field(default_factory=uuid4)
     granted: Future[None] = field(default_factory=Future)
     calls: list[threading.Event] = field(default_factory=list)
-    """The threads that the step started. One that was abandoned keeps the slot until it ends."""
-    left: bool = False
+    """One event for each thread that the step started.
+
+    The slot is kept until they all end, even after a timeout.
+    """
+    released: bool = False
 
 
-class Keeper:
+class SlotManager:
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self._lock, self._wake = threading.Lock(), threading.Event()
-        self._waiting: dict[UUID, Claim] = {}
-        self._held: dict[UUID, Claim] = {}
+        self._waiting: dict[UUID, SlotRequest] = {}
+        self._granted: dict[UUID, SlotRequest] = {}
         self._running = False
 
-    def enter(self, claim: Claim) -> None:
-        """Queues the claim, first come first served. Always `leave` afterwards, granted or not."""
+    def acquire(self, request: SlotRequest) -> None:
+        """Queues the request, first come first served. Always `release` it afterwards, granted or not."""
         with self._lock:
-            self._waiting[claim.id] = claim
+            self._waiting[request.id] = request
             if not self._running:
                 threading.Thread(target=self._work, name="toolsnode-slots", daemon=True).start()
                 self._running = True
         self._wake.set()
 
-    def leave(self, claim: Claim) -> None:
-        claim.left = True
+    def release(self, request: SlotRequest) -> None:
+        request.released = True
         with self._lock:
-            was_waiting = self._waiting.pop(claim.id, None)
+            was_waiting = self._waiting.pop(request.id, None)
         if not was_waiting:
             self._wake.set()
 
-    def give_back_all(self) -> None:
-        if held := list(self._held):
+    def release_all(self) -> None:
+        if granted := list(self._granted):
             with suppress(Exception):  # They expire anyway.
-                Slot.objects.filter(id__in=held).delete()
+                ConcurrencySlot.objects.filter(id__in=granted).delete()
 
     def _work(self) -> None:
         lease, renewed = leases.duration(), time.monotonic()
         while True:
             self._wake.clear()
             with self._lock:
-                if not (self._waiting or self._held):
+                if not (self._waiting or self._granted):
                     self._running = False
                     return
             try:
                 if time.monotonic() > renewed + lease / 4:
-                    Slot.objects.filter(id__in=list(self._held)).update(expires_at=leases.expiry())
+                    ConcurrencySlot.objects.filter(id__in=list(self._granted)).update(
+                        expires_at=leases.expiry()
+                    )
                     renewed = time.monotonic()
-                self._give_back()
-                self._take()
+                self._delete_finished()
+                self._grant_waiting()
             except Exception as error:
                 logger.warning("Concurrency slots could not be updated: %s", error)
                 time.sleep(min(1, lease / 4))
@@ -89,41 +97,46 @@ class Keeper:
                 connections.close_all()
             self._wake.wait(_POLL_SECONDS)
 
-    def _give_back(self) -> None:
-        done = [key for key, c in self._held.items() if c.left and all(call.is_set() for call in c.calls)]
+    def _delete_finished(self) -> None:
+        done = [
+            key
+            for key, each in self._granted.items()
+            if each.released and all(call.is_set() for call in each.calls)
+        ]
         for key in done:
-            del self._held[key]  # First, so that a slot expires if it cannot be deleted.
+            del self._granted[key]  # This stops its renewal, so the slot expires even if the delete fails.
         if done:
-            Slot.objects.filter(id__in=done).delete()
+            ConcurrencySlot.objects.filter(id__in=done).delete()
 
-    def _take(self) -> None:
-        lines = defaultdict(list)
+    def _grant_waiting(self) -> None:
+        queues = defaultdict(list)
         with self._lock:
-            for claim in self._waiting.values():
-                lines[claim.tool, claim.cap].append(claim)
-        for (tool, cap), claims in lines.items():
-            for claim in _take_slots(tool, cap, claims):
-                self._held[claim.id] = claim
+            for request in self._waiting.values():
+                queues[request.tool, request.cap].append(request)
+        for (tool, cap), requests in queues.items():
+            for request in _take_slots(tool, cap, requests):
+                self._granted[request.id] = request
                 with self._lock:
-                    self._waiting.pop(claim.id, None)
-                if claim.granted.set_running_or_notify_cancel():
-                    claim.granted.set_result(None)
+                    self._waiting.pop(request.id, None)
+                if request.granted.set_running_or_notify_cancel():
+                    request.granted.set_result(None)
 
 
-def _take_slots(tool: str, cap: int, claims: list[Claim]) -> list[Claim]:
+def _take_slots(tool: str, cap: int, requests: list[SlotRequest]) -> list[SlotRequest]:
     key = digest(["slots", tool])
-    slots = Slot.objects.filter(gate=key)
+    slots = ConcurrencySlot.objects.filter(gate=key)
     if slots.filter(expires_at__gt=time.time()).count() >= cap:
-        return []  # Polling a full gate takes no lock.
-    with locked_gate(key) as gate:
+        return []  # While all slots are taken, polling needs no lock.
+    with lock_row(key) as gate:
         slots.filter(expires_at__lte=time.time()).delete()
-        granted = claims[: max(0, cap - slots.count())]
-        rows = [Slot(id=claim.id, gate=gate, expires_at=leases.expiry()) for claim in granted]
-        Slot.objects.bulk_create(rows, ignore_conflicts=True)  # A commit may have succeeded unseen.
+        granted = requests[: max(0, cap - slots.count())]
+        rows = [ConcurrencySlot(id=request.id, gate=gate, expires_at=leases.expiry()) for request in granted]
+        # The rows may exist already, if an earlier commit succeeded but its reply was lost.
+        ConcurrencySlot.objects.bulk_create(rows, ignore_conflicts=True)
     return granted
 
 
-keeper = Keeper()
-atexit.register(keeper.give_back_all)
+slot_manager = SlotManager()
+atexit.register(slot_manager.release_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=keeper.reset)
+    os.register_at_fork(after_in_child=slot_manager.reset)

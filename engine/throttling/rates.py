@@ -1,4 +1,4 @@
-"""Counts calls in a sliding window, over all workers: no stretch of one period holds more than its share."""
+"""Sliding-window rate limits across all workers. A turn is the time at which one call may be made."""
 
 import time
 from collections import defaultdict
@@ -11,7 +11,7 @@ from engine.core.errors import ToolsNodeError
 from engine.core.values import digest
 from engine.models import Gate, Turn
 from engine.runtime.batching import Batcher
-from engine.runtime.locks import locked_gate
+from engine.runtime.locks import lock_row
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,11 @@ class Rate:
 class Window:
     scope: tuple[str, ...]
     rate: Rate
-    patience: float | None
-    """How far ahead a turn may be given. None gives only turns that are due, and keeps no line."""
+    longest_wait: float | None
+    """How many seconds ahead a turn may be granted.
+
+    With None, a call is granted now or refused, and never queued.
+    """
 
 
 @dataclass(frozen=True)
@@ -46,35 +49,39 @@ class Verdict:
 
 
 def take_turns(windows: list[Window]) -> list[Verdict]:
-    """A verdict for each request, with one transaction for each distinct window."""
-    places = defaultdict(list)
-    for place, window in enumerate(windows):
-        places[window].append(place)
+    """Returns a verdict for each request, using one transaction for each distinct window."""
+    positions = defaultdict(list)
+    for position, window in enumerate(windows):
+        positions[window].append(position)
     verdicts: dict[int, Verdict] = {}
-    for window, asked in places.items():
-        with locked_gate(digest([window.scope, window.rate.calls, window.rate.seconds])) as gate:
+    for window, asked in positions.items():
+        with lock_row(digest([window.scope, window.rate.calls, window.rate.seconds])) as gate:
             verdicts.update(zip(asked, _take(gate, window, len(asked)), strict=True))
-    return [verdicts[place] for place in range(len(windows))]
+    return [verdicts[position] for position in range(len(windows))]
 
 
 def _take(gate: Gate, window: Window, count: int) -> list[Verdict]:
-    """Turn number n may come one period after turn n - calls, so only the latest turns are kept."""
-    rate, patience, now, first = window.rate, window.patience or 0, time.time(), gate.turns
+    """Turn n may come one period after turn n - `rate.calls`, so only the latest `rate.calls` turns are
+    stored.
+    """
+    rate, longest_wait, now, first = window.rate, window.longest_wait or 0, time.time(), gate.turns
     kept = Turn.objects.filter(gate=gate)
     times = dict(kept.filter(number__lt=first + count - rate.calls).values_list("number", "at"))
-    if now > gate.last_turn_at + rate.seconds + 2 * patience:
-        gate.line_ends_at = 0  # Nobody in the line came for a whole period: their runs have ended.
+    if now > gate.last_turn_at + rate.seconds + 2 * longest_wait:
+        # No deferred step has returned for a whole period, so their runs must have ended.
+        gate.line_ends_at = 0
     verdicts = []
     for _ in range(count):
         at = max(now, times.get(gate.turns - rate.calls, 0) + rate.seconds)
-        if at <= now + patience:
+        if at <= now + longest_wait:
             times[gate.turns] = gate.last_turn_at = at
             gate.turns += 1
             verdicts.append(Verdict(True, at))
-        elif window.patience is None:
+        elif window.longest_wait is None:
             verdicts.append(Verdict(False, at))
         else:
-            # Each comes back at a time of its own, at the pace of the limit, and so comes back once.
+            # Each deferred step gets its own time to return, spaced at the limit's rate, so that it usually
+            # needs to ask only once more.
             gate.line_ends_at = max(at, gate.line_ends_at + rate.seconds / rate.calls)
             verdicts.append(Verdict(False, gate.line_ends_at))
     Turn.objects.bulk_create(Turn(gate=gate, number=n, at=times[n]) for n in range(first, gate.turns))

@@ -1,1 +1,1 @@
-"""The built-in tools, one a module. Modules that start with an underscore are their helpers."""
+"""The built-in tools, one in each module, and the `catalog` of all tools. Modules named `_*` are helpers."""

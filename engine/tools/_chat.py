@@ -20,7 +20,7 @@ _REMEMBERED_SECONDS = 3600
 
 
 async def complete(config: JsonObject, body: JsonObject, options: JsonObject) -> Completion:
-    """Sends `body` as it is, and of `options` what the server takes. A refused one is worked around."""
+    """Sends `body` unchanged, with `options`. If the server refuses an option, it is replaced or left out."""
     setup = digest([config, settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])
     remembered = _workarounds_for(setup, int(time.monotonic() // _REMEMBERED_SECONDS))
     used = list(remembered)
@@ -39,12 +39,14 @@ async def complete(config: JsonObject, body: JsonObject, options: JsonObject) ->
 
 @lru_cache(1024)
 def _workarounds_for(setup: str, period: int) -> list[Workaround]:
-    """Those that last led to an answer, so that a node's every step need not be refused first."""
+    """Returns the cached list of workarounds that this setup needed, so that later steps are not refused
+    first.
+    """
     return []
 
 
 def _workaround(reply: Reply, options: JsonObject) -> Workaround:
-    """Raises the reply's error if there is none."""
+    """Returns the workaround for this refusal, or raises the reply's error if there is none."""
     error = reply.failure(once=False)
     if OUT_OF_CREDIT in reply.body:
         raise refused(str(error), error.kind)
@@ -56,7 +58,7 @@ def _workaround(reply: Reply, options: JsonObject) -> Workaround:
 
 
 def _request(config: JsonObject, body: JsonObject) -> Request:
-    """The operator's own endpoint may be private."""
+    """Builds the request. The operator's default endpoint is allowed even if it has a private address."""
     is_default = "base_url" not in config
     base, name = endpoint_of(config)
     url = parse_url(base)

@@ -13,15 +13,15 @@ _ID_LENGTH = 9
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Completion:
     text: str
-    """Without the model's reasoning."""
+    """The answer's text, without the model's reasoning."""
     reasoned: bool
     tool_calls: list[JsonObject]
     message: JsonObject
-    """As the next request of the conversation must repeat it."""
+    """The assistant's message, in the form in which the conversation's next request must repeat it."""
     refusal: str
     ending: str | None
     tokens: list[JsonObject]
-    """With their log-probabilities. Empty if the server gave none."""
+    """The answer's tokens with their log-probabilities. It is empty if the server gave none."""
     prompt_tokens: int
     completion_tokens: int
 
@@ -51,7 +51,7 @@ def read_completion(reply: Any, asked: list[JsonObject]) -> Completion:
 
 
 def _tool_calls(given: list[JsonObject], asked: list[JsonObject]) -> list[JsonObject]:
-    """Each has an id of its own, and keeps the fields that its server added, such as a signature."""
+    """Gives each tool call a unique id, and keeps the fields that its server added, such as a signature."""
     calls: dict[str, JsonObject] = {}
     for index, call in enumerate(given):
         call_id = str(call.get("id") or "")

@@ -5,12 +5,13 @@ from itertools import takewhile
 
 from engine.core.values import JsonObject, dump
 
-FIRST_ASKED = "first_asked"
-"""In a replay's memo: the input as a person saw it, whose answer must not be shown as an example."""
+ORIGINAL_INPUT = "first_asked"
+"""The memo key under which a replay passes the original input, whose answer must not be shown as an example.
+"""
 
 
 def messages_of(input_data: JsonObject) -> list[JsonObject]:
-    """The conversation, less the input's `system`."""
+    """Returns the conversation's messages, without the input's `system`."""
     prompt = [{"role": "user", "content": input_data["prompt"]}] if "prompt" in input_data else []
     return [*input_data.get("messages", ()), *prompt]
 
@@ -29,9 +30,10 @@ def chat_of(
 
 
 def _with_schema(instructions: list[JsonObject], schema: JsonObject) -> list[JsonObject]:
-    """Many servers ignore `response_format`, or enforce it without showing it to the model.
+    """Adds the schema to the last instruction message, since some chat templates accept only one.
 
-    It joins the last instruction, since some chat templates take only one.
+    This is needed because many servers ignore `response_format`, or enforce it without showing it to the
+    model.
     """
     rule = f"Answer with only a JSON object that fits this JSON Schema:\n{dump(schema)}"
     *earlier, last = instructions or [{"role": "system"}]

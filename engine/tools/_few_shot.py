@@ -1,4 +1,4 @@
-"""The past decisions that are most like a question, as turns of a chat for `llm` to follow."""
+"""Finds few-shot examples for `llm`: the past decisions most similar to an input, as chat messages."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from engine.core.definition.context import ExecutionContext
 from engine.core.values import JsonObject, dump, load
 from engine.hooks import review
 from engine.runtime.batching import Batcher
-from engine.tools._conversations import FIRST_ASKED, messages_of, reply_of
+from engine.tools._conversations import ORIGINAL_INPUT, messages_of, reply_of
 
 _NEWEST = 2000
 _LONGEST_EXAMPLE = 4000
@@ -21,10 +21,10 @@ _FRESH_SECONDS = 60
 _NODES_IN_MEMORY = 16
 
 
-async def precedents(input_data: JsonObject, context: ExecutionContext) -> list[JsonObject]:
-    """The most similar comes last. The question itself is never among them."""
+async def few_shot_examples(input_data: JsonObject, context: ExecutionContext) -> list[JsonObject]:
+    """Returns the examples, the most similar last. A decision on this very input is never among them."""
     node = re.sub(r"\[\d+\]", "", context.node)
-    wordings = [_wording(_turns(each)) for each in (input_data, context.memo.get(FIRST_ASKED, input_data))]
+    wordings = [_wording(_turns(each)) for each in (input_data, context.memo.get(ORIGINAL_INPUT, input_data))]
     return await _finder.ask((context.flow, node, dump(context.config), wordings))
 
 
@@ -45,7 +45,8 @@ class _Index:
             return []
         scores = (self._matrix @ self._features.transform([wording]).T).toarray().ravel()
         best = (self._wordings[row] for row in np.argsort(-scores, kind="stable") if scores[row] > 0)
-        # Were this step drawn, an answer to its very input would make its audit worthless.
+        # If this step is drawn for an audit, having shown it the answer to its own input would make the audit
+        # worthless.
         chosen = list(islice((each for each in best if each not in (wording, *own)), self._count))
         return [turn for each in reversed(chosen) for turn in self._examples[each]]
 
@@ -55,9 +56,9 @@ def _index(flow: str, node: str, config: str, period: int) -> _Index:
     return _Index(flow, node, load(config))
 
 
-def _find_all(questions: list[tuple[str, str, str, list[str]]]) -> list[list[JsonObject]]:
+def _find_all(requests: list[tuple[str, str, str, list[str]]]) -> list[list[JsonObject]]:
     period = int(time.monotonic() // _FRESH_SECONDS)
-    return [_index(flow, node, config, period).nearest(*own) for flow, node, config, own in questions]
+    return [_index(flow, node, config, period).nearest(*own) for flow, node, config, own in requests]
 
 
 def _turns(input_data: JsonObject) -> list[JsonObject]:

@@ -26,7 +26,7 @@ async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool)
 
 
 async def call_idempotent(input_data: JsonObject, context: ExecutionContext) -> JsonObject:
-    """A POST or PATCH whose server drops repeats: where a `once` call is in doubt, it may be sent again."""
+    """Makes a POST or PATCH whose server ignores repeats, so an unknown outcome is safe to retry."""
     request = _request(input_data, context, once=True)
     try:
         reply = await send(replace(request, accept=(*request.accept, HTTPStatus.CONFLICT)))
@@ -92,11 +92,11 @@ def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
     if not (text := config.get("url") or input_data.get("url")):
         raise refused("There is no address. Give `url` in the node's config or in its input.")
     url = parse_url(text)
-    if not config.get("url") and _climbs(unquote(re.split("[?#]", text)[0])):
+    if not config.get("url") and _has_parent_segment(unquote(re.split("[?#]", text)[0])):
         raise refused("A `url` from the input may not have '..' in its path.")
     try:
         if segments := [str(each) for each in input_data.get("path", ())]:
-            if any(each in ("", ".") or _climbs(each) for each in segments):
+            if any(each in ("", ".") or _has_parent_segment(each) for each in segments):
                 raise refused("A part of `path` may not be empty or '.', nor lead upwards with '..'.")
             start = url.raw_path.decode().partition("?")[0].rstrip("/")
             url = url.copy_with(path="/".join([start, *(quote(each, safe="") for each in segments)]))
@@ -109,7 +109,7 @@ def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
     return url
 
 
-def _climbs(path: str) -> bool:
+def _has_parent_segment(path: str) -> bool:
     """Escaping the slashes of `a/../b` is not enough, since proxies such as nginx decode them again."""
     return ".." in re.split(r"[/\\]", path)
 

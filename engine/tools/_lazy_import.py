@@ -1,4 +1,4 @@
-"""Heavy libraries load when a step first needs them: in a thread, as the loop cannot spare the time."""
+"""Imports heavy libraries when a step first needs them, in a thread so that the event loop is not blocked."""
 
 import asyncio
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""One call of the `llm` tool: ask, hold the answer to its schema, and measure its confidence."""
+"""One call of the `llm` tool: asks the model, validates its answer, and measures its confidence."""
 
 import asyncio
 import re
@@ -71,7 +71,10 @@ def _options(config: JsonObject) -> JsonObject:
 
 
 async def _samples(config: JsonObject, body: JsonObject, options: JsonObject) -> list[Completion]:
-    """A request each, as many servers ignore `n`. With the first's seed or temperature, all would agree."""
+    """Asks for further answers, with one request each because many servers ignore `n`.
+
+    The first request's seed and temperature are not reused, since all the answers would then agree.
+    """
     body = {key: value for key, value in body.items() if key not in ("seed", "random_seed", "temperature")}
     options, count = options | {"temperature": 1}, config.get("samples", 5) - 1
     try:

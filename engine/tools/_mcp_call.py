@@ -29,7 +29,7 @@ async def call(name: str, server: Server, tool: str, arguments: JsonObject, *, o
                 asked = True
                 result = await client.call_tool(tool, arguments)
         except Exception as error:
-            if result is None:  # A failure to hang up does not undo the call.
+            if result is None:  # An error while disconnecting does not undo the call.
                 raise _failure(name, error, log, replies, asked=asked, once=once) from None
     return _output(tool, result)
 

@@ -14,7 +14,7 @@ from engine.net.reply import Reply, too_large
 
 
 class ReplyWatcher:
-    """Judges statuses and sizes as the `http` tool does."""
+    """Turns bad statuses and oversized replies into the same errors as the `http` tool raises."""
 
     def __init__(self) -> None:
         self._refusal: Reply | None = None

@@ -26,7 +26,9 @@ _ARRAYS_OF_ADDED_TYPES = """
     SELECT typname::text, CASE typtype WHEN 'd' THEN typbasetype ELSE oid END, typarray, typdelim::text
     FROM pg_type WHERE typarray <> 0 AND typtype <> 'c' AND typnamespace <> 'pg_catalog'::regnamespace
 """
-"""Enums, domains and extensions' types. psycopg does not know them, and would give an array as one text."""
+"""Finds enums, domains and extensions' types. psycopg does not know them, and would read their arrays as
+text.
+"""
 
 
 class _TimestampLoader(Loader):
@@ -86,7 +88,7 @@ async def _prepare(connection: psycopg.AsyncConnection[Any], query: Query) -> No
 
 
 async def _execute(connection: psycopg.AsyncConnection[Any], query: Query) -> JsonObject:
-    """Both ways use the extended protocol, which takes one statement only: no `COMMIT; DELETE ...`."""
+    """Uses the extended protocol, which takes one statement only: no `COMMIT; DELETE ...`."""
     text = PLACEHOLDER.sub(
         lambda found: f"%({found['name']})s" if found["name"] else found[0], query.text.replace("%", "%%")
     )

@@ -1,4 +1,4 @@
-"""Runs a program apart from the product's environment, and leaves nothing of it running."""
+"""Runs a program with a minimal environment and a temporary home, and kills whatever it leaves running."""
 
 import asyncio
 import os
@@ -45,7 +45,7 @@ class _Collector(asyncio.SubprocessProtocol):
         self.drained.set()
 
     def kill(self) -> None:
-        if not self.exited.is_set():  # Later, the group's number may be another's.
+        if not self.exited.is_set():  # After the exit, the process group's id may be reused.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.transport.get_pid(), signal.SIGKILL)
 

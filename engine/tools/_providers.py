@@ -11,7 +11,10 @@ from typing import Any
 from engine.core.values import JsonObject
 
 REFUSAL_STATUSES = (400, 403, 422)
-"""For a parameter that a model does not take. OpenAI refuses `logprobs` with 403; Mistral uses 422."""
+"""The statuses with which servers refuse a parameter.
+
+OpenAI refuses `logprobs` with 403; Mistral uses 422.
+"""
 
 OUT_OF_CREDIT = b"insufficient_quota"
 """OpenAI sends it with 429, the status of a rate limit, but no wait helps."""
@@ -20,7 +23,7 @@ GOOD_ENDINGS = ("stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "
 """The first two are OpenAI's. Gateways and self-hosted servers pass on the others."""
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
-"""Of a message. DeepSeek uses the first, vLLM and Ollama the second, and OpenRouter the third."""
+"""The message fields that hold reasoning: DeepSeek's, that of vLLM and Ollama, and OpenRouter's."""
 
 PASSED_BACK = (*REASONING_FIELDS, "extra_content")
 """The fields that a message with tool calls must still have when it is sent again with their results."""

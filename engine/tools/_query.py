@@ -13,7 +13,8 @@ from engine.core.limits import LIMITS
 from engine.core.values import JsonObject, dump, encode
 from engine.net.failures import refused
 
-# By its tables, since one database goes by many addresses and paths.
+# ToolsNode's own database is recognised by its tables, because one database can have many addresses and
+# paths.
 OWN_TABLES = "('engine_run', 'engine_flowversion')"
 
 PLACEHOLDER = re.compile(
@@ -65,9 +66,8 @@ class Rows:
             "rows": [dict(zip(columns, row, strict=True)) for row in self._rows],
             "count": len(self._rows) if columns else max(changed, 0),
         }
-        encode(
-            output, "output"
-        )  # Before the commit, so that a write whose result cannot be stored is undone.
+        # This runs before the commit, so that a write whose result cannot be stored is rolled back.
+        encode(output, "output")
         return output
 
 

@@ -1,4 +1,7 @@
-"""Shorthand for the built-in tools' schemas. Forms are made from them, so every field has words."""
+"""Shorthand for the built-in tools' schemas.
+
+Forms are made from them, so each field has a title and a description.
+"""
 
 from typing import Any
 

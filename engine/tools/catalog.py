@@ -15,6 +15,10 @@ from engine.core.errors import ToolsNodeError
 
 @cache
 def registry() -> Registry:
+    """Loads the tools on first use.
+
+    Raises `ToolsNodeError` if a module in TOOLSNODE_TOOLS cannot be loaded.
+    """
     found = Registry()
     found.add(ToolCalls)
     for module in pkgutil.iter_modules(engine.tools.__path__):

@@ -140,9 +140,9 @@ class Llm(ToolsNode):
         examples = []
         if context.config.get("examples"):
             await preload("_few_shot")
-            from engine.tools._few_shot import precedents
+            from engine.tools._few_shot import few_shot_examples
 
-            examples = await precedents(input_data, context)
+            examples = await few_shot_examples(input_data, context)
         return await call(input_data, context.config, examples)
 
 

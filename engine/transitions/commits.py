@@ -70,7 +70,7 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
         record, run = commit.record, commit.tree.run
         if record.id in written:
             if record.status != run.status:
-                topics |= {live.RUNS, live.rest_topic(record.id)}
+                topics |= {live.RUNS, live.ended_or_waiting_topic(record.id)}
             record.status, record.shared_data = run.status, run.shared_data
             record.revision += 1
             commit.tree.changed.clear()

@@ -1,1 +1,1 @@
-"""Schedules and inbound webhooks start runs, and callbacks tell of their ends."""
+"""Schedules and inbound webhooks start runs, and callbacks report that runs have ended."""

@@ -19,7 +19,7 @@ _log = logging.getLogger("toolsnode.triggers")
 
 
 def verified_webhook(name: str, request: HttpRequest) -> InboundWebhook | None:
-    """The webhook, if it is on and its secret signed this request within five minutes of now."""
+    """Returns the webhook if it is enabled and its secret signed this request within five minutes of now."""
     limit = settings.TOOLSNODE_MAX_WEBHOOK_BYTES
     if int(request.META.get("CONTENT_LENGTH") or 0) > limit or len(request.body) > limit:
         raise TooLarge(
@@ -37,7 +37,7 @@ def verified_webhook(name: str, request: HttpRequest) -> InboundWebhook | None:
 
 
 def receive(webhook: InboundWebhook, message_id: str, input: JsonObject) -> tuple[UUID, bool]:
-    """The id of the message's run, and whether it is new."""
+    """Starts the message's run unless it exists. Returns the run's id, and whether it is new."""
     key = f"webhook:{webhook.pk}:{hashlib.sha256(message_id.encode()).hexdigest()}"
     try:
         run, is_new = start_run(webhook.flow.name, input, user=webhook.user, idempotency_key=key)

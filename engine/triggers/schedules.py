@@ -22,13 +22,13 @@ _WEEKDAY_RANGE = re.compile(r"(\w+)-(\w+)(?:/([1-9]))?")
 
 def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
     *fields, weekdays = cron.upper().split()
-    cron = " ".join([*fields, ",".join(map(_over_the_weekend, weekdays.split(",")))])
+    cron = " ".join([*fields, ",".join(map(_expand_wrapping_range, weekdays.split(",")))])
     times = (each.astimezone(UTC) for each in CronSim(cron, after.astimezone(ZoneInfo(zone))))
     # In an hour that the clocks repeat, the next time by the wall clock may have passed already.
     return next((each for each in times if each > after), None)
 
 
-def _over_the_weekend(term: str) -> str:
+def _expand_wrapping_range(term: str) -> str:
     """Lists the days of a range such as SAT-SUN or FRI-MON, which cronsim takes to run backwards."""
     if (match := _WEEKDAY_RANGE.fullmatch(term)) and {match[1], match[2]} <= _WEEKDAYS.keys():
         first, last = _WEEKDAYS[match[1]], _WEEKDAYS[match[2]]
@@ -38,7 +38,11 @@ def _over_the_weekend(term: str) -> str:
 
 
 def fire_due() -> None:
-    """Safe on all workers at once: moving the next time on and starting the run are one transaction."""
+    """Starts a run for each due schedule.
+
+    All workers may call this at once, because advancing a schedule and starting its run share one
+    transaction.
+    """
     now = timezone.now()
     due = Schedule.objects.filter(enabled=True, next_at__lte=now)
     for key in list(due.order_by("next_at").values_list("id", flat=True)):

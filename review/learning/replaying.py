@@ -18,7 +18,7 @@ from engine.core.values import JsonObject, dump, load
 from engine.flows import versions
 from engine.middleware.stack import build_handler
 from engine.runtime.threads import in_thread
-from engine.tools._conversations import FIRST_ASKED
+from engine.tools._conversations import ORIGINAL_INPUT
 from engine.transitions.records import read_runs, read_steps, step_from
 from review.learning import jobs
 from review.learning.models import Replay
@@ -90,7 +90,7 @@ class _Replayer:
             fallback=False,
             missing={},
             shared_data=tree.run.shared_data if tree else None,
-            memo={FIRST_ASKED: task.input or {}} if self.use.tool.name == "llm" else None,
+            memo={ORIGINAL_INPUT: task.input or {}} if self.use.tool.name == "llm" else None,
             started_at=time.time(),
         )
 

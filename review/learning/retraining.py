@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from engine.classifier.candidates import syllabus
+from engine.classifier.candidates import build_training_set
 from engine.classifier.importing import check_features
 from engine.classifier.retention import find_set, require_manager
 from engine.core.errors import Fault, InvalidInput
@@ -70,7 +70,9 @@ def _queue(locked: ExampleSet, user: Any) -> Retraining:
 
 def _retrain(job: Retraining) -> None:
     example_set = job.example_set
-    wanted = syllabus(example_set, decided_texts(example_set.name, settings.TOOLSNODE_MAX_FILE_ROWS))
+    wanted = build_training_set(
+        example_set, decided_texts(example_set.name, settings.TOOLSNODE_MAX_FILE_ROWS)
+    )
     if same := wanted.learned_by():
         return jobs.finish(job, model=same.number)
     fitted = wanted.fit()

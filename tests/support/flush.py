@@ -21,7 +21,7 @@ def _flush_between_tests():
     operations, execute = type(connection.ops), type(connection.ops).execute_sql_flush
 
     def flush(self, statements):
-        end_shift()
+        close_runner_context()
         if connection.vendor == "sqlite":
             statements = ["DROP TRIGGER IF EXISTS audit_delete", *statements]
         else:
@@ -73,7 +73,7 @@ def _postgresql_statements(truncation):
     ]
 
 
-def end_shift():
+def close_runner_context():
     """The tools' loop saves its metrics seconds after a batch, which would be in some later test."""
     from engine.runner.batch import process_context
 

@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from engine.runtime.locks import locked_gate
+from engine.runtime.locks import lock_row
 from toolsnode_site.models import SignInAttempt
 
 _COOKIE = "toolsnode_browser"
@@ -30,7 +30,7 @@ def begin_attempt(request: HttpRequest, name: str) -> timedelta | None:
     It counts before the password is checked, so that guesses sent all at once get no more tries.
     """
     origin, account, most = _origin(request, name), _digest(name), settings.TOOLSNODE_SIGN_IN_ATTEMPTS
-    with locked_gate("sign-in"):
+    with lock_row("sign-in"):
         since = _window_start()
         recent = SignInAttempt.objects.filter(origin=origin, at__gt=since).order_by("-at")
         limiting: list[SignInAttempt] = [*recent.filter(account=account)[most - 1 : most]]

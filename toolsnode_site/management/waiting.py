@@ -12,7 +12,7 @@ from engine.core.states import RunStatus
 from engine.flows.requirements import unmet
 from engine.models import Run
 from engine.runner import start_embedded
-from engine.runner.worker_status import crew
+from engine.runner.worker_status import current_worker_status
 from engine.transitions.leases import RunRange
 
 PATIENCE_SECONDS = 5
@@ -51,7 +51,7 @@ def executing(own: RunRange, still_queued: str) -> Iterator[Callable[[], str]]:
 
 
 def _why_idle(own: RunRange, still_queued: str) -> str:
-    if not crew().is_alive:
+    if not current_worker_status().is_alive:
         return f"{still_queued} Is `toolsnode worker` running?"
     runs = Run.objects.filter(id__range=own, status__in=MOVING)
     lacking = list(unmet(runs))

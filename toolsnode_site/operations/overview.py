@@ -14,7 +14,7 @@ from engine.core.states import ENDED, RunStatus
 from engine.flows.versions import TEST_FLOW
 from engine.metrics.snapshots import last_hour
 from engine.models import Flow, Run
-from engine.runner.worker_status import crew
+from engine.runner.worker_status import current_worker_status
 from engine.web.charts import Columns
 from review.models import IS_OPEN, Task
 from review.tasks.access import readable_queues
@@ -58,7 +58,7 @@ def overview(user: Any) -> dict[str, Any]:
         "failing_nodes": sorted((n for n in hour.nodes if n.failed), key=lambda n: -n.failed)[:MOST_LISTED],
         "slow_nodes": sorted(hour.nodes, key=lambda node: -node.mean)[:MOST_LISTED],
         "queues": _queues(user),
-        "crew": crew(),
+        "crew": current_worker_status(),
     }
 
 

@@ -91,7 +91,7 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     if not wait:
         return cast(HttpResponse, await look(last=True, waited=False))
     waited = False
-    async with live.watch(live.rest_topic(run_id)) as changes:
+    async with live.watch(live.ended_or_waiting_topic(run_id)) as changes:
         while (response := await look(time.monotonic() >= until, waited)) is None:
             await changes.wait(min(until - time.monotonic(), _POLL_SECONDS))
             waited = True

@@ -41,7 +41,7 @@ class Simulation:
     def __init__(self, rng, graph, given):
         self.stored = Record(_plan(graph), RunState(id="run", input=dump(given)), 0)
         self.rng, self.steps, self.calls, self.log = rng, {}, [], []
-        self.now, self.due_at, self.leased, self.hold = 1.0, 0.0, False, None
+        self.now, self.due_at, self.leased, self.leased_run = 1.0, 0.0, False, None
         self._once_calls, self._results = set(), {}
 
     def tree(self):
@@ -56,29 +56,29 @@ class Simulation:
     def tick(self):
         """Has the worker do one thing. False if the run is at rest."""
         self.now += 0.0001
-        hold = self.hold
-        if hold is None:
+        leased_run = self.leased_run
+        if leased_run is None:
             if self.due_at is None and not self.leased:
                 return False
             self.now, self.leased = max(self.now, self.due_at or 0), True
-            self.hold = LeasedRun(replace(self.stored), self.steps.values())
+            self.leased_run = LeasedRun(replace(self.stored), self.steps.values())
             self._advance()
-        elif hold.executions and self.rng.random() < 0.6:
-            execution = self.rng.choice(list(hold.executions.values()))
+        elif leased_run.executions and self.rng.random() < 0.6:
+            execution = self.rng.choice(list(leased_run.executions.values()))
             if self.rng.random() < 0.2:
-                hold.show_running(execution)
+                leased_run.show_running(execution)
             else:
                 self.log.append(f"{execution.call.step} returns")
-                hold.take(execution, _outcome(execution.call), self.now)
+                leased_run.record_outcome(execution, _outcome(execution.call), self.now)
         else:
-            if hold.record.revision != self.stored.revision and self.rng.random() < 0.5:
-                hold.rebase(replace(self.stored), self.steps.values())
+            if leased_run.record.revision != self.stored.revision and self.rng.random() < 0.5:
+                leased_run.rebase(replace(self.stored), self.steps.values())
             self._advance()
         return True
 
     def crash(self):
         self.log.append("crash")
-        self.hold = None
+        self.leased_run = None
 
     def decide(self, step, body):
         self.log.append(f"decide {step} {body}")
@@ -107,26 +107,28 @@ class Simulation:
             self.stored.run.status = RunStatus.RUNNING
 
     def _advance(self):
-        hold = self.hold
-        commit = hold.advance(self.now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True)
-        if commit and hold.record.revision != self.stored.revision:
+        leased_run = self.leased_run
+        commit = leased_run.advance(
+            self.now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True
+        )
+        if commit and leased_run.record.revision != self.stored.revision:
             self.log.append("refused")
-            hold.rebase(replace(self.stored), self.steps.values())
+            leased_run.rebase(replace(self.stored), self.steps.values())
             self._advance()
             return
         if commit:
             self._write(commit.tree)
-            hold.record = replace(self.stored)
+            leased_run.record = replace(self.stored)
             if commit.release:
-                assert not hold.calls
-                self.hold, self.leased, self.due_at = None, False, commit.due_at
+                assert not leased_run.calls
+                self.leased_run, self.leased, self.due_at = None, False, commit.due_at
                 return
-        for execution in hold.unwanted():
+        for execution in leased_run.pop_unwanted():
             assert execution.call.use.effect != "once", "A `once` call was given up."
-        for call in hold.calls:
+        for call in leased_run.calls:
             self._check_call(call)
-            hold.executions[call.step] = Execution(call)
-        hold.calls, hold.outcomes = [], []
+            leased_run.executions[call.step] = Execution(call)
+        leased_run.calls, leased_run.outcomes = [], []
 
     def _check_call(self, call):
         self.log.append(f"call {call.step}")

@@ -67,7 +67,7 @@ async def test_a_step_over_the_rate_limit_is_deferred_and_other_nodes_are_not():
 
 
 async def test_the_operators_cap_overrides_the_tools_and_holds_over_nodes(settings, monkeypatch):
-    monkeypatch.setattr(concurrency, "_PATIENCE", 60)
+    monkeypatch.setattr(concurrency, "_LONGEST_WAIT_SECONDS", 60)
     settings.TOOLSNODE_TOOL_CONCURRENCY = {"recorder": 2}
     inside, seen = set(), []
 

@@ -41,12 +41,12 @@ def test_the_sweep_finishes_a_run_whose_wake_up_was_lost(deploy, mode):
     assert site.api().wait(start(site, "plain", {"work": {"tool": "probe"}}))["status"] == "succeeded"
     if mode == "cluster":
         site.redis.flush()
-    die_at_the_doorbell = (
+    die_at_the_wake_up = (
         "import os; from engine import transitions; from engine.runtime import wakeups; "
         "wakeups.wake = lambda: os._exit(9); "
         "transitions.start_run('plain', {'orphan': True})"
     )
-    assert site.cli("shell", "-c", die_at_the_doorbell, check=False).returncode == 9
+    assert site.cli("shell", "-c", die_at_the_wake_up, check=False).returncode == 9
     orphan = site.api().get("/runs").json()["items"][0]
     assert site.api().wait(orphan)["output"] == {"work": {"orphan": True}}
 

@@ -29,7 +29,7 @@ class Bank:
         self.api, self.monkeypatch = api, monkeypatch
         self.paid, self.in_layer = [], []
         self.go, self.refuse = threading.Event(), threading.Event()
-        self.shift = batch.RunnerContext()
+        self.context = batch.RunnerContext()
         self._thread = threading.Thread(target=self._execute)
         self.install_pay()
         bank = self
@@ -74,7 +74,7 @@ class Bank:
 
     def _execute(self):
         with closing(connection):
-            execute_batch(self.shift)
+            execute_batch(self.context)
 
 
 async def _set(event):
@@ -97,7 +97,7 @@ def bank(transactional_db, api_as, monkeypatch, settings):
     yield bank
     bank.refuse.set()
     bank.finish()
-    bank.shift.close()
+    bank.context.close()
 
 
 @pytest.fixture
@@ -206,7 +206,7 @@ def test_no_waiting_call_begins_once_its_worker_is_stopping(bank, effect):
     bank.install_pay(effect)
     run = bank.start(payments())
     until(lambda: len(bank.paid) == THREADS)
-    bank.shift.stopping.set()
+    bank.context.stopping.set()
     bank.finish()
     assert len(bank.paid) == THREADS
 
@@ -237,7 +237,7 @@ def test_a_call_whose_worker_froze_after_storing_its_start_is_not_made_in_a_canc
 
 
 def test_a_call_that_is_held_up_after_its_start_was_stored_asks_again(bank, unheard, monkeypatch):
-    start = bank.shift.executor.start
+    start = bank.context.executor.start
     monkeypatch.setattr(batch, "PERMIT_SECONDS", 0.1)
 
     def cancel_and_start_late(executions, deliver):
@@ -245,7 +245,7 @@ def test_a_call_that_is_held_up_after_its_start_was_stored_asks_again(bank, unhe
         time.sleep(0.1)
         start(executions, deliver)
 
-    monkeypatch.setattr(bank.shift.executor, "start", cancel_and_start_late)
+    monkeypatch.setattr(bank.context.executor, "start", cancel_and_start_late)
     run = bank.start({"pay": {"tool": "pay"}})
     bank.finish()
     assert (bank.paid, bank.api.tasks(run), marked()) == ([], [], 0)

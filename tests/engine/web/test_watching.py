@@ -77,7 +77,7 @@ def test_the_home_page_counts_within_its_windows_and_caps(run_of, visit, monkeyp
 def test_throughput_and_slow_nodes_are_those_of_the_last_hour(transactional_db, monkeypatch):
     def minute(number, outcome, calls, seconds):
         monkeypatch.setattr(snapshots, "_minute", lambda: number)
-        snapshots.take_reading()
+        snapshots.take_snapshot()
         add_tallies({("f", "a", "echo", outcome): [calls, *empty_tally()[1:-1], seconds]})
 
     minute(10, "succeeded", 1000, 9000)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from engine.models import Run, Step
 from engine.runner import execute_batch
 from engine.transitions import pruning, rerun_step, start_runs
-from tests.support.flush import end_shift
+from tests.support.flush import close_runner_context
 from toolsnode_site.operations.housekeeping import keep_house
 
 LONG_AGO = timezone.now() - timedelta(days=31)
@@ -51,7 +51,7 @@ def test_old_ended_runs_go_and_what_people_did_stays(api, client, users, monkeyp
     old_runs(7)
     Run.objects.update(created_at=LONG_AGO)
     Run.objects.filter(id=decided["id"]).update(finished_at=LONG_AGO)
-    end_shift()  # Otherwise it could save its metrics between the two counts.
+    close_runner_context()  # Otherwise it could save its metrics between the two counts.
     before = other_counts()
 
     assert (prune("--days=32"), prune("--days=30", "--dry-run"), Run.objects.count()) == (0, 8, 10)
