@@ -1,0 +1,184 @@
+"""The scheduler state that only some steps need, and its JSON form in the `notes` column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import NotRequired, TypedDict
+
+from engine.core.values import JsonObject, dump, load
+
+
+class Pause(TypedDict):
+    """Why and since when a step waits for a person. It is stored as it is, so never rename a key."""
+
+    reason: str
+    prompt: str
+    queue: str
+    confidence: float | None
+    at: float
+    until: NotRequired[float]
+    """The task's deadline."""
+    suspended: NotRequired[bool]
+    """The deadline's action is put off, because a decision is in its undo hold."""
+    source: NotRequired[str]
+    """Where the proposal came from."""
+    neutral: NotRequired[bool]
+    """Only operators may see the reason, because it would tell a reviewer whether this is an audit."""
+    drawn: NotRequired[bool]
+    """The step was drawn for an audit."""
+    passable: NotRequired[bool]
+    """The drawn proposal is the tool's own output, and a low enough threshold would have let it pass."""
+
+
+class Decided(TypedDict):
+    """The last decision on a step. It is stored as it is, so never rename a key."""
+
+    by: str | None
+    """The user's name, or None for a deadline."""
+    action: str
+    comment: str
+    at: float
+    ticket: int | None
+    """The ticket of the task that was decided, or None if a rerun replaced the output."""
+    reused_from: NotRequired[int]
+    """The earlier task on which a person made this decision about the same input."""
+
+
+class Correction(TypedDict):
+    """An input that a person gave, with the input from the definition that it replaced."""
+
+    original: str
+    input: str
+
+
+class StepState:
+    """Optional scheduler state of one step.
+
+    The defaults are class attributes, and an instance has only the values that were set on it. Most steps
+    set none, and so their state is as cheap to make as an empty dict, and is stored as NULL.
+    """
+
+    ticket: int = 0
+    """How many tasks the step has opened. A decision names its ticket, so that a late one is refused."""
+    pause: Pause | None = None
+    """The last pause. It stays after its task is decided."""
+    proposal: JsonObject | None = None
+    decision: Decided | None = None
+    approved: bool = False
+    must_ask: bool = False
+    """Its review applies whatever its conditions say: a person rejected it, or gave a value by hand."""
+    asked_at: float | None = None
+    """When it last paused, before a rerun replaced its output. Only the run's timeline needs this."""
+
+    input_is_corrected: bool = False
+    """A person has replaced the input that the definition gave."""
+    original_input: str | None = None
+    """The input that a person replaced. It is None if the definition could not give one."""
+    saved_correction: Correction | None = None
+    """A person's input from before a rerun. It applies again if the definition gives the same input."""
+    dependency_digest: str | None = None
+    """A digest of what the step read other than its input, to tell after a rerun whether that changed."""
+
+    earlier_errors: Sequence[JsonObject] = ()
+    attempts_before_retry: int | None = None
+    """How many attempts had been made when a person last chose `retry`. None if nobody has."""
+    uses_fallback: bool = False
+    """All attempts have failed, and the fallback tool has taken over."""
+    memo: JsonObject | None = None
+    """What an attempt saved when it raised `Deferred`, for when it resumes."""
+
+    once_call_begun: bool = False
+    """A call that must not be repeated unasked has begun, and has no outcome yet."""
+    in_doubt: bool = False
+    """An earlier attempt may have taken effect. Only a success or a person's decision clears this."""
+    had_effect: bool = False
+    """The step, or one inside it, may have had a side effect before a rerun or a restore."""
+    checked_after_restore: bool = False
+    """A person has said that its `once` call was not made between the backup and the restore."""
+
+    is_expanded: bool = False
+    """It is a container whose children have been created."""
+    status_before_cancel: str | None = None
+    is_stale: bool = False
+    """A value upstream was replaced, so the result is kept only if what the step reads is unchanged."""
+    failed_before_rerun: bool = False
+    """Its failure is older than a rerun, whose work may finish before the failure ends the run again."""
+
+    unknown_keys: JsonObject | None = None
+    """Stored keys that this version does not know. They are written back unchanged."""
+
+    @classmethod
+    def decode(cls, text: str | None) -> StepState:
+        state = cls()
+        if not text:
+            return state
+        for key, value in load(text).items():
+            if key == _ORIGINAL_INPUT:
+                state.input_is_corrected, state.original_input = True, value
+            elif key in _ATTRIBUTES:
+                setattr(state, _ATTRIBUTES[key], value)
+            else:
+                state.unknown_keys = (state.unknown_keys or {}) | {key: value}
+        return state
+
+    def encode(self) -> str | None:
+        """The JSON text to store, which leaves out defaults. None if there is nothing to store."""
+        if not (values := self.__dict__):
+            return None
+        stored = {
+            _STORED_KEYS[name]: value
+            for name, value in values.items()
+            if name in _STORED_KEYS and value != getattr(StepState, name)
+        }
+        if self.input_is_corrected:
+            stored[_ORIGINAL_INPUT] = self.original_input
+        if self.unknown_keys:
+            stored |= self.unknown_keys
+        return dump(stored) if stored else None
+
+    def copy(self) -> StepState:
+        return deepcopy(self) if self.__dict__ else StepState()
+
+    def after_rerun(self, *, keep_input: bool) -> StepState:
+        """The part that outlasts a rerun. `keep_input` adds what belongs to an input that stays in place."""
+        kept = StepState()
+        kept.ticket, kept.saved_correction = self.ticket, self.saved_correction
+        kept.had_effect, kept.must_ask = self.had_effect, self.must_ask
+        if keep_input:
+            kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
+            kept.dependency_digest = self.dependency_digest
+            kept.approved, kept.is_expanded = self.approved, self.is_expanded
+        return kept
+
+    def __repr__(self) -> str:
+        return f"StepState({self.encode() or ''})"
+
+
+# Databases hold these keys, so never rename one or change its meaning.
+_STORED_KEYS = {
+    "ticket": "ticket",
+    "pause": "pause",
+    "proposal": "proposal",
+    "decision": "decision",
+    "approved": "approved",
+    "must_ask": "must_ask",
+    "asked_at": "asked_at",
+    "saved_correction": "correction",
+    "dependency_digest": "also",
+    "earlier_errors": "errors",
+    "attempts_before_retry": "spent",
+    "uses_fallback": "fallback",
+    "memo": "memo",
+    "once_call_begun": "once",
+    "in_doubt": "doubt",
+    "had_effect": "had_effect",
+    "checked_after_restore": "checked_after_restore",
+    "is_expanded": "opened",
+    "status_before_cancel": "was",
+    "is_stale": "stale",
+    "failed_before_rerun": "standing",
+}
+_ATTRIBUTES = {key: name for name, key in _STORED_KEYS.items()}
+_ORIGINAL_INPUT = "mapped"
+"""One key for two attributes: it is present if the input is corrected, and its value may be null."""
