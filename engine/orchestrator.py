@@ -205,14 +205,14 @@ async def _attempt(permit: StartPermit) -> Outcome:
 
 
 def _question(tree_node: TreeNode) -> Question:
-    pause, members = tree_node.step.notes["pause"], tree_node.frame.members
+    pause, members = tree_node.step.pause, tree_node.frame.members
     needs = {name: member.node.needs for name, member in members.items()}
     return Question(
         node=tree_node.step.name,
         reason=pause["reason"],
         prompt=pause["prompt"],
         input=load_optional(tree_node.step.input),
-        output=tree_node.step.notes.get("proposal"),
+        output=tree_node.step.state.proposal,
         confidence=pause["confidence"],
         upstream={
             name: load_optional(members[name].step.output) for name in _closure(tree_node.node.needs, needs)

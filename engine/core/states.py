@@ -22,7 +22,18 @@ class StepStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+class WaitKind(StrEnum):
+    """What a step waits for. It is derived from the step's status and times, and is not stored."""
+
+    PERSON = "person"
+    """A decision on its task. The step's status is `waiting`."""
+    TIME = "time"
+    """The end of a back-off, or of a delay that its attempt asked for. The step's status is `pending`."""
+
+
 class Source(StrEnum):
+    """Where a step's output came from."""
+
     TOOL = "tool"
     CACHE = "cache"
     FALLBACK = "fallback"

@@ -56,7 +56,7 @@ class PausedStep:
     neutral: bool = False
     drawn: bool = False
     passable: bool = False
-    """These three are those of `engine.core.scheduling.steps.Pause`."""
+    """These three are those of `engine.core.scheduling.step_state.Pause`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,8 @@ from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.stand_ins import StandIn
 from engine.core.errors import Fault, InvalidInput
 from engine.core.scheduling.answers import retry_repeats
-from engine.core.scheduling.steps import Decided, Pause, RunState
+from engine.core.scheduling.step_state import Decided, Pause
+from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, SETTLED, Reason, RunStatus, Source, StepStatus
 from engine.core.values import JsonObject, dump, load, load_optional
@@ -42,16 +43,16 @@ class StepView:
         self.status = status
         self.source: Source | None = step.source
         self.attempts: int = step.attempts + (
-            step.status is StepStatus.RUNNING and "fallback" not in step.notes
+            step.status is StepStatus.RUNNING and not step.state.uses_fallback
         )
-        self.fell_back = "fallback" in step.notes
+        self.fell_back = step.state.uses_fallback
         """Whether the fallback tool has taken over."""
-        self.proposal: JsonObject | None = step.notes.get("proposal")
-        pause = step.notes.get("pause")
+        self.proposal: JsonObject | None = step.state.proposal
+        pause = step.state.pause
         self.pause: Pause | None = pause if visibility.operator else _blind(pause)
         self.ticket: int | None = step.question[0] if step.question else None
-        self.decision: Decided | None = step.notes.get("decision")
-        self.asked_at: float | None = pause["at"] if pause else step.notes.get("asked_at")
+        self.decision: Decided | None = step.state.decision
+        self.asked_at: float | None = pause["at"] if pause else step.state.asked_at
 
     @property
     def not_called(self) -> bool:
@@ -74,7 +75,7 @@ class StepView:
     @property
     def errors(self) -> list[JsonObject | None]:
         """Those of earlier attempts."""
-        return [self._visibility.error(each) for each in self._step.notes.get("errors", ())]
+        return [self._visibility.error(each) for each in self._step.state.earlier_errors]
 
     @cached_property
     def history(self) -> list[JsonObject]:
@@ -269,7 +270,7 @@ def _shown_statuses(tree_nodes: list[TreeNode], ended: bool) -> dict[TreeNode, S
     shown: dict[TreeNode, StepStatus] = {}
     for tree_node in reversed(tree_nodes):  # Children before their containers.
         status = tree_node.step.status
-        if "stale" in tree_node.step.notes and status in SETTLED:
+        if tree_node.step.state.is_stale and status in SETTLED:
             status = StepStatus.CANCELLED if ended else StepStatus.PENDING
         elif status is StepStatus.PENDING and (
             ended or tree_node.parent.step.status in (*SETTLED, StepStatus.WAITING)

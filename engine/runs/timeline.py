@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
-from engine.core.scheduling.steps import Decided
+from engine.core.scheduling.step_state import Decided
 from engine.runs.queries import RunView, StepView
 
 Span = tuple[float, float]

@@ -50,7 +50,9 @@ class Visibility:
         if step.name not in self.approvals:
             return Step(step.name)
         # Its result is made from those of the withheld steps inside it.
-        return replace(step, output=None, error=None, history=None, notes={**step.notes, "errors": []})
+        state = step.state.copy()
+        state.earlier_errors = ()
+        return replace(step, output=None, error=None, history=None, state=state)
 
     def _shows_whole(self, step: str) -> bool:
         return self.everything or any(

@@ -12,7 +12,7 @@ from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.steps import Step
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, Reason, RunStatus
-from engine.core.values import JsonObject, dump, load, load_optional
+from engine.core.values import JsonObject, load, load_optional
 from engine.flows import versions
 from engine.flows.requirements import Lack
 from engine.hooks import review
@@ -121,8 +121,8 @@ def _step_row(run_id: str, step: Step) -> JsonObject:
         "finished_at": step.finished_at,
         "epoch": step.epoch,
     }
-    if step.notes or step.error or step.history or step.wake_at:
-        notes = dump(step.notes) if step.notes else None
+    notes = step.state.encode()
+    if notes or step.error or step.history or step.wake_at:
         row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes, "history": step.history}
     return row
 
@@ -147,7 +147,7 @@ def _tell_desk(questions: list[tuple[RunRecord, TreeNode]], trees: dict[str, Tre
 
 
 def _closed(record: RunRecord, step: Step, ticket: int) -> review.ClosedStep:
-    decision = step.notes.get("decision")
+    decision = step.state.decision
     action = (
         Action(decision["action"])
         if decision and decision["by"] is None and decision["ticket"] == ticket
@@ -158,19 +158,19 @@ def _closed(record: RunRecord, step: Step, ticket: int) -> review.ClosedStep:
 
 def _paused(record: RunRecord, tree_node: TreeNode, tree: Tree, run_input: JsonObject) -> review.PausedStep:
     step = tree_node.step
-    pause = step.notes["pause"]
+    pause = step.pause
     error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
     ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.by_name)
     return review.PausedStep(
         run_id=UUID(record.id),
         flow_id=record.flow_id,
         step=step.name,
-        ticket=step.notes["ticket"],
+        ticket=step.state.ticket,
         reason=Reason(pause["reason"]),
         queue=pause["queue"],
         prompt=pause["prompt"],
         input=load_optional(step.input),
-        output=step.notes.get("proposal"),
+        output=step.state.proposal,
         confidence=pause["confidence"],
         error=error or None,
         deadline=pause.get("until"),
@@ -180,7 +180,7 @@ def _paused(record: RunRecord, tree_node: TreeNode, tree: Tree, run_input: JsonO
         upstream={name: tree.by_name[name].step.result for name in ancestors},
         started_by=record.user_id,
         node=tree_node.node,
-        fell_back="fallback" in step.notes,
+        fell_back=step.state.uses_fallback,
         path=node_path(tree_node),
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),

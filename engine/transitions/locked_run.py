@@ -13,7 +13,7 @@ from engine import access
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import NotFound, Unreadable
 from engine.core.scheduling.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
-from engine.core.scheduling.safeguards import UNCONFIRMED, Actor
+from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
 from engine.runtime import wakeups
@@ -39,16 +39,16 @@ class LockedRun:
     def node(self, step: str) -> NodePlan:
         return self.tree.find(step).node
 
-    def check_answer(self, step: str, ticket: int, answer: Answer, actor: Actor = UNCONFIRMED) -> None:
+    def check_answer(self, step: str, ticket: int, answer: Answer, actor: Requester = UNCONFIRMED) -> None:
         check_answer(waiting_step(self.tree, step, ticket), answer, actor)
 
-    def actor(self, user: Any, *, confirm_effects: bool = False) -> Actor:
+    def actor(self, user: Any, *, confirm_effects: bool = False) -> Requester:
         """What the user may do to this run. None is the command line, which has every right."""
         if user is None:
-            return Actor(confirms_effects=confirm_effects)
+            return Requester(confirms_effects=confirm_effects)
         if confirm_effects:
             access.require(user, access.OPERATE_RUNS)
-        return Actor(
+        return Requester(
             is_starter=user.pk == self.record.user_id,
             has_permission=user.has_perm,
             confirms_effects=confirm_effects,
@@ -59,7 +59,7 @@ class LockedRun:
         step: str,
         ticket: int,
         answer: Answer,
-        actor: Actor = UNCONFIRMED,
+        actor: Requester = UNCONFIRMED,
         *,
         closing_task: bool = False,
     ) -> None:

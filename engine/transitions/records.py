@@ -10,10 +10,11 @@ from django.conf import settings
 from django.db import connection
 
 from engine.core.definition.plan import Plan
+from engine.core.scheduling.step_state import StepState
 from engine.core.scheduling.steps import RunState, Step
 from engine.core.scheduling.tree import Tree
 from engine.core.states import RunStatus, Source, StepStatus
-from engine.core.values import load, load_optional
+from engine.core.values import load_optional
 from engine.flows import thresholds, versions
 from engine.transitions.postgres import execute
 
@@ -131,10 +132,37 @@ def limit_idling() -> None:
 
 
 def step_from(row: Row) -> Step:
-    step = Step(*row)
-    step.status = StepStatus(step.status)
-    step.source = Source(step.source) if step.source else None
-    step.notes = load(row[11] or "{}")
+    """Builds a step from a row that has the columns of `STEP_COLUMNS`."""
+    (
+        name,
+        status,
+        input,
+        output,
+        source,
+        attempts,
+        error,
+        started,
+        finished,
+        wake_at,
+        epoch,
+        notes,
+        history,
+    ) = row
+    step = Step(
+        name=name,
+        status=StepStatus(status),
+        input=input,
+        output=output,
+        source=Source(source) if source else None,
+        attempts=attempts,
+        error=error,
+        started_at=started,
+        finished_at=finished,
+        wake_at=wake_at,
+        epoch=epoch,
+        state=StepState.decode(notes),
+        history=history,
+    )
     step.stored_question = step.question
     return step
 

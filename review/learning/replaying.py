@@ -69,7 +69,7 @@ class _Replayer:
         task, given = decision.task, None
         if tree := self._tree_of(str(task.run_id)):
             slot = tree.by_name.get(task.step)
-            if slot and "mapped" in slot.step.notes:  # A person gave the step its input.
+            if slot and slot.step.state.input_is_corrected:  # A person gave the step its input.
                 given = dump(task.input)
             elif slot and (reading := _reading(tree, task.step)):
                 given = reading
@@ -84,7 +84,7 @@ class _Replayer:
             step=task.step,
             use=self.use,
             input=given,
-            also=None,
+            dependency_digest=None,
             epoch=0,
             attempts=0,
             fallback=False,

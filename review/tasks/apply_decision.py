@@ -12,7 +12,7 @@ from engine.core.errors import Conflict, InvalidInput
 from engine.core.scheduling.answers import Answer
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.inputs import checked_input
-from engine.core.scheduling.safeguards import Actor
+from engine.core.scheduling.safeguards import Requester
 from engine.core.states import Action
 from engine.core.values import load
 from engine.runtime.live import announce
@@ -39,7 +39,7 @@ def settle(held: LockedRun, task: Task, decision: Decision) -> None:
         decision.reused_from_id,
     )
     # `decide` has held each retry to its author's rights, and asked for the confirmation that it needed.
-    held.answer(task.step, task.ticket, answer, Actor(confirms_effects=True), closing_task=True)
+    held.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
     complete(decision, held.node(task.step))
     decision.state = DecisionState.APPLIED
     decision.save()

@@ -23,8 +23,8 @@ from engine.core.scheduling.inputs import checked_input, checked_output
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
-from engine.core.scheduling.safeguards import UNCONFIRMED, Actor, Change, check_change, check_tools_known
-from engine.core.scheduling.steps import Decided
+from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
+from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Action, Effect, Reason, Source, StepStatus
 from engine.core.values import JsonObject, encode, load
@@ -50,10 +50,10 @@ def waiting_step(tree: Tree, name: str, ticket: int) -> TreeNode:
     return tree_node
 
 
-def check_answer(tree_node: TreeNode, answer: Answer, actor: Actor) -> str | None:
+def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> str | None:
     """The output or the input that the answer gives the step, if any. Raises if it cannot be taken."""
     encode(answer.comment, "comment")
-    approval = tree_node.step.notes["pause"]["reason"] == Reason.APPROVAL
+    approval = tree_node.step.pause["reason"] == Reason.APPROVAL
     action = Action(answer.action)
     if approval and action is Action.RETRY:
         raise InvalidInput(Fault(("action",), "An approval cannot be retried: the tool has not been called."))
@@ -64,40 +64,40 @@ def check_answer(tree_node: TreeNode, answer: Answer, actor: Actor) -> str | Non
             raise InvalidInput(Fault((field,), f"On this task, `{action}` takes no `{field}`."))
         if not given and field == takes and action is Action.EDIT:
             raise InvalidInput(Fault((field,), f"On this task, `edit` needs `{field}`."))
-    check_change(_change_by(tree_node, answer), actor)
+    check_change(_change_by(tree_node, answer), requester)
     if answer.input is not None or answer.output is not None:
         check_tools_known([tree_node])
     if answer.input is not None:
         return checked_input(tree_node.node, answer.input)
     if answer.output is not None:
-        output = completed_output(tree_node.node, tree_node.step.notes.get("proposal"), answer.output)
+        output = completed_output(tree_node.node, tree_node.step.state.proposal, answer.output)
         return checked_output(tree_node.node, output)
     if action is Action.ACCEPT and not approval:
-        if "proposal" not in tree_node.step.notes:
+        if tree_node.step.state.proposal is None:
             raise InvalidInput(Fault(("action",), "There is no proposal to accept. Edit, retry or reject."))
-        return checked_output(tree_node.node, tree_node.step.notes["proposal"])
+        return checked_output(tree_node.node, tree_node.step.state.proposal)
     return None
 
 
-def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, actor: Actor) -> None:
-    value = check_answer(tree_node, answer, actor)
+def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, requester: Requester) -> None:
+    value = check_answer(tree_node, answer, requester)
     step, action = tree_node.step, Action(answer.action)
-    pause = step.notes["pause"]
-    step.notes["decision"] = Decided(
-        by=answer.by, action=action.value, comment=answer.comment, at=now, ticket=step.notes["ticket"]
+    pause = step.pause
+    decision = step.state.decision = Decided(
+        by=answer.by, action=action.value, comment=answer.comment, at=now, ticket=step.state.ticket
     )
     if answer.reused_from:
-        step.notes["decision"]["reused_from"] = answer.reused_from
+        decision["reused_from"] = answer.reused_from
     after_restore = waits_after_restore(step)
     if step.error:
-        step.notes["errors"], step.error = [*step.notes.get("errors", ()), load(step.error)], None
+        step.state.earlier_errors, step.error = [*step.state.earlier_errors, load(step.error)], None
     if action is Action.REJECT:
         who = "at its deadline" if answer.by is None else f"by {answer.by or 'a reviewer'}"
         message = f"Rejected {who}: {answer.comment}" if answer.comment else f"Rejected {who}."
         fail_step(tree, tree_node, Failed("rejected", message), now)
     elif action is Action.RETRY:
         if tree.run.restored and pause["reason"] == Reason.UNKNOWN_OUTCOME:
-            step.notes["checked_after_restore"] = True
+            step.state.checked_after_restore = True
         if after_restore and value is None:
             requeue_step(tree, tree_node)
         else:
@@ -106,7 +106,7 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, act
             cancel_within(tree, tree_node, now)
             cancel_step(tree, tree_node, now)
     elif pause["reason"] == Reason.APPROVAL:
-        give_input(requeue_step(tree, tree_node), value).notes["approved"] = True
+        give_input(requeue_step(tree, tree_node), value).state.approved = True
     else:
         if _replaces_failure(tree_node, answer):
             Gates(is_starter=True).have_ask(tree, tree_node)
@@ -118,7 +118,7 @@ def pass_deadline(tree: Tree, tree_node: TreeNode, now: float) -> None:
     step, on_deadline = tree.touch(tree_node), policy_of(tree_node).on_deadline
     step.wake_at = None
     if isinstance(on_deadline, Escalate):
-        step.notes["pause"]["queue"] = on_deadline.escalate
+        step.pause["queue"] = on_deadline.escalate
     # In a restored run, someone may have rejected the step after the backup was made.
     elif on_deadline and not (on_deadline == "accept" and tree.run.restored):
         try:
@@ -131,7 +131,7 @@ def suspend_deadline(tree: Tree, tree_node: TreeNode, suspended: bool) -> None:
     """Puts off a waiting step's `on_deadline`, or restores it, to act now if its time has come."""
     if tree_node.step.status is not StepStatus.WAITING:
         return
-    pause = tree_node.step.notes["pause"]
+    pause = tree_node.step.pause
     if suspended and tree_node.step.wake_at:
         pause["suspended"], tree.touch(tree_node).wake_at = True, None
     elif not suspended and pause.pop("suspended", False):
@@ -149,7 +149,7 @@ def retry_repeats(tree_node: TreeNode, *, new_input: bool = False) -> list[TreeN
 
 def _acted_before_a_rerun(tree_node: TreeNode) -> bool:
     once = any(use.effect is Effect.ONCE for use in tree_node.node.uses())
-    return once and "had_effect" in tree_node.step.notes and tree_node.step.status is not StepStatus.FAILED
+    return once and tree_node.step.state.had_effect and tree_node.step.status is not StepStatus.FAILED
 
 
 def _retried(tree_node: TreeNode, new_input: bool) -> list[TreeNode]:
@@ -175,24 +175,24 @@ def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
 
 
 def _replaces_failure(tree_node: TreeNode, answer: Answer) -> bool:
-    return answer.output is not None and tree_node.step.notes["pause"]["reason"] == Reason.ERROR
+    return answer.output is not None and tree_node.step.pause["reason"] == Reason.ERROR
 
 
 def _retry(tree: Tree, tree_node: TreeNode, given: str | None, by: str | None, now: float) -> None:
     if has_finished_once_call(tree_node):
-        tree_node.step.notes["had_effect"] = True
+        tree_node.step.state.had_effect = True
     changed = given is not None and given != tree_node.step.input
     step = give_input(requeue_step(tree, tree_node), given)
-    step.notes["spent"] = step.attempts
-    step.notes.pop("fallback", None)
-    step.notes.pop("proposal", None)
+    step.state.attempts_before_retry = step.attempts
+    step.state.uses_fallback = False
+    step.state.proposal = None
     if changed and tree_node.node.review and tree_node.node.review.before:  # An approval covers one input.
-        step.notes.pop("approved", None)
-        step.notes.pop("opened", None)
+        step.state.approved = False
+        step.state.is_expanded = False
         for child in tree_node.children:
             reset_step(tree, child, now, by)
         tree.detach(tree_node)
-    if "opened" not in step.notes:
+    if not step.state.is_expanded:
         return
     step.status = StepStatus.RUNNING
     # A sub-flow that failed goes on from its failure; one that gave a doubtful output starts over.

@@ -3,12 +3,11 @@
 from engine.core.scheduling.effects import is_in_doubt, may_have_had_effect
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import pause_in_doubt
-from engine.core.scheduling.steps import Correction, Notes, Step
+from engine.core.scheduling.step_state import Correction
+from engine.core.scheduling.steps import Step
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, RunStatus, Source, StepStatus
 from engine.core.values import digest, dump, load, load_optional
-
-_LASTING_NOTES = ("ticket", "correction", "had_effect", "must_ask")
 
 
 def finish_step(
@@ -42,7 +41,7 @@ def cancel_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
             pause_in_doubt(tree, tree_node, now)
         return
     step = tree.touch(tree_node)
-    step.notes["was"] = step.status.value
+    step.state.status_before_cancel = step.status.value
     step.status, step.finished_at = StepStatus.CANCELLED, now
 
 
@@ -51,16 +50,19 @@ def cancel_within(tree: Tree, container: TreeNode, now: float) -> None:
     for tree_node in container.within():
         step = tree_node.step
         begun = step.status is StepStatus.PENDING and step.input is not None
-        if (begun or step.status in (StepStatus.RUNNING, StepStatus.WAITING)) and "once" not in step.notes:
+        if (
+            begun or step.status in (StepStatus.RUNNING, StepStatus.WAITING)
+        ) and not step.state.once_call_begun:
             cancel_step(tree, tree_node, now)
 
 
 def revive_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     step = tree.touch(tree_node)
-    was = StepStatus(step.notes.pop("was"))
+    was = StepStatus(step.state.status_before_cancel or "")
+    step.state.status_before_cancel = None
     step.status = StepStatus.PENDING if was is StepStatus.RUNNING and tree_node.use else was
     step.finished_at = None
-    if was is StepStatus.WAITING and "until" in (pause := step.notes["pause"]):
+    if was is StepStatus.WAITING and "until" in (pause := step.pause):
         # The time that the run lay still is not held against the reviewers.
         pause["at"], pause["until"] = now, now + pause["until"] - pause["at"]
         step.wake_at = pause["until"] if pause.pop("suspended", False) or step.wake_at else None
@@ -72,30 +74,31 @@ def revive_within(tree: Tree, container: TreeNode, now: float) -> None:
             revive_step(tree, tree_node, now)
 
 
-def archive_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None, *keep: str) -> Step:
-    """Moves a step's result into its history, and leaves it pending, with the lasting notes and `keep`."""
+def archive_step(
+    tree: Tree, tree_node: TreeNode, now: float, by: str | None, *, keep_input: bool = False
+) -> Step:
+    """Moves a step's result into its history, and leaves it pending. See `StepState.after_rerun`."""
     step = tree.touch(tree_node)
     if may_have_had_effect(tree_node):
-        step.notes["had_effect"] = True
-    if step.is_rejected and step.notes["pause"]["reason"] == Reason.APPROVAL:
-        step.notes["must_ask"] = True
+        step.state.had_effect = True
+    if step.is_rejected and step.pause["reason"] == Reason.APPROVAL:
+        step.state.must_ask = True
     if step.status is not StepStatus.PENDING or step.attempts:
         earlier = {
             "status": step.status.value,
             "input": load_optional(step.input),
             "output": step.result,
-            "proposal": step.notes.get("proposal"),
+            "proposal": step.state.proposal,
             "source": step.source,
             "attempts": step.attempts,
             "error": load_optional(step.error),
-            "decision": step.notes.get("decision"),
+            "decision": step.state.decision,
             "finished_at": step.finished_at,
             "replaced_at": now,
             "replaced_by": by,
         }
         step.history = dump([*load(step.history or "[]"), earlier])
-    kept = {key: value for key, value in step.notes.items() if key in _LASTING_NOTES or key in keep}
-    step.notes = Notes(**kept)  # type: ignore[typeddict-item]
+    step.state = step.state.after_rerun(keep_input=keep_input)
     step.status, step.epoch = StepStatus.PENDING, step.epoch + 1
     step.output = step.source = step.error = step.finished_at = step.wake_at = None
     return step
@@ -107,33 +110,36 @@ def reset_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = Non
         set_correction_aside(each.step)
         step = archive_step(tree, each, now, by)
         step.input, step.started_at, step.attempts = None, None, 0
-        if "had_effect" in step.notes:  # Its containers remember, as it is about to leave the tree.
+        if step.state.had_effect:  # Its containers remember, as it is about to leave the tree.
             for container in each.containers():
-                tree.touch(container).notes["had_effect"] = True
+                tree.touch(container).state.had_effect = True
     tree.detach(tree_node)
 
 
 def give_input(step: Step, given: str | None) -> Step:
     """Replaces the input with a person's, if there is one, and remembers the definition's."""
     if given is not None and given != step.input:
-        step.notes.setdefault("mapped", step.input)
+        step.state.original_input = step.uncorrected_input
+        step.state.input_is_corrected = True
         step.input = given
     return step
 
 
 def set_correction_aside(step: Step) -> None:
     """Keeps a person's input for `take_input`, before the step's input is worked out again."""
-    original = step.notes.pop("mapped", None)
+    original = step.state.original_input
+    step.state.input_is_corrected, step.state.original_input = False, None
     if original is not None and step.input is not None:
-        step.notes["correction"] = Correction(original=original, input=step.input)
+        step.state.saved_correction = Correction(original=original, input=step.input)
 
 
 def take_input(step: Step, resolved: str) -> None:
     """Gives the step the definition's input, or a person's correction of that very input."""
     step.input = resolved
-    correction = step.notes.pop("correction", None)
-    if correction and digest(load(correction["original"])) == digest(load(resolved)):
-        give_input(step, correction["input"])
+    if correction := step.state.saved_correction:
+        step.state.saved_correction = None
+        if digest(load(correction["original"])) == digest(load(resolved)):
+            give_input(step, correction["input"])
 
 
 def reopen_container(tree: Tree, container: TreeNode, now: float, by: str | None = None) -> None:
@@ -141,7 +147,8 @@ def reopen_container(tree: Tree, container: TreeNode, now: float, by: str | None
     if container.step.status is StepStatus.CANCELLED:
         revive_step(tree, container, now)
     if not container.is_open:
-        archive_step(tree, container, now, by, "opened", "approved", "mapped", "also", "stale")
+        is_stale = container.step.state.is_stale
+        archive_step(tree, container, now, by, keep_input=True).state.is_stale = is_stale
         container.step.status = StepStatus.RUNNING
 
 

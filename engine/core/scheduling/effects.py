@@ -10,13 +10,13 @@ from engine.core.values import load
 def is_in_doubt(step: Step) -> bool:
     """Whether a call may have taken effect, and no person has said yet whether it did."""
     if step.status is StepStatus.WAITING:
-        return step.notes["pause"]["reason"] == Reason.UNKNOWN_OUTCOME
-    return "doubt" in step.notes
+        return step.pause["reason"] == Reason.UNKNOWN_OUTCOME
+    return step.state.in_doubt
 
 
 def may_have_had_effect(tree_node: TreeNode) -> bool:
     """Whether a tool with any side effect has been called for the step, before an earlier rerun too."""
-    return "had_effect" in tree_node.step.notes or bool(tree_node.step.started_at and has_effect(tree_node))
+    return tree_node.step.state.had_effect or bool(tree_node.step.started_at and has_effect(tree_node))
 
 
 def has_effect(tree_node: TreeNode) -> bool:
@@ -30,12 +30,12 @@ def has_finished_once_call(tree_node: TreeNode) -> bool:
     if not any(use.effect is Effect.ONCE for use in _reached_uses(tree_node)):
         return False
     if step.status is StepStatus.SUCCEEDED:
-        return step.started_at is not None or "had_effect" in step.notes
-    if "proposal" in step.notes:
-        from_fallback = step.notes.get("pause", {}).get("source") == Source.FALLBACK
-        if not from_fallback or "fallback" in step.notes:
+        return step.started_at is not None or step.state.had_effect
+    if step.state.proposal is not None:
+        from_fallback = step.state.pause and step.state.pause.get("source") == Source.FALLBACK
+        if not from_fallback or step.state.uses_fallback:
             return True
-    errors = [load(step.error)] if step.error else step.notes.get("errors", ())[-1:]
+    errors = [load(step.error)] if step.error else step.state.earlier_errors[-1:]
     return any(refuses_output(error["kind"], error["message"]) for error in errors)
 
 
@@ -46,5 +46,5 @@ def refuses_output(kind: str, message: str) -> bool:
 
 def _reached_uses(tree_node: TreeNode) -> list[ToolUse]:
     # A person's retry goes back to the first tool, but the fallback may have been called before it.
-    fell_back = "fallback" in tree_node.step.notes or "spent" in tree_node.step.notes
+    fell_back = tree_node.step.state.uses_fallback or tree_node.step.state.attempts_before_retry is not None
     return [use for use in (tree_node.node.use, tree_node.node.fallback_use if fell_back else None) if use]

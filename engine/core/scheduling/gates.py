@@ -64,7 +64,7 @@ class Gates:
             *gates,
             *(container for container in tree_node.containers() if self.binds(container.node)),
         ):
-            tree.touch(gate).notes["must_ask"] = True
+            tree.touch(gate).state.must_ask = True
 
     def _bypassed_after(self, after: list[TreeNode], asking: Collection[TreeNode] = ()) -> TreeNode | None:
         """`asking` is a step whose gates, if it has any, are known to see the new value."""

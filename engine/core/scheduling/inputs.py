@@ -18,7 +18,7 @@ _MOST_OUTPUTS = 16
 
 class ResolvedInput(NamedTuple):
     input: str
-    also: str | None
+    dependency_digest: str | None
     """A digest of whatever else decides the step's result."""
 
 

@@ -12,7 +12,7 @@ _LONGEST_MESSAGE = 4000
 _LONGEST_TRACEBACK = 16_000
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Call:
     """One attempt of one step. It is a snapshot, and may leave the scheduler's thread."""
 
@@ -22,7 +22,7 @@ class Call:
     step: str
     use: ToolUse
     input: str
-    also: str | None
+    dependency_digest: str | None
     epoch: int
     attempts: int
     """How many had ended before this one."""

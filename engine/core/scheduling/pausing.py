@@ -9,7 +9,8 @@ from engine.core.expressions.values import as_text
 from engine.core.scheduling.inputs import evaluate, holds
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.paths import node_path
-from engine.core.scheduling.steps import Pause, Step
+from engine.core.scheduling.step_state import Pause
+from engine.core.scheduling.steps import Step
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, load
@@ -29,11 +30,11 @@ def policy_of(tree_node: TreeNode) -> Review:
 
 def needs_approval(tree: Tree, tree_node: TreeNode) -> bool:
     """Raises `ToolError` if `review.before` cannot be evaluated."""
-    before, notes = tree_node.node.review and tree_node.node.review.before, tree_node.step.notes
-    if not before or "approved" in notes:
+    before, state = tree_node.node.review and tree_node.node.review.before, tree_node.step.state
+    if not before or state.approved:
         return False
     # The condition reads the flow's own values, and so says nothing of an input that a person gave.
-    return "mapped" in notes or tree_node.must_ask or holds(tree, tree_node, before)
+    return state.input_is_corrected or tree_node.must_ask or holds(tree, tree_node, before)
 
 
 def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
@@ -56,12 +57,12 @@ def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reas
 
 def pause_in_doubt(tree: Tree, tree_node: TreeNode, now: float) -> None:
     """Asks a person whether a call took effect."""
-    tree_node.step.notes.pop("doubt", None)
+    tree_node.step.state.in_doubt = False
     pause_step(tree, tree_node, Reason.UNKNOWN_OUTCOME, now)
 
 
 def pause_after_restore(tree: Tree, tree_node: TreeNode, now: float) -> None:
-    tree_node.step.error, tree_node.step.notes["had_effect"] = dump(_RESTORED.as_json()), True
+    tree_node.step.error, tree_node.step.state.had_effect = dump(_RESTORED.as_json()), True
     pause_in_doubt(tree, tree_node, now)
 
 
@@ -91,9 +92,9 @@ def pause_step(
         confidence=score,
         at=now,
     )
-    step.notes.pop("proposal", None)
+    step.state.proposal = proposal
     if proposal is not None:
-        step.notes["proposal"], pause["source"] = proposal, source.value
+        pause["source"] = source.value
     if policy.audit and reason in _TELLING:
         pause["neutral"] = True
     if reason is not Reason.APPROVAL and _is_drawn(tree, tree_node):
@@ -101,7 +102,7 @@ def pause_step(
         pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, tree_node, proposal, score)
     if policy.deadline:
         pause["until"] = now + policy.deadline
-    step.notes["pause"], step.notes["ticket"] = pause, step.notes.get("ticket", 0) + 1
+    step.state.pause, step.state.ticket = pause, step.state.ticket + 1
     step.status, step.wake_at = StepStatus.WAITING, pause.get("until") if policy.on_deadline else None
 
 

@@ -1,7 +1,6 @@
 """Gives a new input to a map, a sub-flow or a set of tool calls whose steps have already been laid out."""
 
 from collections import defaultdict, deque
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from engine.core.scheduling.changes import reset_step
@@ -21,7 +20,7 @@ class _Finished:
     @classmethod
     def of(cls, tree_node: TreeNode) -> "_Finished":
         return cls(
-            replace(tree_node.step, notes=deepcopy(tree_node.step.notes)),
+            replace(tree_node.step, state=tree_node.step.state.copy()),
             list(map(cls.of, tree_node.children)),
         )
 
@@ -30,7 +29,7 @@ def refill_container(tree: Tree, container: TreeNode, given: str, now: float) ->
     """Each child stands only if what it reads stays the same. An item that moved takes its result along."""
     children, before = container.children, list(container.within())
     for child in children:
-        tree.touch(child).notes["stale"] = True
+        tree.touch(child).state.is_stale = True
     tree.touch(container).input = given
     tree.lay_out(container)
     moved = _moved_items(children, container.children) if container.node.each else {}
@@ -75,10 +74,10 @@ def _take_over(tree: Tree, tree_node: TreeNode, finished: _Finished) -> None:
     )
     step.attempts, step.error = source.attempts, source.error
     step.started_at, step.finished_at = source.started_at, source.finished_at
-    ticket, step.notes = step.notes.get("ticket", 0), source.notes
-    if ticket or "ticket" in step.notes:
-        step.notes["ticket"] = ticket + 1
-    if "opened" in step.notes:
+    ticket, step.state = step.state.ticket, source.state
+    if ticket or step.state.ticket:
+        step.state.ticket = ticket + 1
+    if step.state.is_expanded:
         tree.lay_out(tree_node)
         for child, inner in zip(tree_node.children, finished.inside, strict=True):
             _take_over(tree, child, inner)

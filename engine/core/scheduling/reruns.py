@@ -20,8 +20,8 @@ from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_effect, may_have_had_effect
 from engine.core.scheduling.gates import Gates
 from engine.core.scheduling.inputs import checked_input, checked_output
-from engine.core.scheduling.safeguards import Actor, Change, check_change
-from engine.core.scheduling.steps import Decided
+from engine.core.scheduling.safeguards import Change, Requester, check_change
+from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
 from engine.core.values import JsonObject, digest
@@ -102,7 +102,7 @@ class Rerun:
             preview=self._preview(),
         )
 
-    def check(self, actor: Actor, *, preview: str | None = None, in_bulk: bool = False) -> None:
+    def check(self, requester: Requester, *, preview: str | None = None, in_bulk: bool = False) -> None:
         """Raises if this person may not make the rerun now. `preview` is that of the impact they saw."""
         change = Change(
             target=None if in_bulk else self._targets[0],
@@ -113,28 +113,28 @@ class Rerun:
             unattended=Action.RETRY if in_bulk else None,
             preview_is_stale=preview is not None and preview != self.impact.preview,
         )
-        check_change(change, actor)
+        check_change(change, requester)
 
     def apply(
-        self, now: float, by: str, actor: Actor, *, preview: str | None = None, in_bulk: bool = False
+        self, now: float, by: str, requester: Requester, *, preview: str | None = None, in_bulk: bool = False
     ) -> Impact:
         impact, tree = self.impact, self._tree
-        self.check(actor, preview=preview, in_bulk=in_bulk)
+        self.check(requester, preview=preview, in_bulk=in_bulk)
         for container in self._containers:
             # While a person's output stood in for them, its children were not kept up with what they read.
             behind = container.step.source is Source.HUMAN
             reopen_container(tree, container, now, by)
             if behind:
-                container.step.notes["stale"] = True
+                container.step.state.is_stale = True
         for target in self._targets:
             self._replace(target, now, by)
         for tree_node in self._downstream:
             if self._output is None:
                 reset_step(tree, tree_node, now, by)
             else:
-                tree.touch(tree_node).notes["stale"] = True
+                tree.touch(tree_node).state.is_stale = True
         if self.by_hand:
-            Gates(is_starter=actor.is_starter).have_ask(tree, self._targets[0])
+            Gates(is_starter=requester.is_starter).have_ask(tree, self._targets[0])
         self._revive_run(now)
         return impact
 
@@ -157,19 +157,15 @@ class Rerun:
     def _decisions(self) -> list[Discarded]:
         found, containers = [], set(self._containers)
         for tree_node in self._replaced:
-            notes = tree_node.step.notes
-            approval_stays = (
-                tree_node in containers and notes.get("pause", {}).get("reason") == Reason.APPROVAL
-            )
-            if (made := notes.get("decision")) and (tree_node.step.is_rejected or not approval_stays):
+            pause = tree_node.step.state.pause
+            approval_stays = tree_node in containers and pause and pause["reason"] == Reason.APPROVAL
+            if (made := tree_node.step.state.decision) and (tree_node.step.is_rejected or not approval_stays):
                 found.append(Discarded(tree_node.step.name, made["by"], made["action"], made["comment"]))
         names = {tree_node.step.name for tree_node in self._replaced}
         return found + [each for each in self._unsettled if each.node in names]
 
     def _preview(self) -> str:
-        decided = [
-            (tree_node.step.name, tree_node.step.notes.get("decision")) for tree_node in self._replaced
-        ]
+        decided = [(tree_node.step.name, tree_node.step.state.decision) for tree_node in self._replaced]
         return digest(
             [
                 [tree_node.step.epoch for tree_node in self._targets],
@@ -181,26 +177,24 @@ class Rerun:
     def _replace(self, target: TreeNode, now: float, by: str) -> None:
         tree, step = self._tree, target.step
         if self._output is None:
-            original, also = step.notes.get("mapped", step.input), step.notes.get("also")
+            original, dependency_digest = step.uncorrected_input, step.state.dependency_digest
             # An input that a person gave where the definition could give none has no original to follow.
             given = self._input or (step.input if original is None else None)
             reset_step(tree, target, now, by)
             if given is not None:
-                step.notes.pop("correction", None)
+                step.state.saved_correction = None
                 step.input = original
                 give_input(step, given)
-                if also:
-                    step.notes["also"] = also
+                step.state.dependency_digest = dependency_digest
             return
-        machine = step.notes.get("proposal") if step.source in (None, Source.HUMAN) else step.result
+        machine = step.state.proposal if step.source in (None, Source.HUMAN) else step.result
         cancel_within(tree, target, now)
-        if pause := step.notes.get("pause"):
-            step.notes["asked_at"] = pause["at"]
-        archive_step(tree, target, now, by, "opened", "approved", "mapped", "also", "asked_at")
+        asked_at = step.state.pause["at"] if step.state.pause else step.state.asked_at
+        archive_step(tree, target, now, by, keep_input=True).state.asked_at = asked_at
         finish_step(tree, target, StepStatus.SUCCEEDED, now, self._output, Source.HUMAN)
-        step.notes["decision"] = Decided(by=by, action="edit", comment="", at=now, ticket=None)
+        step.state.decision = Decided(by=by, action="edit", comment="", at=now, ticket=None)
         if machine is not None:
-            step.notes["proposal"] = machine
+            step.state.proposal = machine
 
     def _revive_run(self, now: float) -> None:
         tree, run = self._tree, self._tree.run
@@ -210,7 +204,7 @@ class Rerun:
         revive_within(tree, tree.root, now)
         for tree_node in tree.live():
             if tree_node.is_fatal:
-                tree.touch(tree_node).notes["standing"] = True
+                tree.touch(tree_node).state.failed_before_rerun = True
 
     def _interrupted(self, container: TreeNode) -> list[TreeNode]:
         """The cancelled steps that the rerun revives, and that will then be executed."""
@@ -218,7 +212,7 @@ class Rerun:
         for child in container.children:
             if self._output is not None and child in self._targets:
                 continue
-            was = child.step.notes.get("was")
+            was = child.step.state.status_before_cancel
             unreached = child.step.status is StepStatus.PENDING and self._tree.run.status in ENDED
             if unreached or was in (StepStatus.RUNNING, StepStatus.PENDING):
                 found.append(child)
@@ -231,9 +225,7 @@ class Rerun:
 
 
 def _new_output(tree_node: TreeNode, given: JsonObject) -> str:
-    replaced = (
-        tree_node.step.notes.get("proposal") if tree_node.step.output is None else tree_node.step.result
-    )
+    replaced = tree_node.step.state.proposal if tree_node.step.output is None else tree_node.step.result
     return checked_output(tree_node.node, completed_output(tree_node.node, replaced, given))
 
 

@@ -31,35 +31,39 @@ _LOST = Failed(
 
 def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float) -> None:
     step = tree_node.step
-    once = step.notes.pop("once", False)
+    state = step.state
+    if once := state.once_call_begun:
+        state.once_call_begun = False
     if isinstance(outcome, Postponed):
-        requeue_step(tree, tree_node, now + outcome.seconds).notes["memo"] = outcome.memo
+        requeue_step(tree, tree_node, now + outcome.seconds).state.memo = outcome.memo
         return
     if isinstance(outcome, NotBegun):
-        if not step.attempts and not step.notes.keys() & {"memo", "fallback", "doubt"}:
+        if not step.attempts and state.memo is None and not (state.uses_fallback or state.in_doubt):
             step.started_at = None
         requeue_step(tree, tree_node)
         return
     if isinstance(outcome, Interrupted):
         if tree_node.use and tree_node.use.idempotent:
-            requeue_step(tree, tree_node).notes["doubt"] = True
+            requeue_step(tree, tree_node).state.in_doubt = True
             return
         if not once:
             requeue_step(tree, tree_node)
             return
         outcome = _LOST
-    step.notes.pop("memo", None)
-    fallback = "fallback" in step.notes
+    if state.memo is not None:
+        state.memo = None
+    fallback = step.state.uses_fallback
     step.attempts += not fallback
     if not isinstance(outcome, Failed) and outcome.shared:
         outcome = _share(tree, outcome.shared) or outcome
     if isinstance(outcome, Succeeded):
-        step.notes.pop("doubt", None)
+        if state.in_doubt:
+            state.in_doubt = False
         source = Source.FALLBACK if fallback else Source.CACHE if outcome.cached else Source.TOOL
         offer_output(tree, tree_node, outcome.output, source, now)
     elif isinstance(outcome, Failed):
         _record_failure(tree, tree_node, outcome, now)
-    elif "doubt" in step.notes:
+    elif step.state.in_doubt:
         pause_in_doubt(tree, tree_node, now)
     else:
         _keep_error(step, None)
@@ -73,11 +77,11 @@ def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float
     step, once = tree_node.step, bool(tree_node.use and tree_node.use.effect is Effect.ONCE)
     idempotent = bool(tree_node.use and tree_node.use.idempotent)
     if failure.in_doubt and (once or idempotent or failure.retryable or failure is _LOST):
-        step.notes["doubt"] = True
-    if "fallback" not in step.notes and (delay := _retry_delay(tree, tree_node, failure, once)) is not None:
+        step.state.in_doubt = True
+    if not step.state.uses_fallback and (delay := _retry_delay(tree, tree_node, failure, once)) is not None:
         _keep_error(step, failure)
         requeue_step(tree, tree_node, now + delay)
-    elif "doubt" in step.notes:
+    elif step.state.in_doubt:
         _keep_error(step, failure)
         pause_in_doubt(tree, tree_node, now)
     elif once and refuses_output(failure.kind, failure.message) and tree_node.node.fallback_use:
@@ -108,12 +112,12 @@ def give_up(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> Non
     if failure.kind in ("rejected", "bad_call"):
         fail_step(tree, tree_node, failure, now)
         return
-    if "fallback" not in step.notes and _bars_fallback(tree_node):
+    if not step.state.uses_fallback and _bars_fallback(tree_node):
         fail_for_good(tree, tree_node, failure, now)
         return
-    if node.fallback_use and "fallback" not in step.notes and step.input is not None:
+    if node.fallback_use and not step.state.uses_fallback and step.input is not None:
         _keep_error(step, failure)
-        requeue_step(tree, tree_node).notes["fallback"] = True
+        requeue_step(tree, tree_node).state.uses_fallback = True
         return
     if node.fallback_output:
         _keep_error(step, failure)
@@ -135,7 +139,7 @@ def _bars_fallback(tree_node: TreeNode) -> bool:
     if node.flow.needs_approval:
         return True
     return bool(node.fallback_use and node.fallback_use.effect is not Effect.NONE) and any(
-        has_finished_once_call(each) or is_in_doubt(each.step) or "once" in each.step.notes
+        has_finished_once_call(each) or is_in_doubt(each.step) or each.step.state.once_call_begun
         for each in tree_node.within()
     )
 
@@ -152,7 +156,7 @@ def fail_for_good(
 
 def _retry_delay(tree: Tree, tree_node: TreeNode, failure: Failed, once: bool) -> float | None:
     step, retry = tree_node.step, tree_node.node.retry
-    made = step.attempts - step.notes.get("spent", 0)
+    made = step.attempts - (step.state.attempts_before_retry or 0)
     if made >= retry.attempts or failure.retryable is False or (once and not failure.retryable):
         return None
     delay = min(retry.backoff * 2.0 ** min(made - 1, 64), max(retry.backoff, _LONGEST_BACKOFF))
@@ -163,7 +167,7 @@ def _retry_delay(tree: Tree, tree_node: TreeNode, failure: Failed, once: bool) -
 def _keep_error(step: Step, failure: Failed | None) -> None:
     """Makes this the step's error, and moves the one before among those of earlier attempts."""
     if step.error:
-        step.notes["errors"] = [*step.notes.get("errors", ()), load(step.error)][-_ERRORS_KEPT:]
+        step.state.earlier_errors = [*step.state.earlier_errors, load(step.error)][-_ERRORS_KEPT:]
     step.error = dump(failure.as_json()) if failure else None
 
 

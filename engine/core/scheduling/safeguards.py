@@ -34,7 +34,7 @@ class StalePreview(Conflict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Actor:
+class Requester:
     """Who asks for a change. The defaults are those of someone with every right, who confirms nothing."""
 
     is_starter: bool = False
@@ -42,7 +42,7 @@ class Actor:
     confirms_effects: bool = False
 
 
-UNCONFIRMED = Actor()
+UNCONFIRMED = Requester()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Change:
     replaced: Collection[TreeNode] = ()
     """The steps whose present state may be discarded."""
     executed: Collection[TreeNode] = ()
-    """The steps that may call their tools on the actor's own authority, and not by the flow's design."""
+    """The steps that may call their tools on the requester's own authority, and not by the flow's design."""
     repeated: Sequence[TreeNode] = ()
     """The steps whose side effects may happen again."""
     by_hand: Literal["input", "output"] | None = None
@@ -66,17 +66,17 @@ class Change:
     preview_is_stale: bool = False
 
 
-def check_change(change: Change, actor: Actor) -> None:
+def check_change(change: Change, requester: Requester) -> None:
     """Raises `Forbidden` or `Conflict`. Refusals that no confirmation lifts come first."""
     if change.preview_is_stale:
         raise StalePreview(
             "A person has decided or changed one of these steps since your preview. Look again."
         )
-    _check_gates(change, actor)
+    _check_gates(change, requester)
     check_tools_known(
         [*change.executed, change.target] if change.by_hand and change.target else change.executed
     )
-    _check_permissions(change.executed, actor)
+    _check_permissions(change.executed, requester)
     if change.unattended:
         _check_unattended(change)
     if doubts := [
@@ -85,9 +85,9 @@ def check_change(change: Change, actor: Actor) -> None:
         if is_in_doubt(tree_node.step) and tree_node is not change.target
     ]:
         raise Conflict(f"The outcome of {_listed(doubts)} is unknown. Say first, on its task, what happened.")
-    if calling := [tree_node for tree_node in change.replaced if "once" in tree_node.step.notes]:
+    if calling := [tree_node for tree_node in change.replaced if tree_node.step.state.once_call_begun]:
         raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
-    if change.repeated and not actor.confirms_effects:
+    if change.repeated and not requester.confirms_effects:
         raise NeedsConfirmation(change.repeated)
 
 
@@ -99,10 +99,10 @@ def check_tools_known(tree_nodes: Iterable[TreeNode]) -> None:
                 raise Conflict(f"This server cannot check that for {use.node}. {use.tool.reason}")
 
 
-def _check_gates(change: Change, actor: Actor) -> None:
+def _check_gates(change: Change, requester: Requester) -> None:
     if change.target is None or not (change.by_hand or change.replaces_failure):
         return
-    gates, target = Gates(is_starter=actor.is_starter), change.target
+    gates, target = Gates(is_starter=requester.is_starter), change.target
     if change.by_hand:
         gate = gates.bypassed_by(target, output=change.by_hand == "output")
     else:
@@ -115,10 +115,10 @@ def _check_gates(change: Change, actor: Actor) -> None:
         )
 
 
-def _check_permissions(executed: Collection[TreeNode], actor: Actor) -> None:
+def _check_permissions(executed: Collection[TreeNode], requester: Requester) -> None:
     nodes = dict.fromkeys(tree_node.node for tree_node in executed)
     for tool in dict.fromkeys(use.tool for node in nodes for use in node.uses()):
-        if tool.permission and not actor.has_permission(tool.permission):
+        if tool.permission and not requester.has_permission(tool.permission):
             raise Forbidden(
                 f"This may call the tool '{tool.name}', which needs the permission '{tool.permission}'. "
                 "You do not have it; an admin can grant it."

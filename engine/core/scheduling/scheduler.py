@@ -23,7 +23,7 @@ from engine.core.scheduling.results import fail_for_good, give_up, offer_output,
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.scheduling.workload import Workload
-from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus
+from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import dump, load
 
 
@@ -54,21 +54,22 @@ class Scheduler:
         if tree_node is None or tree_node.step.status not in (StepStatus.PENDING, StepStatus.RUNNING):
             return False
         step = tree_node.step
-        same = (step.epoch, step.attempts, "fallback" in step.notes) == (
+        same = (step.epoch, step.attempts, step.state.uses_fallback) == (
             call.epoch,
             call.attempts,
             call.fallback,
         )
-        if not same or (not tree_node.parent.is_open and "once" not in step.notes):
+        if not same or (not tree_node.parent.is_open and not step.state.once_call_begun):
             return False
         step.status = StepStatus.RUNNING
         if not _needs_mark(tree_node):
             step.started_at = step.started_at or call.started_at
-        if (correction := step.notes.pop("correction", None)) and correction["input"] == call.input:
-            step.notes["mapped"] = correction["original"]
+        correction, step.state.saved_correction = step.state.saved_correction, None
+        if correction and correction["input"] == call.input:
+            step.state.input_is_corrected, step.state.original_input = True, correction["original"]
         step.input = call.input
-        if call.also:
-            step.notes["also"] = call.also
+        if call.dependency_digest:
+            step.state.dependency_digest = call.dependency_digest
         self.flying[call.step] = call
         self._workload.occupy(tree_node)
         return True
@@ -94,9 +95,9 @@ class Scheduler:
         tree_node = self.tree.by_name.get(call.step)
         if tree_node is None or self.flying.get(call.step) is not call:
             return
-        if _needs_mark(tree_node) and "once" not in tree_node.step.notes:
+        if _needs_mark(tree_node) and not tree_node.step.state.once_call_begun:
             step = self.tree.touch(tree_node)
-            step.notes["once"], step.started_at = True, step.started_at or now
+            step.state.once_call_begun, step.started_at = True, step.started_at or now
 
     def advance(
         self,
@@ -168,7 +169,7 @@ class Scheduler:
             if tree_node.step.name in self.flying:
                 continue
             if _was_cut_short_unmarked(tree_node):
-                tree_node.step.status, tree_node.step.notes["once"] = StepStatus.RUNNING, True
+                tree_node.step.status, tree_node.step.state.once_call_begun = StepStatus.RUNNING, True
             if tree_node.step.status is StepStatus.RUNNING and tree_node.use:
                 self._settle(tree_node, Interrupted(), now)
         if self.tree.run.status not in ENDED:
@@ -189,13 +190,13 @@ class Scheduler:
         if not tree_node.parent.is_open:
             return
         tree_node.reached = True
-        if "stale" in step.notes:
+        if step.state.is_stale:
             self._recheck(tree_node, now)
         if step.status is StepStatus.CANCELLED:
             revive_step(self.tree, tree_node, now)
         if step.wake_at is not None and step.wake_at > now:
             heapq.heappush(self._timers, (step.wake_at, step.name))
-            if step.status is StepStatus.PENDING:
+            if step.waits_for is WaitKind.TIME:
                 self._workload.occupy(tree_node)
         elif step.status is StepStatus.PENDING:
             self._begin(tree_node, now)
@@ -208,7 +209,8 @@ class Scheduler:
                 self._todo.append(tree_node)
         elif not tree_node.is_fatal:
             self._pass_on(tree_node, now)
-        elif step.notes.pop("standing", False):
+        elif step.state.failed_before_rerun:
+            step.state.failed_before_rerun = False
             self._standing.append(tree_node)
         else:
             self._fail_container(tree_node, now)
@@ -238,14 +240,14 @@ class Scheduler:
             guarded = review and review.before and failure.kind != "bad_call"
             (fail_for_good if guarded else give_up)(tree, tree_node, failure, now)
         if step.status is StepStatus.PENDING:
-            if tree.run.restored and _is_once(tree_node) and "checked_after_restore" not in step.notes:
+            if tree.run.restored and _is_once(tree_node) and not step.state.checked_after_restore:
                 pause_after_restore(tree, tree_node, now)
             elif tree_node.use:
                 self._workload.occupy(tree_node)
                 self._ready.append(tree_node)
                 return
             else:
-                tree.touch(tree_node).notes["opened"] = True
+                tree.touch(tree_node).state.is_expanded = True
                 step.status, step.started_at = StepStatus.RUNNING, now
                 tree.lay_out(tree_node)
         self._todo.append(tree_node)
@@ -256,8 +258,8 @@ class Scheduler:
             finish_step(self.tree, tree_node, StepStatus.SKIPPED, now)
             return
         take_input(step, reading.input)
-        if reading.also:
-            step.notes["also"] = reading.also
+        if reading.dependency_digest:
+            step.state.dependency_digest = reading.dependency_digest
 
     def _enter(self, container: TreeNode, now: float) -> None:
         container.unsettled = len(container.children)
@@ -322,22 +324,22 @@ class Scheduler:
         step.status, step.wake_at = StepStatus.RUNNING, None
         if not _needs_mark(tree_node):
             step.started_at = step.started_at or now
-        run, notes = tree.run, step.notes
+        run, state = tree.run, step.state
         call = self.flying[step.name] = Call(
-            run.id,
-            run.user_id,
-            tree.plan.name,
-            step.name,
-            use,
-            step.input,
-            notes.get("also"),
-            step.epoch,
-            step.attempts,
-            "fallback" in notes,
-            missing(tree_node) if tree_node.node.may_skip else {},
-            run.shared_data,
-            notes.get("memo"),
-            now,
+            run_id=run.id,
+            user_id=run.user_id,
+            flow=tree.plan.name,
+            step=step.name,
+            use=use,
+            input=step.input,
+            dependency_digest=state.dependency_digest,
+            epoch=step.epoch,
+            attempts=step.attempts,
+            fallback=state.uses_fallback,
+            missing=missing(tree_node) if tree_node.node.may_skip else {},
+            shared_data=run.shared_data,
+            memo=state.memo,
+            started_at=now,
         )
         return call
 
@@ -351,7 +353,7 @@ def _needs_mark(tree_node: TreeNode) -> bool:
     return (
         _is_once(tree_node)
         or bool(tree_node.use and tree_node.use.idempotent)
-        or "doubt" in tree_node.step.notes
+        or tree_node.step.state.in_doubt
     )
 
 
@@ -362,7 +364,8 @@ def _was_cut_short_unmarked(tree_node: TreeNode) -> bool:
         step.started_at is not None
         and step.status in (StepStatus.PENDING, StepStatus.RUNNING)
         and not step.attempts
-        and not step.notes.keys() & {"memo", "fallback"}
+        and step.state.memo is None
+        and not step.state.uses_fallback
         and _is_once(tree_node)
         and not (tree_node.use and isinstance(tree_node.use.tool, Unavailable))
     )

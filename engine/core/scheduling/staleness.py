@@ -19,7 +19,7 @@ from engine.core.values import digest, load
 def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     """Keeps a stale step as it is, or resets it. Its dependencies must have settled."""
     step = tree.touch(tree_node)
-    del step.notes["stale"]
+    step.state.is_stale = False
     try:
         reading = read(tree, tree_node)
         if reading and _fallback_changed(tree, tree_node):
@@ -35,7 +35,7 @@ def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
         return
     if (
         reading is None
-        or "opened" not in step.notes
+        or not step.state.is_expanded
         or (tree_node.node.review and tree_node.node.review.before)
     ):
         reset_step(tree, tree_node, now)
@@ -43,9 +43,7 @@ def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     reopen_container(tree, tree_node, now)
     set_correction_aside(step)
     take_input(step, reading.input)
-    step.notes.pop("also", None)
-    if reading.also:
-        step.notes["also"] = reading.also
+    step.state.dependency_digest = reading.dependency_digest
     refill_container(tree, tree_node, step.input or reading.input, now)
     revive_within(tree, tree_node, now)
 
@@ -62,19 +60,20 @@ def _must_ask_again(tree_node: TreeNode) -> bool:
 def _fallback_changed(tree: Tree, tree_node: TreeNode) -> bool:
     """Whether the step took a fallback output that would now come out otherwise."""
     step, fallback = tree_node.step, tree_node.node.fallback_output
-    if fallback is None or Source.FALLBACK not in (step.source, step.notes.get("pause", {}).get("source")):
+    proposed_by = step.state.pause.get("source") if step.state.pause else None
+    if fallback is None or Source.FALLBACK not in (step.source, proposed_by):
         return False
-    taken = step.result if step.source is Source.FALLBACK else step.notes.get("proposal")
+    taken = step.result if step.source is Source.FALLBACK else step.state.proposal
     return digest(evaluate(tree, tree_node, fallback)) != digest(taken)
 
 
 def _unchanged(tree_node: TreeNode, reading: ResolvedInput | None) -> bool:
     step = tree_node.step
-    before = step.notes.get("mapped", step.input)
+    before = step.uncorrected_input
     if before is None:  # It has not begun, was skipped, or could not work out its input.
         if step.status is StepStatus.PENDING and step.input is None:
             return True
         return reading is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
-    if reading is None or reading.also != step.notes.get("also"):
+    if reading is None or reading.dependency_digest != step.state.dependency_digest:
         return False
     return reading.input == before or digest(load(reading.input)) == digest(load(before))

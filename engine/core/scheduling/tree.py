@@ -67,7 +67,7 @@ class TreeNode:
     @property
     def use(self) -> ToolUse | None:
         """The tool to call now. None for a step that holds others."""
-        return self.node.fallback_use if "fallback" in self.step.notes else self.node.use
+        return self.node.fallback_use if self.step.state.uses_fallback else self.node.use
 
     @property
     def plan(self) -> Plan:
@@ -90,9 +90,9 @@ class TreeNode:
     @property
     def must_ask(self) -> bool:
         """Whether its review asks people whatever its conditions say. A container's mark is for its gates."""
-        if "must_ask" in self.step.notes:
+        if self.step.state.must_ask:
             return True
-        return self.node.is_gate and any("must_ask" in each.step.notes for each in self.containers())
+        return self.node.is_gate and any(each.step.state.must_ask for each in self.containers())
 
     def root_causes(self) -> list[TreeNode]:
         """The innermost of the failures that failed this container."""
@@ -217,7 +217,7 @@ class Tree:
     ) -> TreeNode:
         step = self._stored.pop(name, None) or Step(name)
         tree_node = self.by_name[name] = TreeNode(node, step, parent, index, item)
-        if "opened" in step.notes:
+        if step.state.is_expanded:
             self.lay_out(tree_node)
         return tree_node
 

@@ -36,7 +36,7 @@ class Workload:
         placeless: list[TreeNode] = []
         for item in container.children:
             idle = item.step.status in (StepStatus.PENDING, StepStatus.RUNNING) and not item.busy
-            (container.backlog if idle or "stale" in item.step.notes else placeless).append(item)
+            (container.backlog if idle or item.step.state.is_stale else placeless).append(item)
         self._roomy[container] = None
         return placeless
 

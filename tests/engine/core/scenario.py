@@ -76,7 +76,7 @@ def verdict_on(tree_node):
     step = tree_node.step
     attempts = step.attempts if tree_node.node.use else None
     return verdict(
-        step.name, step.notes["pause"]["reason"], load(step.input), attempts, "proposal" in step.notes
+        step.name, step.pause["reason"], load(step.input), attempts, step.state.proposal is not None
     )
 
 
@@ -86,7 +86,7 @@ def result_of(step):
 
 
 def is_stale(tree_node):
-    return any("stale" in each.step.notes for each in (tree_node, *tree_node.containers()))
+    return any(each.step.state.is_stale for each in (tree_node, *tree_node.containers()))
 
 
 def _compare(tree, reference, calls, begun):

@@ -1,6 +1,5 @@
 """A database, a worker and a clock in memory, so that a test chooses the order in which things happen."""
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,7 +8,8 @@ from engine.core.definition.registry import Registry
 from engine.core.scheduling.answers import Answer, answer_step
 from engine.core.scheduling.outcomes import Failed, Paused, Succeeded
 from engine.core.scheduling.reruns import Rerun, cancel_tree
-from engine.core.scheduling.safeguards import Actor
+from engine.core.scheduling.safeguards import Requester
+from engine.core.scheduling.step_state import StepState
 from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, SETTLED, RunStatus
@@ -18,7 +18,7 @@ from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution
 from tests.engine.core.graphs import Dice, roll
 
-_OPERATOR = Actor(confirms_effects=True)
+_OPERATOR = Requester(confirms_effects=True)
 
 
 @dataclass
@@ -139,13 +139,13 @@ class Simulation:
         assert tree_node.step.status in ("pending", "running"), "A finished step was called."
         for each in (tree_node, *tree_node.containers()):
             assert all(need.step.status in SETTLED for need in each.dependencies()), "It started early."
-            assert not any("stale" in need.step.notes for need in each.dependencies()), "It started early."
+            assert not any(need.step.state.is_stale for need in each.dependencies()), "It started early."
             if each.node.review and each.node.review.policy.before and each.step.input:
-                assert "approved" in each.step.notes or each.step.notes.get("mapped", 0) is None
+                assert each.step.state.approved or each.step.uncorrected_input is None
         if call.use.effect == "once":
-            key = call.step, call.epoch, call.attempts, call.fallback, tree_node.step.notes.get("ticket")
+            key = call.step, call.epoch, call.attempts, call.fallback, tree_node.step.state.ticket
             assert key not in self._once_calls, "A `once` call was repeated."
-            assert "once" in tree_node.step.notes, "A `once` call was made before it was stored."
+            assert tree_node.step.state.once_call_begun, "A `once` call was made before it was stored."
             self._once_calls.add(key)
 
     def _write(self, tree):
@@ -168,7 +168,7 @@ def _plan(graph):
 
 
 def _copy(step):
-    return replace(step, notes=deepcopy(step.notes) if step.notes else {})
+    return replace(step, state=StepState.decode(step.state.encode()))
 
 
 def _outcome(call):

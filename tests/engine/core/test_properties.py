@@ -62,7 +62,7 @@ def meddle(rng, simulation):
         simulation.cancel()
     elif chance < 0.6 and waiting:
         tree_node = rng.choice(waiting)
-        retry = tree_node.step.notes["pause"]["reason"] != "approval" and rng.random() < 0.3
+        retry = tree_node.step.pause["reason"] != "approval" and rng.random() < 0.3
         body = rng.choice([{"action": "retry"}, {"action": "retry", "input": value}])
         simulation.decide(tree_node.step.name, body if retry else verdict_on(tree_node))
     elif chance > 0.7:
@@ -78,9 +78,9 @@ def check_consistent(tree, graph, given):
     reference = Reference(graph, given)
     for name, tree_node in tree.by_name.items():
         step = tree_node.step
-        replaced = step.notes.get("decision", {}).get("ticket", 0) is None
+        replaced = step.state.decision and step.state.decision["ticket"] is None
         if all(
-            each.step.status == "succeeded" and "decision" not in each.step.notes
+            each.step.status == "succeeded" and each.step.state.decision is None
             for each in tree_node.containers()
         ):
             assert not is_stale(tree_node) or any(
@@ -88,7 +88,7 @@ def check_consistent(tree, graph, given):
             ), name
         if step.status not in ("succeeded", "failed", "skipped"):
             continue
-        if replaced or "mapped" in step.notes or (not tree_node.node.use and step.status == "failed"):
+        if replaced or step.state.input_is_corrected or (not tree_node.node.use and step.status == "failed"):
             reference.memory[name] = ANYTHING, result_of(step)
         elif step.input and not tree_node.node.each and (tree_node.node.use or step.source != "tool"):
             absent = {
