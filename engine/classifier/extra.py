@@ -4,7 +4,10 @@ from functools import cache
 from importlib.util import find_spec
 
 PACKAGES = ("huggingface_hub", "onnxruntime", "tokenizers")
-MISSING_EXTRA = "Embeddings need an extra that is not installed here: pip install 'toolsnode[embeddings]'."
+MISSING_EXTRA = (
+    "Embeddings need an extra that is not installed here. "
+    "In the ToolsNode checkout, run: pip install '.[embeddings]'"
+)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""The chaos check. `make chaos` runs it, and docs/architecture.md says what it proves."""
+"""The chaos check. `make chaos` runs it, and docs/durability.md says what it proves."""

@@ -1,10 +1,12 @@
-"""Follows docs/tutorial.md: saves its files, runs its commands, and compares the answers that it shows."""
+"""Follows the tutorial and the how-tos: saves their files, runs their commands, and compares the answers."""
 
 import json
 import os
 import re
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.support.deployment import ROOT
 from tests.support.processes import Process, require
@@ -16,10 +18,11 @@ def includes(actual, shown):
     return actual == shown
 
 
-def test_the_tutorial_does_what_it_says(deploy):
+@pytest.mark.parametrize("page", ["tutorial.md", "payments.md", "corrections.md"])
+def test_the_page_does_what_it_says(deploy, page):
     require("curl", "curl")
     site = deploy(seeded=False, start=False)
-    text = (ROOT / "docs/tutorial.md").read_text().replace("8000", str(site.port))
+    text = (ROOT / "docs" / page).read_text().replace("8000", str(site.port))
     blocks = re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', text, re.M | re.S)
     for _, name, code in blocks:
         if name:
@@ -36,4 +39,7 @@ def test_the_tutorial_does_what_it_says(deploy):
 
     runs = [json.loads(line) for line in shell.output.splitlines() if line.startswith('{"id"')]
     shown = [json.loads(code) for language, _, code in blocks if language == "json"]
-    assert [includes(*pair) for pair in zip(runs, shown, strict=True)] == [True] * 3
+    assert [includes(*pair) for pair in zip(runs, shown, strict=True)] == [True] * len(shown)
+    assert len(shown) >= 2
+    if page == "payments.md":
+        assert len((site.folder / "payments.txt").read_text().splitlines()) == 1

@@ -44,7 +44,7 @@ def test_the_model_can_come_from_a_folder(model, settings, tmp_path):
 def test_without_the_extra_the_message_says_what_to_install(db, monkeypatch, settings, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     settings.TOOLSNODE_EMBEDDINGS_FOLDER = str(tmp_path)
-    with pytest.raises(InvalidInput, match=r"pip install 'toolsnode\[embeddings\]'"):
+    with pytest.raises(InvalidInput, match=r"pip install '\.\[embeddings\]'"):
         import_examples("help", ROWS, "embeddings")
-    with pytest.raises(ToolError, match=r"pip install 'toolsnode\[embeddings\]'"):
+    with pytest.raises(ToolError, match=r"pip install '\.\[embeddings\]'"):
         encoder.embed(["without the extra"])
