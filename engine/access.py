@@ -1,10 +1,10 @@
 """Who may do what with flows and runs. The site's roles grant these Django permissions."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 
+from engine.actors import Actor
 from engine.core.errors import Forbidden, NotFound
 from engine.hooks import review
 from engine.models import Run
@@ -22,24 +22,22 @@ _NEEDS = {
 }
 
 
-def require(user: Any, permission: str) -> None:
-    """Raises `Forbidden` unless the user has it. None is the command line, which has every right."""
-    if user is not None and not user.has_perm(permission):
+def require(user: Actor, permission: str) -> None:
+    """Raises `Forbidden` unless the user has it."""
+    if not user.has_perm(permission):
         raise Forbidden(f"Your role may not {_NEEDS[permission]}.")
 
 
-def sees_tracebacks(user: Any) -> bool:
-    return user is None or bool(user.has_perm(OPERATE_RUNS))
+def is_operator(user: Actor) -> bool:
+    return user.has_perm(OPERATE_RUNS)
 
 
-def readable_runs(user: Any) -> QuerySet[Run]:
+def readable_runs(user: Actor) -> QuerySet[Run]:
     runs = Run.objects.all()
-    return (
-        runs if user is None or user.has_perm(READ_RUNS) else review.current().runs_behind_tasks(user, runs)
-    )
+    return runs if user.has_perm(READ_RUNS) else review.current().runs_behind_tasks(user, runs)
 
 
-def readable_run(user: Any, run_id: UUID) -> Run:
+def readable_run(user: Actor, run_id: UUID) -> Run:
     """The run, or `NotFound`, also where it exists but is not the user's to see."""
     try:
         return readable_runs(user).get(id=run_id)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, Min, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.actors import Actor
 from engine.core.scheduling.reruns import Discarded
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
@@ -122,10 +122,10 @@ class TaskDesk:
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         return ((label.input, label.answer) for label in lessons(flow, node))
 
-    def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
+    def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
-    def readable_queues(self, user: Any) -> access.Queues:
+    def readable_queues(self, user: Actor) -> access.Queues:
         return access.readable_queues(user)
 
     def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
@@ -138,7 +138,7 @@ class TaskDesk:
             for run_id, step, queue, reason in rows
         ]
 
-    def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
+    def task_urls(self, user: Actor, run_id: UUID) -> dict[str, str]:
         tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id)
         return {step: reverse("review:task", args=[pk]) for step, pk in tasks.values_list("step", "id")}
 

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from engine.actors import SYSTEM, Actor
 from engine.core.definition.sections import LONGEST_NAME, NAME_PATTERN
 from engine.core.states import Action, Reason
 from engine.models import Flow, Run
@@ -209,7 +210,7 @@ class Task(models.Model):
         """Only operators learn why a step of an audited node came."""
         return (operator and self.cause) or self.reason
 
-    def is_answered_by(self, user: Any) -> bool:
+    def is_answered_by(self, user: Actor) -> bool:
         given = self.decisions.all() if self.answers else ()
         return any(each.state == DecisionState.PENDING and each.is_by(user) for each in given)
 
@@ -306,5 +307,5 @@ class Decision(models.Model):
             return 0
         return max((self.undo_until - timezone.now()).total_seconds(), 0)
 
-    def is_by(self, user: Any) -> bool:
-        return user is not None and self.user_id == user.pk
+    def is_by(self, user: Actor) -> bool:
+        return user is not SYSTEM and self.user_id == user.pk

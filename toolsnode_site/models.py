@@ -7,6 +7,7 @@ from django.contrib.auth import models as auth
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
+from engine.actors import SYSTEM
 from toolsnode_site.accounts.audit_log import record_user
 from toolsnode_site.accounts.roles import Role
 
@@ -25,7 +26,7 @@ class UserManager(auth.UserManager["User"]):
         self, username: str, email: str | None = None, password: str | None = None, **fields: Any
     ) -> "User":
         user = self.create_user(username, email, password, **{**fields, "role": Role.ADMIN})
-        record_user("user.added", user)
+        record_user("user.added", user, by=SYSTEM)
         return user
 
 

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
+from engine.actors import Actor
 from engine.models import AuditEntry
 
 if TYPE_CHECKING:
@@ -41,12 +42,12 @@ EVENTS = {
 
 
 def entry(
-    event: str, by: Any, subject: str = "", *, flow: str = "", run: UUID | str | None = None, **details: Any
+    event: str, by: Actor, subject: str = "", *, flow: str = "", run: UUID | str | None = None, **details: Any
 ) -> AuditEntry:
-    """An unsaved entry. `by` is a user, or None. Details that are None or empty text are left out."""
+    """An unsaved entry. Details that are None or empty text are left out."""
     return AuditEntry(
         event=event,
-        actor=by.get_username() if by else "",
+        actor=by.get_username(),
         subject=subject,
         flow=flow,
         run=run,
@@ -54,11 +55,11 @@ def entry(
     )
 
 
-def record(event: str, by: Any, subject: str = "", **facts: Any) -> None:
+def record(event: str, by: Actor, subject: str = "", **facts: Any) -> None:
     entry(event, by, subject, **facts).save()
 
 
-def record_on_run(event: str, by: Any, run: "RunRecord", subject: str = "", **details: Any) -> None:
+def record_on_run(event: str, by: Actor, run: "RunRecord", subject: str = "", **details: Any) -> None:
     from engine.flows.versions import label_of  # Publishing writes to the log too.
 
     record(event, by, subject, flow=label_of(run.version_id)[0], run=run.id, **details)

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from engine import audit_log
+from engine.actors import Actor
 from engine.classifier.serving import find_version
 from engine.core.errors import Forbidden, NotFound, ToolError, unknown
 from engine.models import ExampleSet, FlowVersion, TrainedModel
@@ -19,8 +20,8 @@ _NEWEST_KEPT = 3
 _KEPT_AT_LEAST = timedelta(days=1)
 
 
-def require_manager(user: Any) -> None:
-    if user is not None and not user.has_perm(MANAGE_SETS):
+def require_manager(user: Actor) -> None:
+    if not user.has_perm(MANAGE_SETS):
         raise Forbidden("Your role may not manage example sets.")
 
 
@@ -31,7 +32,7 @@ def find_set(name: str) -> ExampleSet:
 
 
 @transaction.atomic
-def promote(name: str, number: int, *, user: Any = None) -> None:
+def promote(name: str, number: int, *, user: Actor) -> None:
     """Makes this the set's current model, which every node that pins none uses. It needs no certificate."""
     require_manager(user)
     example_set = ExampleSet.objects.select_for_update().get(id=find_set(name).pk)

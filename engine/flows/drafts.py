@@ -2,12 +2,12 @@
 
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine import access
+from engine.actors import Actor, user_of
 from engine.core.definition.plan import Plan
 from engine.core.definition.sections import LONGEST_NAME
 from engine.core.definition.yaml_source import Source
@@ -55,7 +55,7 @@ def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
     return tuple(faults)
 
 
-def save_draft(source: str, seen: Seen, *, user: Any) -> Seen:
+def save_draft(source: str, seen: Seen, *, user: Actor) -> Seen:
     """Keeps the text, faults and all."""
     access.require(user, access.PUBLISH_FLOWS)
     if len(source) > LIMITS.max_value_bytes:
@@ -66,19 +66,19 @@ def save_draft(source: str, seen: Seen, *, user: Any) -> Seen:
         draft = draft or FlowDraft(flow=flow)
         draft.name = flow.name if flow else name or draft.name
         draft.base = FlowVersion.objects.filter(flow=flow, pk=seen.base or 0).first()
-        draft.source, draft.saved_by, draft.stamp = source, user, secrets.token_hex(16)
+        draft.source, draft.saved_by, draft.stamp = source, user_of(user), secrets.token_hex(16)
         draft.save()
     return Seen(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
 
 
-def discard_draft(seen: Seen, *, user: Any) -> None:
+def discard_draft(seen: Seen, *, user: Actor) -> None:
     access.require(user, access.PUBLISH_FLOWS)
     with transaction.atomic():
         if draft := _locked(seen)[1]:
             draft.delete()
 
 
-def publish_draft(source: str, seen: Seen, *, user: Any, note: str = "") -> FlowVersion:
+def publish_draft(source: str, seen: Seen, *, user: Actor, note: str = "") -> FlowVersion:
     """Publishes the text, even if only its comments are new, and removes the draft."""
     access.require(user, access.PUBLISH_FLOWS)
     with transaction.atomic():
@@ -88,14 +88,14 @@ def publish_draft(source: str, seen: Seen, *, user: Any, note: str = "") -> Flow
         if flow:
             _require_current(flow, seen)
         version = publish_flow(source, user=user, note=note, by_text=True)
-        if not flow and (version.number > 1 or version.published_by != user):
+        if not flow and (version.number > 1 or version.published_by_id != user.pk):
             raise InvalidInput(_taken(version.flow.name))  # Another admin took the name just now.
         if draft:
             draft.delete()
     return version
 
 
-def roll_back(version: FlowVersion, current: int | None, *, user: Any) -> FlowVersion:
+def roll_back(version: FlowVersion, current: int | None, *, user: Actor) -> FlowVersion:
     """Publishes an earlier version's text as a new version, if `current` still is the current one."""
     with transaction.atomic():
         flow = Flow.objects.select_for_update(no_key=True).get(pk=version.flow_id)

@@ -10,6 +10,7 @@ from django.db.models.signals import post_delete, post_migrate, post_save
 from django.dispatch import receiver
 
 from engine import access, audit_log
+from engine.actors import Actor, user_of
 from engine.core.definition.compiler import check_definition, compile_published, sub_flow_names
 from engine.core.definition.plan import Plan
 from engine.core.definition.stand_ins import for_test
@@ -53,7 +54,7 @@ def publish_flow(
     source: str | JsonObject,
     *,
     name: str | None = None,
-    user: Any = None,
+    user: Actor,
     note: str = "",
     by_text: bool = False,
 ) -> FlowVersion:
@@ -74,14 +75,14 @@ def publish_flow(
             definition=plan.definition,
             source=str(source) if typed else "",
             note=note,
-            published_by=user,
+            published_by=user_of(user),
         )
         flow.save(update_fields=["current"])
         audit_log.record("flow.published", user, f"version {flow.current.number}", flow=flow.name, note=note)
     return flow.current
 
 
-def export_flow(name: str, user: Any = None) -> str:
+def export_flow(name: str, user: Actor) -> str:
     access.require(user, access.READ_FLOWS)
     return as_yaml(current_version(name))
 

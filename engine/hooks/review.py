@@ -11,6 +11,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from engine.actors import Actor
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.sections import Review
 from engine.core.scheduling.reruns import Discarded
@@ -101,16 +102,16 @@ class Desk(Protocol):
     def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         """The inputs of a node that may be learned from, with people's answers, newest first."""
 
-    def runs_behind_tasks(self, user: Any, runs: QuerySet[Run]) -> QuerySet[Run]:
+    def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""
 
-    def readable_queues(self, user: Any) -> list[str] | None:
+    def readable_queues(self, user: Actor) -> list[str] | None:
         """The queues whose tasks the user may read, or None for all."""
 
     def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
         """The runs' tasks, open or not. Without `items`, one item of a map stands for the others like it."""
 
-    def task_urls(self, user: Any, run_id: UUID) -> dict[str, str]:
+    def task_urls(self, user: Actor, run_id: UUID) -> dict[str, str]:
         """The pages of the run's open tasks that the user may read, by step."""
 
 

@@ -15,6 +15,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from engine import audit_log
+from engine.actors import SYSTEM
 from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
@@ -108,7 +109,7 @@ def _disable(to: Destination) -> bool:
     with transaction.atomic():
         if not type(to)._default_manager.filter(pk=to.pk, address=to.address).update(enabled=False):
             return False
-        audit_log.record("destination.disabled", None, str(to), kind=to._meta.model_name, by_receiver=True)
+        audit_log.record("destination.disabled", SYSTEM, str(to), kind=to._meta.model_name, by_receiver=True)
     return True
 
 

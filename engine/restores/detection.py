@@ -5,6 +5,7 @@ import logging
 from django.db import transaction
 
 from engine import audit_log
+from engine.actors import SYSTEM
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.restores.database_identity import actual_identity, adopt_database, stored_identity
@@ -25,7 +26,7 @@ def notice_restore() -> None:
         if stored is None:
             adopt_database()
         elif stored != actual_identity() and (marked := _take_over()):
-            audit_log.record("database.restored", None, runs=marked)
+            audit_log.record("database.restored", SYSTEM, runs=marked)
             _log.warning(
                 "The database is a restored copy. %s runs may have gone further since it was made, so their "
                 "`once` steps ask a person first. `toolsnode restore release` lets them go on.",
@@ -38,7 +39,7 @@ def declare_restore() -> int:
     with transaction.atomic():
         stored_identity(lock=True)
         marked = _take_over()
-        audit_log.record("database.restored", None, runs=marked, declared=True)
+        audit_log.record("database.restored", SYSTEM, runs=marked, declared=True)
     return marked
 
 

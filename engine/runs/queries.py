@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
 from uuid import UUID
 
 from django.db.models import F, Q, Value
 from django.db.models.lookups import StartsWith
 
 from engine import access
+from engine.actors import Actor
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.stand_ins import StandIn
 from engine.core.errors import Fault, InvalidInput
@@ -136,7 +136,7 @@ class Page:
     """The runs of which the user may see only a part."""
 
 
-def read_run(run: Run, user: Any = None) -> RunView:
+def read_run(run: Run, user: Actor) -> RunView:
     """What the user may see of it. Its steps are read after the run, so they are never behind it."""
     plan = versions.plan_of(run.version_id, run.pins)
     state = RunState(id=str(run.id), input="{}", status=RunStatus(run.status))
@@ -167,7 +167,7 @@ def rejected_runs() -> Q:
 
 
 def list_runs(
-    user: Any,
+    user: Actor,
     *,
     flow: str | None = None,
     status: str | None = None,
@@ -213,7 +213,7 @@ def page_json(page: Page) -> JsonObject:
     return {"items": [_summary_json(run, run.id in page.withheld) for run in page.items], "next": page.next}
 
 
-def run_json(run: Run, user: Any = None) -> JsonObject:
+def run_json(run: Run, user: Actor) -> JsonObject:
     """The run and its steps, as the user may see them."""
     view = read_run(run, user)
     shown = {name: _step_json(step) for name, step in view.steps.items()}

@@ -1,12 +1,12 @@
 """Test runs of unpublished text. They make no tasks: an admin answers their questions directly."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Max
 
 from engine import access
+from engine.actors import Actor, user_of
 from engine.core.errors import NotFound
 from engine.core.scheduling.answers import Answer
 from engine.core.values import JsonObject
@@ -16,7 +16,7 @@ from engine.transitions import locked_run
 from engine.transitions.starting import start_test_run
 
 
-def start_test(source: str, input: JsonObject, *, user: Any = None, effects: bool = False) -> UUID:
+def start_test(source: str, input: JsonObject, *, user: Actor, effects: bool = False) -> UUID:
     """Without `effects`, only tools whose effect is `none` are called, on any later rerun too."""
     access.require(user, access.PUBLISH_FLOWS)
     plan = check_flow(source)
@@ -25,13 +25,13 @@ def start_test(source: str, input: JsonObject, *, user: Any = None, effects: boo
         version = flow.versions.create(
             number=flow.versions.aggregate(last=Max("number", default=0))["last"] + 1,
             definition=plan.definition,
-            published_by=user,
+            published_by=user_of(user),
             test=FlowVersion.Test.WITH_EFFECTS if effects else FlowVersion.Test.WITHOUT_EFFECTS,
         )
         return start_test_run(version, input, user=user)
 
 
-def trial(run_id: UUID, user: Any) -> Run:
+def trial(run_id: UUID, user: Actor) -> Run:
     """The test run. A real run is `NotFound`, so that nobody answers it past its reviewers."""
     access.require(user, access.PUBLISH_FLOWS)
     run = access.readable_run(user, run_id)
@@ -40,6 +40,6 @@ def trial(run_id: UUID, user: Any) -> Run:
     return run
 
 
-def answer_test_run(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Any = None) -> None:
+def answer_test_run(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Actor) -> None:
     with locked_run(trial(run_id, user).id) as held:
         held.answer(step, ticket, answer, held.actor(user))

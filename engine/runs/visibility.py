@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 from uuid import UUID
 
 from engine import access
+from engine.actors import Actor
 from engine.core.definition.input_fields import fields_read
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.sections import Review
@@ -76,17 +76,17 @@ class Visibility:
         return shown
 
 
-def visibility_of(user: Any, run: Run) -> Visibility:
+def visibility_of(user: Actor, run: Run) -> Visibility:
     return visibilities(user, [run])[0]
 
 
-def visibilities(user: Any, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
-    """One for each run. A user of None is the command line.
+def visibilities(user: Actor, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
+    """One for each run.
 
     A list shows no steps, and passes `items=False` so that a map's tasks are not read one by one.
     """
-    if user is None or user.has_perm(access.READ_RUNS):
-        return [Visibility(operator=access.sees_tracebacks(user), everything=True)] * len(runs)
+    if user.has_perm(access.READ_RUNS):
+        return [Visibility(operator=access.is_operator(user), everything=True)] * len(runs)
     queues = desk.current().readable_queues(user)
     tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
     for task in desk.current().task_steps([run.id for run in runs], items=items):

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
 from engine import access
+from engine.actors import SYSTEM, Actor
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import NotFound, Unreadable
 from engine.core.scheduling.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
@@ -42,9 +42,9 @@ class LockedRun:
     def check_answer(self, step: str, ticket: int, answer: Answer, actor: Requester = UNCONFIRMED) -> None:
         check_answer(waiting_step(self.tree, step, ticket), answer, actor)
 
-    def actor(self, user: Any, *, confirm_effects: bool = False) -> Requester:
-        """What the user may do to this run. None is the command line, which has every right."""
-        if user is None:
+    def actor(self, user: Actor, *, confirm_effects: bool = False) -> Requester:
+        """What the user may do to this run."""
+        if user is SYSTEM:
             return Requester(confirms_effects=confirm_effects)
         if confirm_effects:
             access.require(user, access.OPERATE_RUNS)

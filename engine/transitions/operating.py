@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from engine import access, audit_log
+from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.scheduling.reruns import Impact, Rerun, cancel_tree
 from engine.core.scheduling.safeguards import CallInFlight
@@ -16,7 +16,7 @@ from engine.hooks import review
 from engine.transitions.locked_run import LockedRun, locked_run
 
 
-def cancel_run(run_id: UUID, *, user: Any = None) -> None:
+def cancel_run(run_id: UUID, *, user: Actor) -> None:
     """Cancelling a cancelled run changes nothing."""
     access.require(user, access.OPERATE_RUNS)
     with locked_run(run_id, cancelling=True) as held:
@@ -37,7 +37,7 @@ def rerun_step(
     confirm_effects: bool = False,
     dry_run: bool = False,
     preview: str | None = None,
-    user: Any = None,
+    user: Actor,
 ) -> Impact:
     """A dry run raises what the rerun would, except that it leaves the side effects to be confirmed."""
     access.require(user, access.OPERATE_RUNS)
@@ -51,7 +51,7 @@ def rerun_step(
             with suppress(CallInFlight):
                 rerun.check(actor, preview=preview)
             return rerun.impact
-        impact = rerun.apply(time.time(), _name(user), actor, preview=preview)
+        impact = rerun.apply(time.time(), user.get_username(), actor, preview=preview)
         if output is not None:
             review.current().overrule(run_id, step)
         _record_rerun(held, user, step, impact, new=rerun.by_hand)
@@ -59,7 +59,7 @@ def rerun_step(
 
 
 def retry_failed_runs(
-    run_ids: Iterable[UUID], *, confirm_effects: bool = False, user: Any = None
+    run_ids: Iterable[UUID], *, confirm_effects: bool = False, user: Actor
 ) -> dict[UUID, ToolsNodeError | None]:
     """Reruns each run from the steps that failed it. Returns, for each, why not, or None."""
     access.require(user, access.OPERATE_RUNS)
@@ -74,7 +74,7 @@ def retry_failed_runs(
                     raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
                 rerun = Rerun(held.tree, causes, leased=held.leased)
                 actor = held.actor(user, confirm_effects=confirm_effects)
-                impact = rerun.apply(time.time(), _name(user), actor, in_bulk=True)
+                impact = rerun.apply(time.time(), user.get_username(), actor, in_bulk=True)
                 _record_rerun(held, user, causes[0].step.name if causes else "", impact)
             results[run_id] = None
         except (Conflict, Forbidden, NotFound) as error:
@@ -82,10 +82,6 @@ def retry_failed_runs(
     return results
 
 
-def _record_rerun(held: LockedRun, user: Any, step: str, impact: Impact, new: str | None = None) -> None:
+def _record_rerun(held: LockedRun, user: Actor, step: str, impact: Impact, new: str | None = None) -> None:
     counts = {"steps_affected": len(impact.affected), "effects_confirmed": len(impact.effects) or None}
     audit_log.record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
-
-
-def _name(user: Any) -> str:
-    return str(user.get_username()) if user else ""

@@ -1,13 +1,13 @@
 """The mark on runs that came from a backup. `engine.restores.detection` notices when to set it."""
 
 import time
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 
 from engine import access, audit_log
+from engine.actors import Actor
 from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.restores import release_restored
 from engine.core.states import RunStatus, StepStatus
@@ -30,7 +30,7 @@ def restored_runs() -> QuerySet[Run]:
     return Run.objects.filter(restored=True, finished_at=None)
 
 
-def release_restored_runs(*, user: Any = None) -> tuple[int, dict[UUID, str]]:
+def release_restored_runs(*, user: Actor) -> tuple[int, dict[UUID, str]]:
     """Lets the `once` steps of all `restored_runs` be called. Returns how many, and why not the others."""
     access.require(user, access.OPERATE_RUNS)
     released, after = 0, UUID(int=0)
@@ -49,7 +49,7 @@ def release_restored_runs(*, user: Any = None) -> tuple[int, dict[UUID, str]]:
     return released, refused
 
 
-def _release_unpaused(ids: list[UUID], user: Any) -> set[UUID]:
+def _release_unpaused(ids: list[UUID], user: Actor) -> set[UUID]:
     """Runs with no waiting step have only a mark to lose, which takes one statement for them all."""
     with transaction.atomic():
         locked = restored_runs().filter(id__in=ids).order_by("id").select_for_update(no_key=True, of=["self"])
@@ -60,11 +60,11 @@ def _release_unpaused(ids: list[UUID], user: Any) -> set[UUID]:
     return unpaused
 
 
-def _release(run_id: UUID, user: Any) -> bool:
+def _release(run_id: UUID, user: Actor) -> bool:
     with locked_run(run_id) as held:
         if not held.record.restored or held.record.finished_at:
             return False
-        if released := release_restored(held.tree, time.time(), user.get_username() if user else ""):
+        if released := release_restored(held.tree, time.time(), user.get_username()):
             _unmark({run_id: held.tree.plan.name}, user)
             held.record.revision += 1
     if not released:
@@ -75,7 +75,7 @@ def _release(run_id: UUID, user: Any) -> bool:
     return True
 
 
-def _unmark(flows: dict[UUID, str], user: Any) -> None:
+def _unmark(flows: dict[UUID, str], user: Actor) -> None:
     """Takes the name of each run's flow. The new revision keeps a worker from pausing a run after this."""
     Run.objects.filter(id__in=flows).update(restored=False, revision=F("revision") + 1)
     AuditEntry.objects.bulk_create(

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from engine import access
+from engine.actors import Actor
 from engine.core.definition.compiler import too_deep
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
@@ -25,7 +26,7 @@ _MOST_FAULTS = 100
 
 
 def start_run(
-    flow: str, input: JsonObject, *, user: Any = None, idempotency_key: str | None = None
+    flow: str, input: JsonObject, *, user: Actor, idempotency_key: str | None = None
 ) -> tuple[Run, bool]:
     """The run, and whether it is new. A key that the flow has seen with this input gives that key's run.
 
@@ -40,13 +41,13 @@ def start_run(
     return Run(id=start.ids[0], input=load(start.inputs[0]), status=RunStatus.QUEUED, **start.fields), True
 
 
-def start_runs(flow: str, inputs: Sequence[JsonObject], *, user: Any = None) -> list[UUID]:
+def start_runs(flow: str, inputs: Sequence[JsonObject], *, user: Actor) -> list[UUID]:
     """Starts a run for each input, or none at all. The ids are in the inputs' order."""
     return start_bulk(flow, inputs, user=user)[0]
 
 
 def start_bulk(
-    flow: str, inputs: Sequence[JsonObject], *, user: Any = None, idempotency_key: str | None = None
+    flow: str, inputs: Sequence[JsonObject], *, user: Actor, idempotency_key: str | None = None
 ) -> tuple[list[UUID], bool]:
     """The ids as from `start_runs`, and whether they are new. The key stands for the whole list."""
     start = _Start(flow, user)
@@ -63,7 +64,7 @@ def start_bulk(
     return start.ids, True
 
 
-def start_test_run(version: FlowVersion, input: JsonObject, *, user: Any = None) -> UUID:
+def start_test_run(version: FlowVersion, input: JsonObject, *, user: Actor) -> UUID:
     start = _Start(version, user)
     start.unless_repeated(None, [encode_object(input, "input")], bulk=False)
     return start.ids[0]
@@ -74,13 +75,13 @@ class _Start:
     ids: list[UUID]
     """These two are set once the runs have been inserted."""
 
-    def __init__(self, flow: str | FlowVersion, user: Any) -> None:
+    def __init__(self, flow: str | FlowVersion, user: Actor) -> None:
         access.require(user, access.OPERATE_RUNS)
         flow_id, version_id = versions.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
         self.fields: dict[str, Any] = {
             "flow_id": flow_id,
             "version_id": version_id,
-            "started_by_id": user.pk if user else None,
+            "started_by_id": user.pk,
         }
 
     def unless_repeated(self, key: str | None, sent: list[str], *, bulk: bool) -> StartKey | None:

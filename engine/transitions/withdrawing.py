@@ -1,11 +1,10 @@
 """Withdraws and restores thresholds. `engine.flows.thresholds` says which runs that affects."""
 
-from typing import Any
-
 from django.db import transaction
 from django.db.models import Max, Q
 
 from engine import audit_log
+from engine.actors import Actor
 from engine.core.errors import InvalidInput
 from engine.core.scheduling.paths import nodes_in
 from engine.flows import versions
@@ -28,7 +27,7 @@ def withdraw_threshold(flow: Flow, node: str, threshold: float) -> bool:
     return is_current
 
 
-def restore_threshold(flow: str, node: str, threshold: float, *, user: Any) -> None:
+def restore_threshold(flow: str, node: str, threshold: float, *, user: Actor) -> None:
     """The threshold may be used again, from the flow's current version on."""
     flow_id, version_id = versions.current_ids(flow)
     rows = WithdrawnThreshold.objects.filter(flow=flow_id, node=node, threshold=threshold, restored_from=None)

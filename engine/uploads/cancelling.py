@@ -3,7 +3,6 @@
 import logging
 import time
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -11,6 +10,7 @@ from django.contrib.auth import get_user_model
 from django.db import DatabaseError, InterfaceError, transaction
 
 from engine import access
+from engine.actors import SYSTEM, Actor
 from engine.core.errors import Conflict, NotFound
 from engine.core.states import RunStatus
 from engine.models import Upload
@@ -25,7 +25,7 @@ BATCH = 100
 _log = logging.getLogger("toolsnode.files")
 
 
-def cancel_file(upload_id: UUID, *, user: Any = None) -> None:
+def cancel_file(upload_id: UUID, *, user: Actor) -> None:
     """From here on no row starts and no worker takes a queued run. Any runner finishes the cancelling."""
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():
@@ -34,7 +34,7 @@ def cancel_file(upload_id: UUID, *, user: Any = None) -> None:
             raise NotFound("The file has not been started.")
         withhold_runs(runs_of(upload))
         upload.stage, upload.due_at = Stage.CANCELLING, time.time()
-        upload.report["cancelled_by"] = user and user.pk
+        upload.report["cancelled_by"] = user.pk
         upload.save(update_fields=["stage", "due_at", "report"])
         upload.pieces.all().delete()
     cancel_batch(upload)
@@ -43,11 +43,12 @@ def cancel_file(upload_id: UUID, *, user: Any = None) -> None:
 def cancel_batch(upload: Upload) -> bool:
     """Cancels some runs, those that are being executed first. Returns whether to go on."""
     user = get_user_model().objects.filter(pk=upload.report["cancelled_by"]).first()
-    user = user if user and user.has_perm(access.OPERATE_RUNS) else None  # The cancel outlasts their rights.
+    # The cancel goes on even if its user has since been deleted, or has lost the right.
+    actor = user if user and user.has_perm(access.OPERATE_RUNS) else SYSTEM
     ids: list[UUID] = []
     for status in (RunStatus.RUNNING, RunStatus.WAITING, RunStatus.QUEUED):
         ids += runs_of(upload).filter(status=status).values_list("id", flat=True)[: BATCH - len(ids)]
-    cancelled = sum(_cancel(run_id, user) for run_id in ids)
+    cancelled = sum(_cancel(run_id, actor) for run_id in ids)
     cancelling = Upload.objects.filter(id=upload.id, stage=Stage.CANCELLING)
     if cancelled == len(ids) < BATCH and not _has_unfinished(upload):
         cancelling.update(stage=Stage.CANCELLED, due_at=None)
@@ -63,7 +64,7 @@ def _has_unfinished(upload: Upload) -> bool:
     return runs_of(upload).filter(status__in=unfinished).exists()
 
 
-def _cancel(run_id: UUID, user: Any) -> bool:
+def _cancel(run_id: UUID, user: Actor) -> bool:
     try:
         with suppress(Conflict, NotFound):  # It has just ended, or been pruned.
             cancel_run(run_id, user=user)

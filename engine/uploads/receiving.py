@@ -14,6 +14,7 @@ from django.db.models import F
 from django.utils.translation import gettext as _
 
 from engine import access
+from engine.actors import Actor, user_of
 from engine.core.definition.compiler import too_deep
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
 from engine.flows import versions
@@ -30,7 +31,7 @@ def topic(upload_id: UUID) -> str:
     return f"upload:{upload_id}"
 
 
-def readable_upload(user: Any, upload_id: UUID) -> Upload:
+def readable_upload(user: Actor, upload_id: UUID) -> Upload:
     access.require(user, access.READ_RUNS)
     try:
         return Upload.objects.select_related("flow", "user").get(id=upload_id)
@@ -38,7 +39,7 @@ def readable_upload(user: Any, upload_id: UUID) -> Upload:
         raise NotFound(f"There is no file {upload_id}.") from None
 
 
-def started_upload(user: Any, text: str) -> Upload:
+def started_upload(user: Actor, text: str) -> Upload:
     """The file whose id is in an address or a form, if its rows have been started."""
     with suppress(ValueError):
         if (upload := readable_upload(user, UUID(text))).is_confirmed:
@@ -46,14 +47,16 @@ def started_upload(user: Any, text: str) -> Upload:
     raise NotFound(_("No such file has been started."))
 
 
-def open_upload(flow: str, name: str, options: Options, *, user: Any = None) -> Upload:
+def open_upload(flow: str, name: str, options: Options, *, user: Actor) -> Upload:
     """The record of a file that the caller holds, and will check itself."""
     access.require(user, access.OPERATE_RUNS)
     name = "".join(each if each.isprintable() else "\ufffd" for each in PurePath(name).name)
-    return Upload.objects.create(name=name[-255:], user=user, options=asdict(options), **current_pins(flow))
+    return Upload.objects.create(
+        name=name[-255:], user=user_of(user), options=asdict(options), **current_pins(flow)
+    )
 
 
-def receive(flow: str, file: IO[bytes], name: str, *, user: Any = None) -> Upload:
+def receive(flow: str, file: IO[bytes], name: str, *, user: Actor) -> Upload:
     """Stores a file, and leaves it due for checking."""
     check_size(file)
     upload = open_upload(flow, name, Options(), user=user)
@@ -65,7 +68,7 @@ def receive(flow: str, file: IO[bytes], name: str, *, user: Any = None) -> Uploa
     return upload
 
 
-def read_again(upload: Upload, options: Options, *, user: Any = None) -> None:
+def read_again(upload: Upload, options: Options, *, user: Actor) -> None:
     """Leaves a stored file due for another check, against the flow as it is now."""
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():

@@ -1,7 +1,6 @@
 """Turning checked rows into runs, each exactly once."""
 
 import time
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -9,6 +8,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine import access
+from engine.actors import Actor, user_of
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.models import Upload
 from engine.models.uploads import Stage
@@ -24,7 +24,7 @@ class FlowChanged(Conflict):
 
 
 def confirm(
-    upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, again: int | None = None, user: Any = None
+    upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, again: int | None = None, user: Actor
 ) -> None:
     """Commits to starting every good row of the reading that the user saw. Doing so again changes nothing.
 
@@ -48,7 +48,11 @@ def confirm(
             raise FlowChanged(_("The flow has changed since the file was checked. Nothing was started."))
         record_start(upload, again=again)
         upload.due_at = time.time()
-        upload.stage, upload.user, upload.first_run = Stage.STARTING, user, ordered_ids(upload.due_at, 1)[0]
+        upload.stage, upload.user, upload.first_run = (
+            Stage.STARTING,
+            user_of(user),
+            ordered_ids(upload.due_at, 1)[0],
+        )
         upload.save()
         live.announce(topic(upload.id))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from engine.actors import Actor
 from engine.core.definition.agreement import fields_of
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Forbidden
@@ -15,7 +16,7 @@ from review.quality.nodes import find_node
 from review.tasks import access
 
 
-def chat_rows(user: Any, *, flow: str = "", node: str = "") -> Iterator[JsonObject]:
+def chat_rows(user: Actor, *, flow: str = "", node: str = "") -> Iterator[JsonObject]:
     """The newest answer to each input that may be learned from, node by node.
 
     It is for operators, since what it leaves out tells which steps were drawn.

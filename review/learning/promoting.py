@@ -1,10 +1,9 @@
 """Puts a model to work at one node, by hand and with no certificate."""
 
-from typing import Any
-
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from engine.actors import Actor
 from engine.classifier.retention import promote, require_manager
 from engine.core.errors import Conflict, NotFound
 from engine.flows import versions
@@ -21,7 +20,7 @@ def set_of(flow: str, node: str) -> str:
 
 
 @transaction.atomic
-def promote_at(flow: str, path: str, number: int, *, user: Any) -> None:
+def promote_at(flow: str, path: str, number: int, *, user: Actor) -> None:
     """Publishes a version with this model, if the node pins one. Else it becomes the set's current model."""
     require_manager(user)
     Flow.objects.select_for_update(no_key=True).get(id=versions.current_ids(flow)[0])

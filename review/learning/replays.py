@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 from itertools import islice
-from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine import access
+from engine.actors import SYSTEM, Actor, user_of
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound, unknown
 from engine.core.scheduling.paths import nodes_in
@@ -26,14 +26,16 @@ _KEPT = timedelta(days=7)
 def draft_of(flow: str) -> tuple[Plan, FlowDraft | None]:
     """The flow as its saved draft has it, or else as it is published. `InvalidInput` if that has faults."""
     draft = FlowDraft.objects.filter(flow=versions.current_ids(flow)[0]).first()
-    return versions.check_flow(draft.source if draft else versions.export_flow(flow), name=flow), draft
+    return versions.check_flow(
+        draft.source if draft else versions.export_flow(flow, user=SYSTEM), name=flow
+    ), draft
 
 
 def replayable(plan: Plan) -> dict[str, NodePlan]:
     return {path: node for path, node in nodes_in(plan) if node.use and node.use.effect is Effect.NONE}
 
 
-def start_replay(flow: str, node: str, size: int = USUAL_SIZE, *, user: Any) -> Replay:
+def start_replay(flow: str, node: str, size: int = USUAL_SIZE, *, user: Actor) -> Replay:
     """Queues a replay of the node's newest decisions."""
     access.require(user, access.PUBLISH_FLOWS)
     plan = draft_of(flow)[0]
@@ -50,11 +52,11 @@ def start_replay(flow: str, node: str, size: int = USUAL_SIZE, *, user: Any) -> 
         raise Conflict(_("%d replays are waiting already. Try again when one has ended.") % _MOST_WAITING)
     flow_id = versions.current_ids(flow)[0]
     return Replay.objects.create(
-        flow_id=flow_id, node=node, definition=plan.definition, tasks=tasks, created_by=user
+        flow_id=flow_id, node=node, definition=plan.definition, tasks=tasks, created_by=user_of(user)
     )
 
 
-def find_replay(replay_id: int, *, user: Any) -> Replay:
+def find_replay(replay_id: int, *, user: Actor) -> Replay:
     access.require(user, access.PUBLISH_FLOWS)
     if found := Replay.objects.filter(id=replay_id).select_related("flow").first():
         return found

@@ -1,13 +1,13 @@
 """Retrains example sets in the background, on request or on their schedule."""
 
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from engine.actors import SYSTEM, Actor, user_of
 from engine.classifier.candidates import build_training_set
 from engine.classifier.importing import check_features
 from engine.classifier.retention import find_set, require_manager
@@ -23,13 +23,13 @@ _FINISHED_KEPT = 20
 
 
 @transaction.atomic
-def request_retraining(name: str, *, user: Any = None) -> Retraining:
+def request_retraining(name: str, *, user: Actor) -> Retraining:
     """Returns at once. A request that still waits for its turn stands for this one too."""
     require_manager(user)
     return _queue(ExampleSet.objects.select_for_update().get(id=find_set(name).pk), user)
 
 
-def configure(name: str, *, features: str, retrain_hours: int | None, user: Any = None) -> None:
+def configure(name: str, *, features: str, retrain_hours: int | None, user: Actor) -> None:
     """How the set's next models are trained, and how often unasked."""
     require_manager(user)
     check_features(features)
@@ -45,7 +45,7 @@ def queue_scheduled() -> None:
             with transaction.atomic():
                 locked = ExampleSet.objects.select_for_update().filter(id=example_set.pk).first()
                 if locked and _is_due(locked):
-                    _queue(locked, None)
+                    _queue(locked, SYSTEM)
 
 
 def retrain_queued() -> None:
@@ -60,12 +60,12 @@ def _is_due(example_set: ExampleSet) -> bool:
     return bool(last and last + timedelta(hours=example_set.retrain_hours) <= timezone.now())
 
 
-def _queue(locked: ExampleSet, user: Any) -> Retraining:
+def _queue(locked: ExampleSet, user: Actor) -> Retraining:
     if waiting := locked.retrainings.filter(status=JobStatus.QUEUED).first():
         return waiting
     finished = locked.retrainings.exclude(status__in=UNFINISHED).order_by("-id")
     Retraining.objects.filter(id__in=list(finished.values_list("id", flat=True)[_FINISHED_KEPT:])).delete()
-    return locked.retrainings.create(created_by=user)
+    return locked.retrainings.create(created_by=user_of(user))
 
 
 def _retrain(job: Retraining) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -10,6 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine import audit_log
+from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.inputs import checked_output
@@ -60,7 +60,7 @@ def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
 
 
 @transaction.atomic
-def revoke(task_id: int, *, user: Any) -> list[str]:
+def revoke(task_id: int, *, user: Actor) -> list[str]:
     """No decision so far on this task's input is reused or learned from again.
 
     Returns the runs that have reused one. They stay as they are, until somebody reruns them.

@@ -1,12 +1,12 @@
 """Checks which threshold keeps a node's error within a target, and keeps account of the checks."""
 
 from dataclasses import asdict
-from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from engine.actors import Actor, user_of
 from engine.core.errors import Fault, Forbidden, InvalidInput
 from engine.core.values import digest
 from engine.flows import versions
@@ -22,7 +22,7 @@ from review.tasks import access
 _CURVE_POINTS = 20
 
 
-def certify(flow: str, node: str, max_error: float, *, user: Any, model: int | None = None) -> Certificate:
+def certify(flow: str, node: str, max_error: float, *, user: Actor, model: int | None = None) -> Certificate:
     """The lowest threshold at which, with 95% confidence, at most `max_error` of what passes is wrong.
 
     The same question about the same labels gets the same certificate. One that too few labels could not
@@ -57,7 +57,7 @@ def certify(flow: str, node: str, max_error: float, *, user: Any, model: int | N
             distinct=len({draw.input for draw in sample.labelled}),
             simulated=sum(draw.simulated for draw in sample.labelled),
             last_task=sample.draws[-1].task_id if sample.draws else 0,
-            created_by=user,
+            created_by=user_of(user),
             created_at=timezone.now(),
         )
         _check(certificate, sample, Budget(earlier.count()))
@@ -68,7 +68,7 @@ def checks_of(flow_id: int, node: str, maker: str) -> QuerySet[Certificate]:
     return Certificate.objects.filter(flow=flow_id, node=node, maker=maker).order_by("-number")
 
 
-def require_operator(user: Any) -> None:
+def require_operator(user: Actor) -> None:
     if not access.manages(user):
         raise Forbidden("Your role may not see audits or certify thresholds.")
 

@@ -1,12 +1,12 @@
 """Puts a certified threshold into its flow."""
 
 from dataclasses import asdict
-from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine import access
+from engine.actors import Actor
 from engine.core.definition.agreement import fields_of
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, ToolError
@@ -21,7 +21,7 @@ from review.quality.models import Certificate
 from review.quality.nodes import find_node
 
 
-def publish_certificate(certificate: Certificate, user: Any) -> FlowVersion:
+def publish_certificate(certificate: Certificate, user: Actor) -> FlowVersion:
     """A new version with `review.below`, and the certified `config.model` or `config.confidence`.
 
     The rest of the text stays as it was typed. `Conflict` unless the certificate fits the node as it is now.

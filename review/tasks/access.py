@@ -1,9 +1,8 @@
-"""Who may read and decide which tasks. A user of None is the command line, which has every right."""
-
-from typing import Any
+"""Who may read and decide which tasks."""
 
 from django.db.models import QuerySet
 
+from engine.actors import Actor, user_of
 from engine.core.errors import Forbidden, NotFound
 from review.models import Queue, Task
 from review.tasks.queues import check_queue_name
@@ -16,20 +15,20 @@ Queues = list[str] | None
 """The names of some queues, or None for all."""
 
 
-def manages(user: Any) -> bool:
-    return user is None or bool(user.has_perm(MANAGE_TASKS))
+def manages(user: Actor) -> bool:
+    return user.has_perm(MANAGE_TASKS)
 
 
-def decidable_queues(user: Any) -> Queues:
+def decidable_queues(user: Actor) -> Queues:
     if manages(user):
         return None
     if not user.has_perm(DECIDE_TASKS):
         return []
-    return [queue.name for queue in user.queues.all()]
+    return [queue.name for queue in user_of(user).queues.all()]
 
 
-def readable_queues(user: Any) -> Queues:
-    return None if user is None or user.has_perm(READ_TASKS) else decidable_queues(user)
+def readable_queues(user: Actor) -> Queues:
+    return None if user.has_perm(READ_TASKS) else decidable_queues(user)
 
 
 def includes(queues: Queues, name: str) -> bool:
@@ -46,7 +45,7 @@ def narrowed(queues: Queues, name: str | None) -> Queues:
     return [name]
 
 
-def require_decider(user: Any) -> None:
+def require_decider(user: Actor) -> None:
     if not (manages(user) or user.has_perm(DECIDE_TASKS)):
         raise Forbidden("Your role may not decide tasks.")
 
@@ -55,7 +54,7 @@ def tasks_in(queues: Queues) -> QuerySet[Task]:
     return Task.objects.all() if queues is None else Task.objects.filter(queue__in=queues)
 
 
-def readable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
+def readable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
     """The task, or `NotFound`, also where it exists but is not the user's to see.
 
     `brief` leaves its big values and its run unloaded.
@@ -63,13 +62,13 @@ def readable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
     return _one(tasks_in(readable_queues(user)), task_id, brief)
 
 
-def decidable_task(user: Any, task_id: int, *, brief: bool = False) -> Task:
+def decidable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
     """Like `readable_task`, but `Forbidden` for a role that only reads."""
     require_decider(user)
     return _one(tasks_in(decidable_queues(user)), task_id, brief)
 
 
-def task_to_decide(user: Any, task_id: int) -> Task:
+def task_to_decide(user: Actor, task_id: int) -> Task:
     """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
     require_decider(user)
     sql = """SELECT task.*, queue.undo_seconds FROM review_task AS task

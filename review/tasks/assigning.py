@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils.translation import gettext as _
 
+from engine.actors import SYSTEM, Actor
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.runtime.live import announce
 from review.models import IS_OPEN, Task
@@ -14,12 +15,12 @@ from review.tasks import access, audit_log, claims
 from review.tasks.queues import topics
 
 
-def require_assigner(user: Any) -> None:
+def require_assigner(user: Actor) -> None:
     if not access.manages(user):
         raise Forbidden("Your role may not assign tasks.")
 
 
-def assign(task_id: int, name: str, *, user: Any) -> None:
+def assign(task_id: int, name: str, *, user: Actor) -> None:
     """Keeps the task for the named person, whoever had it or had claimed it."""
     require_assigner(user)
     task = access.decidable_task(user, task_id, brief=True)
@@ -29,7 +30,7 @@ def assign(task_id: int, name: str, *, user: Any) -> None:
         audit_log.record_on_task("task.assigned", user, task, to=assignee.get_username())
 
 
-def set_free(task_id: int, user: Any) -> None:
+def set_free(task_id: int, user: Actor) -> None:
     """Ends the task's assignment and its claim. Only operators may end another person's."""
     task = access.decidable_task(user, task_id, brief=True)
     with transaction.atomic():
@@ -77,5 +78,5 @@ def _objection(task: Task, person: Any) -> str:
 def _hand_over(task: Task, assignee: Any) -> None:
     unchanged = Task.objects.filter(IS_OPEN, id=task.pk, queue=task.queue_id, answers=task.answers)
     if not unchanged.update(assignee=assignee, **claims.NOBODY):
-        raise Conflict(claims.obstacle(Task.objects.get(id=task.pk), None))
+        raise Conflict(claims.obstacle(Task.objects.get(id=task.pk), SYSTEM))
     announce(*topics([task.queue_id]))

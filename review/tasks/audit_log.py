@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine import audit_log
+from engine.actors import SYSTEM, Actor
 from engine.models import AuditEntry, Flow
 from review.models import Decision, DecisionState, Task
 
@@ -12,7 +13,7 @@ def record_decision(run: Any, task: Task, decision: Decision) -> None:
     others = task.decisions.filter(state=DecisionState.PENDING) if task.quorum > 1 else ()
     audit_log.record_on_run(
         "task.decided",
-        decision.user,
+        decision.user or SYSTEM,
         run,
         f"task {task.pk}",
         action=decision.action,
@@ -25,7 +26,7 @@ def record_decision(run: Any, task: Task, decision: Decision) -> None:
     )
 
 
-def record_on_task(event: str, by: Any, task: Task, **details: Any) -> None:
+def record_on_task(event: str, by: Actor, task: Task, **details: Any) -> None:
     facts = {"flow": task.flow.name, "run": task.run_id, "step": task.step, "queue": task.queue_id}
     audit_log.record(event, by, f"task {task.pk}", **facts, **details)
 
@@ -37,7 +38,7 @@ def record_deadlines(actions: dict[Task, Any]) -> None:
     AuditEntry.objects.bulk_create(
         audit_log.entry(
             "task.decided",
-            None,
+            SYSTEM,
             f"task {task.pk}",
             flow=flows[task.flow_id],
             run=task.run_id,

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from django.db.models import Case, F, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 
+from engine.actors import Actor
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound, TooLarge
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action, Reason
@@ -40,7 +40,7 @@ class Result:
     """None if it was refused."""
 
 
-def selected_tasks(task_ids: Sequence[int], user: Any) -> list[Task]:
+def selected_tasks(task_ids: Sequence[int], user: Actor) -> list[Task]:
     """Those that the user may decide, in the inbox's order. An approval has its input as `short_input`."""
     access.require_decider(user)
     tasks = access.tasks_in(access.decidable_queues(user)).filter(id__in=_distinct(task_ids))
@@ -50,7 +50,7 @@ def selected_tasks(task_ids: Sequence[int], user: Any) -> list[Task]:
     return list(brief.order_by("rank", "id"))
 
 
-def decide_all(task_ids: Sequence[int], action: str, comment: str, *, user: Any) -> list[Result]:
+def decide_all(task_ids: Sequence[int], action: str, comment: str, *, user: Actor) -> list[Result]:
     access.require_decider(user)
     if action not in (Action.ACCEPT, Action.REJECT):
         raise InvalidInput(Fault(("action",), "In bulk, it must be accept or reject."))
@@ -62,7 +62,7 @@ def decide_all(task_ids: Sequence[int], action: str, comment: str, *, user: Any)
     return [_attempt(decide_one, task_id) for task_id in _distinct(task_ids)]
 
 
-def assign_all(task_ids: Sequence[int], name: str, *, user: Any) -> list[Result]:
+def assign_all(task_ids: Sequence[int], name: str, *, user: Actor) -> list[Result]:
     """Without a name, it sets the tasks free."""
     assigning.require_assigner(user)
 

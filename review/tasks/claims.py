@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from engine.actors import SYSTEM, Actor, user_of
 from engine.runtime.live import announce
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access
@@ -22,12 +23,12 @@ NOBODY = {"claimed_by": None, "claimed_until": None}
 _CANDIDATES = 16
 
 
-def free_for(user: Any) -> Q:
+def free_for(user: Actor) -> Q:
     """The tasks that nobody but this user holds, by a claim or an assignment."""
-    return (_unclaimed() | Q(claimed_by=user)) & (Q(assignee=None) | Q(assignee=user))
+    return (_unclaimed() | Q(claimed_by=user.pk)) & (Q(assignee=None) | Q(assignee=user.pk))
 
 
-def close_if_free(task: Task, user: Any, now: datetime) -> bool:
+def close_if_free(task: Task, user: Actor, now: datetime) -> bool:
     """Marks the task as decided, if it is open, in the same queue, and `free_for` the user.
 
     A run waits on this, and the ORM takes longer to write the condition than the database to test it.
@@ -38,32 +39,32 @@ def close_if_free(task: Task, user: Any, now: datetime) -> bool:
             AND (assignee_id IS NULL OR assignee_id = %(user)s)"""
     moment = connection.ops.adapt_datetimefield_value(now)
     with connection.cursor() as cursor:
-        cursor.execute(sql, {"id": task.pk, "queue": task.queue_id, "user": user and user.pk, "now": moment})
+        cursor.execute(sql, {"id": task.pk, "queue": task.queue_id, "user": user.pk, "now": moment})
         return bool(cursor.rowcount)
 
 
-def answerable_by(user: Any) -> Q:
+def answerable_by(user: Actor) -> Q:
     """The tasks to which the user could give any answer now, given a place in their queue."""
-    answered = Decision.objects.filter(task=OuterRef("id"), user=user, state=DecisionState.PENDING)
+    answered = Decision.objects.filter(task=OuterRef("id"), user=user.pk, state=DecisionState.PENDING)
     unanswered = Q(answers=0) | ~Exists(answered)
     turn = unanswered if access.manages(user) else unanswered & Q(disputed=False)
-    return free_for(user) & turn & (~Q(barred=user) if user else Q())
+    return free_for(user) & turn & (~Q(barred=user.pk) if user is not SYSTEM else Q())
 
 
-def open_to(user: Any) -> Q:
+def open_to(user: Actor) -> Q:
     """The tasks that the user could answer now, or at least decline."""
     declinable = free_for(user) & Q(disputed=True) if access.manages(user) else Q()
     return answerable_by(user) | declinable
 
 
-def may_decline(task: Task, user: Any) -> bool:
+def may_decline(task: Task, user: Actor) -> bool:
     """Any operator may reject a disputed task, so that it is never stuck for want of people."""
     return task.is_open and task.disputed and access.manages(user)
 
 
-def exclusion(task: Task, user: Any) -> str:
+def exclusion(task: Task, user: Actor) -> str:
     """Why this open task is not for the user to answer, whoever holds it. Empty if it is."""
-    if user and task.barred_id == user.pk:
+    if user is not SYSTEM and task.barred_id == user.pk:
         if may_decline(task, user):
             return _("You started this run, so you can only decline this task. Others must approve it.")
         return _("You started this run, so someone else must decide this task.")
@@ -76,7 +77,7 @@ def exclusion(task: Task, user: Any) -> str:
     return _("You have answered this task. It waits for others.")
 
 
-def obstacle(task: Task, user: Any) -> str:
+def obstacle(task: Task, user: Actor) -> str:
     """Why the user's attempt on the task lost its race."""
     if task.status == TaskStatus.DECIDED:
         return _("This task has already been decided.")
@@ -92,7 +93,7 @@ def obstacle(task: Task, user: Any) -> str:
 
 
 def claim_next(
-    user: Any, *, queue: str | None = None, skip: Collection[int] = (), filters: Filters | None = None
+    user: Actor, *, queue: str | None = None, skip: Collection[int] = (), filters: Filters | None = None
 ) -> Task | None:
     """Claims the most urgent task that nobody holds. No two calls get the same one."""
     access.require_decider(user)
@@ -108,7 +109,7 @@ def claim_next(
     return None
 
 
-def claim(task_id: int, user: Any) -> bool:
+def claim(task_id: int, user: Actor) -> bool:
     """Takes the task, or renews the user's claim on it. False if it is closed or another's."""
     task = access.decidable_task(user, task_id, brief=True)
     taken = Task.objects.filter(IS_OPEN, open_to(user), id=task_id).update(**_hold(user))
@@ -117,10 +118,10 @@ def claim(task_id: int, user: Any) -> bool:
     return bool(taken)
 
 
-def release(task_id: int, user: Any) -> None:
+def release(task_id: int, user: Actor) -> None:
     """Gives up the user's claim, if there is one. An assignment stays."""
     task = access.decidable_task(user, task_id, brief=True)
-    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user).update(**NOBODY):
+    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user.pk).update(**NOBODY):
         announce(*topics([task.queue_id]))
 
 
@@ -128,6 +129,6 @@ def _unclaimed() -> Q:
     return Q(claimed_by=None) | Q(claimed_until__lte=timezone.now())
 
 
-def _hold(user: Any) -> dict[str, Any]:
+def _hold(user: Actor) -> dict[str, Any]:
     until = timezone.now() + timedelta(seconds=settings.TOOLSNODE_CLAIM_SECONDS)
-    return {"claimed_by": user, "claimed_until": until}
+    return {"claimed_by": user_of(user), "claimed_until": until}

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from engine.actors import SYSTEM, Actor, user_of
 from engine.core.definition.editable import locked_changes
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
@@ -28,7 +28,7 @@ def decide(
     task_id: int,
     answer: Answer,
     *,
-    user: Any,
+    user: Actor,
     bulk: bool = False,
     seconds: float | None = None,
     simulated: bool = False,
@@ -42,7 +42,7 @@ def decide(
     if not task.is_open:
         raise Conflict(obstacle(task, user))
     declines = answer.action == Action.REJECT and not bulk
-    if user and task.barred_id == user.pk and not (declines and may_decline(task, user)):
+    if user is not SYSTEM and task.barred_id == user.pk and not (declines and may_decline(task, user)):
         raise Forbidden(obstacle(task, user))
     if bulk and task.disputed:
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
@@ -66,7 +66,7 @@ def decide(
             task=task,
             queue_id=task.queue_id,
             flow_id=task.flow_id,
-            user=user,
+            user=user_of(user),
             action=answer.action,
             input=answer.input,
             output=answer.output,
@@ -91,14 +91,14 @@ def decide(
     return decision
 
 
-def editable_fields(node: NodePlan, user: Any) -> list[str] | None:
+def editable_fields(node: NodePlan, user: Actor) -> list[str] | None:
     """The paths in the input that the user may change, or None for all."""
     if access.manages(user):
         return None
     return node.review.policy.editable if node.review else []
 
 
-def _take_turn(task: Task, user: Any, declines: bool, bulk: bool) -> bool:
+def _take_turn(task: Task, user: Actor, declines: bool, bulk: bool) -> bool:
     """After one of a quorum's answers, the task is for the next person."""
     turn = open_to(user) if declines else answerable_by(user)
     mine = Task.objects.filter(IS_OPEN, turn, id=task.pk, queue=task.queue_id)
@@ -112,7 +112,7 @@ def _check_comment(comment: str) -> None:
         raise InvalidInput(Fault(("comment",), f"It is over the limit of {LONGEST_COMMENT:,} characters."))
 
 
-def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Any) -> bool:
+def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Actor) -> bool:
     """Whether the input changes fields that `review.editable` does not list, as only an operator may."""
     encode_object(new, "input")
     locked = locked_changes(node, old, new)

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 from pydantic import BaseModel, Field, ValidationError
 
+from engine.actors import Actor
 from engine.core.definition.sections import LONGEST_WAIT
 from engine.core.errors import Fault, InvalidInput
 from engine.core.states import Reason
@@ -44,7 +45,7 @@ class Filters(BaseModel):
             ({"queue": queue} if queue else {}) | self.model_dump(mode="json", exclude_none=True)
         )
 
-    def condition(self, user: Any) -> Q:
+    def condition(self, user: Actor) -> Q:
         now = timezone.now()
         bounds = {
             "confidence__gte": self.min_confidence,
@@ -52,7 +53,7 @@ class Filters(BaseModel):
             "created_at__lte": None if self.min_age is None else now - timedelta(seconds=self.min_age),
             "created_at__gte": None if self.max_age is None else now - timedelta(seconds=self.max_age),
         }
-        only = {"mine": Q(assignee=user), "overdue": Q(deadline__lte=now), "disputed": Q(disputed=True)}
+        only = {"mine": Q(assignee=user.pk), "overdue": Q(deadline__lte=now), "disputed": Q(disputed=True)}
         wanted = Q(*((lookup, value) for lookup, value in bounds.items() if value is not None))
         if self.reason:
             wanted &= Q(reason=self.reason) | (Q(cause=self.reason) if manages(user) else Q())

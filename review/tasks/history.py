@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import QuerySet
 
+from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject
 from review.models import Decision, DecisionState
@@ -29,7 +29,7 @@ class HistoryPage:
     next: int | None
 
 
-def read_history(user: Any, *, mine: bool, flow: str = "", cursor: str = "") -> HistoryPage:
+def read_history(user: Actor, *, mine: bool, flow: str = "", cursor: str = "") -> HistoryPage:
     """Newest first."""
     queues = access.readable_queues(user)
     decisions = _listed(user, mine, flow).order_by("-id")
@@ -46,17 +46,17 @@ def read_history(user: Any, *, mine: bool, flow: str = "", cursor: str = "") -> 
     )
 
 
-def export_rows(user: Any, *, flow: str = "", mine: bool = False) -> Iterator[JsonObject]:
+def export_rows(user: Actor, *, flow: str = "", mine: bool = False) -> Iterator[JsonObject]:
     """The decisions on all pages of the same history, oldest first, and read a few at a time."""
     decisions = _within(_listed(user, mine, flow), access.readable_queues(user))
     return _rows(decisions.order_by("id"), access.manages(user))
 
 
-def _listed(user: Any, mine: bool, flow: str) -> QuerySet[Decision]:
+def _listed(user: Actor, mine: bool, flow: str) -> QuerySet[Decision]:
     """One's own history also has the answers that are pending, or never took effect."""
     decisions = Decision.objects.filter(of_flow(flow))
     if mine:
-        return decisions.filter(user=user).exclude(state=DecisionState.UNDONE)
+        return decisions.filter(user=user.pk).exclude(state=DecisionState.UNDONE)
     return decisions.filter(state__in=Decision.PUBLIC)
 
 

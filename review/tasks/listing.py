@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.db.models import IntegerField, OuterRef, Q, QuerySet, Subquery
 
+from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
 from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.tasks import access
@@ -35,7 +35,7 @@ class _CountOf(Subquery):
 
 
 def list_tasks(
-    user: Any,
+    user: Actor,
     *,
     status: TaskStatus = TaskStatus.OPEN,
     queue: str | None = None,

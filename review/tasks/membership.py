@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from engine.actors import Actor
 from engine.runtime.live import announce
 from review.models import IS_OPEN, Task
 from review.tasks import access, audit_log
@@ -11,7 +12,7 @@ from review.tasks.claims import NOBODY
 from review.tasks.queues import topics
 
 
-def free_lost_tasks(person: Any, *, by: Any) -> None:
+def free_lost_tasks(person: Any, *, by: Actor) -> None:
     """Ends the person's claims and assignments on the tasks that they may no longer decide.
 
     Call it in the transaction that changes their role, queues or active flag.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from engine.actors import Actor
 from engine.core.definition.agreement import Fields, differing, fields_of, same
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import InvalidInput
@@ -40,7 +41,7 @@ def supporters(node: NodePlan, decision: Decision, answers: Sequence[Decision]) 
     return {each.user_id for each in answers} - against
 
 
-def visible_answers(task: Task, user: Any) -> list[Decision]:
+def visible_answers(task: Task, user: Actor) -> list[Decision]:
     """Until a task is settled, people see their own answer only. An operator sees those that disagree."""
     if task.is_open and not task.answers:
         return []

@@ -14,6 +14,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from engine.access import READ_RUNS
+from engine.actors import Actor
 from engine.core.definition.plan import Plan
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import TaskStep
@@ -29,11 +30,11 @@ _MOST_LEAVES = 1000
 _MOST_IN_ALL = 200_000
 
 
-def mentioning(text: str, user: Any) -> Q:
+def mentioning(text: str, user: Actor) -> Q:
     """The tasks that show this text to the user."""
     if not (wanted := _normalized(text)):
         return Q()
-    queues = None if user is None or user.has_perm(READ_RUNS) else access.readable_queues(user)
+    queues = None if user.has_perm(READ_RUNS) else access.readable_queues(user)
     shown, withheld = Q(shown_input__contains=wanted), Q(withheld_input__contains=wanted)
     if queues is None:
         in_input = shown | withheld

@@ -1,10 +1,9 @@
 """Taking a decision back while its queue still holds it."""
 
-from typing import Any
-
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from engine.actors import Actor
 from engine.core.errors import Conflict
 from engine.transitions import locked_run
 from review.models import Decision, DecisionState, Task
@@ -12,7 +11,7 @@ from review.tasks import access, audit_log, claims
 from review.tasks.apply_decision import reconsider
 
 
-def undo(task_id: int, user: Any) -> Decision:
+def undo(task_id: int, user: Actor) -> Decision:
     """Withdraws the user's own answer, and gives them the task again if it is free. Returns that answer.
 
     `Conflict` if the hold is over, or a rerun or a cancel has closed the task.
@@ -31,8 +30,8 @@ def undo(task_id: int, user: Any) -> Decision:
     return decision
 
 
-def _undoable(task: Task, user: Any) -> Decision:
-    mine = task.decisions.filter(user=user, state=DecisionState.PENDING, undo_until__gt=timezone.now())
+def _undoable(task: Task, user: Actor) -> Decision:
+    mine = task.decisions.filter(user=user.pk, state=DecisionState.PENDING, undo_until__gt=timezone.now())
     if decision := mine.last():
         return decision
     raise Conflict(_("You have no decision here that can still be undone."))

@@ -1,11 +1,11 @@
 """What the inbox shows. The page and its socket draw the same fragments from it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import Q
 
 from engine.access import READ_FLOWS
+from engine.actors import Actor
 from engine.models import Flow
 from review.models import Decision, DecisionState, Task
 from review.tasks import access
@@ -46,14 +46,14 @@ class Inbox:
         return self.filters.query_in(self.queue)
 
 
-def read_inbox(user: Any, *, queue: str = "", cursor: str = "", filters: Filters | None = None) -> Inbox:
+def read_inbox(user: Actor, *, queue: str = "", cursor: str = "", filters: Filters | None = None) -> Inbox:
     queues = access.readable_queues(user)
     access.narrowed(queues, queue)
     page = list_tasks(
         user, queue=queue, cursor=cursor, limit=PAGE_SIZE, brief=True, filters=filters, reach=REACH
     )
     begun = [task for task in page.items if task.answers]
-    mine = Decision.objects.filter(task__in=begun, user=user, state=DecisionState.PENDING)
+    mine = Decision.objects.filter(task__in=begun, user=user.pk, state=DecisionState.PENDING)
     return Inbox(
         queue=queue,
         filters=filters or Filters.of({}),
@@ -67,11 +67,11 @@ def read_inbox(user: Any, *, queue: str = "", cursor: str = "", filters: Filters
     )
 
 
-def flow_names(user: Any) -> list[str]:
+def flow_names(user: Actor) -> list[str]:
     """The flows to filter by. Who may not read flows gets those of their next tasks and last decisions."""
     flows = Flow.objects.exclude(current=None).order_by("name").values_list("name", flat=True)
     if user.has_perm(READ_FLOWS):
         return list(flows)
     ahead = [task_id for _, task_id in first_open(access.readable_queues(user), Q(), limit=_GLANCE)]
-    behind = Decision.objects.filter(user=user).order_by("-id").values("flow")[:_GLANCE]
+    behind = Decision.objects.filter(user=user.pk).order_by("-id").values("flow")[:_GLANCE]
     return list(flows.filter(Q(id__in=Task.objects.filter(id__in=ahead).values("flow")) | Q(id__in=behind)))

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
+from engine.actors import Actor
 from engine.core.values import JsonObject
 from engine.runs.queries import upstreams
 from review.models import Decision, Task
@@ -12,7 +12,7 @@ from review.tasks.earlier_answers import earlier_answers
 from review.tasks.quorum import visible_answers
 
 
-def tasks_json(tasks: Sequence[Task], user: Any) -> list[JsonObject]:
+def tasks_json(tasks: Sequence[Task], user: Actor) -> list[JsonObject]:
     """As this user may see them. A task whose run has been removed has an empty `upstream`."""
     steps = {task: (run, task.step) for task in tasks if (run := task.kept_run)}
     ancestors = dict(zip(steps, upstreams(list(steps.values())), strict=True))
@@ -24,7 +24,7 @@ def tasks_json(tasks: Sequence[Task], user: Any) -> list[JsonObject]:
     ]
 
 
-def _task_json(task: Task, upstream: JsonObject, user: Any) -> JsonObject:
+def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
     holder = task.claimed_by if task.holder_id else None
     decision = task.decision
     answers = visible_answers(task, user) if task.answers or not decision else [decision]

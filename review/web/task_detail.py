@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from engine.actors import Actor
 from engine.core.definition.plan import Kind
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
@@ -33,7 +34,7 @@ _LOW_CONFIDENCE = 0.8
 
 
 class TaskDetail:
-    def __init__(self, task: Task, user: Any) -> None:
+    def __init__(self, task: Task, user: Actor) -> None:
         self.task = task
         self.view = read_run(run, user) if (run := task.kept_run) else None
         self.run = self.view.run if self.view else None

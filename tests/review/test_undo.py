@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connections
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from review.models import Decision
 from review.tasks.apply_decision import settle_due
@@ -138,7 +139,7 @@ def test_a_deadline_of_an_older_version_does_not_accept_for_a_quorum(
     hold, admin, work, pass_deadline, action, undone
 ):
     review = {"before": True, "quorum": 2, "deadline": 500, "on_deadline": "reject"}
-    version = publish_flow(pausing_flow("older", review=review))
+    version = publish_flow(pausing_flow("older", review=review), user=SYSTEM)
     version.definition["nodes"]["judge"]["review"]["on_deadline"] = "accept"  # Publishing refuses it.
     version.save()
     run = admin.start("older")

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from engine.actors import SYSTEM
+
 PASSWORD = "only-for-tests"
 ROLES = {name: name for name in ("admin", "operator", "reviewer", "viewer")} | {"outsider": "reviewer"}
 
@@ -25,7 +27,7 @@ def create_token(user):
     from toolsnode_site.accounts.tokens import issue
     from toolsnode_site.models import Token
 
-    return issue(Token(user=user))
+    return issue(Token(user=user), by=SYSTEM)
 
 
 def seed(path):

@@ -7,6 +7,7 @@ import pytest
 from django.contrib.auth.models import Permission
 from django.core.management import call_command
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import AuditEntry, Flow, InboundWebhook
 from tests.support.accounts import PASSWORD
@@ -84,7 +85,7 @@ def test_the_password_command_is_logged_and_undoes_no_deactivation(monkeypatch):
 
 
 def test_deleting_a_flow_is_logged_once_with_its_triggers(client, users):
-    flow = publish_flow({"name": "pay", "nodes": {"a": {"tool": "echo"}}}).flow
+    flow = publish_flow({"name": "pay", "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM).flow
     InboundWebhook.objects.create(name="hook", flow=flow, user=users["operator"])
     for _ in range(2):
         client.post(f"/admin/engine/flow/{flow.pk}/delete/", {"post": "yes"})

@@ -3,6 +3,7 @@
 import pytest
 from django.contrib.auth.models import Group, Permission
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import InboundWebhook
 from review.models import Queue
@@ -63,14 +64,14 @@ def test_a_stale_group_form_does_not_bring_a_permission_back(client):
 
 
 def test_a_stale_token_form_does_not_take_its_expiry_away(client, users):
-    tokens.issue(token := Token(user=users["viewer"]))
+    tokens.issue(token := Token(user=users["viewer"]), by=SYSTEM)
     page = f"/admin/toolsnode_site/token/{token.pk}/change/"
     assert refused_after(client, page, {"expires_at_0": "2020-01-01", "expires_at_1": "00:00"})
     assert not tokens.is_valid(Token.objects.get())
 
 
 def test_a_stale_trigger_form_does_not_enable_it_again(client, users):
-    flow = publish_flow({"name": "pay", "nodes": {"a": {"tool": "echo"}}}).flow
+    flow = publish_flow({"name": "pay", "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM).flow
     hook = InboundWebhook.objects.create(name="hook", flow=flow, user=users["operator"])
     assert refused_after(client, f"/admin/engine/inboundwebhook/{hook.pk}/change/", {"enabled": []})
     assert not InboundWebhook.objects.get().enabled

@@ -7,14 +7,15 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from engine import audit_log
+from engine.actors import Actor
 
 
-def record_user(event: str, user: Any, by: Any = None) -> None:
+def record_user(event: str, user: Any, by: Actor) -> None:
     access = {key: value for key, value in _access(user).items() if value and key not in ("name", "active")}
     audit_log.record(event, by, user.get_username(), **access)
 
 
-def record_password(user: Any, by: Any) -> None:
+def record_password(user: Any, by: Actor) -> None:
     audit_log.record(
         "password.changed", by, user.get_username(), removed=not user.has_usable_password() or None
     )
@@ -81,6 +82,6 @@ def _permissions(group: Any) -> list[str]:
     return sorted(group.permissions.values_list("codename", flat=True))
 
 
-def _record_group(group: Any, by: Any, before: list[str], now: list[str]) -> None:
+def _record_group(group: Any, by: Actor, before: list[str], now: list[str]) -> None:
     if before != now:
         audit_log.record("group.changed", by, group.name, permissions={"from": before, "to": now})

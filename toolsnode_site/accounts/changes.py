@@ -1,10 +1,10 @@
 from collections.abc import Iterable
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
 
+from engine.actors import SYSTEM, Actor
 from engine.core.errors import Fault, InvalidInput, printable
 from review.tasks.queues import join_queues
 from toolsnode_site.accounts import tokens
@@ -23,11 +23,11 @@ def add_user(name: str, role: str, password: str | None, queues: Iterable[str] =
         raise InvalidInput(*(Fault((), f"'{name}': {each}") for each in error.messages)) from None
     user.save()
     join_queues(user, queues)
-    record_user("user.added", user)
+    record_user("user.added", user, by=SYSTEM)
     return user
 
 
-def set_password(user: User, password: str | None, *, by: Any) -> None:
+def set_password(user: User, password: str | None, *, by: Actor) -> None:
     """Writes only the password, so that it cannot undo a deactivation made since the user was read."""
     user.set_password(password)
     with transaction.atomic():
@@ -35,7 +35,7 @@ def set_password(user: User, password: str | None, *, by: Any) -> None:
         record_password(user, by)
 
 
-def end_sessions_and_tokens(user: User, *, by: Any) -> None:
+def end_sessions_and_tokens(user: User, *, by: Actor) -> None:
     """For good: they stay ended if the user is made active again."""
     User.objects.filter(pk=user.pk).update(session_epoch=F("session_epoch") + 1)
     tokens.revoke(user.tokens.all(), by=by)

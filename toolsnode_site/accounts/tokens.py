@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from engine import audit_log
+from engine.actors import Actor
 from toolsnode_site.models import Token, User
 
 # Every API request asks, and the ORM would take longer to write this than the database to answer it.
@@ -19,7 +20,7 @@ _HOLDER = """
 
 
 @transaction.atomic
-def issue(token: Token, *, by: Any = None) -> str:
+def issue(token: Token, *, by: Actor) -> str:
     """Saves a new token and returns its secret, which cannot be read again."""
     secret = f"tn_{secrets.token_urlsafe(32)}"
     token.prefix, token.digest = secret[:9], _digest(secret)
@@ -34,7 +35,7 @@ def matching(text: str) -> QuerySet[Token]:
 
 
 @transaction.atomic
-def revoke(tokens: QuerySet[Token], *, by: Any = None) -> int:
+def revoke(tokens: QuerySet[Token], *, by: Actor) -> int:
     """Revokes and logs those that were not revoked before, and counts them."""
     count = 0
     for token in tokens.filter(revoked_at=None).select_related("user").order_by("pk"):
@@ -44,7 +45,7 @@ def revoke(tokens: QuerySet[Token], *, by: Any = None) -> int:
     return count
 
 
-def record(event: str, token: Token, by: Any, **details: Any) -> None:
+def record(event: str, token: Token, by: Actor, **details: Any) -> None:
     audit_log.record(event, by, token.user.get_username(), token=str(token), label=token.label, **details)
 
 

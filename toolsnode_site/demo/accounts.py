@@ -8,6 +8,7 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 
+from engine.actors import SYSTEM
 from toolsnode_site.accounts.audit_log import record_password
 from toolsnode_site.accounts.changes import add_user
 from toolsnode_site.accounts.roles import Role
@@ -36,7 +37,7 @@ def set_up_users() -> tuple[dict[Role, User], str]:
         with transaction.atomic():
             user.save(update_fields=["password"])
             if had_one:
-                record_password(user, None)
+                record_password(user, SYSTEM)
     record.write_text(json.dumps({"password_hash": hashed}))
     return users, password
 

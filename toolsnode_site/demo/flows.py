@@ -1,5 +1,6 @@
 """Publishes the demo's flows and trains its classifiers, without replacing anyone else's."""
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.flows.versions import publish_flow
 from engine.models import ExampleSet, Flow
@@ -19,5 +20,5 @@ def set_up_flows() -> tuple[list[str], list[str]]:
     foreign = list(others.values_list("name", flat=True))
     own = [name for name in FLOWS if name not in foreign]
     for name in own:
-        publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE)
+        publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)
     return own, foreign

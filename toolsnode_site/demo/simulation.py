@@ -7,6 +7,7 @@ from typing import Self
 
 from django.db import DatabaseError, connection, transaction
 
+from engine.actors import SYSTEM
 from engine.core.errors import Conflict, ToolsNodeError
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action, RunStatus
@@ -42,7 +43,7 @@ class Simulation(threading.Thread):
         simulation = cls()
         with transaction.atomic():
             if not Flow.objects.filter(name=FLOW).exists():
-                publish_flow((DATA / f"{FLOW}.yaml").read_text(encoding="utf-8"), note=NOTE)
+                publish_flow((DATA / f"{FLOW}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)
                 start_runs(FLOW, [{"text": text} for text in simulation._labels], user=user)
         return simulation
 
@@ -53,7 +54,7 @@ class Simulation(threading.Thread):
         try:
             own = FlowVersion.objects.filter(flow__name=FLOW, number=1, note=NOTE, published_by=None).first()
             if own and not Certificate.objects.filter(flow=own.flow_id).exists() and self._review(own):
-                certify(FLOW, NODE, MAX_ERROR, user=None)
+                certify(FLOW, NODE, MAX_ERROR, user=SYSTEM)
         except (ToolsNodeError, DatabaseError) as error:
             logger.warning("The demo could not simulate its audits: %s", error)
         finally:
@@ -73,5 +74,5 @@ class Simulation(threading.Thread):
                 if task.output and task.output["label"] == label:
                     answer = Answer(Action.ACCEPT, comment=COMMENT)
                 with suppress(Conflict):  # A person was quicker.
-                    decide(task.pk, answer, user=None, simulated=True)
+                    decide(task.pk, answer, user=SYSTEM, simulated=True)
         return True

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 
+from engine.actors import SYSTEM, Actor
 from engine.core.errors import Forbidden, NotFound, printable, unknown
 from toolsnode_site.models import User
 
@@ -10,8 +11,8 @@ def add_as_option(parser: ArgumentParser) -> None:
     parser.add_argument("--as", dest="actor", metavar="USER", help="act with this user's rights and name")
 
 
-def acting_user(name: str | None) -> User | None:
-    return None if name is None else active_user(name)
+def acting_user(name: str | None) -> Actor:
+    return SYSTEM if name is None else active_user(name)
 
 
 def named_user(name: str) -> User:

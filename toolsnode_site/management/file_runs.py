@@ -9,6 +9,7 @@ from typing import Any
 from django.core.management import CommandError
 from tqdm import tqdm
 
+from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput, printable
 from engine.models import Upload
 from engine.models.uploads import Stage
@@ -24,7 +25,7 @@ from toolsnode_site.management.file_options import reading_lines, with_flags
 
 
 def checked_upload(
-    flow: str, path: Path, options: Options, *, skip_bad_rows: bool, again: bool = False, user: Any
+    flow: str, path: Path, options: Options, *, skip_bad_rows: bool, again: bool = False, user: Actor
 ) -> Upload:
     """The file, confirmed for starting. Every bad row is reported, and a refused file leaves no trace."""
     upload = open_upload(flow, path.name, options, user=user)

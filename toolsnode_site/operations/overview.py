@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import Min, QuerySet
 from django.utils.translation import gettext as _
 
+from engine.actors import Actor
 from engine.core.states import ENDED, RunStatus
 from engine.flows.versions import TEST_FLOW
 from engine.metrics.snapshots import last_hour
@@ -34,7 +35,7 @@ class Figure:
     since: datetime | None = None
 
 
-def overview(user: Any) -> dict[str, Any]:
+def overview(user: Actor) -> dict[str, Any]:
     hour = last_hour()
     layers = [
         Columns(name, [outcomes.get(key, 0) for outcomes in hour.outcomes.values()], tone)
@@ -81,7 +82,7 @@ def _failures(runs: QuerySet[Run]) -> list[Figure]:
     return [Figure(names.get(flow, ""), count, len(flows) > COUNT_CAP) for flow, count in worst.items()]
 
 
-def _queues(user: Any) -> list[Figure]:
+def _queues(user: Actor) -> list[Figure]:
     figures = []
     for name, count in Counter(open_counts(readable_queues(user))).most_common(MOST_LISTED):
         # No index has a queue's tasks by age, so this is the oldest of those that are next in line.

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from ninja import Field, Router
 
 from engine import access, transitions
+from engine.actors import Actor
 from engine.core.errors import Fault, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.states import RunStatus
@@ -122,5 +123,5 @@ def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpRespo
     return _run_answer(request.auth, access.readable_run(request.auth, run_id))
 
 
-def _run_answer(user: Any, run: Run, status: int = 200) -> HttpResponse:
+def _run_answer(user: Actor, run: Run, status: int = 200) -> HttpResponse:
     return answer(queries.run_json(run, user), status)

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Hashable
-from typing import Any
 
 from django.template.loader import render_to_string
 
 from engine import access
+from engine.actors import Actor
 from engine.core.states import ENDED
 from engine.runtime import live
 from engine.web.consumers._feed import Pace
@@ -57,7 +57,7 @@ class RunConsumer(LiveConsumer):
         return fragments | {"run-timeline": self._drawn[2]}
 
 
-def _rights(user: Any) -> Hashable:
+def _rights(user: Actor) -> Hashable:
     """Those who read every run see alike, role by role. What a reviewer sees depends on their queues."""
     reader = None if user.has_perm(access.READ_RUNS) else user.pk
-    return reader, user.has_perm(access.OPERATE_RUNS), access.sees_tracebacks(user)
+    return reader, access.is_operator(user)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from engine import access
+from engine.actors import Actor
 from engine.core.errors import Forbidden, InvalidInput, NotFound
 from engine.core.scheduling.safeguards import NeedsConfirmation
 from engine.core.states import RunStatus
@@ -31,7 +32,7 @@ MOST_RETRIED = 500
 """Of a file's runs, in one request. The results offer the next."""
 
 
-def list_context(user: Any, query: QueryDict) -> dict[str, Any]:
+def list_context(user: Actor, query: QueryDict) -> dict[str, Any]:
     """What runs/_table.html needs, on the page and on its socket."""
     filters: dict[str, Any] = {key: query.get(key) or None for key in ("flow", "status", "cursor")}
     filters["rejected"] = {"true": True, "false": False}.get(query.get("rejected", ""))

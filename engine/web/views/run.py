@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine import access
+from engine.actors import Actor
 from engine.core.errors import Conflict
 from engine.core.states import ENDED, StepStatus
 from engine.hooks import review
@@ -25,12 +26,12 @@ ITEMS_A_PAGE = 20
 MOST_LISTED = 10
 
 
-def run_context(user: Any, run_id: UUID, query: QueryDict) -> dict[str, Any]:
+def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     """What the run page's fragments need, on the page and on its socket."""
     view = read_run(access.readable_run(user, run_id), user)
     run, tasks = view.run, review.current().task_urls(user, run_id)
     context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
-    context |= {"operates": user.has_perm(access.OPERATE_RUNS), "tracebacks": access.sees_tracebacks(user)}
+    context |= {"operates": access.is_operator(user)}
     context["timeline"] = Timeline(view)
     if step := view.steps.get(query.get("step", "")):
         return context | _step_context(view, step, query) | {"task_url": tasks.get(step.name)}

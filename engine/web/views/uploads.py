@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from engine import access
+from engine.actors import Actor
 from engine.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from engine.core.states import RunStatus
 from engine.models import Flow, Upload
@@ -66,7 +67,7 @@ def uploads(request: HttpRequest) -> HttpResponse:
     return render(request, "files/list.html", context, status=status)
 
 
-def upload_context(user: Any, upload_id: UUID, progress: Progress) -> dict[str, Any]:
+def upload_context(user: Actor, upload_id: UUID, progress: Progress) -> dict[str, Any]:
     """What files/_live.html needs, on the page and on its socket."""
     upload = readable_upload(user, upload_id)
     context: dict[str, Any] = {"upload": upload, "operates": user.has_perm(access.OPERATE_RUNS)}

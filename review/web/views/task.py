@@ -13,6 +13,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from engine.actors import Actor
 from engine.core.errors import InvalidInput, NotFound
 from engine.core.states import Action
 from engine.core.values import JsonObject
@@ -137,11 +138,11 @@ def _context(
     }
 
 
-def _last_undone(found: Task, user: Any) -> Decision | None:
+def _last_undone(found: Task, user: Actor) -> Decision | None:
     """The answer that the person took back, from which their forms start."""
     if not found.queue.undo_seconds:
         return None
-    return found.decisions.filter(user=user, state=DecisionState.UNDONE).last()
+    return found.decisions.filter(user=user.pk, state=DecisionState.UNDONE).last()
 
 
 def _forms(name: str, focus: TaskDetail, part: str, edited: JsonObject | None) -> dict[str, Drawn]:

@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from engine import tool
+from engine.actors import SYSTEM
 from engine.flows.drafts import draft_plan
 from engine.flows.versions import current_version, publish_flow
 from engine.models import Flow, FlowDraft, FlowVersion, InboundWebhook, Schedule
@@ -27,7 +28,7 @@ def send(visit):
 
 @pytest.fixture
 def seen(visit):
-    version = publish_flow(SOURCE)
+    version = publish_flow(SOURCE, user=SYSTEM)
     return {"flow": version.flow_id, "base": version.pk}
 
 
@@ -76,7 +77,7 @@ def test_anothers_draft_is_replaced_only_knowingly(send, seen, route):
 
 
 def test_anothers_publication_is_replaced_only_knowingly(send, seen):
-    theirs = publish_flow(SOURCE.replace("a:", "b:"))
+    theirs = publish_flow(SOURCE.replace("a:", "b:"), user=SYSTEM)
     refused = send("publish", seen=send("save", seen=seen).json()["seen"])
     assert (refused.status_code, current_version("greet")) == (409, theirs)
     send("publish", seen=refused.json()["seen"])
@@ -90,7 +91,7 @@ def test_a_flow_is_neither_renamed_nor_added_twice(send, seen):
 
 def test_any_two_versions_compare_and_a_rollback_is_a_new_version(visit, seen):
     for node in "bc":
-        publish_flow(SOURCE.replace("a:", f"{node}:"))
+        publish_flow(SOURCE.replace("a:", f"{node}:"), user=SYSTEM)
     client, flow = visit("admin"), f"{ADMIN}/{seen['flow']}"
     page = client.get(f"{flow}/versions/?from=1&to=3").text
     assert "<del>  a: {tool" in page
@@ -111,8 +112,8 @@ def test_only_admins_reach_the_editors_routes(visit, seen, user):
 
 def test_only_an_unused_flow_can_be_deleted(visit, run_of):
     run_of({"a": {"tool": "echo"}}, name="ran")
-    publish_flow(SOURCE)
-    publish_flow({"name": "outer", "nodes": {"a": {"flow": "greet"}}})
+    publish_flow(SOURCE, user=SYSTEM)
+    publish_flow({"name": "outer", "nodes": {"a": {"flow": "greet"}}}, user=SYSTEM)
     for name, status in {"ran": 409, "greet": 409, "outer": 302}.items():
         url = f"{ADMIN}/{Flow.objects.get(name=name).pk}/delete/"
         response = visit("admin").post(url, {"post": "yes"})
@@ -131,7 +132,7 @@ def test_deleting_a_flow_lists_its_triggers_first(visit, users, seen):
 
 def test_a_flow_whose_reviewed_runs_were_pruned_says_why_it_stays(visit, run_of):
     run = run_of({"a": {"tool": "human"}})
-    cancel_run(run.id)
+    cancel_run(run.id, user=SYSTEM)
     assert prune_runs(timezone.now()) == 1
     client, url = visit("admin"), f"{ADMIN}/{run.flow_id}/delete/"
     for response, status in ((client.get(url), 200), (client.post(url, {"post": "yes"}), 409)):
@@ -140,8 +141,8 @@ def test_a_flow_whose_reviewed_runs_were_pruned_says_why_it_stays(visit, run_of)
 
 
 def test_rolling_back_to_the_current_text_says_that_nothing_changed(visit, seen):
-    publish_flow(SOURCE.replace("a:", "b:"))
-    publish_flow(SOURCE)
+    publish_flow(SOURCE.replace("a:", "b:"), user=SYSTEM)
+    publish_flow(SOURCE, user=SYSTEM)
     page = visit("admin").post(f"{ADMIN}/{seen['flow']}/rollback/", {"to": 1, "current": 3}, follow=True).text
     assert ("Nothing has changed" in page, "Rolled back" in page) == (True, False)
     assert "Roll back to" not in visit("admin").get(f"{ADMIN}/{seen['flow']}/versions/?to=1").text

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from engine.actors import SYSTEM
 from engine.flows.versions import TEST_FLOW, current_version, publish_flow
 from engine.metrics.store import render_metrics
 from engine.models import Run
@@ -20,7 +21,7 @@ ASKS = {"a": {"tool": "probe", "config": {"output": {"confidence": 0.1}}, "revie
 @pytest.fixture
 def try_out(visit):
     def try_out(nodes, **options):
-        run_id = start_test(json.dumps({"name": "example", "nodes": nodes}), {}, **options)
+        run_id = start_test(json.dumps({"name": "example", "nodes": nodes}), {}, **options, user=SYSTEM)
         execute_batch()
         return Run.objects.get(id=run_id)
 
@@ -30,7 +31,7 @@ def try_out(visit):
 @pytest.mark.parametrize("effects", [False, True])
 def test_tools_with_effects_are_called_only_if_asked_wherever_they_stand(try_out, probe, effects):
     risky = {"tool": "probe_once", "config": {"key": "risky"}}
-    publish_flow({"name": "inner", "nodes": {"a": risky}})
+    publish_flow({"name": "inner", "nodes": {"a": risky}}, user=SYSTEM)
     message = {"tool_calls": [{"id": "1", "function": {"name": "probe_once", "arguments": "{}"}}]}
     nodes = {
         "plain": risky | {"tool": "probe_repeatable"},
@@ -45,15 +46,15 @@ def test_tools_with_effects_are_called_only_if_asked_wherever_they_stand(try_out
     }
     run = try_out(nodes, effects=effects)
     assert (run.status, probe.count("spare"), probe.count("risky")) == ("succeeded", 1, 5 * effects)
-    assert sum(step.not_called for step in read_run(run).steps.values()) == 5 * (not effects)
+    assert sum(step.not_called for step in read_run(run, user=SYSTEM).steps.values()) == 5 * (not effects)
 
 
 def test_the_overview_and_the_metrics_count_only_real_runs(try_out, probe, visit):
     fails = {"tool": "probe", "config": {"fail": True}}
     for effects in (False, True):
         assert try_out({"tried": fails}, effects=effects).status == "failed"
-    publish_flow({"name": "example", "nodes": {"real": fails}})
-    start_run("example", {})
+    publish_flow({"name": "example", "nodes": {"real": fails}}, user=SYSTEM)
+    start_run("example", {}, user=SYSTEM)
     execute_batch()
 
     figures = visit("viewer").get("/").context
@@ -73,23 +74,23 @@ def test_what_follows_an_uncalled_step_gets_blanks_or_a_given_output(try_out, pr
     assert "Test run" in page
     assert "Not called" in page
     for output in (None, {"id": "7"}):
-        rerun_step(run.id, "a", output=output)
+        rerun_step(run.id, "a", output=output, user=SYSTEM)
         execute_batch()
     assert (Run.objects.get().output, probe.count("a")) == ({"b": {"id": "7"}}, 0)
 
 
 def test_a_test_run_takes_no_version_and_its_flow_cannot_be_started(try_out, api_as):
-    first = publish_flow({"name": "example", "nodes": {"b": {"tool": "echo"}}})
+    first = publish_flow({"name": "example", "nodes": {"b": {"tool": "echo"}}}, user=SYSTEM)
     run, api = try_out(ASKS), api_as("operator")
     assert current_version("example") == first
-    assert publish_flow({"name": "example", "nodes": ASKS}).number == 2
+    assert publish_flow({"name": "example", "nodes": ASKS}, user=SYSTEM).number == 2
     assert api.get(f"/runs/{run.id}").json()["version"] == 0
     assert api.get("/runs?flow=example").json()["items"] == []
     assert api.post(f"/flows/{TEST_FLOW}/runs", json={"input": {}}).status_code == 404
 
 
 def test_no_callback_can_be_set_on_test_runs(try_out, visit):
-    publish_flow({"name": "real", "nodes": ASKS})
+    publish_flow({"name": "real", "nodes": ASKS}, user=SYSTEM)
     try_out(ASKS)
     form = visit("admin").get("/admin/engine/callback/add/").context["adminform"].form
     assert [flow.name for flow in form.fields["flow"].queryset] == ["real"]

@@ -43,8 +43,9 @@ def test_the_sweep_finishes_a_run_whose_wake_up_was_lost(deploy, mode):
         site.redis.flush()
     die_at_the_wake_up = (
         "import os; from engine import transitions; from engine.runtime import wakeups; "
+        "from engine.actors import SYSTEM; "
         "wakeups.wake = lambda: os._exit(9); "
-        "transitions.start_run('plain', {'orphan': True})"
+        "transitions.start_run('plain', {'orphan': True}, user=SYSTEM)"
     )
     assert site.cli("shell", "-c", die_at_the_wake_up, check=False).returncode == 9
     orphan = site.api().get("/runs").json()["items"][0]
@@ -78,8 +79,9 @@ def test_a_worker_that_wakes_after_its_lease_has_passed_on_writes_nothing(deploy
     start_it = (
         "from pathlib import Path; from engine import transitions; "
         "from engine.flows import versions as flows; "
-        "flows.publish_flow(Path('flow.yaml').read_text()); "
-        "transitions.start_run('slow', {'gate': 'go'})"
+        "from engine.actors import SYSTEM; "
+        "flows.publish_flow(Path('flow.yaml').read_text(), user=SYSTEM); "
+        "transitions.start_run('slow', {'gate': 'go'}, user=SYSTEM)"
     )
     site.cli("shell", "-c", start_it)
     (first,) = until(lambda: site.probe.calls("work"))

@@ -13,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from engine.actors import SYSTEM
 from engine.models import Flow, InboundWebhook, Run
 from engine.runner import execute_batch
 from engine.transitions import start_run
@@ -93,9 +94,9 @@ def test_a_bulk_start_takes_a_key(start):
 
 
 def test_a_start_without_a_key_reads_the_flow_and_inserts_the_run(start):
-    start_run("flow", {})
+    start_run("flow", {}, user=SYSTEM)
     with CaptureQueriesContext(connection) as queries:
-        start_run("flow", {})
+        start_run("flow", {}, user=SYSTEM)
     assert len([each for each in queries if each["sql"].split()[0] not in ("BEGIN", "COMMIT")]) == 2
 
 

@@ -4,6 +4,7 @@ import os
 import random
 
 from engine import transitions
+from engine.actors import SYSTEM
 from engine.flows import versions
 from engine.runner import execute_batch
 from engine.tools.catalog import registry
@@ -31,7 +32,7 @@ class Durable:
         self.api.decide(self.tasks[step], confirm_effects=True, **body)
 
     def rerun(self, step, **body):
-        return transitions.rerun_step(self.run, step, confirm_effects=True, **body)
+        return transitions.rerun_step(self.run, step, confirm_effects=True, **body, user=SYSTEM)
 
 
 def test_runs_and_reruns_agree_with_the_reference(site, monkeypatch):
@@ -42,7 +43,7 @@ def test_runs_and_reruns_agree_with_the_reference(site, monkeypatch):
         rng = random.Random(seed)
         graph, given = random_graph(rng, f"flow{seed}"), {"v": rng.randrange(4)}
         for definition in graph.definitions():
-            versions.publish_flow(definition)
+            versions.publish_flow(definition, user=SYSTEM)
         run = site.api.start(graph.name, given)["id"]
         play(rng, graph, given, Durable(site.api, run, dice.calls))
         site.api.post(f"/runs/{run}/cancel")  # What is left of it must not count among the next run's calls.

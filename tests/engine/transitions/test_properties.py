@@ -12,6 +12,7 @@ from collections import Counter
 
 import pytest
 
+from engine.actors import SYSTEM
 from engine.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from engine.core.scheduling.answers import Answer
 from engine.core.scheduling.outcomes import Failed, Succeeded
@@ -39,7 +40,7 @@ class World:
         self.people = [*self.operators, users["reviewer"]]
         self.flow = random_flow(self.rng, f"flow{seed}")
         for definition in self.flow.definitions:
-            publish_flow(definition)
+            publish_flow(definition, user=SYSTEM)
         amount = self.rng.choice([SMALL, 5000, 5000])
         self.run = start_run(f"flow{seed}", {"v": amount}, user=self.starter)[0].id
         self.calls, self.ahead = [], 0

@@ -9,6 +9,7 @@ import pytest
 from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 
+from engine.actors import SYSTEM
 from engine.core.errors import Conflict
 from engine.flows.versions import publish_flow
 from engine.models import Run, Upload, UploadBlock
@@ -23,18 +24,20 @@ def small_blocks(transactional_db, monkeypatch):
     monkeypatch.setattr(receiving, "PIECE_BYTES", 50)
     monkeypatch.setattr(results, "_BATCH", 3)
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-    publish_flow({"name": "f", "input_schema": schema, "nodes": {"a": {"tool": "echo"}}})
+    publish_flow({"name": "f", "input_schema": schema, "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM)
 
 
 def checked(cells):
-    upload = receiving.receive("f", io.BytesIO("\n".join(["n", *map(str, cells)]).encode()), "rows.csv")
+    upload = receiving.receive(
+        "f", io.BytesIO("\n".join(["n", *map(str, cells)]).encode()), "rows.csv", user=SYSTEM
+    )
     jobs.advance_due()
     return Upload.objects.get(id=upload.id)
 
 
 def confirmed(cells):
     upload = checked(cells)
-    starting.confirm(upload.id, upload.revision, skip_bad_rows=True)
+    starting.confirm(upload.id, upload.revision, skip_bad_rows=True, user=SYSTEM)
     return Upload.objects.get(id=upload.id)
 
 
@@ -74,7 +77,7 @@ def test_hosts_that_confirm_and_start_at_once_start_each_row_once():
 
     def host(_):
         try:
-            starting.confirm(upload.id, upload.revision)
+            starting.confirm(upload.id, upload.revision, user=SYSTEM)
             while starting.start_block(upload.id).stage != "started":
                 pass
         finally:
@@ -87,7 +90,7 @@ def test_hosts_that_confirm_and_start_at_once_start_each_row_once():
 
 def test_a_check_that_was_overtaken_writes_nothing():
     stale = checked(range(6))
-    receiving.read_again(stale, Options())
+    receiving.read_again(stale, Options(), user=SYSTEM)
     jobs.advance_due()
     with pytest.raises(Conflict):
         checking.check(stale, io.BytesIO(b"n\n7\n"))
@@ -122,7 +125,9 @@ def test_an_output_field_without_a_column_is_kept_under_other():
 def test_results_say_who_reviewed_a_row(api_as):
     review = {"when": "{{ output.n > 0 }}", "quorum": 2}
     nodes = {"a": {"tool": "echo", "review": review}, "b": {"tool": "echo"}}
-    publish_flow({"name": "f", "input_schema": {"properties": {"n": {"type": "integer"}}}, "nodes": nodes})
+    publish_flow(
+        {"name": "f", "input_schema": {"properties": {"n": {"type": "integer"}}}, "nodes": nodes}, user=SYSTEM
+    )
     upload, operator, reviewer = started(range(5)), api_as("operator"), api_as("reviewer")
     execute_batch()
     tasks = {task["input"]["n"]: task for task in operator.tasks()}

@@ -3,6 +3,8 @@ import uuid
 import pytest
 from django.test import Client
 
+from engine.actors import SYSTEM
+
 
 @pytest.fixture
 def visit(transactional_db, users, probe):
@@ -26,8 +28,8 @@ def run_of(visit):
     from engine.transitions import start_run
 
     def run_of(nodes, input=None, name="example"):
-        publish_flow({"name": name, "nodes": nodes})
-        run, _ = start_run(name, input or {})
+        publish_flow({"name": name, "nodes": nodes}, user=SYSTEM)
+        run, _ = start_run(name, input or {}, user=SYSTEM)
         execute_batch()
         run.refresh_from_db()
         return run

@@ -5,6 +5,7 @@ import io
 import pytest
 from django.views.defaults import server_error
 
+from engine.actors import SYSTEM
 from engine.uploads.jobs import advance_due
 from engine.uploads.receiving import receive
 from engine.uploads.starting import confirm
@@ -40,9 +41,9 @@ def test_no_page_is_left_out():
 @pytest.mark.parametrize("user", sorted(EVERYONE))
 def test_each_page_admits_only_its_roles(visit, run_of, user):
     run, client = run_of(PAUSED), visit(user)
-    file = receive("example", io.BytesIO(b"a\n1\n"), "rows.csv")
+    file = receive("example", io.BytesIO(b"a\n1\n"), "rows.csv", user=SYSTEM)
     advance_due()
-    confirm(file.id, revision=1)
+    confirm(file.id, revision=1, user=SYSTEM)
     for name, (method, path, admitted) in PAGES.items():
         response = getattr(client, method)(
             path.format(id=run.id, file=file.id), {"run": run.id} if name == "retry" else {}

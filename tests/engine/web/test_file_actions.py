@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import Run, Upload
 from engine.runner import execute_batch
@@ -16,10 +17,12 @@ from engine.web.views import listing
 
 
 def first_block_started(node, rows):
-    publish_flow({"name": "f", "nodes": {"a": node}})
-    upload = receive("f", io.BytesIO("\n".join(["n", *map(str, range(rows))]).encode()), "rows.csv")
+    publish_flow({"name": "f", "nodes": {"a": node}}, user=SYSTEM)
+    upload = receive(
+        "f", io.BytesIO("\n".join(["n", *map(str, range(rows))]).encode()), "rows.csv", user=SYSTEM
+    )
     advance_due()
-    confirm(upload.id, Upload.objects.get().revision)
+    confirm(upload.id, Upload.objects.get().revision, user=SYSTEM)
     return start_block(upload.id)
 
 
@@ -30,7 +33,7 @@ def statuses(upload):
 def test_a_files_failures_are_listed_and_retried_in_batches_without_other_runs(visit, monkeypatch):
     monkeypatch.setattr(listing, "MOST_RETRIED", 8)
     upload = first_block_started({"tool": "probe", "config": {"fail": 1, "retryable": False}}, 13)
-    other, _ = start_run("f", {})
+    other, _ = start_run("f", {}, user=SYSTEM)
     execute_batch()
     rejected = runs_of(upload).filter(id=upload.run_id(0))
     rejected.update(error={"kind": "rejected", "message": "Fraud"})
@@ -67,7 +70,7 @@ def test_cancelling_a_file_stops_its_queued_runs_and_its_unstarted_rows_at_once(
     monkeypatch.setattr(checking, "BLOCK_ROWS", 5)
     monkeypatch.setattr(cancelling, "BATCH", 2)
     upload, operator = first_block_started({"tool": "probe"}, 7), visit("operator")
-    other, _ = start_run("f", {})
+    other, _ = start_run("f", {}, user=SYSTEM)
     assert "being cancelled" in operator.post(f"/files/{upload.id}/cancel/", follow=True).text
     start_block(upload.id)
     execute_batch()

@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import Run, Upload
 from engine.runner import execute_batch
@@ -35,7 +36,7 @@ def test_the_same_rows_under_any_name_ask_first(operator, content):  # noqa: F81
 
 
 def test_other_rows_another_flow_and_a_file_never_started_do_not_ask(operator):  # noqa: F811
-    publish_flow(FLOW | {"name": "other"})
+    publish_flow(FLOW | {"name": "other"}, user=SYSTEM)
     send(operator, ROWS)
     start(operator)
     start(operator, ROWS.replace("2", "3"))
@@ -48,7 +49,7 @@ def test_other_rows_another_flow_and_a_file_never_started_do_not_ask(operator): 
 
 def test_the_same_bytes_ask_although_they_are_now_read_otherwise(operator):  # noqa: F811
     start(operator)
-    publish_flow(FLOW | {"input_schema": {"type": "object"}})
+    publish_flow(FLOW | {"input_schema": {"type": "object"}}, user=SYSTEM)
     assert ASKED in start(operator).text
     assert Run.objects.count() == 2
 

@@ -5,6 +5,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import FlowVersion, Step
 from engine.runner import execute_batch
@@ -29,13 +30,13 @@ def test_the_top_bar_leads_to_each_flows_graph_and_runs(visit, run_of):
             False,
         )
         assert ["Start a run" in page, "/change/" in page] == may
-    publish_flow({"name": "unused", "nodes": {"a": {"tool": "echo"}}})
+    publish_flow({"name": "unused", "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM)
     assert "No runs yet" in visit("viewer").get("/flows/").text
     assert visit("viewer").get("/flows/absent/").status_code == 404
 
 
 def test_a_flow_that_this_server_cannot_read_says_so(visit):
-    version = publish_flow({"name": "newer", "nodes": {"a": {"tool": "echo"}}})
+    version = publish_flow({"name": "newer", "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM)
     version.definition["nodes"]["a"]["invented"] = 1
     FlowVersion.save(version)
     assert "cannot read the flow" in visit("viewer").get("/flows/newer/").text
@@ -51,7 +52,7 @@ def test_a_step_keeps_its_own_time_when_its_output_is_edited_later(visit, run_of
         started_at=began, finished_at=None if review else began + 3, notes=step.notes
     )
     for n in range(2):
-        rerun_step(run.id, "a", output={"n": n})
+        rerun_step(run.id, "a", output={"n": n}, user=SYSTEM)
         execute_batch()
     page = visit("viewer").get(f"/runs/{run.id}/?step=a")
     [row] = page.context["timeline"].rows

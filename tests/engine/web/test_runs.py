@@ -4,6 +4,7 @@ import re
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import Run
 from engine.runner import execute_batch
@@ -24,7 +25,7 @@ START = "/runs/new/?flow=form"
 
 
 def publish_form(schema=SCHEMA):
-    publish_flow({"name": "form", "input_schema": schema, "nodes": {"a": {"tool": "echo"}}})
+    publish_flow({"name": "form", "input_schema": schema, "nodes": {"a": {"tool": "echo"}}}, user=SYSTEM)
 
 
 def test_the_list_pages_through_every_run_with_a_constant_number_of_queries(visit, run_of):
@@ -32,7 +33,7 @@ def test_the_list_pages_through_every_run_with_a_constant_number_of_queries(visi
     with CaptureQueriesContext(connection) as few:
         client.get("/runs/")
     expected = len(few)
-    ids = start_runs("example", [{}] * 60)
+    ids = start_runs("example", [{}] * 60, user=SYSTEM)
     with CaptureQueriesContext(connection) as many:
         page = client.get("/runs/").text
     assert len(many) == expected

@@ -6,6 +6,7 @@ import io
 import pytest
 from channels.db import database_sync_to_async
 
+from engine.actors import SYSTEM
 from engine.runtime import live
 from engine.transitions import cancel_run
 from engine.uploads.receiving import receive
@@ -44,7 +45,7 @@ async def test_each_socket_shows_each_visitor_only_what_is_theirs(run, clients):
 
 
 async def test_the_home_page_and_a_file_are_live_only_for_those_who_read_every_run(run, clients):
-    file = await database_sync_to_async(receive)("example", io.BytesIO(b"a\n1\n"), "rows.csv")
+    file = await database_sync_to_async(receive)("example", io.BytesIO(b"a\n1\n"), "rows.csv", user=SYSTEM)
     for path in ("/ws/home/", f"/ws/files/{file.id}/"):
         for name, client in clients.items():
             async with connect(client, path) as socket:
@@ -71,7 +72,7 @@ async def test_a_change_is_rendered_once_for_all_and_no_change_is_not_sent(run, 
         async with asyncio.timeout(10):
             while len(renderings) == before:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-        await database_sync_to_async(cancel_run)(run.id)
+        await database_sync_to_async(cancel_run)(run.id, user=SYSTEM)
         for socket in (one, two):
             assert "Cancelled" in await socket.receive_from(10)
     assert len(set(renderings)) == 1

@@ -8,6 +8,7 @@ from django.utils import translation
 from django.utils.translation import trans_real
 from openpyxl import Workbook
 
+from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from engine.models import Run, Upload, UploadPiece
 from engine.runner import execute_batch
@@ -26,7 +27,7 @@ FLOW = {
 
 @pytest.fixture
 def operator(visit):
-    publish_flow(FLOW)
+    publish_flow(FLOW, user=SYSTEM)
     return visit("operator")
 
 
@@ -105,7 +106,7 @@ def test_a_double_click_starts_each_row_once_and_a_stale_preview_none(operator):
 def test_a_flow_published_after_the_preview_has_the_file_checked_again(operator):
     page = send(operator, "ref\na\n")
     page = press(operator, page, "read", field0="0")
-    publish_flow(FLOW | {"input_schema": {"type": "object", "required": ["name"]}})
+    publish_flow(FLOW | {"input_schema": {"type": "object", "required": ["name"]}}, user=SYSTEM)
     page = press(operator, page, "start")
     assert "The flow has changed" in page.text and "No column is named &#x27;name&#x27;" in page.text
     assert inputs() == []

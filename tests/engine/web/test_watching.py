@@ -8,6 +8,7 @@ from django.db import connection
 from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
 
+from engine.actors import SYSTEM
 from engine.metrics import snapshots
 from engine.metrics.store import add_tallies, empty_tally
 from engine.models import MeterReading, Run, Step
@@ -32,7 +33,7 @@ def test_the_timeline_shows_overlap_and_shortens_a_long_wait_for_a_person(run_of
         Step.objects.filter(name=name).update(started_at=start, finished_at=end, notes=notes)
     run.created_at, run.finished_at = (datetime.fromtimestamp(at, UTC) for at in (1000, 4606))
 
-    timeline = Timeline(read_run(run))
+    timeline = Timeline(read_run(run, user=SYSTEM))
 
     assert (timeline.seconds, timeline.waited, timeline.at_once) == (3606, 3600, 2)
     a, b, c = timeline.rows
@@ -57,7 +58,7 @@ def test_the_home_page_counts_within_its_windows_and_caps(run_of, visit, monkeyp
     Run.objects.filter(id=old.id).update(id=UUID(int=old.id.int - (2 * 86_400_000 << 80)))
     paused = run_of(PAUSES)
     monkeypatch.setattr(overview, "RUN_CAP", 3)
-    start_runs("example", [{}] * 5)
+    start_runs("example", [{}] * 5, user=SYSTEM)
     viewer = visit("viewer")
 
     page = viewer.get("/")
@@ -69,7 +70,7 @@ def test_the_home_page_counts_within_its_windows_and_caps(run_of, visit, monkeyp
     assert (queue.name, queue.count, queue.since) == ("legal", 1, paused.tasks.get().created_at)
     assert "Runs are queued, but no worker is alive." in page.text
     with CaptureQueriesContext(connection) as queries:
-        overview.overview(None)
+        overview.overview(SYSTEM)
     assert all("LIMIT" in each["sql"] for each in queries if re.search("engine_run|review_task", each["sql"]))
     assert visit("reviewer").get("/").url == "/inbox/"
 

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from engine.actors import SYSTEM
 from engine.flows.drafts import Seen, save_draft
 from engine.models import Flow
 from engine.tools import _few_shot
@@ -64,8 +65,8 @@ def test_the_model_sees_the_most_similar_decisions_but_no_audit_and_not_the_ques
 def test_a_replay_with_a_new_prompt_is_not_shown_its_own_answer(team, asked):
     draft = judge(examples=5)
     draft["nodes"]["verdict"]["input"]["prompt"] = "Text: {{ input.text }}"
-    save_draft(json.dumps(draft), Seen(Flow.objects.get(name="judge").pk), user=None)
-    start_replay("judge", "verdict", user=None)
+    save_draft(json.dumps(draft), Seen(Flow.objects.get(name="judge").pk), user=SYSTEM)
+    start_replay("judge", "verdict", user=SYSTEM)
     replay_queued()
     [shown] = [[turn["content"] for turn in each] for each in asked if each[-1]["content"] == "Text: red car"]
     assert "red apple pie" in shown and "red car" not in shown

@@ -1,5 +1,6 @@
 import json
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.classifier.retention import promote
 from engine.flows.drafts import Seen, save_draft
@@ -16,7 +17,7 @@ def draft(config=None, **node):
     definition = flow(config)
     definition["nodes"]["intent"] |= node
     FlowDraft.objects.all().delete()
-    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=None)
+    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=SYSTEM)
 
 
 def replay(page, size=100):
@@ -31,7 +32,7 @@ def test_it_shows_what_a_draft_mends_and_breaks_and_changes_nothing(team, admin_
     for text, label in decided.items():
         team.teach(text, label)
     import_examples("help", [("parcel refund", "refund"), ("xyz", "delivery")])
-    promote("help", 1)
+    promote("help", 1, user=SYSTEM)
     draft({"model": 2}, cache={"ttl": 60})
     assert replay(admin_page) == {
         "<b>parcel": "mended",
@@ -79,5 +80,5 @@ def test_it_is_refused_with_a_reason_and_can_be_stopped(team, admin_page):
     assert (Replay.objects.get().error, Replay.objects.get().results) == ("It was stopped.", [])
 
     definition = {"name": "triage", "nodes": {"intent": {"tool": "email", "allow_inputs": ["to"]}}}
-    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=None)
+    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=SYSTEM)
     assert "Only a tool whose effect is none" in start()

@@ -5,6 +5,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples, predict
 from engine.classifier.candidates import TrainingSet
 from engine.classifier.retention import promote, remove_unused
@@ -54,10 +55,10 @@ def test_no_text_that_was_ever_drawn_is_learned(team):
 
 
 def test_one_trainer_works_at_a_time_and_a_dead_ones_job_is_taken_over(team):
-    first = request_retraining("help")
-    assert request_retraining("help") == first
+    first = request_retraining("help", user=SYSTEM)
+    assert request_retraining("help", user=SYSTEM) == first
     dead = jobs._claim(Retraining)
-    second = request_retraining("help")
+    second = request_retraining("help", user=SYSTEM)
     retrain_queued()
     assert [each.status for each in Retraining.objects.order_by("id")] == ["running", "queued"]
 
@@ -71,7 +72,7 @@ def test_one_trainer_works_at_a_time_and_a_dead_ones_job_is_taken_over(team):
 
 
 def test_a_job_that_keeps_killing_its_worker_is_given_up(team):
-    Retraining.objects.filter(id=request_retraining("help").pk).update(tries=3)
+    Retraining.objects.filter(id=request_retraining("help", user=SYSTEM).pk).update(tries=3)
     retrain_queued()
     assert "stopped 3 times" in Retraining.objects.get().error
 
@@ -86,7 +87,7 @@ def test_an_import_during_training_leaves_no_model_of_the_old_examples(team, mon
 
 
 def test_a_schedule_queues_one_retraining_a_period(team):
-    configure("help", features="tfidf", retrain_hours=2)
+    configure("help", features="tfidf", retrain_hours=2, user=SYSTEM)
     queue_scheduled()
     assert not Retraining.objects.exists()
     TrainedModel.objects.update(trained_at=timezone.now() - timedelta(hours=3))
@@ -100,7 +101,7 @@ def test_old_models_go_unless_they_serve_or_a_flow_version_pins_them(team, admin
         import_examples("help", [*ROWS, (f"text {number}", "refund")])
     team.api.publish(flow({"model": 2}))
     team.api.publish(flow())
-    promote("help", 3)
+    promote("help", 3, user=SYSTEM)
     remove_unused()
     assert TrainedModel.objects.count() == 7
     TrainedModel.objects.update(trained_at=timezone.now() - timedelta(days=2))

@@ -3,6 +3,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
 from engine import audit_log
+from engine.actors import SYSTEM
 from engine.models import AuditEntry, Run
 from review.tasks.queues import ensure_queues
 from tests.review.flows import pausing_flow
@@ -64,12 +65,12 @@ def test_a_change_that_cannot_be_logged_does_not_happen(pause, monkeypatch):
     task = pause()
     monkeypatch.setattr(AuditEntry, "save", lambda entry: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        cancel_run(task["run"])
+        cancel_run(task["run"], user=SYSTEM)
     assert Run.objects.get().status == "waiting"
 
 
 def test_the_database_refuses_to_change_the_log(db):
-    audit_log.record("run.cancelled", None)
+    audit_log.record("run.cancelled", SYSTEM)
     statements = ["UPDATE engine_auditentry SET actor = 'x'", "DELETE FROM engine_auditentry"]
     replace = "REPLACE INTO engine_auditentry SELECT * FROM engine_auditentry"
     for sql in [*statements, replace if connection.vendor == "sqlite" else "TRUNCATE engine_auditentry"]:
@@ -99,7 +100,7 @@ def test_role_changes_are_logged_from_the_admin_and_the_command_line(sign_in, us
 
 def test_the_page_filters_and_pages_for_admins_alone(sign_in):
     AuditEntry.objects.bulk_create(
-        audit_log.entry("flow.published", None, flow=f"f{n % 2}", note="<b>") for n in range(250)
+        audit_log.entry("flow.published", SYSTEM, flow=f"f{n % 2}", note="<b>") for n in range(250)
     )
     client = sign_in("admin")
     first = client.get(LOG, {"flow": "f1", "until": "2999-01-01"})

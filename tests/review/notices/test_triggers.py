@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from standardwebhooks.webhooks import Webhook
 
+from engine.actors import SYSTEM
 from engine.models import AuditEntry, Callback, Flow, InboundWebhook, Message, Run, Schedule
 from engine.models.outbox import new_secret
 from engine.runner import start_embedded
@@ -149,7 +150,7 @@ def test_a_flow_without_a_callback_pays_no_query_for_them(flow, admin):
     Callback.objects.create(flow=other, address="http://127.0.0.1/unused")
     run = admin.start(flow.name)["id"]
     with CaptureQueriesContext(connection) as queries:
-        cancel_run(run)
+        cancel_run(run, user=SYSTEM)
     [asked] = [
         each["sql"] for each in queries if "callback" in each["sql"] or "engine_message" in each["sql"]
     ]

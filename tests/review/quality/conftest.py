@@ -1,5 +1,6 @@
 import pytest
 
+from engine.actors import SYSTEM
 from tests.review.conftest import admin, hold, sign_in, work  # noqa: F401
 
 FLOW = """\
@@ -23,13 +24,13 @@ class Audits:
     def publish(self, source=FLOW):
         from engine.flows.versions import publish_flow
 
-        publish_flow(source)
+        publish_flow(source, user=SYSTEM)
 
     def start(self, inputs, flow="triage"):
         from engine.transitions import start_runs
         from review.models import Task
 
-        runs = start_runs(flow, inputs)
+        runs = start_runs(flow, inputs, user=SYSTEM)
         self.work()
         return list(Task.objects.filter(run__in=runs).order_by("id"))
 
@@ -37,7 +38,7 @@ class Audits:
         from engine.core.scheduling.answers import Answer
         from review.tasks.deciding import decide
 
-        decide(task.pk, Answer(action, output), user=None, **how)
+        decide(task.pk, Answer(action, output), user=SYSTEM, **how)
 
     def label(self, count, confidence=0.9, wrong=False, **more):
         for task in self.start([{"label": "ok", "confidence": confidence, **more}] * count):

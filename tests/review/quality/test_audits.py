@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from engine.actors import SYSTEM
 from engine.core.definition.agreement import Fields, fields_of
 from engine.core.scheduling.pausing import draw
 from engine.transitions import rerun_step
@@ -102,8 +103,8 @@ def test_only_real_judgements_are_labels(audits, hold):
     audits.decide(rejected, "reject")
     audits.decide(retried, "retry")
     audits.work()
-    rerun_step(overruled.run_id, "judge", output={"label": "spam"})
-    rerun_step(rerun.run_id, "judge", confirm_effects=True)
+    rerun_step(overruled.run_id, "judge", output={"label": "spam"}, user=SYSTEM)
+    rerun_step(rerun.run_id, "judge", confirm_effects=True, user=SYSTEM)
     audits.work()
     found = [(each.task_id, each.answer) for each in labels("triage", "judge", drawn=True)]
     assert found == [(accepted.pk, SURE), (edited.pk, {"label": "spam"})]

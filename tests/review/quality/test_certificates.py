@@ -2,6 +2,7 @@
 
 import pytest
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.core.errors import Conflict
 from engine.flows.versions import current_version, export_flow
@@ -86,7 +87,7 @@ def test_one_click_publishes_the_threshold_and_keeps_the_comments(audits, sign_i
     assert sign_in("operator").post(publish).status_code == 403
     assert "Publish 0.834" in sign_in("admin").get("/quality/triage/judge/").text
     assert "Publish 0.834" not in sign_in("admin").post(publish, follow=True).text
-    assert export_flow("triage").split() == FLOW.replace("0.99", "0.834").split()
+    assert export_flow("triage", user=SYSTEM).split() == FLOW.replace("0.99", "0.834").split()
     assert current_version("triage").number == 2
     assert ">Certified<" in sign_in("operator").get("/quality/").text
     assert audits.certify()["risk_left"] == 0.025
@@ -99,14 +100,14 @@ def test_a_certificate_belongs_to_its_maker(audits, monkeypatch, change):
     from engine.tools.catalog import registry
 
     audits.label(17)
-    certificate = certify("triage", "judge", 0.2, user=None)
+    certificate = certify("triage", "judge", 0.2, user=SYSTEM)
     assert certificate.stands
     if change:
         audits.publish(FLOW + change)
     else:
         monkeypatch.setattr(registry().tools["echo"], "version", "2")
     with pytest.raises(Conflict, match="has changed"):
-        publish_certificate(certificate, None)
+        publish_certificate(certificate, SYSTEM)
     assert audits.certify()["labels"] == (17 if "agree_on" in (change or "") else 0)
 
 
@@ -115,7 +116,7 @@ def test_later_audits_withdraw_it_once_with_a_notice(audits, monkeypatch, sign_i
     monkeypatch.setattr("review.quality.drift.notify", lambda *notice: told.append(notice))
     monkeypatch.setattr("review.quality.drift._STILL_MOVING", 3)
     audits.label(17)
-    certificate = certify("triage", "judge", 0.2, user=None)
+    certificate = certify("triage", "judge", 0.2, user=SYSTEM)
     audits.label(8, 0.5, wrong=True)
     audits.label(2)
     for seen in range(3, 6):
@@ -129,7 +130,7 @@ def test_later_audits_withdraw_it_once_with_a_notice(audits, monkeypatch, sign_i
     assert [(queue, notice.event) for queue, notice in told] == [("default", "certificate.withdrawn")]
     assert "Withdrawn: later audits" in sign_in("operator").get("/quality/triage/judge/").text
     with pytest.raises(Conflict, match="withdrawn"):
-        publish_certificate(certificate, None)
+        publish_certificate(certificate, SYSTEM)
     assert audits.certify()["labels"] < 6
 
 
@@ -144,11 +145,11 @@ def test_a_candidate_model_is_certified_on_the_same_audits_and_published_with_it
         audits.decide(task, "edit", {"label": "ok"})
     import_examples("post", examples("ok", "spam"))
     assert audits.certify().items() >= {"threshold": None, "model": 1, "labels": 21}.items()
-    candidate = certify("triage", "judge", 0.2, user=None, model=2)
+    candidate = certify("triage", "judge", 0.2, user=SYSTEM, model=2)
     assert (candidate.coverage, candidate.labels) == (1, 20)
-    published = publish_certificate(candidate, None).definition["nodes"]["judge"]
+    published = publish_certificate(candidate, SYSTEM).definition["nodes"]["judge"]
     assert (published["config"]["model"], published["review"]["below"]) == (2, candidate.threshold)
-    assert certify("triage", "judge", 0.2, user=None) == candidate
+    assert certify("triage", "judge", 0.2, user=SYSTEM) == candidate
 
 
 def test_refusals(audits, api_as, sign_in):

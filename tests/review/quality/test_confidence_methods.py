@@ -1,5 +1,6 @@
 import pytest
 
+from engine.actors import SYSTEM
 from engine.core.errors import Conflict
 from engine.flows.versions import current_version
 from engine.tools.llm import Llm
@@ -25,17 +26,17 @@ def test_a_certificate_belongs_to_the_method_of_its_confidence(audits, monkeypat
     monkeypatch.setattr(Llm, "execute", answer_with_the_input)
     audits.publish(FLOW)
     audits.label(17, confidence_method="logprobs")
-    certificate = certify("triage", "judge", 0.2, user=None)
+    certificate = certify("triage", "judge", 0.2, user=SYSTEM)
     assert ">Certified, not published<" in sign_in("operator").get("/quality/").text
 
     audits.label(2, confidence_method="agreement", wrong=True)
     assert audits.certify()["labels"] == 2
 
-    publish_certificate(certificate, None)
+    publish_certificate(certificate, SYSTEM)
     assert current_version("triage").definition["nodes"]["judge"]["config"]["confidence"] == "logprobs"
     assert ">Certified<" in sign_in("operator").get("/quality/").text
     assert audits.certify()["labels"] == 17
 
     audits.publish(FLOW.replace("config:", "config:\n      confidence: agreement"))
     with pytest.raises(Conflict, match="has changed"):
-        publish_certificate(certificate, None)
+        publish_certificate(certificate, SYSTEM)

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.flows.versions import current_version, export_flow, publish_flow
 from engine.models import AuditEntry, Run
@@ -42,9 +43,9 @@ def withdraw(audits, draw):
             draw(False)
 
         label(17)
-        certificate = certify(flow, node, 0.2, user=None)
+        certificate = certify(flow, node, 0.2, user=SYSTEM)
         if publish:
-            publish_certificate(certificate, None)
+            publish_certificate(certificate, SYSTEM)
         label(9, "edit", {"label": "spam"})
         return watch_certificates
 
@@ -73,7 +74,7 @@ def test_a_later_check_changes_nothing_until_an_admin_publishes_it(audits, withd
     draw(True)
     audits.label(70)
     draw(False)
-    later = certify("triage", "judge", 0.2, user=None)
+    later = certify("triage", "judge", 0.2, user=SYSTEM)
     assert (later.stands, later.threshold) == (True, 0.9)
     for path in PAGES:
         page = sign_in("admin").get(path).text
@@ -81,8 +82,8 @@ def test_a_later_check_changes_nothing_until_an_admin_publishes_it(audits, withd
     assert "Publish 0.9" in page
     assert causes(audits) == ["withdrawn"]
 
-    publish_certificate(later, None)
-    publish_certificate(later, None)
+    publish_certificate(later, SYSTEM)
+    publish_certificate(later, SYSTEM)
     assert causes(audits) == []
     assert AuditEntry.objects.filter(event="threshold.restored").count() == 1
     assert ">Certified<" in sign_in("operator").get("/quality/").text
@@ -90,14 +91,14 @@ def test_a_later_check_changes_nothing_until_an_admin_publishes_it(audits, withd
 
 def test_only_another_threshold_ends_it_and_a_rollback_brings_it_back(audits, withdraw):
     withdraw()()
-    withdrawn = export_flow("triage")
-    publish_flow(withdrawn + "description: An unrelated change\n")
+    withdrawn = export_flow("triage", user=SYSTEM)
+    publish_flow(withdrawn + "description: An unrelated change\n", user=SYSTEM)
     assert causes(audits) == ["withdrawn"]
-    earlier, _ = start_run("triage", SURE)
-    publish_flow(withdrawn.replace("0.9", "0.94"))
+    earlier, _ = start_run("triage", SURE, user=SYSTEM)
+    publish_flow(withdrawn.replace("0.9", "0.94"), user=SYSTEM)
     assert causes(audits) == []
     assert Task.objects.get(run=earlier).cause == "withdrawn"
-    publish_flow(withdrawn)
+    publish_flow(withdrawn, user=SYSTEM)
     assert causes(audits) == ["withdrawn"]
 
 
@@ -111,7 +112,7 @@ def test_a_run_of_an_older_version_is_held_too(audits, withdraw):
     audits.publish(FLOW.replace("0.99", "0.5"))
     older = current_version("triage")
     now = withdraw()
-    run, _ = start_run("triage", SURE)
+    run, _ = start_run("triage", SURE, user=SYSTEM)
     Run.objects.filter(id=run.id).update(version=older)
     now()
     audits.work()
@@ -123,12 +124,14 @@ def test_a_run_that_a_worker_holds_goes_to_review(audits, withdraw, probe):
     probe.open("go")
     now, calls = withdraw(), probe.count()
     audits.publish(
-        export_flow("triage").replace("nodes:", "nodes:\n  first: {tool: probe, config: {gate: late}}")
+        export_flow("triage", user=SYSTEM).replace(
+            "nodes:", "nodes:\n  first: {tool: probe, config: {gate: late}}"
+        )
     )
-    audits.publish(export_flow("triage") + "    needs: [first]\n")
+    audits.publish(export_flow("triage", user=SYSTEM) + "    needs: [first]\n")
     runner = start_embedded()
     try:
-        run, _ = start_run("triage", SURE)
+        run, _ = start_run("triage", SURE, user=SYSTEM)
         until(lambda: probe.count() > calls)
         now()
         probe.open("late")
@@ -155,7 +158,7 @@ def test_a_threshold_set_by_hand_in_a_sub_flow(audits, withdraw):
 
 def test_other_flows_make_no_more_queries(audits, withdraw):
     def queries():
-        start_run("other", SURE)
+        start_run("other", SURE, user=SYSTEM)
         with CaptureQueriesContext(connection) as made:
             audits.work()
         return [each["sql"] for each in made if 'FROM "engine_withdrawnthreshold"' in each["sql"]]
@@ -193,7 +196,7 @@ def test_an_import_does_not_change_the_model_under_a_published_threshold(audits,
     audits.publish({"name": "triage", "nodes": {"judge": judge}})
     for task in audits.start([{"text": f"hello {number}"} for number in range(20)]):
         audits.decide(task)
-    publish_certificate(certify("triage", "judge", 0.2, user=None), None)
+    publish_certificate(certify("triage", "judge", 0.2, user=SYSTEM), SYSTEM)
     import_examples("post", [*examples, ("hello you", "spam")])
     assert audits.start([{"text": "hello"}])[0].output["model"] == "post@1"
     assert ">Certified<" in sign_in("operator").get("/quality/").text

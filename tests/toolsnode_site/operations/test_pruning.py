@@ -8,6 +8,7 @@ from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from engine.models import Run, Step
 from engine.runner import execute_batch
 from engine.transitions import pruning, rerun_step, start_runs
@@ -26,7 +27,7 @@ def api(transactional_db, api_as, probe):
 
 
 def old_runs(count):
-    ids = start_runs("plain", [{}] * count)
+    ids = start_runs("plain", [{}] * count, user=SYSTEM)
     execute_batch()
     Run.objects.filter(id__in=ids).update(created_at=LONG_AGO, finished_at=LONG_AGO)
     return ids
@@ -70,7 +71,7 @@ def test_a_run_that_is_rerun_after_it_was_chosen_is_kept_whole(api, monkeypatch)
     portions = pruning._portions
 
     def rerun_first(run_ids):
-        rerun_step(revived, "work")
+        rerun_step(revived, "work", user=SYSTEM)
         return portions(run_ids)
 
     monkeypatch.setattr(pruning, "_portions", rerun_first)

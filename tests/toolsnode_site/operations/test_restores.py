@@ -11,6 +11,7 @@ import psycopg
 import pytest
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from tests.support.waiting import until
 from tests.toolsnode_site.operations.test_manual import follow
 
@@ -217,7 +218,7 @@ def test_the_rows_that_a_file_had_yet_to_start_ask_first(copy, probe, tmp_path):
 
     copy.api.publish("{name: salaries, nodes: {pay: {tool: probe_once}}}")
     (tmp_path / "rows.jsonl").write_text('{"n": 1}\n{"n": 2}\n')
-    upload = checked_upload("salaries", tmp_path / "rows.jsonl", Options(), skip_bad_rows=False, user=None)
+    upload = checked_upload("salaries", tmp_path / "rows.jsonl", Options(), skip_bad_rows=False, user=SYSTEM)
     copy.restore()
     start_block(upload.id)
     runs = copy.api.get("/runs").json()["items"]

@@ -9,6 +9,7 @@ import django_rq
 from django.contrib.auth.models import Group
 from rq import Worker
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.core.scheduling.answers import Answer
 from engine.flows.drafts import Seen, save_draft
@@ -55,21 +56,21 @@ def build(users):
     """The ids that the table's addresses and bodies name."""
     import_examples("post", [(f"{word} {MARKER} {n}", word) for word in ("ok", "spam") for n in "abc"])
     for flow in FLOWS:
-        publish_flow(source(flow))
+        publish_flow(source(flow), user=SYSTEM)
     ids = _tasks(users) | _files() | _admin_rows(users)
-    [ids["failed"]] = start_runs("failing", [INPUT])
-    ids["trial"] = start_test(source("example"), INPUT)
+    [ids["failed"]] = start_runs("failing", [INPUT], user=SYSTEM)
+    ids["trial"] = start_test(source("example"), INPUT, user=SYSTEM)
     execute_batch()
-    ids["ticket"] = read_run(Run.objects.get(id=ids["trial"])).steps["ask"].ticket
-    ids["certificate"] = certify("audited", "ask", 0.2, user=None).pk
+    ids["ticket"] = read_run(Run.objects.get(id=ids["trial"]), user=SYSTEM).steps["ask"].ticket
+    ids["certificate"] = certify("audited", "ask", 0.2, user=SYSTEM).pk
     version = current_version("example")
     save_draft(source("example") + "\n", Seen(version.flow_id, base=version.pk), user=users["admin"])
-    ids["replay"] = start_replay("example", "ask", user=None).pk
+    ids["replay"] = start_replay("example", "ask", user=SYSTEM).pk
     return {name: str(value) for name, value in ids.items()}
 
 
 def _paused(flow, *inputs):
-    runs = start_runs(flow, list(inputs))
+    runs = start_runs(flow, list(inputs), user=SYSTEM)
     execute_batch()
     return list(Task.objects.filter(run__in=runs).order_by("id"))
 
@@ -96,11 +97,14 @@ def _tasks(users):
 
 
 def _files():
-    files = [receive("failing", io.BytesIO(f"text\n{MARKER}\n".encode()), "rows.csv") for _ in range(2)]
+    files = [
+        receive("failing", io.BytesIO(f"text\n{MARKER}\n".encode()), "rows.csv", user=SYSTEM)
+        for _ in range(2)
+    ]
     for file in files:
         advance_if_small(file.id)
         file.refresh_from_db()
-    confirm(files[1].id, files[1].revision)
+    confirm(files[1].id, files[1].revision, user=SYSTEM)
     advance_if_small(files[1].id)
     return {"file": files[0].id, "revision": files[0].revision, "started_file": files[1].id}
 

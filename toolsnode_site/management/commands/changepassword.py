@@ -8,6 +8,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
+from engine.actors import SYSTEM
 from toolsnode_site.accounts.changes import set_password
 from toolsnode_site.management.acting import named_user
 
@@ -31,5 +32,5 @@ class Command(BaseCommand):
             validate_password(password, user)
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
-        set_password(user, password, by=None)
+        set_password(user, password, by=SYSTEM)
         self.stderr.write(f"Changed the password of {user}.", str)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.classifier.example_files import read_examples
 from engine.classifier.retention import promote
@@ -40,12 +41,12 @@ class Command(BaseCommand):
         elif action == "retrain":
             self._retrain(name)
         else:
-            promote(name, options["model"])
+            promote(name, options["model"], user=SYSTEM)
             self.stdout.write(dump({"name": name, "version": options["model"]}))
 
     def _retrain(self, name: str) -> None:
         """Trains here, unless a worker gets there first."""
-        job = request_retraining(name)
+        job = request_retraining(name, user=SYSTEM)
         while job.is_unfinished:
             time.sleep(0.2)
             retrain_queued()

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.core.management import BaseCommand, CommandError
 
+from engine.actors import Actor
 from engine.core.errors import InvalidInput, printable
 from engine.core.states import RunStatus
 from engine.core.values import dump
@@ -54,7 +55,7 @@ class Command(BaseCommand):
         else:
             self._run_one(printable(flow), wait, user, options["input"], options["idempotency_key"])
 
-    def _run_one(self, flow: str, wait: bool, user: Any, text: str, key: str | None) -> None:
+    def _run_one(self, flow: str, wait: bool, user: Actor, text: str, key: str | None) -> None:
         try:
             values = parse_object(text)
         except InvalidInput as error:
@@ -82,7 +83,7 @@ class Command(BaseCommand):
                     self.stderr.write(reason, str)
                 time.sleep(min(0.01 + (time.monotonic() - began) / 10, 0.5))
 
-    def _run_file(self, flow: str, wait: bool, user: Any, given: dict[str, Any]) -> None:
+    def _run_file(self, flow: str, wait: bool, user: Actor, given: dict[str, Any]) -> None:
         options = options_of(given, dict(given["column"] or ()), "decimal", "date_order")
         upload = checked_upload(
             flow,

@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from engine.core.errors import printable
 from toolsnode_site.accounts import tokens
 from toolsnode_site.management.acting import active_user, named_user
@@ -45,7 +46,7 @@ class Command(BaseCommand):
             chosen = tokens.matching(printable(options["token"]))
             if (count := chosen.count()) != 1:
                 raise CommandError(f"{count or 'No'} tokens match that. `toolsnode token list` shows them.")
-        self.stdout.write(json.dumps({"revoked": tokens.revoke(chosen)}))
+        self.stdout.write(json.dumps({"revoked": tokens.revoke(chosen, by=SYSTEM)}))
 
     def _create(self, name: str, label: str, days: int | None) -> None:
         if days is not None and not 1 <= days <= LONGEST_DAYS:
@@ -56,7 +57,7 @@ class Command(BaseCommand):
             token.clean_fields(exclude=["prefix", "digest"])
         except ValidationError as error:
             raise CommandError(f"--label: {error.messages[0]}") from None
-        self.stdout.write(tokens.issue(token))
+        self.stdout.write(tokens.issue(token, by=SYSTEM))
 
     def _describe(self, token: Token) -> None:
         line = {"prefix": token.prefix, "user": token.user.username, "valid": tokens.is_valid(token)}
