@@ -3,7 +3,8 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.contrib.auth.backends import ModelBackend
 
-from toolsnode_site.accounts.roles import GRANTS, Role
+from toolsnode_site.accounts.roles import GRANTS
+from toolsnode_site.models import Role
 
 
 class RoleBackend(ModelBackend):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import traceback
 from contextlib import nullcontext
 from importlib.metadata import version
 
@@ -14,7 +13,6 @@ from django.db import DatabaseError, InterfaceError
 from django.utils.functional import empty
 
 from engine.core.errors import ToolsNodeError, unknown
-from toolsnode_site import demo
 from toolsnode_site.operations.checks import check_numbers, check_sqlite
 
 USAGE = """\
@@ -74,7 +72,7 @@ def main() -> None:
 
 def _execute(arguments: list[str]) -> None:
     name = arguments[0]
-    acts = {"-h", "--help"}.isdisjoint(arguments)
+    executes = {"-h", "--help"}.isdisjoint(arguments)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolsnode_site.settings")
     # For TOOLSNODE_TOOLS. It comes last, so that a stray file cannot shadow an installed package.
     sys.path.append(os.getcwd())
@@ -83,9 +81,9 @@ def _execute(arguments: list[str]) -> None:
         os.environ.setdefault("TOOLSNODE_LOG_LEVEL", "warning")
     _load_settings()
     check_numbers()
-    if acts:
+    if executes:
         check_sqlite()
-    if acts and name == "demo":
+    if executes and name == "demo":
         _enable_demo()
     django.setup()
     from toolsnode_site.operations.database import (
@@ -100,16 +98,17 @@ def _execute(arguments: list[str]) -> None:
     if app is None and name != "help":
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
     uses_database = app in OWN_APPS or name in _DJANGO_USING_DATABASE
-    if acts and uses_database and name != "move":  # It migrates its target itself.
+    if executes and uses_database and name != "move":  # It migrates its target itself.
         if app in OWN_APPS and name != "restore":
             refuse_moved_home()
-        # Both check for themselves. A pool's workers do so after the fork, which threads do not survive.
+        # `restore` and `worker` look for a restored database themselves. A worker does so after it has
+        # forked, because threads do not survive a fork.
         prepare_database(check_restore=name not in ("restore", "worker"))
-    if acts and name in _USING_TOOLS:
+    if executes and name in _USING_TOOLS:
         from engine.tools.catalog import registry
 
         registry()
-    migrates = acts and name == "migrate"
+    migrates = executes and name == "migrate"
     with migration_lock() if migrates else nullcontext():
         if migrates:
             refuse_newer_database()
@@ -117,9 +116,12 @@ def _execute(arguments: list[str]) -> None:
 
 
 def _enable_demo() -> None:
+    # Imported late: importing the settings package reads the environment, which `_execute` first prepares.
+    from toolsnode_site.settings.home import DEMO_TOOLS
+
     if settings.TOOLSNODE_CLUSTER:
         raise CommandError("The demo runs in embedded mode. Unset DATABASE_URL and REDIS_URL.")
-    settings.TOOLSNODE_TOOLS.append(demo.TOOLS)
+    settings.TOOLSNODE_TOOLS.append(DEMO_TOOLS)
 
 
 def _load_settings() -> None:
@@ -127,11 +129,4 @@ def _load_settings() -> None:
     if settings.configured and settings.SETTINGS_MODULE is None:
         # `opentelemetry-instrument` configures empty settings as Python starts, to add its middleware.
         added, settings._wrapped = settings.MIDDLEWARE, empty
-    try:
-        settings.MIDDLEWARE = [*added, *settings.MIDDLEWARE]
-    except ValueError as error:
-        # django-environ does not say which variable it could not read, but its frame knows.
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            if frame.f_globals["__package__"] == "environ" and (name := frame.f_locals.get("var")):
-                raise ImproperlyConfigured(f"{name} has a value that cannot be read: {error}") from None
-        raise
+    settings.MIDDLEWARE = [*added, *settings.MIDDLEWARE]

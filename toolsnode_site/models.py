@@ -1,4 +1,4 @@
-"""Users, their API tokens, and failed sign-ins."""
+"""Users, their roles, their API tokens, and failed sign-ins."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -7,9 +7,15 @@ from django.contrib.auth import models as auth
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
-from engine.actors import SYSTEM
-from toolsnode_site.accounts.audit_log import record_user
-from toolsnode_site.accounts.roles import Role
+from engine import audit_log
+from engine.actors import SYSTEM, Actor
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin", _("Admin")
+    OPERATOR = "operator", _("Operator")
+    REVIEWER = "reviewer", _("Reviewer")
+    VIEWER = "viewer", _("Viewer")
 
 
 class UserManager(auth.UserManager["User"]):
@@ -26,7 +32,7 @@ class UserManager(auth.UserManager["User"]):
         self, username: str, email: str | None = None, password: str | None = None, **fields: Any
     ) -> "User":
         user = self.create_user(username, email, password, **{**fields, "role": Role.ADMIN})
-        record_user("user.added", user, by=SYSTEM)
+        user.record_event("user.added", by=SYSTEM)
         return user
 
 
@@ -46,6 +52,23 @@ class User(auth.AbstractUser):
     @property
     def is_staff(self) -> bool:  # type: ignore[override]
         return self.role == Role.ADMIN
+
+    def access_summary(self) -> dict[str, Any]:
+        """Everything that decides what the user may do, in the form that the audit log stores."""
+        return {
+            "name": self.get_username(),
+            "role": str(self.role),
+            "active": self.is_active,
+            "queues": sorted(self.queues.values_list("name", flat=True)),
+            "groups": sorted(self.groups.values_list("name", flat=True)),
+            "permissions": sorted(self.user_permissions.values_list("codename", flat=True)),
+        }
+
+    def record_event(self, event: str, by: Actor) -> None:
+        """Writes to the audit log that this user was added or deleted, with the access that they have."""
+        summary = self.access_summary()
+        access = {key: value for key, value in summary.items() if value and key not in ("name", "active")}
+        audit_log.record(event, by, self.get_username(), **access)
 
     def get_session_auth_hash(self) -> str:
         return self._in_epoch(super().get_session_auth_hash())

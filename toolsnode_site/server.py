@@ -14,6 +14,7 @@ from django.urls import get_resolver
 
 from engine.runner import start_embedded
 from engine.runner.gc_tuning import tune_gc
+from toolsnode_site.web.twisted_internals import is_write_buffer_full
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -48,7 +49,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
             await super().handle_reply(protocol, message)
             # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
             while message.get("more_body") and protocol.channel:
-                if not protocol.channel._waitingForTransport:
+                if not is_write_buffer_full(protocol.channel):
                     return
                 await asyncio.sleep(0.005)
 

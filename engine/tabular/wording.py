@@ -6,8 +6,8 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import Fault, Rule, printable
 from engine.core.values import JsonObject
+from engine.fault_wording import worded
 from engine.tabular.problems import Problem
-from engine.web.fault_wording import worded
 
 
 def as_json(fault: Fault) -> JsonObject:

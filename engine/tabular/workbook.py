@@ -2,6 +2,8 @@
 
 openpyxl's streaming sheets drop hidden rows' marks, merged ranges and whether a cell has a formula, and its
 other mode holds the whole workbook in memory. So this drives the parser that both of them use.
+That parser is private, and no other module touches it. pyproject.toml limits openpyxl's version, and
+test_library_internals.py fails if the parser changes.
 """
 
 import re

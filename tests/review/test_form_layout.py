@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from engine.web.fault_wording import worded
+from engine.fault_wording import worded
 from review.web.forms.editor import Editor
 from tests.review.forms import Form
 from tests.review.test_accessibility import faults

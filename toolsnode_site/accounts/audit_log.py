@@ -10,26 +10,10 @@ from engine import audit_log
 from engine.actors import Actor
 
 
-def record_user(event: str, user: Any, by: Actor) -> None:
-    access = {key: value for key, value in _access(user).items() if value and key not in ("name", "active")}
-    audit_log.record(event, by, user.get_username(), **access)
-
-
 def record_password(user: Any, by: Actor) -> None:
     audit_log.record(
         "password.changed", by, user.get_username(), removed=not user.has_usable_password() or None
     )
-
-
-def _access(user: Any) -> dict[str, Any]:
-    return {
-        "name": user.get_username(),
-        "role": str(user.role),
-        "active": user.is_active,
-        "queues": sorted(user.queues.values_list("name", flat=True)),
-        "groups": sorted(user.groups.values_list("name", flat=True)),
-        "permissions": sorted(user.user_permissions.values_list("codename", flat=True)),
-    }
 
 
 class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -37,21 +21,22 @@ class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:
-            obj.access_before = _access(self.model.objects.select_for_update(no_key=True).get(pk=obj.pk))
+            stored = self.model.objects.select_for_update(no_key=True).get(pk=obj.pk)
+            obj.access_before = stored.access_summary()
         super().save_model(request, obj, form, change)
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        record_user("user.added", obj, request.user)
+        obj.record_event("user.added", request.user)
         return super().log_addition(request, obj, message)
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        before, now = getattr(obj, "access_before", {}), _access(obj)
+        before, now = getattr(obj, "access_before", {}), obj.access_summary()
         if changes := {key: {"from": old, "to": now[key]} for key, old in before.items() if old != now[key]}:
             audit_log.record("user.changed", request.user, obj.get_username(), **changes)
         return super().log_change(request, obj, message)
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        record_user("user.deleted", obj, request.user)
+        obj.record_event("user.deleted", request.user)
         super().delete_model(request, obj)
 
     @transaction.atomic

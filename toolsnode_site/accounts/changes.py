@@ -8,7 +8,7 @@ from engine.actors import SYSTEM, Actor
 from engine.core.errors import Fault, InvalidInput, printable
 from review.tasks.queues import join_queues
 from toolsnode_site.accounts import tokens
-from toolsnode_site.accounts.audit_log import record_password, record_user
+from toolsnode_site.accounts.audit_log import record_password
 from toolsnode_site.models import User
 
 
@@ -23,7 +23,7 @@ def add_user(name: str, role: str, password: str | None, queues: Iterable[str] =
         raise InvalidInput(*(Fault((), f"'{name}': {each}") for each in error.messages)) from None
     user.save()
     join_queues(user, queues)
-    record_user("user.added", user, by=SYSTEM)
+    user.record_event("user.added", by=SYSTEM)
     return user
 
 

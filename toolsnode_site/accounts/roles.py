@@ -1,17 +1,7 @@
-"""The four roles, and the Django permissions that each grants."""
-
-from django.db import models
-from django.utils.translation import gettext_lazy as _
+"""The Django permissions that each role grants."""
 
 from engine.access import OPERATE_RUNS, PUBLISH_FLOWS, READ_FLOWS, READ_RUNS
-
-
-class Role(models.TextChoices):
-    ADMIN = "admin", _("Admin")
-    OPERATOR = "operator", _("Operator")
-    REVIEWER = "reviewer", _("Reviewer")
-    VIEWER = "viewer", _("Viewer")
-
+from toolsnode_site.models import Role
 
 _VIEWER = frozenset({READ_FLOWS, READ_RUNS, "review.view_task"})
 _REVIEWER = frozenset({"review.decide_task"})

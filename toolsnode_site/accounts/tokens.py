@@ -4,19 +4,14 @@ import hashlib
 import secrets
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from engine import audit_log
 from engine.actors import Actor
+from toolsnode_site.accounts import statements
 from toolsnode_site.models import Token, User
-
-# Every API request asks, and the ORM would take longer to write this than the database to answer it.
-_HOLDER = """
-    SELECT account.* FROM toolsnode_site_token AS token
-    JOIN toolsnode_site_user AS account ON account.id = token.user_id
-    WHERE digest = %s AND is_active AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"""
 
 
 @transaction.atomic
@@ -49,10 +44,9 @@ def record(event: str, token: Token, by: Actor, **details: Any) -> None:
     audit_log.record(event, by, token.user.get_username(), token=str(token), label=token.label, **details)
 
 
-def holder(secret: str) -> User | None:
+def authenticate(secret: str) -> User | None:
     """The active user whose token this is, unless it has expired or was revoked. One query."""
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
-    return next(iter(User.objects.raw(_HOLDER, [_digest(secret), now])), None)
+    return statements.user_of_token(_digest(secret))
 
 
 def is_valid(token: Token) -> bool:

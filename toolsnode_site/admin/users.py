@@ -19,8 +19,7 @@ from review.models import Queue
 from review.tasks.membership import free_lost_tasks
 from toolsnode_site.accounts.audit_log import AuditsGroups, AuditsUsers, record_password
 from toolsnode_site.accounts.changes import end_sessions_and_tokens
-from toolsnode_site.accounts.roles import Role
-from toolsnode_site.models import User
+from toolsnode_site.models import Role, User
 
 
 def _queues_field() -> forms.Field:

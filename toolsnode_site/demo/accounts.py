@@ -11,9 +11,8 @@ from django.db import transaction
 from engine.actors import SYSTEM
 from toolsnode_site.accounts.audit_log import record_password
 from toolsnode_site.accounts.changes import add_user
-from toolsnode_site.accounts.roles import Role
-from toolsnode_site.demo import RECORD
-from toolsnode_site.models import User
+from toolsnode_site.models import Role, User
+from toolsnode_site.settings.home import DEMO_RECORD
 
 QUEUES = ["default", "moderation", "refunds"]
 
@@ -24,7 +23,7 @@ def set_up_users() -> tuple[dict[Role, User], str]:
     A user counts as the demo's only while it has its role and the password that the demo last gave it.
     Any other is left as it is, and the demo's takes another name.
     """
-    record = settings.TOOLSNODE_HOME / RECORD
+    record = settings.TOOLSNODE_HOME / DEMO_RECORD
     try:
         earlier = json.loads(record.read_text())["password_hash"]
     except (FileNotFoundError, ValueError, KeyError):

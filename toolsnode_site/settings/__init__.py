@@ -1,6 +1,6 @@
 """Every setting comes from the environment. docs/settings.md lists them."""
 
-from toolsnode_site import demo
+from toolsnode_site.settings import home
 from toolsnode_site.settings.base import *  # noqa: F403
 from toolsnode_site.settings.engine import *  # noqa: F403
 from toolsnode_site.settings.engine import TOOLSNODE_TOOLS
@@ -13,5 +13,5 @@ from toolsnode_site.settings.review import *  # noqa: F403
 from toolsnode_site.settings.tools import *  # noqa: F403
 
 # A home in which the demo has run keeps the demo's tools, so that `serve` can finish its paused runs.
-if not TOOLSNODE_CLUSTER and (TOOLSNODE_HOME / demo.RECORD).exists():
-    TOOLSNODE_TOOLS.append(demo.TOOLS)
+if not TOOLSNODE_CLUSTER and (TOOLSNODE_HOME / home.DEMO_RECORD).exists():
+    TOOLSNODE_TOOLS.append(home.DEMO_TOOLS)

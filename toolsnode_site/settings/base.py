@@ -2,28 +2,17 @@
 
 from pathlib import Path
 
-import environ
-from django.core.exceptions import ImproperlyConfigured
-
+from toolsnode_site.settings import environment
 from toolsnode_site.settings.engine import TOOLSNODE_MAX_VALUE_BYTES
 from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER
 
-_env = environ.Env()
 _package = Path(__file__).resolve().parent.parent
 # A wheel carries these folders inside the package; a checkout has them beside it.
 _assets = _package / "assets" if (_package / "assets").is_dir() else _package.parent
 
 
-def _switch(name: str) -> bool:
-    # `Env.bool` would read a misspelling as off.
-    value = _env.str(name, default="").strip().lower()
-    if value not in ("1", "true", "yes", "on", "", "0", "false", "no", "off"):
-        raise ImproperlyConfigured(f"{name} is '{value}'. Use on or off.")
-    return value in ("1", "true", "yes", "on")
-
-
-DEBUG = _switch("TOOLSNODE_DEBUG")
-_hosts = [host.strip() for host in _env.list("TOOLSNODE_ALLOWED_HOSTS", default=[])]
+DEBUG = environment.switch("TOOLSNODE_DEBUG")
+_hosts = environment.text_list("TOOLSNODE_ALLOWED_HOSTS")
 ALLOWED_HOSTS = _hosts or ["localhost", "127.0.0.1", "[::1]"]
 
 INSTALLED_APPS = [
@@ -95,13 +84,13 @@ LOCALE_PATHS = [_package / "locale"]
 TIME_ZONE = "UTC"
 
 # One byte of a value can take six in a request: \u0041.
-TOOLSNODE_MAX_BODY_BYTES = _env.int(
+TOOLSNODE_MAX_BODY_BYTES = environment.integer(
     "TOOLSNODE_MAX_BODY_BYTES", default=max(64 * 1024 * 1024, 8 * TOOLSNODE_MAX_VALUE_BYTES)
 )
 DATA_UPLOAD_MAX_MEMORY_SIZE = TOOLSNODE_MAX_BODY_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
-TOOLSNODE_HTTPS = _switch("TOOLSNODE_HTTPS")
+TOOLSNODE_HTTPS = environment.switch("TOOLSNODE_HTTPS")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = SECURE_SSL_REDIRECT = TOOLSNODE_HTTPS
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = TOOLSNODE_HTTPS
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if TOOLSNODE_HTTPS else 0

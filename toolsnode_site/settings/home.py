@@ -9,6 +9,10 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
+DEMO_RECORD = "demo.json"
+"""The file in the home that lists the demo's users. While it exists, `DEMO_TOOLS` is loaded."""
+DEMO_TOOLS = "toolsnode_site.demo.tools"
+
 
 def make_home(home: Path) -> None:
     try:
@@ -21,7 +25,7 @@ def make_home(home: Path) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits until no other process holds the file's lock. A process that dies lets go."""
+    """Takes the file's lock, waiting for any other process. The lock is released if its process dies."""
     with open(path, "a", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         locks.lock(file, locks.LOCK_EX)
         yield

@@ -1,21 +1,13 @@
 """Settings of the middleware, of logging, and of the reader of files."""
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
-_env = environ.Env()
+from toolsnode_site.settings import environment
 
 
-def _one_of(name: str, *allowed: str) -> str:
-    value: str = _env.str(name, default="").strip().lower() or allowed[0]
-    if value not in allowed:
-        raise ImproperlyConfigured(f"{name} is '{value}'. Use one of: {', '.join(allowed)}.")
-    return value
-
-
-def _caps(name: str) -> dict[str, int]:
+def _concurrency_limits(name: str) -> dict[str, int]:
     caps = {}
-    for entry in _env.list(name, default=[]):
+    for entry in environment.text_list(name):
         tool, _, cap = (part.strip() for part in entry.partition("="))
         if not (tool and cap.isdecimal() and int(cap) > 0):
             raise ImproperlyConfigured(f"{name} has '{entry}'. Write it like llm=4,http=20.")
@@ -23,15 +15,15 @@ def _caps(name: str) -> dict[str, int]:
     return caps
 
 
-TOOLSNODE_TOOL_CONCURRENCY = _caps("TOOLSNODE_TOOL_CONCURRENCY")
+TOOLSNODE_TOOL_CONCURRENCY = _concurrency_limits("TOOLSNODE_TOOL_CONCURRENCY")
 
-TOOLSNODE_MAX_FILE_ROWS = _env.int("TOOLSNODE_MAX_FILE_ROWS", default=100_000)
-TOOLSNODE_MAX_FILE_BYTES = _env.int("TOOLSNODE_MAX_FILE_BYTES", default=100_000_000)
+TOOLSNODE_MAX_FILE_ROWS = environment.integer("TOOLSNODE_MAX_FILE_ROWS", default=100_000)
+TOOLSNODE_MAX_FILE_BYTES = environment.integer("TOOLSNODE_MAX_FILE_BYTES", default=100_000_000)
 
-TOOLSNODE_EMBEDDINGS_FOLDER = _env.str("TOOLSNODE_EMBEDDINGS_FOLDER", default="")
+TOOLSNODE_EMBEDDINGS_FOLDER = environment.text("TOOLSNODE_EMBEDDINGS_FOLDER")
 
-TOOLSNODE_LOG_LEVEL = _one_of("TOOLSNODE_LOG_LEVEL", "info", "debug", "warning", "error").upper()
-TOOLSNODE_LOG_FORMAT = _one_of("TOOLSNODE_LOG_FORMAT", "text", "json")
+TOOLSNODE_LOG_LEVEL = environment.choice("TOOLSNODE_LOG_LEVEL", "info", "debug", "warning", "error").upper()
+TOOLSNODE_LOG_FORMAT = environment.choice("TOOLSNODE_LOG_FORMAT", "text", "json")
 
 _OWN_LOGGERS = ("toolsnode", "toolsnode_site", "engine", "review")
 _library_level = "ERROR" if TOOLSNODE_LOG_LEVEL == "ERROR" else "WARNING"

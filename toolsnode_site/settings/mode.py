@@ -8,30 +8,29 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from toolsnode_site.settings import environment
 from toolsnode_site.settings.home import make_home, stored_secret_key
-
-_env = environ.Env()
 
 
 def _url(variable: str, *schemes: str) -> str:
-    url: str = _env.str(variable, default="").strip()
+    url = environment.text(variable).strip()
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in schemes and parts.port != 0
+        is_valid = parts.scheme in schemes and parts.port != 0
     except ValueError:
-        sound = False
-    if url and not sound:
+        is_valid = False
+    if url and not is_valid:
         # The value is left out: it may hold a password.
         raise ImproperlyConfigured(f"{variable} must be a URL such as {schemes[0]}://HOST:PORT/DATABASE.")
     return url
 
 
-TOOLSNODE_HOME = Path(_env.str("TOOLSNODE_HOME", default="") or ".toolsnode").expanduser().resolve()
+TOOLSNODE_HOME = Path(environment.text("TOOLSNODE_HOME") or ".toolsnode").expanduser().resolve()
 _database_url = _url("DATABASE_URL", "postgresql", "postgres")
 REDIS_URL = _url("REDIS_URL", "redis", "rediss", "unix")
 TOOLSNODE_CLUSTER = bool(_database_url)
-TOOLSNODE_DATABASE_POOL = _env.int("TOOLSNODE_DATABASE_POOL", default=20)
-# Not through `_env`, which takes a value that begins with $ for the name of another variable.
+TOOLSNODE_DATABASE_POOL = environment.integer("TOOLSNODE_DATABASE_POOL", default=20)
+# Read directly, because django-environ takes a value that begins with $ for the name of another variable.
 SECRET_KEY = os.environ.get("TOOLSNODE_SECRET_KEY", "")
 
 DATABASES: dict[str, dict[str, Any]]
@@ -49,7 +48,7 @@ if TOOLSNODE_CLUSTER:
         raise ImproperlyConfigured(
             "Cluster mode needs TOOLSNODE_SECRET_KEY: one long random string, the same for every process."
         )
-    _database = _env.db_url_config(_database_url, engine="toolsnode_site.postgres")
+    _database = environ.Env.db_url_config(_database_url, engine="toolsnode_site.postgres")
     _database["OPTIONS"] = {
         "connect_timeout": 5,
         "prepare_threshold": 5,  # Lets the engine prepare statements. Django's own queries never are.

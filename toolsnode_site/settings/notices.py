@@ -2,13 +2,12 @@
 
 import re
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
-_env = environ.Env()
+from toolsnode_site.settings import environment
 
-TOOLSNODE_BASE_URL = _env.str("TOOLSNODE_BASE_URL", default="").strip().rstrip("/")
+TOOLSNODE_BASE_URL = environment.text("TOOLSNODE_BASE_URL").strip().rstrip("/")
 if TOOLSNODE_BASE_URL and not re.fullmatch(r"https?://[\w.:\[\]-]+", TOOLSNODE_BASE_URL):
     raise ImproperlyConfigured("TOOLSNODE_BASE_URL must be like https://flows.example.com, with no path.")
 
-TOOLSNODE_MAX_WEBHOOK_BYTES = _env.int("TOOLSNODE_MAX_WEBHOOK_BYTES", default=1024 * 1024)
+TOOLSNODE_MAX_WEBHOOK_BYTES = environment.integer("TOOLSNODE_MAX_WEBHOOK_BYTES", default=1024 * 1024)

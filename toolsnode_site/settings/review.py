@@ -1,7 +1,5 @@
 """Settings of the inbox."""
 
-import environ
+from toolsnode_site.settings import environment
 
-_env = environ.Env()
-
-TOOLSNODE_CLAIM_SECONDS = _env.float("TOOLSNODE_CLAIM_SECONDS", default=120.0)
+TOOLSNODE_CLAIM_SECONDS = environment.decimal("TOOLSNODE_CLAIM_SECONDS", default=120.0)

@@ -12,6 +12,7 @@ from engine.core.errors import Fault, TooLarge
 from toolsnode_site.web.api.bodies import body_too_large
 from toolsnode_site.web.api.errors import answer
 from toolsnode_site.web.csp import STRICT
+from toolsnode_site.web.twisted_internals import request_path
 
 _FORM_BYTES = 1024 * 1024
 """Room for the rest of the form around a file. The view holds the file itself to the exact limit."""
@@ -27,7 +28,7 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
 
 class _BoundedRequest(WebRequest):  # type: ignore[misc]
     _refused = _is_upload = False
-    _room = 0
+    _bytes_left = 0
 
     def __init__(self, *args: Any) -> None:
         # Twisted would parse a whole upload on the event loop, and nothing reads the result.
@@ -35,22 +36,22 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:
         is_form = self._header("content-type").lower().startswith("multipart/form-data")
-        self._is_upload = is_form and not self.channel._path.startswith(b"/api/")
-        self._room = (
+        self._is_upload = is_form and not request_path(self.channel).startswith(b"/api/")
+        self._bytes_left = (
             settings.TOOLSNODE_MAX_FILE_BYTES + _FORM_BYTES
             if self._is_upload
             else settings.TOOLSNODE_MAX_BODY_BYTES
         )
-        if length is not None and length > self._room:
+        if length is not None and length > self._bytes_left:
             self._refuse()
         else:
             super().gotLength(length)
 
     def handleContentChunk(self, data: bytes) -> None:
-        self._room -= len(data)
+        self._bytes_left -= len(data)
         if self._refused:
             return
-        if self._room < 0:
+        if self._bytes_left < 0:
             self.content.close()
             self._refuse()
         else:
@@ -75,7 +76,7 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
         request = HttpRequest()
         name = "TOOLSNODE_MAX_FILE_BYTES" if self._is_upload else "TOOLSNODE_MAX_BODY_BYTES"
         limit = f"{getattr(settings, name):,}"
-        if "text/html" not in self._header("accept") or self.channel._path.startswith(b"/api/"):
+        if "text/html" not in self._header("accept") or request_path(self.channel).startswith(b"/api/"):
             file_too_large = TooLarge(Fault((), f"The file is over the limit of {limit} bytes ({name})."))
             return answer(request, file_too_large if self._is_upload else body_too_large())
         request.COOKIES = parse_cookie(self._header("cookie"))

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from engine.web.fault_wording import not_json
+from engine.fault_wording import not_json
 
 
 class JsonObjectField(forms.Field):

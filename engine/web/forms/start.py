@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, dump
-from engine.web.fault_wording import DATE_PATTERNS, worded
+from engine.fault_wording import DATE_PATTERNS, worded
 from engine.web.forms.json_field import JsonObjectField
 
 _COMPOSITIONS = {"$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"}

@@ -13,9 +13,9 @@ from engine.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from engine.core.scheduling.reruns import Impact
 from engine.core.scheduling.safeguards import StalePreview
 from engine.core.values import digest
+from engine.fault_wording import worded_lines
 from engine.runs.queries import read_run
 from engine.transitions import rerun_step
-from engine.web.fault_wording import worded_lines
 from engine.web.forms.rerun import RerunForm
 from engine.web.views.guard import page
 

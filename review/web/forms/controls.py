@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.core.errors import Fault
 from engine.core.values import dump
-from engine.web.fault_wording import DATE_PATTERNS, worded
+from engine.fault_wording import DATE_PATTERNS, worded
 from review.tasks.words import answer_word, field_label, ranked_answers
 from review.web.forms.editor import Editor
 from review.web.forms.fields import ABSENT, Field, Widget

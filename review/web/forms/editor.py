@@ -12,7 +12,7 @@ from engine.core.definition.model_replies import replies_in, synced_replies
 from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject, Path, dump
-from engine.web.fault_wording import worded
+from engine.fault_wording import worded
 from review.web.forms.fields import ABSENT, Field, Layout, Widget
 from review.web.forms.text import parse_json, parsed
 

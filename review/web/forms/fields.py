@@ -11,7 +11,7 @@ from typing import Any, Final
 from engine.core.definition.editable import Editable
 from engine.core.definition.schema_shape import Shape, type_of
 from engine.core.values import Path
-from engine.web.fault_wording import DATE_PATTERNS
+from engine.fault_wording import DATE_PATTERNS
 
 ABSENT: Final = object()
 """The value of a key that is not there."""

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from engine.core.definition.schemas import Schema
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import Path, dump, encode, load
-from engine.web.fault_wording import not_json
+from engine.fault_wording import not_json
 from review.web.forms.fields import ABSENT, Field, Widget
 
 

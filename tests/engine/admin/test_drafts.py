@@ -1,6 +1,7 @@
 """Drafts, publishing and rollback, through the editor's requests."""
 
 import pytest
+from django.urls import resolve
 from django.utils import timezone
 
 from engine import tool
@@ -106,8 +107,11 @@ def test_any_two_versions_compare_and_a_rollback_is_a_new_version(visit, seen):
 def test_only_admins_reach_the_editors_routes(visit, seen, user):
     routes = ["save", "discard", "changes", "publish", "test", f"{seen['flow']}/rollback"]
     for route in (*routes, f"{seen['flow']}/versions"):
-        response = visit(user).post(f"{ADMIN}/{route}/")
-        assert response.status_code == 403 or "login" in response.url
+        url = f"{ADMIN}/{route}/"
+        response = visit(user).post(url)
+        assert (response.status_code, response.url) == (302, f"/admin/login/?next={url}")
+        # The admin redirects outsiders even from an address that does not exist, so check that this one does.
+        assert resolve(url).url_name is not None
 
 
 def test_only_an_unused_flow_can_be_deleted(visit, run_of):

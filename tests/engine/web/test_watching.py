@@ -16,6 +16,7 @@ from engine.runs.queries import read_run
 from engine.runs.timeline import MOST_ITEMS, Timeline
 from engine.transitions import start_runs
 from engine.web.charts import Columns, Line, Point
+from review.models import Task
 from toolsnode_site.operations import overview
 
 FAILS = {"a": {"tool": "probe", "config": {"fail": True}}}
@@ -71,7 +72,10 @@ def test_the_home_page_counts_within_its_windows_and_caps(run_of, visit, monkeyp
     assert "Runs are queued, but no worker is alive." in page.text
     with CaptureQueriesContext(connection) as queries:
         overview.overview(SYSTEM)
-    assert all("LIMIT" in each["sql"] for each in queries if re.search("engine_run|review_task", each["sql"]))
+    for model in (Run, Task):
+        reads = [each["sql"] for each in queries if f'FROM "{model._meta.db_table}"' in each["sql"]]
+        assert reads
+        assert [sql for sql in reads if "LIMIT" not in sql] == []
     assert visit("reviewer").get("/").url == "/inbox/"
 
 

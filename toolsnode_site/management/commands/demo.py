@@ -4,11 +4,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from toolsnode_site.accounts.roles import Role
 from toolsnode_site.demo.accounts import set_up_users
 from toolsnode_site.demo.feeder import Feeder
 from toolsnode_site.demo.flows import set_up_flows
 from toolsnode_site.demo.simulation import Simulation
+from toolsnode_site.models import Role
 from toolsnode_site.server import address, listen, serve
 
 

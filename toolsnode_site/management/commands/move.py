@@ -6,8 +6,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from toolsnode_site import demo
 from toolsnode_site.operations.moving import move_database
+from toolsnode_site.settings.home import DEMO_RECORD, DEMO_TOOLS
 
 
 class Command(BaseCommand):
@@ -25,5 +25,5 @@ class Command(BaseCommand):
         key = home / "secret_key"
         if key.is_file() and key.read_text().strip() != settings.SECRET_KEY:
             self.stderr.write(f"TOOLSNODE_SECRET_KEY is not the key in {key}: users must sign in again.", str)
-        if (home / demo.RECORD).exists() and demo.TOOLS not in settings.TOOLSNODE_TOOLS:
-            self.stderr.write(f"The demo's flows need {demo.TOOLS} in TOOLSNODE_TOOLS.", str)
+        if (home / DEMO_RECORD).exists() and DEMO_TOOLS not in settings.TOOLSNODE_TOOLS:
+            self.stderr.write(f"The demo's flows need {DEMO_TOOLS} in TOOLSNODE_TOOLS.", str)

@@ -9,7 +9,7 @@ from django.core.management import BaseCommand, CommandError
 
 from review.models import DEFAULT_QUEUE
 from toolsnode_site.accounts.changes import add_user
-from toolsnode_site.accounts.roles import Role
+from toolsnode_site.models import Role
 
 
 class Command(BaseCommand):

@@ -1,4 +1,8 @@
-"""Serves the API without the pages' middleware: sessions, CSRF and languages each cost thread hops."""
+"""Serves the API without the pages' middleware: sessions, CSRF and languages each cost thread hops.
+
+Django has no public way to give one handler its own middleware, so `ApiHandler` uses private attributes of
+`BaseHandler`. pyproject.toml limits Django's version, and test_library_internals.py fails if they change.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any

@@ -17,12 +17,12 @@ class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
         def authenticate_again() -> User:
             """For a request that waits before it answers."""
-            if (user := tokens.holder(token.strip())) is None:
+            if (user := tokens.authenticate(token.strip())) is None:
                 raise AuthenticationError
             return user
 
         request.authenticate_again = authenticate_again  # type: ignore[attr-defined]
-        return tokens.holder(token.strip())
+        return tokens.authenticate(token.strip())
 
 
 api = NinjaAPI(

@@ -1,13 +1,13 @@
 import pytest
 from django.utils import translation
 
+from engine import fault_wording
 from engine.core.definition.schemas import Schema
 from engine.core.errors import Fault, InvalidInput
 from engine.core.limits import LIMITS
 from engine.core.values import encode
+from engine.fault_wording import worded
 from engine.runner import execute_batch
-from engine.web import fault_wording
-from engine.web.fault_wording import worded
 
 NULL = {"type": "null"}
 LINE = {"type": "object", "properties": {"n": {"minimum": 1}}}

@@ -9,9 +9,9 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.urls import URLResolver, get_resolver, resolve
 
-from tests.toolsnode_site.routes.table import ANYONE, OPERATORS, QUEUE_READERS, ROWS, SOCKETS
-from tests.toolsnode_site.routes.visiting import SAFE, Site
-from tests.toolsnode_site.routes.world import MARKER
+from tests.toolsnode_site.web.routes.table import ANYONE, OPERATORS, QUEUE_READERS, ROWS, SOCKETS
+from tests.toolsnode_site.web.routes.visiting import SAFE, Site
+from tests.toolsnode_site.web.routes.world import MARKER
 from toolsnode_site.web import sockets
 from toolsnode_site.web.api.root import api
 
@@ -51,7 +51,7 @@ def test_the_table_knows_every_route_operation_and_socket():
 
 
 def test_the_manual_names_every_operation_of_the_api():
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
     rows = re.findall(r"^\| `([A-Z]+) (/[^`?]*)", manual, re.MULTILINE)
     assert {(method, "/api/v1" + re.sub(r"\{\w+\}", "{}", path)) for method, path in rows} == operations()
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from tests.toolsnode_site.routes.table import ROWS
-from tests.toolsnode_site.test_routes import path_of
+from tests.toolsnode_site.web.routes.table import ROWS
+from tests.toolsnode_site.web.test_routes import path_of
 
 
 def test_an_unknown_filter_is_refused_and_the_nearest_is_named(api_as):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from tests.toolsnode_site.routes.world import FLOWS, INPUT, MARKER, source
+from tests.toolsnode_site.web.routes.world import FLOWS, INPUT, MARKER, source
 
 ADMINS = {"admin"}
 OPERATORS = ADMINS | {"operator"}

@@ -1,13 +1,14 @@
 """No value in an address, a query or a body makes any route fail."""
 
+import logging
 import re
 from dataclasses import replace
 from urllib.parse import quote
 
 from asgiref.sync import async_to_sync
 
-from tests.toolsnode_site.routes.table import ROWS, SOCKETS
-from tests.toolsnode_site.routes.visiting import Site
+from tests.toolsnode_site.web.routes.table import ROWS, SOCKETS
+from tests.toolsnode_site.web.routes.visiting import Site
 
 TEXTS = ["a\0b", "9" * 30]
 VALUES = ["a\0b", "\ud800", 10**400, float("nan"), None, [10**30], {"a\0\ud800": "a"}]
@@ -35,11 +36,23 @@ def test_no_odd_value_gets_a_server_error(transactional_db, users, probe, caplog
         if site.visit("admin", row).status >= 500:
             causes = [repr(each.exc_info[1])[:90] for each in caplog.records if each.exc_info]
             failed.append(f"{row.method} {row.url[:90]} {ascii(row.body)[:90]} {causes}")
+    assert not failed, "\n".join(failed)
+
+
+def test_a_socket_survives_an_odd_query_and_refuses_an_odd_id(transactional_db, users, probe, caplog):
+    site = Site(users)
+
+    async def is_answered(url):
+        return bool(await site.listen("admin", url))
 
     async def listen():
         for url in ("/ws/runs/?flow=&status=&cursor=", "/ws/inbox/?queue=&flow=&q=&cursor=", *SOCKETS):
+            assert await is_answered(url) == (url != "/ws/nothing/"), url
             for odd in odd_urls(url):
-                await site.listen("admin", odd)
+                answered = await is_answered(odd)
+                if not odd.startswith("/ws/inbox/?"):  # The inbox checks its filters, and refuses some.
+                    assert answered == (odd.partition("?")[0] == url.partition("?")[0]), odd
 
-    assert not failed, "\n".join(failed)
     async_to_sync(listen)()
+    # A consumer that fails logs the error and closes its socket, and raises nothing.
+    assert [each.getMessage() for each in caplog.records if each.levelno >= logging.ERROR] == []

@@ -15,7 +15,7 @@ def test_a_token_is_stored_hashed_and_checked_in_one_query(users, django_assert_
     )
     assert secret[9:] not in str(list(Token.objects.values()))
     with django_assert_num_queries(1):
-        assert tokens.holder(secret).has_perm("engine.view_run")
+        assert tokens.authenticate(secret).has_perm("engine.view_run")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from django.test import Client
 
 from tests.support.accounts import create_token
 from tests.support.sockets import cookies_of, open_socket
-from tests.toolsnode_site.routes import world
+from tests.toolsnode_site.web.routes import world
 
 SAFE = ("GET", "HEAD")
 

@@ -40,9 +40,9 @@ def test_a_token_is_shown_once_and_can_be_revoked(client, users):
     response = save_form(client, f"{TOKENS}add/", {"user": users["viewer"].id, "label": "reports"})
     secret = re.search(r'id="token">(tn_[\w-]+)<', response.text)[1]
     assert "no-store" in response["Cache-Control"]
-    assert tokens.holder(secret) == users["viewer"]
+    assert tokens.authenticate(secret) == users["viewer"]
 
     token = Token.objects.get()
     assert secret not in client.get(TOKENS).text + client.get(f"{TOKENS}{token.id}/change/").text
     client.post(TOKENS, {"action": "revoke", "_selected_action": token.id})
-    assert tokens.holder(secret) is None
+    assert tokens.authenticate(secret) is None
