@@ -34,7 +34,7 @@ def is_operator(user: Actor) -> bool:
 
 def readable_runs(user: Actor) -> QuerySet[Run]:
     runs = Run.objects.all()
-    return runs if user.has_perm(READ_RUNS) else review.current().runs_behind_tasks(user, runs)
+    return runs if user.has_perm(READ_RUNS) else review.task_access.get().runs_behind_tasks(user, runs)
 
 
 def readable_run(user: Actor, run_id: UUID) -> Run:

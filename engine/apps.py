@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from engine import chores
 from engine.core.limits import LIMITS
 from engine.credentials import conceal_all
+from engine.hooks import commits
 
 
 class EngineConfig(AppConfig):
@@ -17,7 +18,6 @@ class EngineConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from engine.audit_log import guard
         from engine.classifier import retention
         from engine.flows import requirements
         from engine.metrics import snapshots
@@ -25,12 +25,14 @@ class EngineConfig(AppConfig):
         from engine.outbox import messages, sending
         from engine.restores import detection
         from engine.runner import startup_checks
-        from engine.triggers import schedules
+        from engine.sql import audit_log_guard
+        from engine.triggers import callbacks, schedules
         from engine.uploads import jobs
 
+        commits.register(callbacks.CallbackParticipant())
         checks.register(startup_checks.check_middleware)
         post_migrate.connect(startup_checks.declare_permissions, sender=self)
-        post_migrate.connect(guard.install, sender=self)
+        post_migrate.connect(audit_log_guard.install, sender=self)
         chores.every(60, cache.remove_expired)
         chores.every(5, snapshots.take_snapshot)
         chores.every(1, jobs.advance_due)

@@ -9,15 +9,18 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from engine import chores
-        from engine.hooks import review
-        from review.engine_hooks import TaskDesk
+        from engine.hooks import commits, review
+        from review.engine_hooks import DecisionLabels, QueueAccess, TaskAnswers, TaskParticipant
         from review.learning import replaying, replays, retraining
         from review.notices.digests import gather
         from review.quality.drift import watch_certificates
         from review.tasks.apply_decision import settle_due
         from review.tasks.search_backfill import backfill_search
 
-        review.install(TaskDesk())
+        commits.register(TaskParticipant())
+        review.answers.install(TaskAnswers())
+        review.labels.install(DecisionLabels())
+        review.task_access.install(QueueAccess())
         chores.every(1, settle_due)
         chores.every(60, backfill_search)
         chores.every(30, watch_certificates)

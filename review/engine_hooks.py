@@ -1,6 +1,6 @@
-"""Keeps tasks in step with the engine's paused steps. See `engine.hooks.review`."""
+"""What the review app registers with the engine. `engine.hooks` documents each method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -12,6 +12,8 @@ from engine.actors import Actor
 from engine.core.scheduling.reruns import Discarded
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
+from engine.hooks.commits import Changes
+from engine.hooks.questions import closed_and_paused
 from engine.hooks.review import ClosedStep, PausedStep, TaskStep
 from engine.models import Run
 from engine.runtime.live import announce
@@ -33,7 +35,19 @@ _RESET_ON_REOPENING = [
 ]
 
 
-class TaskDesk:
+class TaskParticipant:
+    """Opens and closes tasks in the transaction that pauses or resumes their steps."""
+
+    def is_needed(self, changes: Changes) -> bool:
+        return bool(changes.questions)
+
+    def write(self, changes: Changes, written: Set[str]) -> None:
+        closed, paused = closed_and_paused(changes, written)
+        if closed:
+            self.close_tasks(closed)
+        if paused:
+            self.open_tasks(paused)
+
     def open_tasks(self, paused: Sequence[PausedStep]) -> None:
         if not paused:
             return
@@ -42,9 +56,9 @@ class TaskDesk:
         # A task that a deadline moves must also vanish from the queue that it leaves.
         left = {each.policy.queue for each in paused}
         ensure_queues(queues)
-        makers = Fingerprints()
+        fingerprints = Fingerprints()
         tasks = Task.objects.bulk_create(
-            [_task(each, now, makers) for each in paused],
+            [_task(each, now, fingerprints) for each in paused],
             update_conflicts=True,
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
@@ -94,15 +108,17 @@ class TaskDesk:
         audit_log.record_deadlines(defaults)
         announce(*topics(task.queue_id for task in found))
 
-    def close_tasks_of(self, run_id: UUID) -> None:
+    def on_corrupt_run(self, run_id: str) -> None:
         questions = Task.objects.filter(run=run_id).values_list("step", "ticket")
         self.close_tasks(
             [
-                ClosedStep(run_id=run_id, step=step, ticket=ticket, deadline_action=None)
+                ClosedStep(run_id=UUID(run_id), step=step, ticket=ticket, deadline_action=None)
                 for step, ticket in questions
             ]
         )
 
+
+class TaskAnswers:
     def overrule(self, run_id: UUID, step: str) -> None:
         Task.objects.filter(run=run_id, step=step).update(overruled=True)
 
@@ -119,9 +135,13 @@ class TaskDesk:
             found.setdefault((run_id, step, ticket), []).append(name)
         return found
 
-    def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
+
+class DecisionLabels:
+    def for_node(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         return ((label.input, label.answer) for label in lessons(flow, node))
 
+
+class QueueAccess:
     def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
@@ -157,7 +177,7 @@ def _run_texts(opened: Sequence[tuple[PausedStep, Task]]) -> list[RunText]:
     ]
 
 
-def _task(paused: PausedStep, now: datetime, makers: Fingerprints) -> Task:
+def _task(paused: PausedStep, now: datetime, fingerprints: Fingerprints) -> Task:
     task = Task(
         run_id=paused.run_id,
         flow_id=paused.flow_id,
@@ -170,7 +190,7 @@ def _task(paused: PausedStep, now: datetime, makers: Fingerprints) -> Task:
         drawn=paused.drawn,
         question=digest(paused.input) if paused.policy.audit or paused.policy.reuse else "",
         passable=paused.passable,
-        maker=makers.of(paused.node, paused.output) if paused.node and paused.policy.audit else "",
+        maker=fingerprints.of(paused.node, paused.output) if paused.node and paused.policy.audit else "",
         confidence=paused.confidence,
         priority=paused.policy.priority,
         deadline=None if paused.deadline is None else datetime.fromtimestamp(paused.deadline, UTC),

@@ -1,15 +1,12 @@
 """Writing to the audit log. Call these inside the transaction that makes the change."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
 from engine.actors import Actor
 from engine.models import AuditEntry
-
-if TYPE_CHECKING:
-    from engine.transitions.records import RunRecord
 
 EVENTS = {
     "task.decided": _("Task decided"),
@@ -57,9 +54,3 @@ def entry(
 
 def record(event: str, by: Actor, subject: str = "", **facts: Any) -> None:
     entry(event, by, subject, **facts).save()
-
-
-def record_on_run(event: str, by: Actor, run: "RunRecord", subject: str = "", **details: Any) -> None:
-    from engine.flows.versions import label_of  # Publishing writes to the log too.
-
-    record(event, by, subject, flow=label_of(run.version_id)[0], run=run.id, **details)

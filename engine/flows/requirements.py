@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from django.db import Error as DatabaseError
 from django.db.models import Exists, OuterRef, QuerySet
@@ -18,13 +18,18 @@ from engine.credentials import credential
 from engine.flows import versions
 from engine.models import Requirement, Run
 
-if TYPE_CHECKING:
-    from engine.transitions.records import RunRecord
-
 REPORT_SECONDS = 2
 _MET_FOR_SECONDS = 4 * REPORT_SECONDS
 _KEPT_SECONDS = 600
 _MOST_REASONS = 5
+
+
+class _Run(Protocol):
+    version_id: int
+    pins: str | None
+
+    @property
+    def plan(self) -> Plan: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +77,7 @@ class AvailableTools:
         self._known.clear()
 
 
-def lack_of_calls(record: "RunRecord", plan: Plan, uses: Iterable[ToolUse]) -> Lack:
+def lack_of_calls(record: _Run, plan: Plan, uses: Iterable[ToolUse]) -> Lack:
     """The work is named, and not what is missing for it: a worker that has only part of that stays away."""
     wanted = set(uses)
     found = {index: use for index, use in enumerate(plan.uses) if use in wanted}
@@ -80,12 +85,12 @@ def lack_of_calls(record: "RunRecord", plan: Plan, uses: Iterable[ToolUse]) -> L
     return Lack(work=_work(record, list(found)), reasons=reasons[:_MOST_REASONS])
 
 
-def lack_of_definition(record: "RunRecord") -> Lack:
+def lack_of_definition(record: _Run) -> Lack:
     reasons = [f"The definition cannot be read. {fault}" for fault in record.plan.unreadable[:_MOST_REASONS]]
     return Lack(work=_work(record, []), reasons=reasons)
 
 
-def _work(record: "RunRecord", uses: list[int]) -> str:
+def _work(record: _Run, uses: list[int]) -> str:
     return dump([record.version_id, load_optional(record.pins), uses])
 
 

@@ -9,12 +9,13 @@ from engine.core.scheduling.paths import nodes_in
 from engine.flows import versions
 from engine.models import WithdrawnThreshold
 
-STAMP_SQL = "(SELECT sum(token) FROM engine_withdrawnthreshold)"
-"""Changes whenever the table does, and is NULL while it is empty. It is read along with each run."""
-
 
 def withdrawn_nodes(version_id: int, pins: versions.Pins | None, stamp: int | None) -> frozenset[str]:
-    """The paths of the nodes that pass nothing in such a run. A process makes one query for each stamp."""
+    """The paths of the nodes that send every output to review, in a run of this version with these pins.
+
+    `stamp` is the sum of the withdrawals' tokens, which is read along with each run. It changes whenever
+    the table does, so a process makes only one query for each stamp.
+    """
     if stamp is None:
         return frozenset()
     return _withdrawn_nodes(versions.plan_of(version_id, pins), newest_version(version_id, pins), stamp)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Max
 from django.db.models.signals import post_delete, post_migrate, post_save
 from django.dispatch import receiver
@@ -18,6 +18,7 @@ from engine.core.definition.yaml_source import Source, to_yaml
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.values import JsonObject, dump
 from engine.models import Flow, FlowVersion
+from engine.sql.reads import flow_ids
 from engine.tools.catalog import registry
 
 Pins = dict[str, int]
@@ -97,11 +98,8 @@ def current_version(name: str) -> FlowVersion:
 
 def current_ids(name: str) -> tuple[int, int]:
     """The ids of a flow and of its current version."""
-    if name.isprintable():
-        with connection.cursor() as cursor:  # Every start asks, and the ORM takes longer than the database.
-            cursor.execute("SELECT id, current_id FROM engine_flow WHERE name = %s", [name])
-            if (ids := cursor.fetchone()) and ids[1]:
-                return ids[0], ids[1]
+    if name.isprintable() and (ids := flow_ids(name)):
+        return ids
     published = Flow.objects.filter(current__isnull=False)
     raise NotFound(unknown("flow", name, published.values_list("name", flat=True)))
 

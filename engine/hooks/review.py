@@ -1,12 +1,11 @@
-"""The one seam between the engine and whatever puts steps before people.
+"""What the engine asks of the `review` app, which installs its answers here as it starts.
 
-The `review` app installs itself here as it starts. `open_tasks` and `close_tasks` are called inside
-the transaction that changes the steps, with their runs' rows locked.
+Tasks are opened and closed by a participant in each commit: see `engine.hooks.commits`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -81,17 +80,11 @@ class TaskStep:
     is_approval: bool
 
 
-class Desk(Protocol):
-    def open_tasks(self, paused: Sequence[PausedStep]) -> None: ...
-
-    def close_tasks(self, closed: Sequence[ClosedStep]) -> None:
-        """Closes those that are still open."""
-
-    def close_tasks_of(self, run_id: UUID) -> None:
-        """Closes every open task of a run whose steps cannot be read."""
+class Answers(Protocol):
+    """What people have answered to runs' tasks."""
 
     def overrule(self, run_id: UUID, step: str) -> None:
-        """An operator has replaced the step's output, and so whatever people said of it before."""
+        """Records that an operator has replaced the step's output, so its earlier decisions are outdated."""
 
     def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
         """The answers to the run's tasks that wait for a quorum, or for the end of an undo hold."""
@@ -99,8 +92,14 @@ class Desk(Protocol):
     def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
         """The names of the people who answered each settled task of the runs, by run, step and ticket."""
 
-    def lessons(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
+
+class Labels(Protocol):
+    def for_node(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
         """The inputs of a node that may be learned from, with people's answers, newest first."""
+
+
+class TaskAccess(Protocol):
+    """Which tasks a user may read. That decides what a reviewer may see of a run."""
 
     def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""
@@ -115,12 +114,19 @@ class Desk(Protocol):
         """The pages of the run's open tasks that the user may read, by step."""
 
 
-_installed: list[Desk] = []
+_T = TypeVar("_T")
 
 
-def install(desk: Desk) -> None:
-    _installed[:] = [desk]
+class Hook(Generic[_T]):
+    """The one implementation of a protocol. An app installs it in its `ready`."""
+
+    def install(self, implementation: _T) -> None:
+        self._implementation = implementation
+
+    def get(self) -> _T:
+        return self._implementation
 
 
-def current() -> Desk:
-    return _installed[0]
+answers: Hook[Answers] = Hook()
+labels: Hook[Labels] = Hook()
+task_access: Hook[TaskAccess] = Hook()

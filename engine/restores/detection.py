@@ -8,7 +8,7 @@ from engine import audit_log
 from engine.actors import SYSTEM
 from engine.models import Upload
 from engine.models.uploads import Stage
-from engine.restores.database_identity import actual_identity, adopt_database, stored_identity
+from engine.sql.database_identity import actual_identity, adopt_database, stored_identity
 from engine.transitions.restoring import mark_restored
 from engine.triggers.schedules import fire_due
 from engine.uploads.starting import start_block

@@ -32,8 +32,9 @@ from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution, Results
 from engine.runtime import wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
+from engine.sql.leases import RunRange
 from engine.transitions.commits import Commit, commit_runs
-from engine.transitions.leases import RunRange, check_leases, fail_unusable_run
+from engine.transitions.leases import check_leases, fail_unusable_run
 from engine.transitions.leaving import leave_untouched
 from engine.transitions.records import RunRecord, read_runs, read_steps
 

@@ -5,8 +5,8 @@ import threading
 from engine import chores
 from engine.runner.batch import LINGER_SECONDS, RunnerContext, execute_batch
 from engine.runner.sweeper import sweep_until
+from engine.sql.leases import RunRange
 from engine.tools.catalog import registry
-from engine.transitions.leases import RunRange
 
 
 class EmbeddedRunner:

@@ -6,7 +6,8 @@ from collections import Counter
 from django.conf import settings
 
 from engine.runtime import leases
-from engine.transitions.leases import AT_ONCE, DueFlow, RunRange, due_flows, lease_runs
+from engine.sql.leases import RunRange
+from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_runs
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25

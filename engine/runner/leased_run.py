@@ -10,8 +10,9 @@ from engine.core.values import load
 from engine.flows.requirements import lack_of_calls
 from engine.runner.tool_loop import Execution
 from engine.runtime.permits import StartPermit
+from engine.sql.reads import Row
 from engine.transitions.commits import Commit
-from engine.transitions.records import Row, RunRecord
+from engine.transitions.records import RunRecord
 
 
 class LeasedRun:

@@ -9,7 +9,8 @@ from django.conf import settings
 from django.db import connection
 
 from engine.runtime import wakeups
-from engine.transitions.leases import RunRange, due_flows
+from engine.sql.leases import RunRange
+from engine.transitions.leases import due_flows
 
 _SWEEP_SECONDS = 0.5
 _log = logging.getLogger("toolsnode.runner")

@@ -20,7 +20,7 @@ from engine.core.scheduling.steps import Step
 from engine.core.scheduling.tree import TreeNode
 from engine.core.values import JsonObject
 from engine.flows import versions
-from engine.hooks import review as desk
+from engine.hooks import review
 from engine.hooks.review import TaskStep
 from engine.models import Run
 
@@ -87,9 +87,9 @@ def visibilities(user: Actor, runs: Sequence[Run], *, items: bool = True) -> lis
     """
     if user.has_perm(access.READ_RUNS):
         return [Visibility(operator=access.is_operator(user), everything=True)] * len(runs)
-    queues = desk.current().readable_queues(user)
+    queues = review.task_access.get().readable_queues(user)
     tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
-    for task in desk.current().task_steps([run.id for run in runs], items=items):
+    for task in review.task_access.get().task_steps([run.id for run in runs], items=items):
         tasks[task.run_id].append(task)
     return [
         _of_reviewer(versions.plan_of(run.version_id, run.pins), run.input, tasks[run.id], queues)

@@ -31,7 +31,7 @@ async def few_shot_examples(input_data: JsonObject, context: ExecutionContext) -
 class _Index:
     def __init__(self, flow: str, node: str, config: JsonObject) -> None:
         self._count, self._examples = config["examples"], dict[str, list[JsonObject]]()
-        for given, answer in islice(review.current().lessons(flow, node), _NEWEST):
+        for given, answer in islice(review.labels.get().for_node(flow, node), _NEWEST):
             turns, reply = _turns(given), reply_of(answer, config)
             if reply and (wording := _wording(turns)) and len(dump([*turns, reply])) <= _LONGEST_EXAMPLE:
                 self._examples.setdefault(wording, [*turns, reply])

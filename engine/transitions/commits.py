@@ -2,29 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from uuid import UUID
 
 from django.db import transaction
 
-from engine.core.scheduling.paths import node_path
-from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.steps import Step
-from engine.core.scheduling.tree import Tree, TreeNode
-from engine.core.states import ENDED, Action, Reason, RunStatus
-from engine.core.values import JsonObject, load, load_optional
-from engine.flows import versions
+from engine.core.scheduling.tree import Tree
+from engine.core.states import ENDED, RunStatus
+from engine.core.values import JsonObject
 from engine.flows.requirements import Lack
-from engine.hooks import review
+from engine.hooks.commits import Changes, participants
 from engine.runtime import live
+from engine.sql.reads import limit_idling
+from engine.sql.writes import write_fenced, write_step_fenced
 from engine.transitions.leaving import mark_left
-from engine.transitions.records import RunRecord, limit_idling
-from engine.transitions.statements import write_fenced, write_step_fenced
-from engine.triggers.callbacks import call_back
+from engine.transitions.records import RunRecord
 
 
 @dataclass(slots=True)
 class Commit:
+    """One run's changes: the row as it was read, and the tree that the scheduler has changed since."""
+
     record: RunRecord
     tree: Tree
     release: bool = False
@@ -33,30 +30,34 @@ class Commit:
     lack: Lack | None = None
     """With `release`: what the run's ready steps need, and this worker does not have."""
 
+    @property
+    def ends_run(self) -> bool:
+        return self.tree.run.status in ENDED and self.record.status not in ENDED
+
 
 def commit_runs(commits: Sequence[Commit]) -> set[str]:
-    """Returns the ids of the runs written. Any other has changed, or changed hands, since it was read."""
+    """Stores the runs, and returns the ids of those that were written.
+
+    A run is not written if its revision or its lease has changed since it was read. On PostgreSQL, a commit
+    that needs no participant is one statement with no transaction around it.
+    """
     runs = [_run_row(commit) for commit in commits]
-    tree_nodes = [
-        (commit.record, tree_node) for commit in commits for tree_node in commit.tree.changed.values()
-    ]
-    steps = [_step_row(record.id, tree_node.step) for record, tree_node in tree_nodes]
+    changed = [(commit, tree_node) for commit in commits for tree_node in commit.tree.changed.values()]
+    steps = [_step_row(commit.record.id, tree_node.step) for commit, tree_node in changed]
     questions = [
-        (record, tree_node)
-        for record, tree_node in tree_nodes
+        (commit, tree_node)
+        for commit, tree_node in changed
         if tree_node.step.question != tree_node.step.stored_question
     ]
-    endings = [each.record.id for each in commits if each.record.has_callback and _ends(each)]
+    changes = Changes(commits, questions)
+    needed = [participant for participant in participants() if participant.is_needed(changes)]
     left = [(each.record, each.lack) for each in commits if each.lack]
-    if questions or endings or left:
+    if needed or left:
         with transaction.atomic(savepoint=False):
             limit_idling()
             written = write_fenced(runs, steps)
-            trees = {each.record.id: each.tree for each in commits}
-            _tell_desk(
-                [(record, tree_node) for record, tree_node in questions if record.id in written], trees
-            )
-            call_back(written.intersection(endings))
+            for participant in needed:
+                participant.write(changes, written)
             mark_left([(record, lack) for record, lack in left if record.id in written])
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
@@ -78,12 +79,8 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     return written
 
 
-def _ends(commit: Commit) -> bool:
-    return commit.tree.run.status in ENDED and commit.record.status not in ENDED
-
-
 def _goes_on_as_stored(commit: Commit) -> bool:
-    """A running run has no output, error or end to store."""
+    """Whether the run's own row needs only a new revision. A running run has no output, error or end."""
     record, run = commit.record, commit.tree.run
     return (
         not commit.release
@@ -109,7 +106,7 @@ def _run_row(commit: Commit) -> JsonObject:
 
 
 def _step_row(run_id: str, step: Step) -> JsonObject:
-    row = {  # A member of an enum would take `as_json` longer than all the rest.
+    row = {  # Enums become plain strings here, because `as_json` is slow to serialize them.
         "run_id": run_id,
         "name": step.name,
         "status": str(step.status),
@@ -125,64 +122,3 @@ def _step_row(run_id: str, step: Step) -> JsonObject:
     if notes or step.error or step.history or step.wake_at:
         row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes, "history": step.history}
     return row
-
-
-def _tell_desk(questions: list[tuple[RunRecord, TreeNode]], trees: dict[str, Tree]) -> None:
-    closed, paused = [], []
-    parsed = cache(load)  # The items of a map share their run's input.
-    for record, tree_node in questions:
-        if versions.is_test(
-            record.version_id
-        ):  # Its admin answers in the editor, and no reviewer hears of it.
-            continue
-        before, now = tree_node.step.stored_question, tree_node.step.question
-        if before and (now is None or now[0] != before[0]):
-            closed.append(_closed(record, tree_node.step, before[0]))
-        if now:
-            paused.append(_paused(record, tree_node, trees[record.id], parsed(record.input)))
-    if closed:
-        review.current().close_tasks(closed)
-    if paused:
-        review.current().open_tasks(paused)
-
-
-def _closed(record: RunRecord, step: Step, ticket: int) -> review.ClosedStep:
-    decision = step.state.decision
-    action = (
-        Action(decision["action"])
-        if decision and decision["by"] is None and decision["ticket"] == ticket
-        else None
-    )
-    return review.ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
-
-
-def _paused(record: RunRecord, tree_node: TreeNode, tree: Tree, run_input: JsonObject) -> review.PausedStep:
-    step = tree_node.step
-    pause = step.pause
-    error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
-    ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.by_name)
-    return review.PausedStep(
-        run_id=UUID(record.id),
-        flow_id=record.flow_id,
-        step=step.name,
-        ticket=step.state.ticket,
-        reason=Reason(pause["reason"]),
-        queue=pause["queue"],
-        prompt=pause["prompt"],
-        input=load_optional(step.input),
-        output=step.state.proposal,
-        confidence=pause["confidence"],
-        error=error or None,
-        deadline=pause.get("until"),
-        policy=policy_of(tree_node),
-        plan=tree.plan,
-        run_input=run_input,
-        upstream={name: tree.by_name[name].step.result for name in ancestors},
-        started_by=record.user_id,
-        node=tree_node.node,
-        fell_back=step.state.uses_fallback,
-        path=node_path(tree_node),
-        neutral=pause.get("neutral", False),
-        drawn=pause.get("drawn", False),
-        passable=pause.get("passable", False),
-    )

@@ -3,20 +3,20 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
-from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 
 from engine.core.scheduling.outcomes import Failed
 from engine.core.states import RunStatus
 from engine.flows.requirements import can_do
-from engine.hooks import review
+from engine.hooks.commits import participants
 from engine.models import Run
 from engine.runtime import live
-from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
+from engine.sql.leases import RunRange, due_rows, lease_rows, leased_rows
+from engine.sql.reads import key_of
+from engine.transitions.records import RunRecord
 from engine.transitions.salvage import quote_unreadable
-from engine.triggers.callbacks import call_back
 
 AT_ONCE = 0.0
 """The due time of a run that a person has just moved: it goes before its flow's backlog."""
@@ -29,26 +29,11 @@ class DueFlow(NamedTuple):
     """If set, it stands for the flow's runs that were left to a worker with this requirement."""
 
 
-class RunRange(NamedTuple):
-    """The runs from one id to another, both included: those that one command started."""
-
-    first: UUID
-    last: UUID
-
-
 def due_flows(only: RunRange | None = None) -> list[DueFlow]:
     """Each flow that has work for this process, with its earliest due time. This is the sweep's one query."""
-    wanted, bounds = _within(only)
-    sql = f"""
-        SELECT id, NULL, NULL,
-            (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL{wanted})
-        FROM engine_flow AS flow
-        UNION ALL SELECT flow_id, need.key, work, left_at FROM engine_requirement AS need
-        WHERE (SELECT min(requirement_id) FROM engine_run WHERE requirement_id = need.key{wanted})
-            IS NOT NULL"""
     return [
         DueFlow(flow_id, due_at, key)
-        for flow_id, key, work, due_at in fetch(sql, bounds * 2)
+        for flow_id, key, work, due_at in due_rows(only)
         if due_at is not None and (key is None or can_do(work))
     ]
 
@@ -67,39 +52,18 @@ def lease_runs(
 
     With `requirement`, it takes the oldest runs that were left for that instead.
     """
-    wanted, bounds = _within(only)
-    which: list[object]
-    if requirement:
-        due, which = f"requirement_id = %s{wanted} ORDER BY id", [requirement]
-    else:
-        due, which = f"flow_id = %s AND due_at <= %s{wanted} ORDER BY due_at", [flow_id, due_by]
-    due = f"SELECT id FROM engine_run WHERE {due} LIMIT %s"
-    chosen = (
-        f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED))"
-        if connection.vendor == "postgresql"
-        else f"IN ({due})"
+    rows = lease_rows(
+        flow_id, due_by=due_by, most=most, token=token, until=until, requirement=requirement, only=only
     )
-    sql = f"""
-        UPDATE engine_run
-        SET crashes = crashes + CASE WHEN lease IS NULL THEN 0 ELSE 1 END, lease = %s, due_at = %s,
-            revision = revision + 1, status = CASE status WHEN 'queued' THEN 'running' ELSE status END,
-            requirement_id = NULL
-        WHERE id {chosen} RETURNING {RUN_COLUMNS}"""
-    records = [RunRecord(*row) for row in fetch(sql, [token, until, *which, *bounds, most])]
+    records = [RunRecord(*row) for row in rows]
     if records:
         live.announce(live.RUNS)
     return sorted(records, key=lambda record: record.id)
 
 
 def check_leases(run_ids: Collection[str], token: int, *, renew_until: float | None) -> dict[str, int]:
-    """The revision of each of these runs that the token still holds."""
-    condition, keys = among("id", run_ids)
-    if renew_until is None:
-        rows = fetch(f"SELECT id, revision FROM engine_run WHERE {condition} AND lease = %s", [keys, token])
-    else:
-        sql = f"UPDATE engine_run SET due_at = %s WHERE {condition} AND lease = %s RETURNING id, revision"
-        rows = fetch(sql, [renew_until, keys, token])
-    revisions = {key_of(run_id): revision for run_id, revision in rows}
+    """The revision of each of these runs that is still leased with the token. It can renew those leases."""
+    revisions = {key_of(run_id): revision for run_id, revision in leased_rows(run_ids, token, renew_until)}
     return {run_id: revisions[key] for run_id in run_ids if (key := key_of(run_id)) in revisions}
 
 
@@ -128,15 +92,6 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
         ):
             return
         quote_unreadable(record)
-        review.current().close_tasks_of(UUID(record.id))
-        call_back([record.id])
+        for participant in participants():
+            participant.on_corrupt_run(record.id)
         live.announce(live.RUNS, live.run_topic(record.id))
-
-
-def _within(only: RunRange | None) -> tuple[str, list[str]]:
-    if only is None:
-        return "", []
-    if only.first == only.last:
-        return " AND id = %s", [key_of(only.first)]
-    # `IS TRUE` keeps the planner on the index of due runs. By id, each look would walk a whole file's runs.
-    return " AND (id BETWEEN %s AND %s) IS TRUE", [key_of(only.first), key_of(only.last)]

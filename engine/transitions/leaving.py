@@ -10,7 +10,8 @@ from engine.core.states import RunStatus
 from engine.flows.requirements import REPORT_SECONDS, Lack
 from engine.models import Requirement, Run
 from engine.runtime import live, wakeups
-from engine.transitions.records import RunRecord, limit_idling
+from engine.sql.reads import limit_idling
+from engine.transitions.records import RunRecord
 
 Left = tuple[RunRecord, Lack]
 

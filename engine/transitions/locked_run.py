@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from uuid import UUID
 
 from django.db import transaction
@@ -27,10 +26,20 @@ class LockedRun:
 
     def __init__(self, record: RunRecord) -> None:
         self.record = record
+        self._tree: Tree | None = None
 
-    @cached_property
+    @property
     def tree(self) -> Tree:
-        return self.record.tree(read_steps([self.record.id])[self.record.id])
+        """The run's steps, which are read when they are first needed."""
+        if self._tree is None:
+            self._tree = self.record.tree(read_steps([self.record.id])[self.record.id])
+        return self._tree
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether there is anything to store. There is not if the steps were never read."""
+        tree = self._tree
+        return tree is not None and (bool(tree.changed) or tree.run.status != self.record.status)
 
     @property
     def leased(self) -> bool:
@@ -63,7 +72,7 @@ class LockedRun:
         *,
         closing_task: bool = False,
     ) -> None:
-        """With `closing_task`, the caller closes the task itself, and the desk is not asked to."""
+        """With `closing_task`, the caller closes the task itself, so the commit does not."""
         slot = waiting_step(self.tree, step, ticket)
         answer_step(self.tree, slot, answer, time.time(), actor)
         if closing_task:
@@ -90,11 +99,9 @@ def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[Lock
         if not cancelling and (faults := held.record.plan.unreadable):
             raise Unreadable(faults)
         yield held
-        if "tree" not in vars(held):
+        if not held.has_changes:
             return
         run = held.tree.run
-        if not held.tree.changed and run.status == held.record.status:
-            return
         goes_on = run.status not in ENDED
         if goes_on:
             run.status = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from uuid import UUID
 
-from engine import access, audit_log
+from engine import access
 from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.scheduling.reruns import Impact, Rerun, cancel_tree
@@ -13,6 +13,7 @@ from engine.core.scheduling.safeguards import CallInFlight
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject, load
 from engine.hooks import review
+from engine.transitions.audit_log import record_on_run
 from engine.transitions.locked_run import LockedRun, locked_run
 
 
@@ -23,7 +24,7 @@ def cancel_run(run_id: UUID, *, user: Actor) -> None:
         status = held.tree.run.status
         if status not in ENDED:
             cancel_tree(held.tree, time.time(), leased=held.leased)
-            audit_log.record_on_run("run.cancelled", user, held.record)
+            record_on_run("run.cancelled", user, held.record)
         elif status is not RunStatus.CANCELLED:
             raise Conflict(f"The run has already {status}.")
 
@@ -42,7 +43,7 @@ def rerun_step(
     """A dry run raises what the rerun would, except that it leaves the side effects to be confirmed."""
     access.require(user, access.OPERATE_RUNS)
     with locked_run(run_id) as held:
-        target, unsettled = held.tree.find(step), review.current().unsettled_answers(run_id)
+        target, unsettled = held.tree.find(step), review.answers.get().unsettled_answers(run_id)
         rerun = Rerun(
             held.tree, [target], leased=held.leased, output=output, input=input, unsettled=unsettled
         )
@@ -53,7 +54,7 @@ def rerun_step(
             return rerun.impact
         impact = rerun.apply(time.time(), user.get_username(), actor, preview=preview)
         if output is not None:
-            review.current().overrule(run_id, step)
+            review.answers.get().overrule(run_id, step)
         _record_rerun(held, user, step, impact, new=rerun.by_hand)
     return impact
 
@@ -84,4 +85,4 @@ def retry_failed_runs(
 
 def _record_rerun(held: LockedRun, user: Actor, step: str, impact: Impact, new: str | None = None) -> None:
     counts = {"steps_affected": len(impact.affected), "effects_confirmed": len(impact.effects) or None}
-    audit_log.record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
+    record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)

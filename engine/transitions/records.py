@@ -3,11 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 from uuid import UUID
-
-from django.conf import settings
-from django.db import connection
 
 from engine.core.definition.plan import Plan
 from engine.core.scheduling.step_state import StepState
@@ -16,24 +12,15 @@ from engine.core.scheduling.tree import Tree
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.values import load_optional
 from engine.flows import thresholds, versions
-from engine.transitions.postgres import execute
-
-RUN_COLUMNS = (
-    "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
-    "status, input, output, error, shared_data, finished_at, restored, "
-    "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id), "
-    f"{thresholds.STAMP_SQL}"
-)
-STEP_COLUMNS = (
-    "name, status, input, output, source, attempts, error, "
-    "started_at, finished_at, wake_at, epoch, notes, history"
-)
-Row = Sequence[Any]
+from engine.sql.reads import Row, run_rows, step_rows
 
 
 @dataclass(slots=True)
 class RunRecord:
-    """A run's row, as of the last time that it was read or written."""
+    """A run's row, as of the last time that it was read or written.
+
+    The fields are in the order of `engine.sql.reads.RUN_COLUMNS`. JSON values are kept as text.
+    """
 
     id: str
     flow_id: int
@@ -42,7 +29,7 @@ class RunRecord:
     crashes: int
     version_id: int
     pins: str | None
-    user_id: Any
+    user_id: int | None
     status: str
     input: str
     output: str | None
@@ -53,10 +40,14 @@ class RunRecord:
     has_callback: bool
     """Read along with the run, so that a commit need not ask."""
     withdrawals: int | None
-    """The value of `engine.flows.thresholds.STAMP_SQL`, likewise."""
+    """A number that changes whenever a threshold is withdrawn or restored. It too is read with the run."""
 
     def __post_init__(self) -> None:
         self.id = _canonical(self.id)
+
+    @property
+    def is_test(self) -> bool:
+        return versions.is_test(self.version_id)
 
     @property
     def plan(self) -> Plan:
@@ -83,52 +74,18 @@ class RunRecord:
         return Tree(versions.plan_of(self.version_id, pins), run, map(step_from, steps))
 
 
-def fetch(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> list[Row]:
-    if prepare and connection.vendor == "postgresql":
-        return execute(sql, parameters, prepare=True).fetchall()
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return list(cursor.fetchall())
-
-
-def among(column: str, run_ids: Iterable[str | UUID]) -> tuple[str, str]:
-    """A condition that holds for these runs, and its one parameter."""
-    keys = [key_of(each) for each in run_ids]
-    if len(keys) == 1:
-        return f"{column} = %s", keys[0]
-    if connection.vendor == "postgresql":
-        return f"{column} = ANY(%s::uuid[])", "{" + ",".join(keys) + "}"
-    return f"{column} IN (SELECT value FROM json_each(%s))", '["' + '","'.join(keys) + '"]'
-
-
-def key_of(run_id: str | UUID) -> str:
-    """A run's id as SQLite stores it. PostgreSQL reads that form too."""
-    return str(run_id).replace("-", "")
-
-
 def read_runs(run_ids: Collection[str | UUID], *, lock: bool = False) -> list[RunRecord]:
-    """`lock` holds their rows until the transaction ends, and does what `limit_idling` does."""
-    condition, keys = among("id", run_ids)
-    sql = f"SELECT {RUN_COLUMNS} FROM engine_run WHERE {condition}"
-    if lock and connection.vendor == "postgresql":
-        sql += f" AND {_idling_limit()} IS NOT NULL FOR NO KEY UPDATE"
-    return [RunRecord(*row) for row in fetch(sql, [keys], prepare=len(run_ids) == 1)]
+    """With `lock`, their rows stay locked until the transaction ends."""
+    return [RunRecord(*row) for row in run_rows(run_ids, lock=lock)]
 
 
 def read_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
+    """The rows of each run's steps, for `step_from`."""
     steps: dict[str, list[Row]] = {str(each): [] for each in run_ids}
     if run_ids:
-        condition, keys = among("run_id", run_ids)
-        sql = f"SELECT run_id, {STEP_COLUMNS} FROM engine_step WHERE {condition}"
-        for run_id, *step in fetch(sql, [keys], prepare=len(run_ids) == 1):
+        for run_id, *step in step_rows(run_ids):
             steps[_canonical(run_id)].append(step)
     return steps
-
-
-def limit_idling() -> None:
-    """A process that freezes inside this transaction holds its runs' rows for no longer than a lease."""
-    if connection.vendor == "postgresql":
-        fetch(f"SELECT {_idling_limit()}", [])
 
 
 def step_from(row: Row) -> Step:
@@ -165,11 +122,6 @@ def step_from(row: Row) -> Step:
     )
     step.stored_question = step.question
     return step
-
-
-def _idling_limit() -> str:
-    milliseconds = int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000)
-    return f"set_config('idle_in_transaction_session_timeout', '{milliseconds}', true)"
 
 
 def _canonical(run_id: str | UUID) -> str:

@@ -1,27 +1,28 @@
-"""Makes a corrupt run fit to show, so that it cannot break the pages and lists that it is on."""
+"""Makes a corrupt run readable, so that it cannot break the pages and lists that it is on."""
 
-from django.db import connection
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
-from engine.core.values import dump, load
+from engine.core.values import load
 from engine.flows import versions
-from engine.transitions.records import RunRecord, fetch, key_of
+from engine.models import Run, Step
+from engine.transitions.records import RunRecord
 
 
 def quote_unreadable(record: RunRecord) -> None:
-    """Each value that is not JSON becomes `{"unreadable": its text}`. Lost pins become today's."""
-    run = key_of(record.id)
-    with connection.cursor() as cursor:
-        for column in ("input", "shared_data", "pins"):
-            if _is_unreadable(text := getattr(record, column)):
-                value = versions.pins_for(record.version_id) if column == "pins" else {"unreadable": text}
-                cursor.execute(f"UPDATE engine_run SET {column} = %s WHERE id = %s", [dump(value), run])
-        for column in ("input", "output", "error"):
-            for name, text in fetch(f"SELECT name, {column} FROM engine_step WHERE run_id = %s", [run]):
-                if _is_unreadable(text):
-                    cursor.execute(
-                        f"UPDATE engine_step SET {column} = %s WHERE run_id = %s AND name = %s",
-                        [dump({"unreadable": text}), run, name],
-                    )
+    """Each value that is not JSON becomes `{"unreadable": its text}`, which keeps the text as evidence.
+
+    Unreadable pins are replaced by the sub-flows' current versions, because a page needs a plan to draw.
+    """
+    for column in ("input", "shared_data", "pins"):
+        if _is_unreadable(text := getattr(record, column)):
+            value = versions.pins_for(record.version_id) if column == "pins" else {"unreadable": text}
+            Run.objects.filter(id=record.id).update(**{column: value})
+    steps = Step.objects.filter(run_id=record.id)
+    for column in ("input", "output", "error"):
+        for name, text in list(steps.values_list("name", Cast(column, TextField()))):
+            if _is_unreadable(text):
+                steps.filter(name=name).update(**{column: {"unreadable": text}})
 
 
 def _is_unreadable(text: str | None) -> bool:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from engine import access
 from engine.actors import Actor
@@ -19,8 +19,8 @@ from engine.core.values import JsonObject, dump, encode_object, load
 from engine.flows import versions
 from engine.models import FlowVersion, Run, StartKey
 from engine.runtime import live, wakeups
+from engine.sql.writes import insert_runs
 from engine.transitions.keys import RunPruned, earlier_use, input_digest
-from engine.transitions.statements import insert_runs
 
 _MOST_FAULTS = 100
 
@@ -151,15 +151,15 @@ def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] 
     now = time.time()
     fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))
-    shared = [
-        fields["flow_id"],
-        fields["version_id"],
-        fields["pins"] and dump(fields["pins"]),
-        fields["started_by_id"],
-        connection.ops.adapt_datetimefield_value(fields["created_at"]),
-        now,
-    ]
-    insert_runs([{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)], shared)
+    insert_runs(
+        [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)],
+        flow_id=fields["flow_id"],
+        version_id=fields["version_id"],
+        pins=fields["pins"] and dump(fields["pins"]),
+        started_by_id=fields["started_by_id"],
+        created_at=fields["created_at"],
+        due_at=now,
+    )
     wakeups.wake()
     live.announce(live.RUNS)
     return ids

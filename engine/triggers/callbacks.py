@@ -1,17 +1,35 @@
 """Tells a flow's callbacks that its runs have ended."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 
 from django.urls import reverse
 
 from engine import outbox
 from engine.core.values import JsonObject
+from engine.hooks.commits import Changes
 from engine.models import Callback, Run
 
 _FIELDS = ("id", "flow", "flow__name", "version__number", "status", "output", "error", "finished_at")
 
 
-def call_back(run_ids: Collection[str]) -> None:
+class CallbackParticipant:
+    """Queues the callbacks' messages in the transaction that ends a run. See `engine.hooks.commits`."""
+
+    def is_needed(self, changes: Changes) -> bool:
+        return bool(_ending(changes))
+
+    def write(self, changes: Changes, written: Set[str]) -> None:
+        _queue_messages([run_id for run_id in _ending(changes) if run_id in written])
+
+    def on_corrupt_run(self, run_id: str) -> None:
+        _queue_messages([run_id])
+
+
+def _ending(changes: Changes) -> list[str]:
+    return [run.record.id for run in changes.runs if run.record.has_callback and run.ends_run]
+
+
+def _queue_messages(run_ids: Collection[str]) -> None:
     """Call it in the transaction that has just ended these runs."""
     if not run_ids:
         return

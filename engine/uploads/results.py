@@ -80,7 +80,7 @@ def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
 def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:
     """The people behind the decisions that stand in each run, so not those that a rerun has set aside."""
     found: defaultdict[UUID, set[str]] = defaultdict(set)
-    answerers = review.current().answerers(run_ids)
+    answerers = review.answers.get().answerers(run_ids)
     steps = Step.objects.filter(run__in=run_ids).alias(text=Cast("notes", TextField()))
     for run_id, step, notes in steps.filter(text__contains='"decision":').values_list("run", "name", "notes"):
         match notes.get("decision"):

@@ -5,13 +5,14 @@ from typing import Any
 from engine import audit_log
 from engine.actors import SYSTEM, Actor
 from engine.models import AuditEntry, Flow
+from engine.transitions import record_on_run
 from review.models import Decision, DecisionState, Task
 
 
 def record_decision(run: Any, task: Task, decision: Decision) -> None:
     """For the saved answer that took effect. A quorum's other answers are named with it."""
     others = task.decisions.filter(state=DecisionState.PENDING) if task.quorum > 1 else ()
-    audit_log.record_on_run(
+    record_on_run(
         "task.decided",
         decision.user or SYSTEM,
         run,

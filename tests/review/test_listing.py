@@ -12,7 +12,7 @@ from engine.core.states import Action, Reason
 from engine.flows.versions import check_flow
 from engine.hooks.review import ClosedStep, PausedStep
 from engine.models import Flow, FlowVersion, Run
-from review.engine_hooks import TaskDesk
+from review.engine_hooks import TaskParticipant
 from review.models import Decision, Task, TaskStatus
 from review.tasks.claims import claim_next
 from review.tasks.listing import list_tasks, open_counts
@@ -23,7 +23,7 @@ from tests.review.flows import pausing_flow
 
 @pytest.fixture
 def paused(db):
-    """Makes the desk's view of a paused step."""
+    """Makes a paused step, as a commit describes it."""
     flow = Flow.objects.create(name="flow")
     version = FlowVersion.objects.create(flow=flow, number=1, definition={})
     run = Run.objects.create(id=uuid.uuid4(), flow=flow, version=version, input={}, created_at=timezone.now())
@@ -73,7 +73,7 @@ def test_pages_follow_priority_then_deadline_then_age(paused, users):
     steps = [
         paused(n, queue=pick("abc"), priority=pick(priorities), deadline=pick(deadlines)) for n in range(90)
     ]
-    TaskDesk().open_tasks(steps)
+    TaskParticipant().open_tasks(steps)
     join_queues(users["reviewer"], ["a", "b"])
     ordered = sorted(steps, key=lambda each: (-each.policy.priority, each.deadline or 1e99))
     theirs = [each.step for each in ordered if each.queue != "c"]
@@ -82,16 +82,16 @@ def test_pages_follow_priority_then_deadline_then_age(paused, users):
     assert walk(users["reviewer"]) == theirs
     assert [claim_next(users["reviewer"]).step for _ in theirs] == theirs
 
-    TaskDesk().close_tasks([closed(each) for each in steps])
+    TaskParticipant().close_tasks([closed(each) for each in steps])
     assert walk(users["viewer"], status=TaskStatus.CLOSED) == [each.step for each in reversed(steps)]
 
 
 def test_the_desk_writes_many_tasks_in_a_few_queries(paused, django_assert_max_num_queries):
     steps = [paused(n, queue=f"queue{n % 3}") for n in range(30)]
     with django_assert_max_num_queries(5):
-        TaskDesk().open_tasks(steps)
+        TaskParticipant().open_tasks(steps)
     with django_assert_max_num_queries(6):
-        TaskDesk().close_tasks(
+        TaskParticipant().close_tasks(
             [closed(each, Action.REJECT if n % 2 else None) for n, each in enumerate(steps)]
         )
 
@@ -99,18 +99,18 @@ def test_the_desk_writes_many_tasks_in_a_few_queries(paused, django_assert_max_n
 
 
 def test_a_question_that_comes_again_is_the_same_task(paused):
-    TaskDesk().open_tasks([paused("a")])
+    TaskParticipant().open_tasks([paused("a")])
     first = Task.objects.get()
-    TaskDesk().close_tasks([closed(paused("a"))])
-    TaskDesk().open_tasks([paused("a", queue="other")])
+    TaskParticipant().close_tasks([closed(paused("a"))])
+    TaskParticipant().open_tasks([paused("a", queue="other")])
 
     assert list(Task.objects.values_list("id", "status", "queue")) == [(first.pk, "open", "other")]
 
 
 def test_the_inbox_seeks_in_indexes_and_loads_no_big_value(paused, users):
     steps = [paused(n, queue="ab"[n % 2]) for n in range(2300)]
-    TaskDesk().open_tasks(steps)
-    TaskDesk().close_tasks([closed(each) for each in steps[:100]])
+    TaskParticipant().open_tasks(steps)
+    TaskParticipant().close_tasks([closed(each) for each in steps[:100]])
     join_queues(users["reviewer"], ["a", "b"])
     sqlite = connection.vendor == "sqlite"
     if not sqlite:

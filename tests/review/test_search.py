@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from engine.models import Run
-from review.engine_hooks import TaskDesk
+from review.engine_hooks import TaskParticipant
 from review.models import RunText, Task
 from review.tasks.search_backfill import backfill_search
 from tests.support.waiting import until
@@ -94,15 +94,15 @@ def test_an_item_is_found_by_its_own_earlier_steps(start, finds, admin):
 
 
 def test_a_map_stores_the_start_of_a_big_input_once_and_loses_it_with_its_run(start, finds, monkeypatch):
-    counts, open_tasks = [], TaskDesk.open_tasks
+    counts, open_tasks = [], TaskParticipant.open_tasks
 
-    def counting(desk, paused):
+    def counting(participant, paused):
         with CaptureQueriesContext(connection) as queries:
-            open_tasks(desk, paused)
+            open_tasks(participant, paused)
         counts.append(sum("review_runtext" in each["sql"] for each in queries))
         assert len({id(each.run_input) for each in paused}) == 1
 
-    monkeypatch.setattr(TaskDesk, "open_tasks", counting)
+    monkeypatch.setattr(TaskParticipant, "open_tasks", counting)
     node = {
         **GATE,
         "map": list(range(40)),

@@ -13,7 +13,7 @@ from engine.flows.requirements import unmet
 from engine.models import Run
 from engine.runner import start_embedded
 from engine.runner.worker_status import current_worker_status
-from engine.transitions.leases import RunRange
+from engine.sql.leases import RunRange
 
 PATIENCE_SECONDS = 5
 MOVING = (RunStatus.QUEUED, RunStatus.RUNNING)

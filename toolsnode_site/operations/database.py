@@ -13,8 +13,8 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from engine.restores.database_identity import drop_identity_if_overwritten
 from engine.restores.detection import notice_restore
+from engine.sql.database_identity import drop_identity_if_overwritten
 from toolsnode_site.settings.home import locked
 
 OWN_APPS = ("toolsnode_site", "review", "engine")

@@ -14,7 +14,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection, models, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from engine.restores.database_identity import actual_identity, drop_identity, file_identity, store_identity
+from engine.sql.database_identity import actual_identity, drop_identity, file_identity, store_identity
 from review.models import DEFAULT_QUEUE, Queue
 from toolsnode_site.operations.database import migration_lock, moved_marker, refuse_newer_database
 

@@ -29,7 +29,7 @@ MOST_LISTED = 10
 def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     """What the run page's fragments need, on the page and on its socket."""
     view = read_run(access.readable_run(user, run_id), user)
-    run, tasks = view.run, review.current().task_urls(user, run_id)
+    run, tasks = view.run, review.task_access.get().task_urls(user, run_id)
     context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
     context |= {"operates": access.is_operator(user)}
     context["timeline"] = Timeline(view)

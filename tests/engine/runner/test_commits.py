@@ -16,8 +16,8 @@ from django.db import (
 
 from engine.models import Run, Step
 from engine.runner import batch, execute_batch
+from engine.sql.reads import fetch
 from engine.transitions import locked_run
-from engine.transitions.records import fetch
 
 NODES = {
     "first": {"tool": "probe"},

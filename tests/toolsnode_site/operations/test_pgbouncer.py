@@ -2,7 +2,7 @@ import psycopg
 import pytest
 from django.db import connection
 
-from engine.transitions.records import fetch
+from engine.sql.reads import fetch
 from tests.support.services import PgBouncer
 
 NODES = {"first": {"tool": "probe"}, "ask": {"tool": "probe", "needs": ["first"], "config": {"pause": 1}}}

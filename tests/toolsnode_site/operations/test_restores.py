@@ -130,8 +130,8 @@ class Copy:
         return self.api.run(run)
 
     def restore(self):
-        from engine.restores.database_identity import store_identity
         from engine.restores.detection import notice_restore
+        from engine.sql.database_identity import store_identity
 
         store_identity("another database")
         notice_restore()

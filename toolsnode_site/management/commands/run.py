@@ -12,8 +12,8 @@ from engine.core.states import RunStatus
 from engine.core.values import dump
 from engine.models import Run
 from engine.runs.queries import run_json
+from engine.sql.leases import RunRange
 from engine.transitions import start_run
-from engine.transitions.leases import RunRange
 from engine.uploads.results import rows_of
 from toolsnode_site.management.acting import acting_user, add_as_option
 from toolsnode_site.management.file_options import LAYOUT_OPTIONS, add_layout_options, options_of

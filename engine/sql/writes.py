@@ -1,14 +1,13 @@
 """The bulk writes, in the form that each database does fastest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 from django.db import connection, transaction
 
 from engine.core.values import JsonObject
-from engine.transitions.postgres import as_json, execute
-from engine.transitions.records import STEP_COLUMNS, key_of
+from engine.sql.postgres import as_json, execute
+from engine.sql.reads import STEP_COLUMNS, key_of
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
 _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
@@ -17,10 +16,10 @@ _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
 _STEP_RECORD = """run_id uuid, name text, status text, input text, output text, source text, attempts int,
     error text, started_at float8, finished_at float8, wake_at float8, epoch int, notes text, history text"""
 _MOST_CHARACTERS = 16_000_000
-"""In one statement. PostgreSQL takes at most 1 GB."""
+"""The most text to send in one statement. PostgreSQL takes at most 1 GB."""
 
 _POSTGRESQL_WRITE = f"""
-    WITH held AS (
+    WITH accepted AS (
         UPDATE engine_run AS run
         SET revision = run.revision + 1, status = new.status, output = new.output, error = new.error,
             shared_data = COALESCE(new.shared_data, run.shared_data),
@@ -35,19 +34,19 @@ _POSTGRESQL_WRITE = f"""
     ), written AS (
         INSERT INTO engine_step (run_id, {STEP_COLUMNS})
         SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD})
-        WHERE (run_id IN (SELECT id FROM held)) IS TRUE
+        WHERE (run_id IN (SELECT id FROM accepted)) IS TRUE
         {_UPSERT}
     )
-    SELECT id::text FROM held"""
+    SELECT id::text FROM accepted"""
 _POSTGRESQL_WRITE_ONE = _POSTGRESQL_WRITE.replace("ANY(%s::uuid[])", "%s::uuid")
 """PostgreSQL keeps a plan for this. With an array it plans each time, which takes longer than one write."""
 _POSTGRESQL_WRITE_STEP = f"""
-    WITH held AS (
+    WITH accepted AS (
         UPDATE engine_run SET revision = revision + 1
         WHERE id = %s::uuid AND lease IS NOT DISTINCT FROM %s::bigint AND revision = %s::int RETURNING id
     )
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
-    SELECT id{", %s" * len(_STEP_FIELDS)} FROM held {_UPSERT}"""
+    SELECT id{", %s" * len(_STEP_FIELDS)} FROM accepted {_UPSERT}"""
 _POSTGRESQL_STEPS = f"""
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
     SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD}) {_UPSERT}"""
@@ -72,8 +71,19 @@ _SQLITE_INSERT = """
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 'queued', 0, 0)"""
 
 
-def insert_runs(runs: list[JsonObject], shared: Sequence[Any]) -> None:
-    """Inserts all of the runs, each an id and an input, or none."""
+def insert_runs(
+    runs: list[JsonObject],
+    *,
+    flow_id: int,
+    version_id: int,
+    pins: str | None,
+    started_by_id: int | None,
+    created_at: datetime,
+    due_at: float,
+) -> None:
+    """Inserts all of the runs or none. Each has its own `id` and `input`, and they share the rest."""
+    created = connection.ops.adapt_datetimefield_value(created_at)
+    shared = [flow_id, version_id, pins, started_by_id, created, due_at]
     if connection.vendor != "postgresql":
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.executemany(_SQLITE_INSERT, [(key_of(run["id"]), run["input"], *shared) for run in runs])
@@ -93,14 +103,14 @@ def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     if len(run_parts) == len(step_parts) == 1:
         return _write_to_postgresql(runs, steps)
     with transaction.atomic():
-        held = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
+        accepted = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
         for part in step_parts:
-            execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in held])])
-        return held
+            execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in accepted])])
+        return accepted
 
 
 def write_step_fenced(run: JsonObject, step: JsonObject) -> set[str]:
-    """`write_fenced` for one step of a run that is otherwise as stored, which a chain waits for each time."""
+    """`write_fenced` for one step of a run that is otherwise unchanged. A chain of steps makes many."""
     if connection.vendor != "postgresql":
         return _write_to_sqlite([run], [step])
     values = [run["id"], run["lease"], run["revision"], *map(step.get, _STEP_FIELDS)]
@@ -114,7 +124,7 @@ def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set
 
 
 def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
-    held = set()
+    accepted = set()
     with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
         for run in runs:
             ended = run["finished_at"] and datetime.fromtimestamp(run["finished_at"], UTC)
@@ -123,16 +133,18 @@ def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str
                 "finished_at": connection.ops.adapt_datetimefield_value(ended),
             }
             if connection.connection.execute(_SQLITE_RUN, stored).rowcount:
-                held.add(run["id"])
+                accepted.add(run["id"])
         rows = [
-            (key_of(step["run_id"]), *map(step.get, _STEP_FIELDS)) for step in steps if step["run_id"] in held
+            (key_of(step["run_id"]), *map(step.get, _STEP_FIELDS))
+            for step in steps
+            if step["run_id"] in accepted
         ]
         cursor.executemany(_SQLITE_STEP, rows)
-    return held
+    return accepted
 
 
 def _parts(rows: list[JsonObject]) -> Iterator[list[JsonObject]]:
-    """The rows in runs of a size that one statement can take. There is always at least one."""
+    """Splits the rows into parts of a size that one statement can take. There is always at least one."""
     start = size = 0
     for index, row in enumerate(rows):
         if size > _MOST_CHARACTERS:

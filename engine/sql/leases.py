@@ -1,0 +1,79 @@
+"""The statements behind `engine.transitions.leases`."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import connection
+
+from engine.sql.reads import RUN_COLUMNS, Row, among, fetch, key_of
+
+
+class RunRange(NamedTuple):
+    """The runs from one id to another, both included: those that one command started."""
+
+    first: UUID
+    last: UUID
+
+
+def due_rows(only: RunRange | None) -> list[Row]:
+    """Rows of a flow's id, a requirement's key and work (NULL for ordinary runs), and a due time."""
+    wanted, bounds = _within(only)
+    sql = f"""
+        SELECT id, NULL, NULL,
+            (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL{wanted})
+        FROM engine_flow AS flow
+        UNION ALL SELECT flow_id, need.key, work, left_at FROM engine_requirement AS need
+        WHERE (SELECT min(requirement_id) FROM engine_run WHERE requirement_id = need.key{wanted})
+            IS NOT NULL"""
+    return fetch(sql, bounds * 2)
+
+
+def lease_rows(
+    flow_id: int,
+    *,
+    due_by: float,
+    most: int,
+    token: int,
+    until: float,
+    requirement: str | None,
+    only: RunRange | None,
+) -> list[Row]:
+    """Leases runs, and returns their `RUN_COLUMNS`."""
+    wanted, bounds = _within(only)
+    which: list[object]
+    if requirement:
+        due, which = f"requirement_id = %s{wanted} ORDER BY id", [requirement]
+    else:
+        due, which = f"flow_id = %s AND due_at <= %s{wanted} ORDER BY due_at", [flow_id, due_by]
+    due = f"SELECT id FROM engine_run WHERE {due} LIMIT %s"
+    chosen = (
+        f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED))"
+        if connection.vendor == "postgresql"
+        else f"IN ({due})"
+    )
+    sql = f"""
+        UPDATE engine_run
+        SET crashes = crashes + CASE WHEN lease IS NULL THEN 0 ELSE 1 END, lease = %s, due_at = %s,
+            revision = revision + 1, status = CASE status WHEN 'queued' THEN 'running' ELSE status END,
+            requirement_id = NULL
+        WHERE id {chosen} RETURNING {RUN_COLUMNS}"""
+    return fetch(sql, [token, until, *which, *bounds, most])
+
+
+def leased_rows(run_ids: Collection[str], token: int, renew_until: float | None) -> list[Row]:
+    """The id and revision of each of these runs that is leased with the token."""
+    condition, keys = among("id", run_ids)
+    if renew_until is None:
+        return fetch(f"SELECT id, revision FROM engine_run WHERE {condition} AND lease = %s", [keys, token])
+    sql = f"UPDATE engine_run SET due_at = %s WHERE {condition} AND lease = %s RETURNING id, revision"
+    return fetch(sql, [renew_until, keys, token])
+
+
+def _within(only: RunRange | None) -> tuple[str, list[str]]:
+    if only is None:
+        return "", []
+    if only.first == only.last:
+        return " AND id = %s", [key_of(only.first)]
+    # `IS TRUE` keeps the planner on the index of due runs. By id, each look would walk a whole file's runs.
+    return " AND (id BETWEEN %s AND %s) IS TRUE", [key_of(only.first), key_of(only.last)]

@@ -1,0 +1,12 @@
+"""Audit log entries about a run."""
+
+from typing import Any
+
+from engine import audit_log
+from engine.actors import Actor
+from engine.flows import versions
+from engine.transitions.records import RunRecord
+
+
+def record_on_run(event: str, by: Actor, run: RunRecord, subject: str = "", **details: Any) -> None:
+    audit_log.record(event, by, subject, flow=versions.label_of(run.version_id)[0], run=run.id, **details)
