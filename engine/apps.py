@@ -36,7 +36,7 @@ class EngineConfig(AppConfig):
         chores.every(60, cache.remove_expired)
         chores.every(5, snapshots.take_snapshot)
         chores.every(1, jobs.advance_due)
-        chores.every(3600, jobs.remove_spent)
+        chores.every(3600, jobs.remove_old_uploads)
         chores.every(1, sending.dispatch)
         chores.every(3600, messages.remove_old)
         chores.every(1, schedules.fire_due)

@@ -10,9 +10,9 @@ class SiteConfig(AppConfig):
     verbose_name = _("Accounts")
 
     def ready(self) -> None:
-        from toolsnode_site.operations.housekeeping import keep_house
+        from toolsnode_site.operations.housekeeping import prune_by_settings
 
-        chores.every(3600, keep_house)
+        chores.every(3600, prune_by_settings)
         if settings.TOOLSNODE_CLUSTER:
             from toolsnode_site.web import rq_pages
 

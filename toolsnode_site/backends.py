@@ -1,3 +1,5 @@
+"""The authentication backend. Stored sessions hold its import path, so it must not move."""
+
 from typing import Any
 
 from asgiref.sync import sync_to_async

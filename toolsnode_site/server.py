@@ -25,7 +25,7 @@ def listen(host: str, port: int) -> socket.socket:
         reason = str(getattr(error, "strerror", error)).split(" (while")[0]
         raise CommandError(f"Cannot listen on {host}:{port}: {reason}. Try another --port.") from None
     listener.setblocking(False)
-    # Accepted sockets inherit it. Otherwise a small write can wait 40 ms for the last one's receipt.
+    # Accepted sockets inherit it. Otherwise a small write can wait 40 ms for the previous one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -36,7 +36,7 @@ def address(listener: socket.socket) -> str:
 
 
 def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
-    """Serves until SIGTERM or Ctrl-C, and then hands back the runs in flight."""
+    """Serves until SIGTERM or Ctrl-C, and then releases the leases of the runs being executed."""
     # Importing Daphne installs Twisted's reactor, which no other command should pay for.
     from daphne.server import Server
     from twisted.internet import reactor
@@ -65,7 +65,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
         reactor.callWhenRunning(begin)
 
     def begin() -> None:
-        # Only now are there signal handlers, so that a SIGTERM hands back whatever the runner has taken.
+        # The runner starts only once signal handlers are installed, so that a SIGTERM releases its leases.
         if not settings.TOOLSNODE_CLUSTER:
             stack.callback(start_embedded().stop)
         ready()

@@ -19,7 +19,7 @@ from engine.models import AuditEntry
 PAGE_SIZE = 100
 
 
-class Filters(forms.Form):
+class AuditLogFilters(forms.Form):
     event = forms.ChoiceField(label=_("Event"), choices=[("", _("Any")), *EVENTS.items()], required=False)
     actor = forms.CharField(label=_("Who"), required=False)
     flow = forms.CharField(label=_("Flow"), required=False)
@@ -42,7 +42,7 @@ class Filters(forms.Form):
 
 
 @admin.register(AuditEntry)
-class AuditAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class AuditLogAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -59,7 +59,7 @@ class AuditAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        filters = Filters(request.GET)
+        filters = AuditLogFilters(request.GET)
         entries = list(filters.entries()[: PAGE_SIZE + 1])
         context = self.admin_site.each_context(request) | {
             "title": _("Audit log"),

@@ -57,7 +57,7 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
         form_url: str = "",
         extra_context: Any = None,
     ) -> HttpResponse:
-        """Django's own runs in a transaction, which on SQLite would stop every run while a model trains."""
+        """Unlike Django's view, uses no transaction, which on SQLite would stop every run during training."""
         allowed = self.has_change_permission if object_id else self.has_add_permission
         if not allowed(request):
             raise PermissionDenied

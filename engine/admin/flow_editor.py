@@ -22,7 +22,7 @@ from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowDraft
 
 
-class Message(BaseModel):
+class EditorRequest(BaseModel):
     source: str
     seen: drafts.Seen = drafts.Seen()
     selected: str = ""
@@ -34,12 +34,14 @@ class Message(BaseModel):
         return Flow.objects.filter(pk=self.seen.flow).first() if self.seen.flow else None
 
 
-def _action(act: Callable[[HttpRequest, Message], dict[str, Any]]) -> Callable[[HttpRequest], HttpResponse]:
+def _action(
+    act: Callable[[HttpRequest, EditorRequest], dict[str, Any]],
+) -> Callable[[HttpRequest], HttpResponse]:
     @require_POST
     @wraps(act)
     def view(request: HttpRequest) -> HttpResponse:
         try:
-            message = Message.model_validate_json(request.body)
+            message = EditorRequest.model_validate_json(request.body)
             return JsonResponse(act(request, message))
         except ValidationError as error:
             return JsonResponse({"detail": error.errors()[0]["msg"]}, status=422)
@@ -56,32 +58,32 @@ def _action(act: Callable[[HttpRequest, Message], dict[str, Any]]) -> Callable[[
 
 
 @_action
-def check(request: HttpRequest, message: Message) -> dict[str, Any]:
+def check(request: HttpRequest, message: EditorRequest) -> dict[str, Any]:
     source, selected = apply_edit(message.source, message.edit) if message.edit else (message.source, None)
     return describe(source, message.flow, message.selected if selected is None else selected)
 
 
 @_action
-def save(request: HttpRequest, message: Message) -> dict[str, Any]:
+def save(request: HttpRequest, message: EditorRequest) -> dict[str, Any]:
     return {"seen": asdict(drafts.save_draft(message.source, message.seen, user=request.user))}
 
 
 @_action
-def discard(request: HttpRequest, message: Message) -> dict[str, Any]:
+def discard(request: HttpRequest, message: EditorRequest) -> dict[str, Any]:
     drafts.discard_draft(message.seen, user=request.user)
     messages.success(request, _("The draft was discarded."))
     return {"go": _page_of(message.flow)}
 
 
 @_action
-def changes(request: HttpRequest, message: Message) -> dict[str, Any]:
+def changes(request: HttpRequest, message: EditorRequest) -> dict[str, Any]:
     current = (flow := message.flow) and flow.current
     context = {"hunks": changed_lines(as_yaml(current) if current else "", message.source)}
     return {"html": render_to_string("admin/engine/flow/difference.html", context)}
 
 
 @_action
-def publish(request: HttpRequest, message: Message) -> dict[str, Any]:
+def publish(request: HttpRequest, message: EditorRequest) -> dict[str, Any]:
     note = message.note.replace("\0", "")
     version = drafts.publish_draft(message.source, message.seen, user=request.user, note=note)
     if version.pk == message.seen.base:

@@ -27,7 +27,7 @@ class _AnswerForm(forms.Form):
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    """The form for the posted text. With `start`, a run of it too."""
+    """Returns the input form for the posted definition. If `start` is posted, also starts a test run."""
     source = request.POST.get("source", "")
     try:
         plan = check_flow(source)
@@ -50,7 +50,7 @@ def start(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def answer(request: HttpRequest, run_id: UUID) -> HttpResponse:
-    """Nothing, or why the answer was not taken."""
+    """Answers a test run's question. The response is empty, or says why the answer was refused."""
     form = _AnswerForm(request.POST)
     if not form.is_valid():
         return HttpResponse(escape(form.errors.as_text()), status=422)

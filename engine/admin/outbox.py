@@ -37,7 +37,7 @@ class MessageAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     @admin.display(description=_("last error"))
     def problem(self, message: Message) -> str:
-        """Under the field's own name, its cell would get the site's class for a form's errors."""
+        """The message's error. A column named `error` would get the CSS class of a form's errors."""
         return message.error
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:

@@ -21,7 +21,7 @@ from engine.web.forms.triggers import InboundWebhookForm, ScheduleForm
 _SECRET = [signing_secret, "secret_credential", "replace_secret"]
 
 
-class _Audited(RefusesStaleForms):
+class _LoggedAdmin(RefusesStaleForms):
     actions = None
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -51,7 +51,7 @@ class _Audited(RefusesStaleForms):
 
 
 @admin.register(Schedule)
-class ScheduleAdmin(_Audited):
+class ScheduleAdmin(_LoggedAdmin):
     form = ScheduleForm
     fields = [
         "name",
@@ -85,7 +85,7 @@ class ScheduleAdmin(_Audited):
 
 
 @admin.register(InboundWebhook)
-class InboundWebhookAdmin(_Audited):
+class InboundWebhookAdmin(_LoggedAdmin):
     form = InboundWebhookForm
     fields = ["name", "flow", "user", "enabled", "url", *_SECRET]  # type: ignore[list-item]
     readonly_fields = ["url", signing_secret]  # type: ignore[list-item]
@@ -97,7 +97,7 @@ class InboundWebhookAdmin(_Audited):
 
 
 @admin.register(Callback)
-class CallbackAdmin(_Audited):
+class CallbackAdmin(_LoggedAdmin):
     form = DestinationForm
     fields = ["flow", "address", "enabled", *_SECRET]  # type: ignore[list-item]
     readonly_fields = [signing_secret]  # type: ignore[list-item]

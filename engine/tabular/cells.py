@@ -17,7 +17,7 @@ _NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(
 
 
 @dataclass
-class Field:
+class SchemaField:
     """One field of the schema, and how its column spells numbers or dates."""
 
     types: set[str]
@@ -30,7 +30,7 @@ class Field:
     currencies: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, schema: Any, root: JsonObject) -> "Field":
+    def of(cls, schema: Any, root: JsonObject) -> "SchemaField":
         types, dated = set[str](), None
         for branch in _branches(schema, root, 8):
             named = branch.get("type", ())

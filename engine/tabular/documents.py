@@ -34,7 +34,7 @@ def json_lines_rows(file: IO[bytes], columns: Columns, options: Options, layout:
 def json_rows(file: IO[bytes], columns: Columns, options: Options) -> Iterator[Row]:
     """The objects of a list, or objects that follow one another."""
     with opened_text(file, options.encoding) as text:
-        cursor = _Cursor(text, options.encoding)
+        cursor = _JsonScanner(text, options.encoding)
         in_list = cursor.skip("[")
         while not (cursor.skip("]") if in_list else cursor.at_end()):
             yield _row(*cursor.value(), columns)
@@ -59,7 +59,7 @@ def _reason(error: Exception) -> object:
     return "It is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
 
 
-class _Cursor:
+class _JsonScanner:
     """A place in a text that is read a piece at a time."""
 
     def __init__(self, text: IO[str], encoding: str | None) -> None:

@@ -10,7 +10,7 @@ from engine.core.errors import printable
 from engine.tabular.records import Record
 
 NO_SEPARATOR = "\x1f"
-"""Splits the lines of a file of one column, by not being in them."""
+"""The separator for a file of one column: a character that no line contains."""
 SEPARATORS = {
     "\t": gettext_lazy("Tab"),
     ";": gettext_lazy("Semicolon"),
@@ -36,7 +36,7 @@ _PASSED_OVER = {
 
 @dataclass
 class Layout:
-    """It is filled in as the file is read, and as far as possible if the file is refused. It is JSON."""
+    """How a file was read. It is filled in during reading, even of a refused file, and stored as JSON."""
 
     sheets: list[str] = field(default_factory=list)
     sheet: str | None = None

@@ -14,7 +14,7 @@ from django.conf import settings
 from engine.core.definition.schemas import Schema
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.values import JsonObject, encode
-from engine.tabular.cells import Field
+from engine.tabular.cells import SchemaField
 from engine.tabular.columns import Columns
 from engine.tabular.delimited import delimited_header, delimited_rows
 from engine.tabular.documents import json_lines_rows, json_rows
@@ -23,7 +23,7 @@ from engine.tabular.problems import problem, refusal
 from engine.tabular.records import Options, Row, is_blank
 from engine.tabular.totals import without_totals
 
-_UNTYPED = Field(set())
+_UNTYPED = SchemaField(set())
 
 
 def read_rows(
@@ -43,7 +43,7 @@ def read_rows(
     check_size(file)
     columns = Columns(schema, options.columns, layout.columns)
     source, usual_mark = _source(file, PurePath(name).suffix.lower(), columns, options, layout)
-    fields = {key: Field.of(each, schema) for key, each in schema.get("properties", {}).items()}
+    fields = {key: SchemaField.of(each, schema) for key, each in schema.get("properties", {}).items()}
     for field in fields.values():
         field.spelling = options.date_order if field.format else options.decimal
         field.usual = usual_mark if "number" in field.types and not field.format else None
@@ -96,7 +96,7 @@ def _limited(rows: Iterator[Row]) -> Iterator[Row]:
         yield row
 
 
-def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: Schema) -> Row:
+def _typed(row: Row, fields: dict[str, SchemaField], required: list[str], validator: Schema) -> Row:
     values: JsonObject = {}
     faults: list[Fault] = []
     for key, cell in row.values.items():
@@ -120,6 +120,6 @@ def _typed(row: Row, fields: dict[str, Field], required: list[str], validator: S
     return typed.refused(*faults) if faults else typed
 
 
-def _is_absent(cell: object, field: Field) -> bool:
+def _is_absent(cell: object, field: SchemaField) -> bool:
     """Whether the cell of an optional field says nothing."""
     return cell == "" or (cell is None and bool(field.types) and "null" not in field.types)

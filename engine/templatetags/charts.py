@@ -1,4 +1,4 @@
-"""`{% load charts %}`: SVG charts of `engine.web.charts`, each with its figures as text. Needs css/charts.css."""
+"""`{% load charts %}`: SVG charts of `engine.web.charts`, with their figures as text. Needs charts.css."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -8,7 +8,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from engine.web.charts import Columns, Line, Point
+from engine.web.charts import ColumnSeries, LineSeries, Point
 from engine.web.rendering.icons import LOOKS
 from engine.web.rendering.plots import Axis, percent
 
@@ -30,7 +30,7 @@ def status_meter(counts: Sequence[tuple[str, int]], total: int) -> SafeString:
 
 
 @register.inclusion_tag("ui/chart.html")
-def column_chart(title: str, labels: Sequence[Any], layers: Sequence[Columns]) -> dict[str, Any]:
+def column_chart(title: str, labels: Sequence[Any], layers: Sequence[ColumnSeries]) -> dict[str, Any]:
     """Stacked columns of counts, one for each label."""
     stacks = list(zip(*(layer.values for layer in layers), strict=True))
     axis, width = Axis.covering([sum(stack) for stack in stacks], whole=True), 1 / max(len(labels), 1)
@@ -55,7 +55,7 @@ def column_chart(title: str, labels: Sequence[Any], layers: Sequence[Columns]) -
 
 
 @register.inclusion_tag("ui/chart.html")
-def line_chart(title: str, lines: Sequence[Line], x: str = "", y: str = "") -> dict[str, Any]:
+def line_chart(title: str, lines: Sequence[LineSeries], x: str = "", y: str = "") -> dict[str, Any]:
     """Lines, with a band where points have one. `x="share"` or `y="share"` shows 0 to 1 as percentages."""
     points = sorted((point for line in lines for point in line.points), key=lambda point: point.x)
     spell_x, spell_y = (_share if unit == "share" else _plain for unit in (x, y))

@@ -21,7 +21,7 @@ _KIND_ICONS = {Kind.TOOL: "circle-dot", Kind.MAP: "layers", Kind.CALLS: "layers"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Node:
+class GraphNode:
     step: str
     plan: NodePlan
     status: str
@@ -32,7 +32,7 @@ class Node:
     mark: str
     by_person: bool
     needs: str
-    inner: list["Node"]
+    inner: list["GraphNode"]
 
 
 @register.inclusion_tag("ui/graph.html")
@@ -54,7 +54,9 @@ def plan_graph(plan: Plan) -> dict[str, Any]:
     return {"nodes": _nodes(plan, "", {}, {})}
 
 
-def _nodes(plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mapping[str, str]) -> list[Node]:
+def _nodes(
+    plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mapping[str, str]
+) -> list[GraphNode]:
     nodes = []
     for node in plan.nodes.values():
         name = prefix + node.name
@@ -62,7 +64,7 @@ def _nodes(plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mappin
         look = LOOKS[step.status] if step else None
         items = [steps[child] for child in step.children] if step and node.kind != Kind.TOOL else []
         nodes.append(
-            Node(
+            GraphNode(
                 step=name,
                 plan=node,
                 status=step.status if step else "",

@@ -103,7 +103,12 @@ def gist(value: Any, most: int = 140) -> str:
 def value(shown: Any, raw: bool = True, url: str = "") -> dict[str, Any]:
     """Any JSON value, readably. `url` is where to get all of a value that is too large to show."""
     source = values.raw_json(shown) if raw else ""
-    return {"html": values.Drawing().draw(shown), "raw": source, "cut": source.endswith("…"), "url": url}
+    return {
+        "html": values.ValueRenderer().draw(shown),
+        "raw": source,
+        "cut": source.endswith("…"),
+        "url": url,
+    }
 
 
 @register.inclusion_tag("ui/difference.html")

@@ -53,7 +53,7 @@ def cancel_batch(upload: Upload) -> bool:
     if cancelled == len(ids) < BATCH and not _has_unfinished(upload):
         cancelling.update(stage=Stage.CANCELLED, due_at=None)
         cancelled = 0
-    else:  # Others keep off for a while, though cancelling a run twice is harmless.
+    else:  # Other runners leave the file alone for a while, though cancelling a run twice is harmless.
         cancelling.update(due_at=time.time() + min(settings.TOOLSNODE_LEASE_SECONDS, 3))
     live.announce(topic(upload.id))
     return cancelled > 0

@@ -24,11 +24,11 @@ BLOCK_CHARACTERS = 2_000_000
 MOST_FAULTS = 100
 MOST_FIELDS = 200
 SAMPLE_ROWS = 5
-_FAULTS_A_ROW = 10
+_FAULTS_PER_ROW = 10
 
 
 @dataclass
-class Report:
+class CheckReport:
     refusal: str = ""
     """What is wrong with the file as a whole."""
     refusal_details: list[JsonObject] = field(default_factory=list)
@@ -42,13 +42,13 @@ class Report:
     """For each of `faults`, what a page can translate, with the cell that broke a rule of the schema."""
     bytes_digest: str = ""
     rows_digest: str = ""
-    """These two are those of `engine.uploads.repeats`."""
+    """`engine.uploads.repeats` uses the two digests to recognise a file that was already started."""
 
     def note(self, row: Row, fault: str | None) -> None:
         if fault:
             if len(self.faults) < MOST_FAULTS:
                 self.faults.append((row.line, fault))
-                self.fault_details.append([_details(row, each) for each in row.faults[:_FAULTS_A_ROW]])
+                self.fault_details.append([_details(row, each) for each in row.faults[:_FAULTS_PER_ROW]])
             return
         if not row.values.keys() <= self.fields.keys() and len(self.fields) < MOST_FIELDS:
             self.fields = dict.fromkeys(list(self.fields | row.values)[:MOST_FIELDS])
@@ -67,7 +67,7 @@ def schema_of(upload: Upload) -> JsonObject:
 
 def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
     """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
-    report, good_rows = Report(), RowsDigest(schema_of(upload))
+    report, good_rows = CheckReport(), RowsDigest(schema_of(upload))
     rows: list[tuple[Any, ...]] = []
     inputs: list[str] = []
     size = 0

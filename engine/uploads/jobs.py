@@ -1,4 +1,4 @@
-"""What runners do for files: check them, start them, cancel them, and clear them away."""
+"""The periodic jobs that check, start, cancel and finally delete uploaded files."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ def advance_due() -> None:
 
 
 def advance_if_small(upload_id: UUID) -> None:
-    """Spares a small file the wait for a runner."""
+    """Checks or starts a small file in this process, so that the user need not wait for a runner."""
     upload = Upload.objects.get(id=upload_id)
     # A workbook is packed, and slow to read.
     most_bytes = 30_000 if upload.name.lower().endswith((".xlsx", ".xlsm")) else 200_000
@@ -39,7 +39,7 @@ def advance_if_small(upload_id: UUID) -> None:
         _advance(upload_id)
 
 
-def remove_spent() -> None:
+def remove_old_uploads() -> None:
     """Removes the files that were never started, and those whose runs have all been removed."""
     old = Upload.objects.filter(created_at__lt=timezone.now() - UNSTARTED_FOR).defer("report")
     old.filter(first_run=None).delete()

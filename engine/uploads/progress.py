@@ -9,9 +9,9 @@ from engine.models import Run, Upload
 from engine.runs.queries import rejected_runs
 
 SPAN = 1000
-"""How many runs are counted together."""
-_MOVING, _WAITING, _RESTING = 12, 4, 2
-"""How many spans of each kind one tick counts again."""
+"""How many consecutive runs one query counts."""
+_ACTIVE, _WAITING, _OTHER = 12, 4, 2
+"""How many spans one tick counts again: of those with active runs, with waiting runs, and of any kind."""
 
 
 def runs_of(upload: Upload, start: int = 0, stop: int | None = None) -> QuerySet[Run]:
@@ -25,7 +25,7 @@ def retryable_runs(upload: Upload) -> QuerySet[Run]:
     return runs_of(upload).filter(status=RunStatus.FAILED).exclude(rejected_runs())
 
 
-def is_at_rest(upload: Upload) -> bool:
+def is_idle(upload: Upload) -> bool:
     """Whether every row has a run that has ended or needs a person."""
     # In this order, so that a run cannot slip from one to the other unseen.
     return (upload.started_rows == upload.good_rows or upload.is_cancelled) and not any(
@@ -36,13 +36,13 @@ def is_at_rest(upload: Upload) -> bool:
 class Progress:
     """Counts a file's runs by status. The first tick counts them all, and each later one a few spans.
 
-    Workers take runs in order, so most of a large file is at rest at any time. A change there, such as
+    Workers take runs in order, so most of a large file does not change at any time. A change there, such as
     a rerun, shows within a few ticks.
     """
 
     def __init__(self) -> None:
         self._spans: dict[int, Counter[str]] = {}
-        """By first index, the one counted longest ago first."""
+        """Each span's counts, by the index of its first run. The span counted longest ago comes first."""
         self._started = 0
 
     def tick(self, upload: Upload) -> Counter[str]:
@@ -61,6 +61,6 @@ class Progress:
         ahead = runs_of(upload, min((at for at, runs in spans if runs["queued"]), default=upload.good_rows))
         next_up = ahead.filter(status=RunStatus.QUEUED).values_list("id", flat=True).first()
         front = next_up.int - upload.run_id(0).int if next_up else upload.good_rows
-        moving = [at for at, runs in spans if runs["running"] or (runs["queued"] and at <= front)]
+        active = [at for at, runs in spans if runs["running"] or (runs["queued"] and at <= front)]
         waiting = [at for at, runs in spans if runs["waiting"]]
-        return {*new, *moving[:_MOVING], *waiting[:_WAITING], *list(self._spans)[:_RESTING]}
+        return {*new, *active[:_ACTIVE], *waiting[:_WAITING], *list(self._spans)[:_OTHER]}

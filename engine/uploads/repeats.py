@@ -22,7 +22,7 @@ class AlreadyStarted(Conflict):
 
 
 class RowsDigest:
-    """Of a file's good rows, in any order. It recognises a file that was sorted or saved again."""
+    """A digest of a file's good rows, in any order. It recognises a file that was sorted or saved again."""
 
     def __init__(self, schema: JsonObject) -> None:
         fields = schema.get("properties", {}).items()
@@ -41,7 +41,7 @@ class RowsDigest:
 
 
 def bytes_digest(file: IO[bytes]) -> str:
-    """It recognises a file that other options, or a new input schema, now read into other rows."""
+    """A digest of the bytes. It recognises a file even if new options or a new schema change its rows."""
     file.seek(0)
     return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 

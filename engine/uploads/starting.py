@@ -26,7 +26,7 @@ class FlowChanged(Conflict):
 def confirm(
     upload_id: UUID, revision: int, *, skip_bad_rows: bool = False, again: int | None = None, user: Actor
 ) -> None:
-    """Commits to starting every good row of the reading that the user saw. Doing so again changes nothing.
+    """Commits to starting every good row of the preview that the user saw. Doing so again changes nothing.
 
     From here on, any runner starts the rows that the caller does not. A file that the flow has already
     run needs `again`: the id of the `earlier_start` that the user was told of.
@@ -69,7 +69,7 @@ def start_block(upload_id: UUID) -> Upload:
         insert_queued(fields | {"started_by_id": upload.user_id}, block.inputs, ids=ids)
         upload.blocks.filter(id=block.id).update(inputs=None)
         upload.started_rows += len(ids)
-        # Others keep off for a while. That is only thrift: the row's lock is what makes it safe.
+        # Other runners leave the file alone for a while. That only saves work: the row's lock makes it safe.
         upload.due_at = time.time() + min(settings.TOOLSNODE_LEASE_SECONDS, 3)
         if upload.started_rows == upload.good_rows:
             upload.stage, upload.due_at = Stage.STARTED, None

@@ -1,0 +1,1 @@
+"""The engine's pages, forms, sockets and API routes."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnSeries:
     """One layer of a column chart, with a value for each of the chart's labels."""
 
     name: str
@@ -24,7 +24,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Line:
+class LineSeries:
     name: str
     points: Sequence[Point]
     tone: str = "brand"

@@ -1,3 +1,5 @@
+"""The routes of the engine's pages."""
+
 from django.urls import path
 
 from engine.web.views import flows, listing, rerun, restores, run, start, uploads

@@ -16,8 +16,11 @@ def record_password(user: Any, by: Actor) -> None:
     )
 
 
-class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
-    """The admin calls its `log_` methods in the form's transaction, after the queues are saved too."""
+class LogsUserChanges(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Writes the admin's changes of users to the audit log.
+
+    It uses the admin's `log_` methods, which run in the form's transaction after the queues are saved.
+    """
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:
@@ -45,8 +48,8 @@ class AuditsUsers(admin.ModelAdmin):  # type: ignore[type-arg]
             self.delete_model(request, user)
 
 
-class AuditsGroups(admin.ModelAdmin):  # type: ignore[type-arg]
-    """A group's permissions are those of all its members."""
+class LogsGroupChanges(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Writes changes of a group's permissions to the audit log, since they change its members' access."""
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         before = _permissions(form.instance)

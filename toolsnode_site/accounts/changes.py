@@ -1,3 +1,5 @@
+"""Adding a user, changing a password and ending a user's access. Each is written to the audit log."""
+
 from collections.abc import Iterable
 
 from django.core.exceptions import ValidationError
@@ -36,6 +38,6 @@ def set_password(user: User, password: str | None, *, by: Actor) -> None:
 
 
 def end_sessions_and_tokens(user: User, *, by: Actor) -> None:
-    """For good: they stay ended if the user is made active again."""
+    """Ends the user's sessions and revokes their tokens. Reactivating the user does not restore them."""
     User.objects.filter(pk=user.pk).update(session_epoch=F("session_epoch") + 1)
     tokens.revoke(user.tokens.all(), by=by)

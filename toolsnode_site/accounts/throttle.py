@@ -19,9 +19,9 @@ from toolsnode_site.models import SignInAttempt
 
 _COOKIE = "toolsnode_browser"
 _COOKIE_AGE = timedelta(days=365)
-_NAMES_AN_ADDRESS = 10
+_NAMES_PER_ADDRESS = 10
 _SALT = "toolsnode_site.throttle"
-"""Stored digests of sign-in attempts were made with this, so it never changes."""
+"""Stored digests of sign-in attempts were made with this salt, so it must never change."""
 
 
 def begin_attempt(request: HttpRequest, name: str) -> timedelta | None:
@@ -34,14 +34,14 @@ def begin_attempt(request: HttpRequest, name: str) -> timedelta | None:
         since = _window_start()
         recent = SignInAttempt.objects.filter(origin=origin, at__gt=since).order_by("-at")
         limiting: list[SignInAttempt] = [*recent.filter(account=account)[most - 1 : most]]
-        limiting += recent[most * _NAMES_AN_ADDRESS - 1 : most * _NAMES_AN_ADDRESS]
+        limiting += recent[most * _NAMES_PER_ADDRESS - 1 : most * _NAMES_PER_ADDRESS]
         if limiting:
             return max(attempt.at for attempt in limiting) - since
         SignInAttempt.objects.create(origin=origin, account=account, at=timezone.now())
         return None
 
 
-def forgive(request: HttpRequest, response: HttpResponse, name: str) -> None:
+def record_success(request: HttpRequest, response: HttpResponse, name: str) -> None:
     """After a right password: forgets the attempts at that name, and marks the browser as known."""
     SignInAttempt.objects.filter(origin=_origin(request, name), account=_digest(name)).delete()
     response.set_signed_cookie(
@@ -70,7 +70,7 @@ def _origin(request: HttpRequest, name: str) -> str:
 
 def _network(request: HttpRequest) -> str:
     peer: str = request.META.get("REMOTE_ADDR", "")
-    # Each proxy appends the address that it saw. Whatever stands before those is the client's own word.
+    # Each proxy appends the address that it saw. Earlier entries come from the client: ignore them.
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), peer]
     try:
         address = _address(hops[-1 - settings.TOOLSNODE_PROXIES].strip())
@@ -91,5 +91,5 @@ def _address(hop: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
 
 
 def _digest(text: str) -> str:
-    # People type their password into the name's field, too.
+    # Only a digest is stored, because people sometimes type their password into the name's field.
     return salted_hmac(_SALT, text, algorithm="sha256").hexdigest()

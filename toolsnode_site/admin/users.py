@@ -17,7 +17,7 @@ from engine.admin.stale_forms import RefusesStaleForms, StampedForm
 from review.admin.queues import warn_if_in_no_queue
 from review.models import Queue
 from review.tasks.membership import free_lost_tasks
-from toolsnode_site.accounts.audit_log import AuditsGroups, AuditsUsers, record_password
+from toolsnode_site.accounts.audit_log import LogsGroupChanges, LogsUserChanges, record_password
 from toolsnode_site.accounts.changes import end_sessions_and_tokens
 from toolsnode_site.models import Role, User
 
@@ -57,7 +57,7 @@ class PasswordResetForm(StampedForm, AdminPasswordChangeForm):  # type: ignore[t
 
 
 @admin.register(User)
-class UserAdmin(AuditsUsers, RefusesStaleForms, auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
+class UserAdmin(LogsUserChanges, RefusesStaleForms, auth_admin.UserAdmin):  # type: ignore[type-arg,unused-ignore]
     form, add_form = UserForm, NewUserForm
     change_password_form = PasswordResetForm
     change_user_password_template = "admin/stamped_password_form.html"
@@ -120,5 +120,5 @@ admin.site.unregister(Group)
 
 
 @admin.register(Group)
-class GroupAdmin(AuditsGroups, RefusesStaleForms, auth_admin.GroupAdmin):
+class GroupAdmin(LogsGroupChanges, RefusesStaleForms, auth_admin.GroupAdmin):
     pass

@@ -27,7 +27,7 @@ _INPUTS = {"moderation": "comments", "briefing": "questions", "refund_assistant"
 
 
 class Feeder(threading.Thread):
-    """It rests while many runs are unfinished, and ends after `MOST_RUNS`."""
+    """Starts sample runs. It pauses while many are unfinished, and ends after `MOST_RUNS`."""
 
     def __init__(self, flows: list[str], user: User) -> None:
         super().__init__(name="demo-feeder", daemon=True)

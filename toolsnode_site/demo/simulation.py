@@ -30,7 +30,7 @@ COMMENT = "Simulated: the demo gave the sample file's label in a reviewer's plac
 
 
 class Simulation(threading.Thread):
-    """It works in the background, and goes on from where an earlier demo stopped."""
+    """Decides the demo's audits in the background, going on from where an earlier demo stopped."""
 
     def __init__(self) -> None:
         super().__init__(name="demo-simulation", daemon=True)

@@ -1,0 +1,1 @@
+"""The subcommands of `toolsnode`, in `commands`, and the helpers that they share."""

@@ -17,7 +17,7 @@ from engine.tabular import Options, Row
 from engine.tabular.wording import from_json
 from engine.uploads.checking import check
 from engine.uploads.preview import layout_of
-from engine.uploads.progress import Progress, is_at_rest
+from engine.uploads.progress import Progress, is_idle
 from engine.uploads.receiving import open_upload
 from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import confirm, start_block
@@ -68,7 +68,7 @@ def start_rows(upload: Upload) -> Upload:
         while upload.stage == Stage.STARTING:
             upload = start_block(upload.id)
             bar.update(upload.started_rows - bar.n)
-            time.sleep(0.02)  # A turn for SQLite's other writers.
+            time.sleep(0.02)  # Lets SQLite's other writers take the lock.
     return upload
 
 
@@ -78,7 +78,7 @@ def await_rows(upload: Upload, idle: Callable[[], str]) -> None:
     with _bar("Running", upload.good_rows) as bar:
         while True:
             counts = progress.tick(upload)
-            if over := not counts["queued"] + counts["running"] and is_at_rest(upload):
+            if over := not counts["queued"] + counts["running"] and is_idle(upload):
                 counts = Progress().tick(upload)
             notable = [f"{counts[each]:,} {each}" for each in ("waiting", "failed") if counts[each]]
             bar.set_postfix_str(", ".join(notable), refresh=False)

@@ -25,7 +25,7 @@ class Stuck(CommandError):
 
 @contextmanager
 def executing(own: RunRange, still_queued: str) -> Iterator[Callable[[], str]]:
-    """Embedded, executes these runs meanwhile, and no others: a shell may lack the server's settings.
+    """In embedded mode, executes these runs and no others, since a shell may lack the server's settings.
 
     Yields a function to call while waiting. It returns, once, why nothing moves, or raises `Stuck`.
     """
@@ -44,7 +44,7 @@ def executing(own: RunRange, still_queued: str) -> Iterator[Callable[[], str]]:
 
     with ExitStack() as stack:
         if not settings.TOOLSNODE_CLUSTER:
-            # As for Ctrl-C, so that the runner hands back its leases.
+            # Treat SIGTERM like Ctrl-C, so that the runner releases its leases.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(start_embedded(own).stop)
         yield idle

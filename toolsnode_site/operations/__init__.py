@@ -1,0 +1,1 @@
+"""What operating an installation needs: start-up checks, migrations, health, metrics, pruning and moving."""

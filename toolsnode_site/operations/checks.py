@@ -28,9 +28,9 @@ def check_numbers() -> None:
             continue
         try:
             # django-environ drops letters from a decimal, and would read "5m" as five seconds.
-            sound = float(text) == value and 0 <= value < math.inf and (value > 0 or name in _MAY_BE_ZERO)
+            is_valid = float(text) == value and 0 <= value < math.inf and (value > 0 or name in _MAY_BE_ZERO)
         except ValueError:
-            sound = False
-        if not sound:
+            is_valid = False
+        if not is_valid:
             least = "of 0 or more" if name in _MAY_BE_ZERO else "above 0"
             raise ImproperlyConfigured(f"{name} must be a number {least}, in plain digits, not '{text}'.")

@@ -23,7 +23,7 @@ _TRY_LOCK = "SELECT pg_try_advisory_xact_lock(%s)"
 
 
 def prepare_database(*, check_restore: bool = True) -> None:
-    """Embedded, migrates. In a cluster, where upgrades are the operator's to time, only checks."""
+    """Migrates in embedded mode. In a cluster it only checks, since the operator decides when to upgrade."""
     if settings.TOOLSNODE_CLUSTER:
         _connect().close()
         refuse_newer_database()
@@ -71,11 +71,11 @@ def migration_lock() -> Iterator[None]:
     if settings.TOOLSNODE_CLUSTER:
         # The lock is a transaction's, since behind PgBouncer a session outlives its client. Waiting
         # happens between transactions, so that it takes none of the connections that the holder needs.
-        with _connect() as holder:
-            while holder.execute(_TRY_LOCK, [_ADVISORY_LOCK]).fetchone() != (True,):
-                holder.rollback()
+        with _connect() as locking:
+            while locking.execute(_TRY_LOCK, [_ADVISORY_LOCK]).fetchone() != (True,):
+                locking.rollback()
                 time.sleep(0.2)
-            holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            locking.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield
     else:
         with locked(settings.TOOLSNODE_HOME / "migrate.lock"):
@@ -88,7 +88,7 @@ def is_behind() -> bool:
 
 
 def newer_migrations() -> list[str]:
-    """Those that the database has and this version does not know."""
+    """The migrations that the database has and this version does not know."""
     unknown = MigrationRecorder(connection).applied_migrations().keys() - _migrations()
     return sorted(f"{app}.{name}" for app, name in unknown if app in OWN_APPS)
 

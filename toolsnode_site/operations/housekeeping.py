@@ -1,4 +1,4 @@
-"""Removes what has had its time."""
+"""Deletes expired sessions, old sign-in attempts and, if asked, runs that ended long ago."""
 
 import logging
 from datetime import timedelta
@@ -25,6 +25,6 @@ def prune(days: float | None, *, dry_run: bool = False) -> int:
     return prune_runs(timezone.now() - timedelta(days=min(days, LONGEST_DAYS)), dry_run=dry_run)
 
 
-def keep_house() -> None:
+def prune_by_settings() -> None:
     if count := prune(settings.TOOLSNODE_KEEP_RUNS_DAYS):
         logger.info("Pruned %d runs (TOOLSNODE_KEEP_RUNS_DAYS).", count)

@@ -32,7 +32,7 @@ _quote = connection.ops.quote_name
 def move_database(home: Path) -> dict[str, int]:
     """Copies every table, or nothing, and counts each one's rows. The source's data is only read."""
     path = home / "toolsnode.sqlite3"
-    with _sole_reader(path) as source, migration_lock():
+    with _exclusive_connection(path) as source, migration_lock():
         _check_version(source, home)
         refuse_newer_database()
         _check_empty()  # Before migrating too, so that a database which is refused is not upgraded.
@@ -46,21 +46,25 @@ def move_database(home: Path) -> dict[str, int]:
             # Foreign keys are checked at the commit, so any order will do.
             counts = {model._meta.db_table: _copy(source, cursor.cursor, model) for model in _models()}
             cursor.execute(f"ANALYZE {tables}")
-            _carry_identity(source, path)
+            _copy_identity(source, path)
             # Before the commit: a crash in between must not leave two installations that serve.
-            _retire(home, path)
+            _mark_as_moved(home, path)
         return counts
 
 
-def _carry_identity(source: sqlite3.Connection, path: Path) -> None:
-    """A move is no restore. But the move of a backup, or a second move, is one, and is left to be noticed."""
+def _copy_identity(source: sqlite3.Connection, path: Path) -> None:
+    """Stores the target's identity, so that the move is not taken for a restore.
+
+    Moving a backup, or moving a second time, is a restore. Then the old identity is kept, and start-up
+    detects the mismatch.
+    """
     (stored,) = source.execute("SELECT identity FROM engine_database_identity").fetchone()
     (mode,) = source.execute("PRAGMA journal_mode").fetchone()
     is_original = mode == "wal" and stored == file_identity(path)
     store_identity(actual_identity() if is_original or stored is None else stored)
 
 
-def _retire(home: Path, path: Path) -> None:
+def _mark_as_moved(home: Path, path: Path) -> None:
     try:
         moved_marker(home).write_text("`toolsnode move` copied this installation to a cluster.\n")
         drop_identity(path)
@@ -74,8 +78,8 @@ def _models() -> list[Model]:
 
 
 @contextmanager
-def _sole_reader(path: Path) -> Iterator[sqlite3.Connection]:
-    """A server that went on with the source would execute the same runs as the cluster."""
+def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection]:
+    """Locks the source, since a server that kept using it would execute the same runs as the cluster."""
     if not path.is_file():
         raise CommandError(f"There is no {path}. Name the embedded installation's TOOLSNODE_HOME.")
     try:

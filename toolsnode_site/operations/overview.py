@@ -16,7 +16,7 @@ from engine.flows.versions import TEST_FLOW
 from engine.metrics.snapshots import last_hour
 from engine.models import Flow, Run
 from engine.runner.worker_status import current_worker_status
-from engine.web.charts import Columns
+from engine.web.charts import ColumnSeries
 from review.models import IS_OPEN, Task
 from review.tasks.access import readable_queues
 from review.tasks.listing import COUNT_CAP, open_counts
@@ -38,7 +38,7 @@ class Figure:
 def overview(user: Actor) -> dict[str, Any]:
     hour = last_hour()
     layers = [
-        Columns(name, [outcomes.get(key, 0) for outcomes in hour.outcomes.values()], tone)
+        ColumnSeries(name, [outcomes.get(key, 0) for outcomes in hour.outcomes.values()], tone)
         for name, key, tone in (
             (_("Succeeded"), "succeeded", "good"),
             (_("From the cache"), "cached", "busy"),
@@ -59,12 +59,12 @@ def overview(user: Actor) -> dict[str, Any]:
         "failing_nodes": sorted((n for n in hour.nodes if n.failed), key=lambda n: -n.failed)[:MOST_LISTED],
         "slow_nodes": sorted(hour.nodes, key=lambda node: -node.mean)[:MOST_LISTED],
         "queues": _queues(user),
-        "crew": current_worker_status(),
+        "worker_status": current_worker_status(),
     }
 
 
 def _runs(runs: QuerySet[Run], status: RunStatus) -> QuerySet[Run]:
-    """Newest first. Of those that have ended, only the ones that started in the last day."""
+    """The runs of one status, newest first. For an ended status, only those started in the last day."""
     runs = runs.filter(status=status).order_by("-id")
     # An id begins with its run's start, in milliseconds.
     return runs.filter(id__gte=UUID(int=int((time.time() - DAY) * 1000) << 80)) if status in ENDED else runs

@@ -17,8 +17,8 @@ from toolsnode_site.operations.database import is_behind, newer_migrations
 
 logger = logging.getLogger(__name__)
 
-_SQLITE_ROOM = 32_768
-"""In bytes: more than the pages that a small run's commit takes."""
+_SQLITE_PROBE_BYTES = 32_768
+"""The size of the test write: more than a small run's commit needs."""
 
 
 class _OtherVersion(Exception):
@@ -39,7 +39,7 @@ def readiness() -> dict[str, bool]:
 
 @cache
 def redis_client() -> Redis:
-    """One that gives up soon on a server that has stopped answering."""
+    """A Redis client that gives up soon on a server that has stopped answering."""
     return Redis.from_url(settings.REDIS_URL, socket_connect_timeout=1, socket_timeout=2)
 
 
@@ -59,7 +59,10 @@ def _ask_database() -> None:
 
 @lru_cache(1)
 def _write_to_database(second: int) -> None:
-    """A full or read-only database still answers. A success stands for its second, since anyone may ask."""
+    """Tries a write, because a full or read-only database still answers queries.
+
+    A success is cached for the given second, so that anonymous requests cannot cause many writes.
+    """
     if connection.vendor == "postgresql":
         # A row might fit in a table's free space, but a new table needs a block of the disk. A role
         # that may make no temporary table is refused only after the check for a read-only server.
@@ -69,7 +72,9 @@ def _write_to_database(second: int) -> None:
     else:
         # Only a commit reaches the disk. The session has expired, so housekeeping removes one that is left.
         Session.objects.create(
-            session_key=secrets.token_hex(16), session_data=" " * _SQLITE_ROOM, expire_date=timezone.now()
+            session_key=secrets.token_hex(16),
+            session_data=" " * _SQLITE_PROBE_BYTES,
+            expire_date=timezone.now(),
         ).delete()
 
 

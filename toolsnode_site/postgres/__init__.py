@@ -1,0 +1,1 @@
+"""The database backend of cluster mode. Django looks for it in the module `base`."""

@@ -36,7 +36,7 @@ MIDDLEWARE = [
     "toolsnode_site.web.csp.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
-    "toolsnode_site.web.timezone.BrowserZone",
+    "toolsnode_site.web.timezone.BrowserTimezone",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

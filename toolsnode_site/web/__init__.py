@@ -1,0 +1,1 @@
+"""What belongs to the whole site: its routes, the home and sign-in pages, and checks on every request."""

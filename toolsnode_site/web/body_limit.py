@@ -15,7 +15,7 @@ from toolsnode_site.web.csp import STRICT
 from toolsnode_site.web.twisted_internals import request_path
 
 _FORM_BYTES = 1024 * 1024
-"""Room for the rest of the form around a file. The view holds the file itself to the exact limit."""
+"""Room for the rest of the form around a file. The view checks the file's exact size."""
 _LINGER_SECONDS = 30
 
 

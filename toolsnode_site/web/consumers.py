@@ -7,7 +7,7 @@ from django.urls import path
 
 from engine import access
 from engine.runtime import live
-from engine.web.consumers import LiveConsumer, Pace
+from engine.web.consumers import LiveConsumer, RenderInterval
 from review.tasks.access import readable_queues
 from toolsnode_site.operations.overview import overview
 
@@ -15,7 +15,7 @@ from toolsnode_site.operations.overview import overview
 class HomeConsumer(LiveConsumer):
     """However many copies are open, a process reads the figures at most once in two seconds."""
 
-    pace = Pace(least=2, most=3)
+    interval = RenderInterval(min_seconds=2, max_seconds=3)
 
     def audience(self) -> Hashable:
         access.require(self.user, access.READ_RUNS)

@@ -17,7 +17,7 @@ from django_rq.templatetags.django_rq import register
 
 class _Dashboard(QueueAdmin):
     def get_urls(self) -> list[URLPattern]:
-        """Less those that could only fail: the pages of a model that has no table, and rq-scheduler's."""
+        """Leaves out the pages that can only fail: those of a model with no table, and rq-scheduler's."""
         kept = [
             each
             for each in super().get_urls()  # type: ignore[no-untyped-call]
@@ -27,7 +27,7 @@ class _Dashboard(QueueAdmin):
 
 
 def _worker(request: HttpRequest, queue_index: int, key: str) -> HttpResponse:
-    # The list may be older than a worker's end, and django-rq takes for granted that it is there.
+    # The worker may have ended since the list was shown, and django-rq's view would then crash.
     if not key.startswith("rq:worker:") or not get_connection().exists(key):
         raise Http404
     request.current_app = admin.site.name
@@ -50,5 +50,8 @@ def _in_readers_zone(moment: datetime | None) -> str:
 
 
 def _without_handlers(html: str) -> str:
-    """The policy would refuse them. A job's own text cannot match, as its quotes are escaped."""
+    """Removes `onclick` attributes, which the content security policy would block.
+
+    A job's own text cannot match the pattern, because its quotes are escaped.
+    """
     return re.sub(r' onclick="[^"]*"', "", html)

@@ -35,12 +35,12 @@ class _ThrottledForm(AuthenticationForm):
         return super().clean()
 
 
-class SignIn(LoginView):
+class SignInView(LoginView):
     form_class = _ThrottledForm
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
-        throttle.forgive(self.request, response, form.cleaned_data["username"])
+        throttle.record_success(self.request, response, form.cleaned_data["username"])
         return response
 
     def form_invalid(self, form: Any) -> HttpResponse:
@@ -54,7 +54,7 @@ class SignIn(LoginView):
 class _PasswordForm(PasswordChangeForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # Django's own is a list, which cannot stand in a hint's paragraph.
+        # Django's help text is an HTML list, which is not allowed inside the hint's <p>.
         self.fields["new_password1"].help_text = " ".join(password_validators_help_texts())
         self.fields["new_password2"].help_text = ""
 
@@ -64,7 +64,7 @@ class _PasswordForm(PasswordChangeForm):
         return user
 
 
-class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg,unused-ignore]
+class ChangePasswordView(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg,unused-ignore]
     form_class = _PasswordForm
     template_name = "registration/password.html"
     success_url = reverse_lazy("password")

@@ -1,4 +1,4 @@
-"""Times that the server writes or reads, as the admin's are, use the zone that the browser reports."""
+"""Activates the browser's time zone, for the times that the server formats or parses, as in the admin."""
 
 import zoneinfo
 from functools import cache
@@ -11,7 +11,7 @@ _COOKIE = "toolsnode_zone"  # Set by static/js/zone.js.
 _zones = cache(zoneinfo.available_timezones)
 
 
-class BrowserZone(MiddlewareMixin):
+class BrowserTimezone(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> None:
         name = request.COOKIES.get(_COOKIE)
         if name and name in _zones():

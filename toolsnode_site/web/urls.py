@@ -1,3 +1,5 @@
+"""The site's routes, which include those of the engine and the review app."""
+
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.http import Http404
@@ -8,7 +10,7 @@ from django.views.i18n import set_language
 from toolsnode_site.web import views
 from toolsnode_site.web.api.errors import no_such_route
 from toolsnode_site.web.api.root import api
-from toolsnode_site.web.signing_in import ChangePassword, SignIn
+from toolsnode_site.web.signing_in import ChangePasswordView, SignInView
 
 admin.site.site_header = admin.site.site_title = "ToolsNode"
 
@@ -20,12 +22,13 @@ urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
     path("readyz", views.readyz, name="readyz"),
     path("metrics", views.metrics, name="metrics"),
-    path("login/", SignIn.as_view(), name="login"),
+    path("login/", SignInView.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
-    path("password/", ChangePassword.as_view(), name="password"),
+    path("password/", ChangePasswordView.as_view(), name="password"),
     path("language/", set_language, name="set_language"),
-    path("admin/login/", SignIn.as_view()),  # In place of the admin's own, which has no throttle.
-    path("admin/password_change/", admin.site.admin_view(ChangePassword.as_view())),  # Its own logs nothing.
+    path("admin/login/", SignInView.as_view()),  # In place of the admin's own, which has no throttle.
+    # In place of the admin's own page, which writes nothing to the audit log.
+    path("admin/password_change/", admin.site.admin_view(ChangePasswordView.as_view())),
     path("admin/", admin.site.urls),
     path("", include("engine.web.urls")),
     path("", include("review.web.urls")),

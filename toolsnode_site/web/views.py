@@ -1,3 +1,5 @@
+"""The home page, the health checks and the metrics."""
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe

@@ -1,3 +1,5 @@
+"""Builds the API's JSON responses."""
+
 from django.http import HttpResponse
 
 from engine.core.values import dump

@@ -1,3 +1,5 @@
+"""The API's routes for publishing and reading flows."""
+
 from typing import Any
 
 from django.http import HttpResponse

@@ -1,3 +1,5 @@
+"""The type of the `limit` parameter of the API's lists."""
+
 from typing import Annotated
 
 from ninja import Field

@@ -1,3 +1,5 @@
+"""The API's routes for the runs that came from a restored backup."""
+
 from typing import Any
 
 from django.http import HttpResponse

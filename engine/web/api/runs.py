@@ -1,3 +1,5 @@
+"""The API's routes for starting, reading, cancelling and rerunning runs."""
+
 import time
 from dataclasses import asdict
 from typing import Annotated, Any, cast
@@ -21,7 +23,7 @@ from engine.web.api.paging import Limit
 
 router = Router(tags=["runs"])
 
-_MOVING = (RunStatus.QUEUED, RunStatus.RUNNING)
+_ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 _LONGEST_WAIT = 600
 _POLL_SECONDS = 0.5
 
@@ -80,7 +82,7 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     def read(last: bool, waited: bool) -> HttpResponse | None:
         user = request.auth
         run = access.readable_run(user, run_id)
-        if not last and run.status in _MOVING:
+        if not last and run.status in _ACTIVE:
             return None
         if waited:  # The token may have been revoked meanwhile, or its user's role changed.
             user = request.authenticate_again()

@@ -20,22 +20,22 @@ Render = Callable[[], Awaitable[Mapping[str, str]]]
 _outdated = database_sync_to_async(outdated, thread_sensitive=False)
 
 
-class Pace(NamedTuple):
-    """The seconds between two renderings."""
+class RenderInterval(NamedTuple):
+    """The shortest and the longest time between two renderings."""
 
-    least: float = 0.08
-    most: float | None = None
+    min_seconds: float = 0.08
+    max_seconds: float | None = None
     """For a page that also shows what no topic announces, such as the time or the workers."""
 
 
 class Feed:
-    def __init__(self, topics: Sequence[str], render: Render, pace: Pace) -> None:
-        self._pace = pace
+    def __init__(self, topics: Sequence[str], render: Render, interval: RenderInterval) -> None:
+        self._interval = interval
         self.fragments: Mapping[str, str] = {}
         self.broken = False
         self.listeners: dict[asyncio.Event, SignIn] = {}
         self.outdated: set[SignIn] = set()
-        """The listeners who must not be sent these fragments."""
+        """The sign-ins that have ended or whose user has changed. They must not be sent these fragments."""
         self.joined = asyncio.Event()
         # A context of its own, since the feed outlives the socket that happened to start it.
         self.task = asyncio.create_task(self._run(topics, render), context=contextvars.Context())
@@ -54,8 +54,8 @@ class Feed:
                     for listener in listeners:
                         listener.set()
                     # A costly page is rendered less often, so that it cannot take the whole process.
-                    await asyncio.sleep(max(self._pace.least, 2 * (time.monotonic() - started)))
-                    await _first(changes.wait(self._pace.most), self.joined.wait())
+                    await asyncio.sleep(max(self._interval.min_seconds, 2 * (time.monotonic() - started)))
+                    await _first(changes.wait(self._interval.max_seconds), self.joined.wait())
         except Exception as error:
             if not isinstance(error, ToolsNodeError):  # A refusal is repeated when they reconnect.
                 logger.exception("A live page could not be rendered; its sockets will reconnect.")
@@ -69,12 +69,12 @@ _feeds: dict[Hashable, Feed] = {}
 
 @contextmanager
 def subscribe(
-    key: Hashable, topics: Sequence[str], render: Render, pace: Pace, sign_in: SignIn
+    key: Hashable, topics: Sequence[str], render: Render, interval: RenderInterval, sign_in: SignIn
 ) -> Iterator[tuple[Feed, asyncio.Event]]:
     """The key's feed, and an event that is set after each rendering that began after this call."""
     key = (asyncio.get_running_loop(), key)
     if key not in _feeds or _feeds[key].broken:
-        _feeds[key] = Feed(topics, render, pace)
+        _feeds[key] = Feed(topics, render, interval)
     feed, rendered = _feeds[key], asyncio.Event()
     feed.listeners[rendered] = sign_in
     feed.joined.set()

@@ -17,7 +17,7 @@ from django.utils import translation
 
 from engine.core.errors import ToolsNodeError
 from engine.runtime.sign_ins import SignIn
-from engine.web.consumers._feed import Pace, subscribe
+from engine.web.consumers._feed import RenderInterval, subscribe
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     channel_layer_alias = None
     recheck_seconds = 10.0
-    pace = Pace()
+    interval = RenderInterval()
     user: Any
 
     def audience(self) -> Hashable:
@@ -104,7 +104,7 @@ class LiveConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         render = database_sync_to_async(translation.override(language)(self.render), thread_sensitive=False)
         key = (self.scope["path"], self.scope["query_string"], audience, language, topics)
         sent: Mapping[str, str] = {}
-        with subscribe(key, topics, render, self.pace, sign_in) as (feed, rendered):
+        with subscribe(key, topics, render, self.interval, sign_in) as (feed, rendered):
             while await rendered.wait() and not feed.broken:
                 rendered.clear()
                 if sign_in in feed.outdated:

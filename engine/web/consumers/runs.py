@@ -9,17 +9,17 @@ from engine import access
 from engine.actors import Actor
 from engine.core.states import ENDED
 from engine.runtime import live
-from engine.web.consumers._feed import Pace
+from engine.web.consumers._feed import RenderInterval
 from engine.web.consumers.base import LiveConsumer
 from engine.web.views.listing import list_context
 from engine.web.views.run import run_context
 
-_PACE = Pace(most=10)
-"""Nothing announces that a worker has died."""
+_INTERVAL = RenderInterval(max_seconds=10)
+"""Renders at least every 10 seconds, because no topic announces that a worker has died."""
 
 
 class RunsConsumer(LiveConsumer):
-    pace = _PACE
+    interval = _INTERVAL
 
     def audience(self) -> Hashable:
         return _rights(self.user)
@@ -35,12 +35,12 @@ class RunsConsumer(LiveConsumer):
 
 
 class RunConsumer(LiveConsumer):
-    _drawn = (-1, 0.0, "")
+    _cached_timeline = (-1, 0.0, "")
     """The run's revision, the time, and the timeline as it was then."""
 
     def audience(self) -> Hashable:
         run = access.readable_run(self.user, self.kwargs["run_id"])
-        self.pace = Pace() if run.status in ENDED else _PACE
+        self.interval = RenderInterval() if run.status in ENDED else _INTERVAL
         return _rights(self.user)
 
     def topics(self) -> list[str]:
@@ -51,13 +51,16 @@ class RunConsumer(LiveConsumer):
         parts = ("header", "notice", "graph", "panel")
         revision, now = context["run"].revision, time.monotonic()
         # An open bar grows with the clock, which alone is no reason to send it at every rendering.
-        if revision != self._drawn[0] or now - self._drawn[1] >= 10:
-            self._drawn = revision, now, render_to_string("runs/_timeline.html", context)
+        if revision != self._cached_timeline[0] or now - self._cached_timeline[1] >= 10:
+            self._cached_timeline = revision, now, render_to_string("runs/_timeline.html", context)
         fragments = {f"run-{part}": render_to_string(f"runs/_{part}.html", context) for part in parts}
-        return fragments | {"run-timeline": self._drawn[2]}
+        return fragments | {"run-timeline": self._cached_timeline[2]}
 
 
 def _rights(user: Actor) -> Hashable:
-    """Those who read every run see alike, role by role. What a reviewer sees depends on their queues."""
+    """What a rendering depends on. Users who may read every run share one with others of their role.
+
+    A reviewer gets their own, because what they see depends on their queues.
+    """
     reader = None if user.has_perm(access.READ_RUNS) else user.pk
     return reader, access.is_operator(user)

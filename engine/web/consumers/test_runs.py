@@ -9,7 +9,7 @@ from engine.core.states import ENDED, Reason, StepStatus
 from engine.runs.queries import StepView, read_run
 from engine.runs.test_runs import trial
 from engine.runtime import live
-from engine.web.consumers._feed import Pace
+from engine.web.consumers._feed import RenderInterval
 from engine.web.consumers.base import LiveConsumer
 
 _MOST_STEPS = 100
@@ -17,8 +17,8 @@ _MOST_QUESTIONS = 10
 
 
 class TestRunConsumer(LiveConsumer):
-    pace = Pace(most=5)
-    """Nothing announces that no live worker has a step's tool."""
+    interval = RenderInterval(max_seconds=5)
+    """Renders at least every 5 seconds, because no topic announces that no live worker has a step's tool."""
 
     def audience(self) -> Hashable:
         return trial(self.kwargs["run_id"], self.user).id

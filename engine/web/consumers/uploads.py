@@ -9,13 +9,13 @@ from engine import access
 from engine.runtime import live
 from engine.uploads.progress import Progress
 from engine.uploads.receiving import readable_upload, topic
-from engine.web.consumers._feed import Pace
+from engine.web.consumers._feed import RenderInterval
 from engine.web.consumers.base import LiveConsumer
 from engine.web.views.uploads import upload_context
 
 
 class UploadConsumer(LiveConsumer):
-    pace = Pace(least=0.5, most=2)
+    interval = RenderInterval(min_seconds=0.5, max_seconds=2)
 
     @cached_property
     def progress(self) -> Progress:

@@ -1,0 +1,1 @@
+"""The forms of the engine's pages and of its admin."""

@@ -39,7 +39,7 @@ class DestinationForm(SignedForm):
             validate_email(address)
 
     def clean_address(self) -> str:
-        from engine.outbox.transport import recipients, url_of  # It loads httpx.
+        from engine.outbox.transport import recipients, url_of  # Imported late: it loads httpx.
 
         address: str = self.cleaned_data["address"]
         try:

@@ -1,3 +1,5 @@
+"""A form field for a JSON object."""
+
 import json
 from typing import Any
 

@@ -38,7 +38,7 @@ def separator_choices() -> list[tuple[str, Any]]:
     return [_AS_SHOWN, *((_WORDS.get(each, each), name) for each, name in SEPARATORS.items())]
 
 
-class ReadingForm(forms.Form):
+class FileOptionsForm(forms.Form):
     encoding = forms.ChoiceField(label=_("Encoding"), required=False, choices=ENCODINGS)
     decimal = forms.ChoiceField(
         label=_("Decimal mark"),

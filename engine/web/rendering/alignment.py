@@ -1,4 +1,4 @@
-"""Which parts of two lists, or of two texts, answer to each other. The search for matches is bounded."""
+"""Which parts of two lists, or of two texts, correspond. The search for matches is bounded."""
 
 import json
 import re

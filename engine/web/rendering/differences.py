@@ -27,7 +27,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     place: str
     before: str | None
     """JSON text, or None where the field was absent."""
@@ -38,7 +38,7 @@ class Change:
     """Whether the text has more changes than those."""
 
 
-def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
+def changes(before: Any, after: Any, path: Path = ()) -> Iterator[FieldChange]:
     """Key order is no change. A change of type is one: 1, 1.0, "1" and true all differ.
 
     A list's item is named by its new index, or by its old one if it was removed.
@@ -53,7 +53,9 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
     elif type(before) is not type(after) or before != after:
         shown = tuple(islice(_passages(before, after), _MOST_PASSAGES + 1))
         place = visible(Fault(path, "").place, 200)
-        yield Change(place, _text(before), _text(after), shown[:_MOST_PASSAGES], len(shown) > _MOST_PASSAGES)
+        yield FieldChange(
+            place, _text(before), _text(after), shown[:_MOST_PASSAGES], len(shown) > _MOST_PASSAGES
+        )
 
 
 def _passages(before: Any, after: Any) -> Iterator[Passage]:

@@ -41,7 +41,7 @@ def is_flat_object(value: Any) -> bool:
     return isinstance(value, dict) and not any(map(_is_block, value.values()))
 
 
-class Drawing:
+class ValueRenderer:
     """Draws one value, and counts what it has drawn against the bounds."""
 
     def __init__(self) -> None:

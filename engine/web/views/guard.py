@@ -1,4 +1,4 @@
-"""What every page does before and after its own work."""
+"""The decorator that every page's view uses."""
 
 from collections.abc import Callable
 from functools import wraps

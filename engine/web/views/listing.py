@@ -29,7 +29,7 @@ from engine.web.views.guard import page
 
 _RESULTS_KEPT = 5
 MOST_RETRIED = 500
-"""Of a file's runs, in one request. The results offer the next."""
+"""How many of a file's runs one request retries. The page of results offers to retry the next ones."""
 
 
 def list_context(user: Actor, query: QueryDict) -> dict[str, Any]:

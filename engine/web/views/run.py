@@ -22,7 +22,7 @@ from engine.runs.timeline import Timeline
 from engine.transitions import cancel_run
 from engine.web.views.guard import page
 
-ITEMS_A_PAGE = 20
+ITEMS_PER_PAGE = 20
 MOST_LISTED = 10
 
 
@@ -56,7 +56,7 @@ def _step_context(view: RunView, step: StepView, query: QueryDict) -> dict[str, 
     return {
         "step": step,
         "counts": sorted(Counter(item.status.value for item in items).items()),
-        "items": Paginator(shown, ITEMS_A_PAGE).get_page(query.get("page")),
+        "items": Paginator(shown, ITEMS_PER_PAGE).get_page(query.get("page")),
         "history": list(pairwise(results))[::-1],
     }
 

@@ -29,7 +29,7 @@ from engine.uploads.progress import Progress, retryable_runs, runs_of
 from engine.uploads.receiving import read_again, readable_upload, receive
 from engine.uploads.repeats import AlreadyStarted, earlier_start
 from engine.uploads.starting import FlowChanged, confirm
-from engine.web.forms.upload import ReadingForm
+from engine.web.forms.upload import FileOptionsForm
 from engine.web.views.guard import page
 
 MOST_LISTED = 10
@@ -104,7 +104,7 @@ def upload(request: HttpRequest, upload_id: UUID) -> HttpResponse:
         sample = [
             (line, [row.get(key, "") for key in fields]) for line, row in upload.report.get("sample", ())
         ]
-        context |= {"form": ReadingForm(upload), "fields": fields, "sample": sample}
+        context |= {"form": FileOptionsForm(upload), "fields": fields, "sample": sample}
         context["earlier"] = earlier_start(upload)
     return render(request, "files/upload.html", context)
 
@@ -114,7 +114,7 @@ def upload(request: HttpRequest, upload_id: UUID) -> HttpResponse:
 def reread(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     access.require(request.user, access.OPERATE_RUNS)
     upload = readable_upload(request.user, upload_id)
-    form = ReadingForm(upload, request.POST)
+    form = FileOptionsForm(upload, request.POST)
     try:
         if request.POST.get("revision") != str(upload.revision) or not form.is_valid():
             raise Conflict(_("The file has been read again since that preview. Look at it once more."))

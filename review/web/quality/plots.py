@@ -5,7 +5,7 @@ from statistics import fmean
 
 from django.utils.translation import gettext as _
 
-from engine.web.charts import Line, Point
+from engine.web.charts import LineSeries, Point
 from review.quality.bounds import RISK, upper_bound
 from review.quality.draws import Draw
 
@@ -13,7 +13,7 @@ _MOST_BINS = 10
 _SMALLEST_BIN = 20
 
 
-def reliability(labelled: Sequence[Draw]) -> list[Line]:
+def reliability(labelled: Sequence[Draw]) -> list[LineSeries]:
     """Agreement in bins of about equal size, each with an exact 95% interval. Ties share a bin."""
     scored = sorted((draw.confidence, bool(draw.agreed)) for draw in labelled if draw.confidence is not None)
     size = max(len(scored) // _MOST_BINS, _SMALLEST_BIN)
@@ -30,12 +30,14 @@ def reliability(labelled: Sequence[Draw]) -> list[Line]:
         count, right = len(members), sum(agreed for __, agreed in members)
         band = 1 - upper_bound(count - right, count, RISK / 2), upper_bound(right, count, RISK / 2)
         points.append(Point(fmean(score for score, __ in members), right / count, band))
-    diagonal = Line(_("Agreement equal to confidence"), [Point(0, 0), Point(1, 1)], "neutral", dashed=True)
+    diagonal = LineSeries(
+        _("Agreement equal to confidence"), [Point(0, 0), Point(1, 1)], "neutral", dashed=True
+    )
     # xgettext: no-python-format
-    return [Line(_("Agreement, with its 95% interval"), points), diagonal] if points else []
+    return [LineSeries(_("Agreement, with its 95% interval"), points), diagonal] if points else []
 
 
-def load_against_error(curve: Sequence[Sequence[float]], size: int, target: float | None) -> list[Line]:
+def load_against_error(curve: Sequence[Sequence[float]], size: int, target: float | None) -> list[LineSeries]:
     """Takes `Certificate.curve`."""
     rows = [(1 - passed / size, wrong / passed, bound) for __, passed, wrong, bound in reversed(curve)]
     # The bounds of a few top scores are so wide that they would flatten the rest.
@@ -43,8 +45,8 @@ def load_against_error(curve: Sequence[Sequence[float]], size: int, target: floa
     if not rows:
         return []
     lines = [
-        Line(_("Error in the sample"), [Point(load, error) for load, error, __ in rows]),
-        Line(_("Upper bound"), [Point(load, bound) for load, __, bound in rows], "warn"),
+        LineSeries(_("Error in the sample"), [Point(load, error) for load, error, __ in rows]),
+        LineSeries(_("Upper bound"), [Point(load, bound) for load, __, bound in rows], "warn"),
     ]
     ends = [] if target is None else [Point(rows[0][0], target), Point(rows[-1][0], target)]
-    return [*lines, Line(_("Target"), ends, "neutral", dashed=True)] if ends else lines
+    return [*lines, LineSeries(_("Target"), ends, "neutral", dashed=True)] if ends else lines

@@ -13,7 +13,7 @@ from engine.core.definition.sections import Review
 from engine.core.errors import InvalidInput
 from engine.flows import versions
 from engine.flows.thresholds import withdrawn_now
-from engine.web.charts import Line
+from engine.web.charts import LineSeries
 from review.quality.activity import review_rate
 from review.quality.bounds import RISK, Budget
 from review.quality.certifying import curve_of
@@ -82,7 +82,7 @@ class Report:
         return list(islice(labels(self.flow, self.path, drawn=None, newest_first=True), NEWEST))
 
     @cached_property
-    def reliability(self) -> list[Line]:
+    def reliability(self) -> list[LineSeries]:
         return plots.reliability(self.sample.labelled)
 
     @property
@@ -90,16 +90,16 @@ class Report:
         return self._own[0] if self._own else None
 
     @cached_property
-    def load_against_error(self) -> list[Line]:
+    def load_against_error(self) -> list[LineSeries]:
         """As of the last check. A bound that moved with each label would invite checking at its dips."""
         if check := self.plotted:
             return plots.load_against_error(check.curve, check.size, check.max_error)
         return plots.load_against_error(curve_of(self.sample.worst_case, RISK), len(self.sample.draws), None)
 
     @cached_property
-    def review_rate(self) -> list[Line]:
+    def review_rate(self) -> list[LineSeries]:
         points = review_rate(self.flow_id, self.path, mapped=is_mapped(self.flow, self.path))
-        return [Line(_("Steps that went to a person"), points)] if points else []
+        return [LineSeries(_("Steps that went to a person"), points)] if points else []
 
     @cached_property
     def corrections(self) -> list[tuple[tuple[str, ...], int]]:

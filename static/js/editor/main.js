@@ -5,7 +5,7 @@ import { commitName, goToKey } from "./panel.js";
 import { save } from "./saving.js";
 import { goToLine, markFaults } from "./source.js";
 import { inTurn, notify, onChange, redo, root, state, undo } from "./store.js";
-import { prepareTrial } from "./trial.js";
+import { prepareTestRun } from "./test-run.js";
 
 const faults = document.getElementById("faults");
 let summary;
@@ -24,7 +24,7 @@ onChange((view, cause) => {
   markFaults();
   document.getElementById("undo").disabled = !state.past.length;
   document.getElementById("redo").disabled = !state.future.length;
-  if (root.dataset.view === "test" && cause === "edit") prepareTrial();
+  if (root.dataset.view === "test" && cause === "edit") prepareTestRun();
 });
 
 root.addEventListener("click", async ({ target }) => {

@@ -98,7 +98,7 @@ export const select = (selected) => inTurn(() => selected !== state.view.selecte
 export const replace = (source) => changeAndShow({ source });
 
 // A control's newer value takes the place of one that could not be sent. `more` gives the request.
-function hold(entry) {
+function markUnsent(entry) {
   for (const old of unsent) if (old === typed?.entry || (undelivered && old.control === entry.control)) unsent.delete(old);
   unsent.add(entry);
   notify("state");
@@ -107,7 +107,7 @@ function hold(entry) {
 // A choice or a name, which is sent at once.
 export function enter(control, more) {
   if (typed) inTurn();
-  hold({ control, more });
+  markUnsent({ control, more });
   return inTurn();
 }
 
@@ -116,7 +116,7 @@ export function type(control, more) {
   if (typed && typed.entry.control !== control) inTurn();
   clearTimeout(typed?.timer);
   const entry = { control, more, typing: true };
-  hold(entry);
+  markUnsent(entry);
   typed = { entry, timer: setTimeout(() => inTurn(), PAUSE_MS) };
   root.ariaBusy = "true";
 }

@@ -104,10 +104,10 @@ def test_progress_counts_a_few_spans_a_tick_and_misses_no_change(monkeypatch):
     with CaptureQueriesContext(connection) as queries:
         meter.tick(upload)
     assert len(queries) <= 4
-    assert not progress.is_at_rest(upload)
+    assert not progress.is_idle(upload)
 
     execute_batch()
-    assert progress.is_at_rest(upload)
+    assert progress.is_idle(upload)
     assert [meter.tick(upload) for _ in range(3)][-1] == {"succeeded": 60}
     Run.objects.filter(id=upload.run_id(31)).update(status="failed")
     assert [meter.tick(upload) for _ in range(15)][-1] == Counter(succeeded=59, failed=1)
@@ -152,5 +152,5 @@ def test_old_files_go_unless_they_still_have_runs():
     assert [record["status"] for record in results.records(pruned)] == ["removed"]
     Upload.objects.update(created_at=kept.created_at - timedelta(days=8))
     fresh = checked([4])
-    jobs.remove_spent()
+    jobs.remove_old_uploads()
     assert set(Upload.objects.all()) == {kept, fresh}

@@ -10,7 +10,7 @@ from engine.runner import execute_batch
 from engine.transitions import start_run
 from engine.uploads import cancelling, checking, results
 from engine.uploads.jobs import advance_due
-from engine.uploads.progress import is_at_rest, runs_of
+from engine.uploads.progress import is_idle, runs_of
 from engine.uploads.receiving import receive
 from engine.uploads.starting import confirm, start_block
 from engine.web.views import listing
@@ -80,7 +80,7 @@ def test_cancelling_a_file_stops_its_queued_runs_and_its_unstarted_rows_at_once(
     Upload.objects.update(due_at=0)
     advance_due()
     upload.refresh_from_db()
-    assert upload.stage == "cancelled" and is_at_rest(upload)
+    assert upload.stage == "cancelled" and is_idle(upload)
     assert [(each["status"], each["input"]) for each in results.records(upload)] == [
         ("cancelled", {"n": str(n)}) for n in range(7)
     ]

@@ -12,7 +12,7 @@ from engine.flows.versions import publish_flow
 from engine.models import Run, Upload
 from engine.runner import execute_batch
 from engine.transitions.pruning import prune_runs
-from engine.uploads.jobs import remove_spent
+from engine.uploads.jobs import remove_old_uploads
 from engine.uploads.receiving import current_pins
 from tests.engine.web.test_uploads import FLOW, operator, press, send  # noqa: F401
 
@@ -66,7 +66,7 @@ def test_a_file_is_remembered_after_its_runs_are_pruned(operator):  # noqa: F811
     execute_batch()
     prune_runs(timezone.now())
     Upload.objects.update(created_at=timezone.now() - timedelta(days=8))
-    remove_spent()
+    remove_old_uploads()
     assert not Upload.objects.exists()
     assert ASKED in start(operator).text
     assert not Run.objects.exists()

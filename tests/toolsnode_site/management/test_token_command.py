@@ -4,7 +4,7 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from toolsnode_site.accounts.tokens import holder
+from toolsnode_site.accounts.tokens import authenticate
 
 
 def token(*arguments):
@@ -21,7 +21,7 @@ def test_tokens_are_listed_and_revoked_by_secret_prefix_or_user(users):
     assert not any(secret in token("list") for secret in secrets)
     for place, arguments in enumerate([[secrets[0]], [listed[1]["prefix"]], ["--user", "viewer"]]):
         assert json.loads(token("revoke", *arguments)) == {"revoked": 1}
-        assert [holder(secret) is None for secret in secrets] == [n <= place for n in range(4)]
+        assert [authenticate(secret) is None for secret in secrets] == [n <= place for n in range(4)]
     for text in ("tn_", ""):
         with pytest.raises(CommandError, match="No tokens match"):
             token("revoke", text)

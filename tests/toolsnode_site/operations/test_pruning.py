@@ -13,7 +13,7 @@ from engine.models import Run, Step
 from engine.runner import execute_batch
 from engine.transitions import pruning, rerun_step, start_runs
 from tests.support.flush import close_runner_context
-from toolsnode_site.operations.housekeeping import keep_house
+from toolsnode_site.operations.housekeeping import prune_by_settings
 
 LONG_AGO = timezone.now() - timedelta(days=31)
 
@@ -84,12 +84,12 @@ def test_the_chore_clears_sessions_and_prunes_runs_only_if_asked(api, settings):
     old_runs(1)
     for key, days in (("expired", -1), ("live", 1)):
         Session.objects.create(session_key=key, expire_date=timezone.now() + timedelta(days=days))
-    keep_house()
+    prune_by_settings()
     assert (Session.objects.get().pk, Run.objects.count()) == ("live", 1)
     with pytest.raises(CommandError, match="--days N"):
         prune()
     settings.TOOLSNODE_KEEP_RUNS_DAYS = 30
-    keep_house()
+    prune_by_settings()
     assert not Run.objects.exists()
 
 

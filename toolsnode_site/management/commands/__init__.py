@@ -1,0 +1,1 @@
+"""One module for each subcommand of `toolsnode`. Django finds them by their file names."""

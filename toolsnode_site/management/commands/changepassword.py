@@ -1,4 +1,4 @@
-"""In place of Django's, which logs nothing, and saves the whole user as it was before the prompt."""
+"""Replaces Django's command, which logs nothing and would overwrite changes made during its prompt."""
 
 from argparse import ArgumentParser
 from getpass import getpass

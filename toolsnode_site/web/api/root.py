@@ -16,7 +16,7 @@ from toolsnode_site.web.api.parameters import refuse_unknown_parameters
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
         def authenticate_again() -> User:
-            """For a request that waits before it answers."""
+            """Checks the token again, for a request that has waited: it may have been revoked since."""
             if (user := tokens.authenticate(token.strip())) is None:
                 raise AuthenticationError
             return user
@@ -33,7 +33,7 @@ api = NinjaAPI(
     auth=Bearer(),
     parser=BodyParser(),
     renderer=BodyRenderer(),
-    # The badge would send the page's address to an outside host.
+    # Swagger's validator badge would send the page's address to an outside host.
     docs=Swagger(settings={"validatorUrl": None}),
 )
 errors.install(api)

@@ -59,9 +59,9 @@ def build(users):
         publish_flow(source(flow), user=SYSTEM)
     ids = _tasks(users) | _files() | _admin_rows(users)
     [ids["failed"]] = start_runs("failing", [INPUT], user=SYSTEM)
-    ids["trial"] = start_test(source("example"), INPUT, user=SYSTEM)
+    ids["test_run"] = start_test(source("example"), INPUT, user=SYSTEM)
     execute_batch()
-    ids["ticket"] = read_run(Run.objects.get(id=ids["trial"]), user=SYSTEM).steps["ask"].ticket
+    ids["ticket"] = read_run(Run.objects.get(id=ids["test_run"]), user=SYSTEM).steps["ask"].ticket
     ids["certificate"] = certify("audited", "ask", 0.2, user=SYSTEM).pk
     version = current_version("example")
     save_draft(source("example") + "\n", Seen(version.flow_id, base=version.pk), user=users["admin"])

@@ -1,4 +1,4 @@
-"""`{% load watching %}`: the timeline's bars, and whether anything is there to execute runs."""
+"""`{% load run_status %}`: the timeline's bars, and the notices that say why runs are not being executed."""
 
 from typing import Any
 
@@ -29,7 +29,12 @@ def no_worker_notice(if_queued: bool = False) -> dict[str, Any]:
     """A warning if no worker is alive. With `if_queued`, only while there are runs for one to execute."""
     found = current_worker_status()
     shown = not found.is_alive and (not if_queued or Run.objects.filter(status__in=_UNDER_WAY).exists())
-    return {"shown": shown, "queued": if_queued, "crew": found, "cluster": settings.TOOLSNODE_CLUSTER}
+    return {
+        "shown": shown,
+        "queued": if_queued,
+        "worker_status": found,
+        "cluster": settings.TOOLSNODE_CLUSTER,
+    }
 
 
 @register.inclusion_tag("ui/unmet.html", takes_context=True)

@@ -15,7 +15,7 @@ from engine.models import MeterReading, Run, Step
 from engine.runs.queries import read_run
 from engine.runs.timeline import MOST_ITEMS, Timeline
 from engine.transitions import start_runs
-from engine.web.charts import Columns, Line, Point
+from engine.web.charts import ColumnSeries, LineSeries, Point
 from review.models import Task
 from toolsnode_site.operations import overview
 
@@ -102,7 +102,7 @@ def draw(tag, **context):
 
 
 def test_columns_stack_to_scale_and_their_figures_are_also_text():
-    layers = [Columns("<b>", [1, 0]), Columns("two", [3, 0])]
+    layers = [ColumnSeries("<b>", [1, 0]), ColumnSeries("two", [3, 0])]
     chart = draw("column_chart 'Calls' labels layers", labels=["Mon", "Tue"], layers=layers)
     bars = re.findall(r'<rect [^>]*y="(\S+)" width="\S+" height="(\S+)"', chart)
     assert bars == [("75.00%", "25.00%"), ("0.00%", "75.00%")]
@@ -111,8 +111,8 @@ def test_columns_stack_to_scale_and_their_figures_are_also_text():
 
 def test_a_line_has_its_band_and_a_reference_no_dots():
     lines = [
-        Line("Right", [Point(0.5, 0.4, (0.3, 0.5)), Point(1, 0.9, (0.8, 1))]),
-        Line("Ideal", [Point(0, 0), Point(1, 1)], dashed=True),
+        LineSeries("Right", [Point(0.5, 0.4, (0.3, 0.5)), Point(1, 0.9, (0.8, 1))]),
+        LineSeries("Ideal", [Point(0, 0), Point(1, 1)], dashed=True),
     ]
     chart = draw("line_chart 'Reliability' lines x='share' y='share'", lines=lines)
     assert '<polygon points="50.00,50.00 100.00,0.00 100.00,20.00 50.00,70.00"/>' in chart
@@ -121,5 +121,5 @@ def test_a_line_has_its_band_and_a_reference_no_dots():
 
 @pytest.mark.parametrize("points", [[], [Point(3, 0)], [Point(3, -2.5, label="May")], [Point(1e9, 1e-9)]])
 def test_a_line_of_one_point_or_none_stays_inside_the_chart(points):
-    places = re.findall(r'c[xy]="(\S+)%"', draw("line_chart 'T' lines", lines=[Line("a", points)]))
+    places = re.findall(r'c[xy]="(\S+)%"', draw("line_chart 'T' lines", lines=[LineSeries("a", points)]))
     assert len(places) == 2 * len(points) and all(0 <= float(place) <= 100 for place in places)

@@ -15,7 +15,7 @@ async function ask(fields) {
   if (answer.run) await htmx.swap({ text: answer.run, target: run, swap: "innerHTML", sourceElement: run });
 }
 
-export const prepareTrial = () => inTurn(() => ask([]));
+export const prepareTestRun = () => inTurn(() => ask([]));
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
