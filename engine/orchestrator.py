@@ -205,7 +205,7 @@ async def _attempt(permit: StartPermit) -> Outcome:
 
 
 def _question(tree_node: TreeNode) -> Question:
-    pause, members = tree_node.step.pause, tree_node.frame.members
+    pause, members = tree_node.step.pause, tree_node.enclosing_flow.members
     needs = {name: member.node.needs for name, member in members.items()}
     return Question(
         node=tree_node.step.name,

@@ -10,7 +10,7 @@ from engine import access
 from engine.actors import Actor, user_of
 from engine.core.definition.plan import Plan
 from engine.core.definition.sections import LONGEST_NAME
-from engine.core.definition.yaml_source import Source
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Conflict, Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
 from engine.flows.versions import as_yaml, check_flow, publish_flow
@@ -45,9 +45,9 @@ def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
     name, faults = _name_in(source), []
     if flow and name and name != flow.name:
         message = _("A flow cannot be renamed. Keep the name '%s', or add a new flow.") % flow.name
-        faults = Source(source).locate([Fault(("name",), message)])
+        faults = YamlSource(source).locate([Fault(("name",), message)])
     elif not flow and name and Flow.objects.filter(name=name).exists():
-        faults = Source(source).locate([_taken(name)])
+        faults = YamlSource(source).locate([_taken(name)])
     try:
         check_flow(source)
     except InvalidInput as error:
@@ -120,7 +120,7 @@ def _require_current(flow: Flow, seen: Seen) -> None:
 
 def _name_in(source: str) -> str:
     try:
-        definition = Source(source).value
+        definition = YamlSource(source).value
     except InvalidInput:
         return ""
     name = definition.get("name") if isinstance(definition, dict) else None

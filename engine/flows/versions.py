@@ -14,7 +14,7 @@ from engine.actors import Actor, user_of
 from engine.core.definition.compiler import check_definition, compile_published, sub_flow_names
 from engine.core.definition.plan import Plan
 from engine.core.definition.stand_ins import for_test
-from engine.core.definition.yaml_source import Source, to_yaml
+from engine.core.definition.yaml_source import YamlSource, to_yaml
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.values import JsonObject, dump
 from engine.models import Flow, FlowVersion
@@ -33,7 +33,7 @@ def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
 
     With `name`, the definition may leave its name out, but not give another.
     """
-    text = Source(source) if isinstance(source, str) else None
+    text = YamlSource(source) if isinstance(source, str) else None
     definition = text.value if text else source
     faults: list[Fault] = []
     if name is not None and isinstance(definition, dict):
@@ -70,7 +70,7 @@ def publish_flow(
         retyped = by_text and flow.current and as_yaml(flow.current) != source
         if flow.current and not retyped and dump(flow.current.definition) == dump(plan.definition):
             return flow.current
-        typed = isinstance(source, str) and (name is None or "name" in Source(source).value)
+        typed = isinstance(source, str) and (name is None or "name" in YamlSource(source).value)
         flow.current = flow.versions.create(
             number=(flow.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
             definition=plan.definition,

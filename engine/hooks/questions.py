@@ -6,7 +6,7 @@ from uuid import UUID
 
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.pausing import policy_of
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject, load, load_optional
@@ -30,7 +30,7 @@ def closed_and_paused(changes: Changes, written: Set[str]) -> tuple[list[ClosedS
     return closed, paused
 
 
-def _closed(record: StoredRun, step: Step, ticket: int) -> ClosedStep:
+def _closed(record: StoredRun, step: StepData, ticket: int) -> ClosedStep:
     decision = step.state.decision
     action = (
         Action(decision["action"])

@@ -5,7 +5,6 @@ of those, and of the other steps only the names and statuses.
 """
 
 import copy
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,15 +15,14 @@ from engine.actors import Actor
 from engine.core.definition.input_fields import fields_read
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.sections import Review
-from engine.core.scheduling.steps import Step
+from engine.core.definition.step_path import StepPath
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import TreeNode
 from engine.core.values import JsonObject
 from engine.flows import versions
 from engine.hooks import review
 from engine.hooks.review import TaskStep
 from engine.models import Run
-
-_NAME_PART_END = re.compile(r"[.\[]|$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,22 +40,20 @@ class Visibility:
     def shows(self, step: str) -> bool:
         return step in self.approvals or self._shows_whole(step)
 
-    def step(self, tree_node: TreeNode) -> Step:
+    def step(self, tree_node: TreeNode) -> StepData:
         """A blank stands in for a withheld step, so that none of its fields can give it away."""
         step = tree_node.step
         if self._shows_whole(step.name) or (tree_node.node.use and step.name in self.approvals):
             return step
         if step.name not in self.approvals:
-            return Step(step.name)
+            return StepData(step.name)
         # Its result is made from those of the withheld steps inside it.
         state = step.state.copy()
         state.earlier_errors = ()
         return replace(step, output=None, error=None, history=None, state=state)
 
     def _shows_whole(self, step: str) -> bool:
-        return self.everything or any(
-            step[: end.start()] in self.steps for end in _NAME_PART_END.finditer(step)
-        )
+        return self.everything or any(name in self.steps for name in StepPath(step).with_containers())
 
     def error(self, error: JsonObject | None) -> JsonObject | None:
         if error is None or self.operator:
@@ -113,7 +109,7 @@ class InputAudiences:
 
 
 def input_audiences(plan: Plan, task: TaskStep, fields: Collection[str]) -> InputAudiences:
-    name = _outermost(task.step)
+    name = StepPath(task.step).outermost_node
     upstream = {field for each in plan.ancestors(name) for field in fields_read(plan, each, fields)}
     return InputAudiences(
         never_withheld=upstream | _led(plan, [task], fields),
@@ -138,7 +134,9 @@ def _of_reviewer(
         return Visibility(everything=True)
 
     # A queue counts from the start of the run if the flow names it, and otherwise once it has a task.
-    foreign = {_outermost(t.step) for t in tasks if is_foreign(t.queue) and not shown.shows(t.step)}
+    foreign = {
+        StepPath(t.step).outermost_node for t in tasks if is_foreign(t.queue) and not shown.shows(t.step)
+    }
     foreign |= {
         name
         for name, node in plan.nodes.items()
@@ -158,14 +156,14 @@ def _read_only_by(foreign: set[str], given: Collection[str], plan: Plan, own: li
     def upstream(nodes: set[str]) -> set[str]:
         return {ancestor for name in nodes for ancestor in plan.ancestors(name)}
 
-    mine = {_outermost(task.step) for task in own}
+    mine = {StepPath(task.step).outermost_node for task in own}
     kept = fields(upstream(mine) | (mine - foreign)) | _led(plan, own, given)
     return fields(foreign | upstream(foreign)) - kept
 
 
 def _led(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set[str]:
     """The fields of the run's input that the `review.lead` of these tasks names."""
-    mine = {_outermost(task.step) for task in own}
+    mine = {StepPath(task.step).outermost_node for task in own}
     queues = {task.queue for task in own}
     reviews = (review for name in mine for review in _reviews(plan.nodes[name]) if review.queue in queues)
     leads = (path.split(".") for review in reviews for path in review.lead)
@@ -179,7 +177,3 @@ def _reviews(node: NodePlan) -> Iterator[Review]:
     members = node.flow.nodes.values() if node.flow else ()
     for inner in filter(None, (node.each, *node.calls.values(), *members)):
         yield from _reviews(inner)
-
-
-def _outermost(step: str) -> str:
-    return _NAME_PART_END.split(step, maxsplit=1)[0]

@@ -1,6 +1,5 @@
 """Finds few-shot examples for `llm`: the past decisions most similar to an input, as chat messages."""
 
-import re
 import time
 from functools import lru_cache
 from itertools import islice
@@ -9,6 +8,7 @@ import numpy as np
 
 from engine.classifier.tfidf import Tfidf
 from engine.core.definition.context import ExecutionContext
+from engine.core.definition.step_path import StepPath
 from engine.core.values import JsonObject, dump, load
 from engine.hooks import review
 from engine.runtime.batching import Batcher
@@ -23,7 +23,7 @@ _NODES_IN_MEMORY = 16
 
 async def few_shot_examples(input_data: JsonObject, context: ExecutionContext) -> list[JsonObject]:
     """Returns the examples, the most similar last. A decision on this very input is never among them."""
-    node = re.sub(r"\[\d+\]", "", context.node)
+    node = StepPath(context.node).without_indexes
     wordings = [_wording(_turns(each)) for each in (input_data, context.memo.get(ORIGINAL_INPUT, input_data))]
     return await _finder.ask((context.flow, node, dump(context.config), wordings))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
@@ -105,7 +105,7 @@ def _run_row(commit: Commit) -> JsonObject:
     }
 
 
-def _step_row(run_id: str, step: Step) -> JsonObject:
+def _step_row(run_id: str, step: StepData) -> JsonObject:
     row = {  # Enums become plain strings here, because `as_json` is slow to serialize them.
         "run_id": run_id,
         "name": step.name,

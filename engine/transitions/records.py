@@ -7,7 +7,7 @@ from uuid import UUID
 
 from engine.core.definition.plan import Plan
 from engine.core.scheduling.step_state import StepState
-from engine.core.scheduling.steps import RunState, Step
+from engine.core.scheduling.steps import RunState, StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.values import load_optional
@@ -88,7 +88,7 @@ def read_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
     return steps
 
 
-def step_from(row: Row) -> Step:
+def step_from(row: Row) -> StepData:
     """Builds a step from a row that has the columns of `STEP_COLUMNS`."""
     (
         name,
@@ -105,7 +105,7 @@ def step_from(row: Row) -> Step:
         notes,
         history,
     ) = row
-    step = Step(
+    step = StepData(
         name=name,
         status=StepStatus(status),
         input=input,

@@ -12,7 +12,7 @@ from engine import audit_log
 from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.scheduling.corrections import completed_output
-from engine.core.scheduling.inputs import checked_output
+from engine.core.scheduling.evaluation import checked_output
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from engine.hooks.review import PausedStep

@@ -1,12 +1,12 @@
 """How often a node's steps went to people, over time. It samples, so its cost has a ceiling."""
 
-import re
 from datetime import datetime, timedelta
 from itertools import pairwise
 from uuid import UUID
 
 from django.utils import dateformat, timezone
 
+from engine.core.definition.step_path import StepPath
 from engine.core.states import StepStatus
 from engine.core.values import JsonObject
 from engine.models import Run, Step
@@ -29,8 +29,7 @@ def review_rate(flow_id: int, path: str, *, mapped: bool) -> list[Point]:
         return []
     period = max((now - first) / _PERIODS, _SHORTEST_PERIOD)
     edges = [first - timedelta(seconds=1), *(first + period * step for step in range(1, _PERIODS + 1))]
-    item = r"(\[[0-9]+\])"
-    name = "^" + rf"{item}?\.".join(map(re.escape, path.split("."))) + (f"{item}$" if mapped else "$")
+    name = StepPath.pattern_for(path, mapped=mapped)
     points = []
     for start, end in pairwise(edges):
         some = runs.filter(id__gte=_id_at(start), id__lt=_id_at(end)).values("id")[:_RUNS_A_PERIOD]

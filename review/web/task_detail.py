@@ -8,9 +8,9 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
-from engine.core.definition.plan import Kind
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
+from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.runs.queries import read_run
@@ -189,8 +189,7 @@ class TaskDetail:
         step = self.step
         while step and step.parent:
             parent = self.view.steps[step.parent]
-            flow = parent.node.flow if parent.node.kind == Kind.FLOW else None
-            if parent.node.kind == Kind.CALLS or (flow and flow.tolerates_failure_of(step.node.name)):
+            if container_kind(parent.node).tolerates_failure(parent.node, step.node):
                 return True
             step = parent
         return bool(step and self.view.plan.tolerates_failure_of(step.node.name))

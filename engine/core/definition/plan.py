@@ -10,6 +10,7 @@ from functools import cached_property
 from engine.core.definition.onion import Layer
 from engine.core.definition.schemas import Schema
 from engine.core.definition.sections import Retry, Review
+from engine.core.definition.step_path import StepPath
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Fault
 from engine.core.expressions.compiler import Expression
@@ -92,6 +93,10 @@ class NodePlan:
     calls: dict[str, NodePlan] = field(default_factory=dict)
     """Of `CALLS`: the allowed tools, by the name that a model calls them."""
 
+    @cached_property
+    def is_container(self) -> bool:
+        return self.kind is not Kind.TOOL
+
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""
@@ -161,13 +166,13 @@ class Plan:
 
     def ancestors(self, step: str) -> list[str]:
         """The steps that this one, or one that holds it, depends on, in the flow's order."""
-        outer, _, inner = step.partition(".")
-        node = self.nodes[outer.partition("[")[0]]
+        outer, inner = StepPath(step).split_at_sub_flow()
+        node = self.nodes[outer.outermost_node]
         found, todo = set(node.needs), list(node.needs)
         while todo:
             fresh = set(self.nodes[todo.pop()].needs) - found
             found |= fresh
             todo += fresh
         flow = (node.each or node).flow
-        within = [f"{outer}.{name}" for name in flow.ancestors(inner)] if flow and inner else []
+        within = [outer.member(name) for name in flow.ancestors(inner.name)] if flow and inner.name else []
         return [name for name in self.nodes if name in found] + within

@@ -5,8 +5,6 @@ from engine.core.definition.restricted_inputs import refuse_closed_inputs
 from engine.core.definition.schemas import Schema
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Fault, InvalidInput, ToolError, unknown
-from engine.core.scheduling.steps import Step
-from engine.core.states import StepStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 
 _CALL = {
@@ -91,11 +89,3 @@ def arguments_of(call: JsonObject, container: NodePlan) -> str:
         return dump(node.input_schema.coerce(load(text), "arguments")) if node.input_schema else text
     except InvalidInput as error:
         raise ToolError(str(error), retryable=False, kind="bad_call") from None
-
-
-def reply_to(call: JsonObject, step: Step) -> JsonObject:
-    content = step.output
-    if step.status is not StepStatus.SUCCEEDED:
-        error = load(step.error or "{}")
-        content = dump({"error": error.get("message"), "kind": error.get("kind")})
-    return {"role": "tool", "tool_call_id": call["id"], "content": content}

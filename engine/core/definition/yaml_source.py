@@ -35,7 +35,7 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.text)
 
 
-class Source:
+class YamlSource:
     """A parsed text that remembers on which line each key stands."""
 
     def __init__(self, text: str) -> None:

@@ -18,8 +18,9 @@ from engine.core.scheduling.changes import (
 )
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_finished_once_call
-from engine.core.scheduling.gates import Gates
-from engine.core.scheduling.inputs import checked_input, checked_output
+from engine.core.scheduling.evaluation import checked_output
+from engine.core.scheduling.gates import BindingGates
+from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
@@ -109,7 +110,7 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         give_input(requeue_step(tree, tree_node), value).state.approved = True
     else:
         if _replaces_failure(tree_node, answer):
-            Gates(is_starter=True).have_ask(tree, tree_node)
+            BindingGates(is_starter=True).force_review(tree, tree_node)
         source = Source(pause["source"]) if answer.by is None else Source.HUMAN
         finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, value, source)
 

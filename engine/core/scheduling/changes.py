@@ -4,7 +4,7 @@ from engine.core.scheduling.effects import is_in_doubt, may_have_had_effect
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import pause_in_doubt
 from engine.core.scheduling.step_state import Correction
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, RunStatus, Source, StepStatus
 from engine.core.values import digest, dump, load, load_optional
@@ -17,7 +17,7 @@ def finish_step(
     now: float,
     output: str | None = None,
     source: Source | None = None,
-) -> Step:
+) -> StepData:
     step = tree.touch(tree_node)
     step.status, step.output, step.source, step.finished_at, step.wake_at = status, output, source, now, None
     step.error = None
@@ -28,7 +28,7 @@ def fail_step(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> N
     finish_step(tree, tree_node, StepStatus.FAILED, now).error = dump(failure.as_json())
 
 
-def requeue_step(tree: Tree, tree_node: TreeNode, wake_at: float | None = None) -> Step:
+def requeue_step(tree: Tree, tree_node: TreeNode, wake_at: float | None = None) -> StepData:
     step = tree.touch(tree_node)
     step.status, step.wake_at = StepStatus.PENDING, wake_at
     return step
@@ -76,7 +76,7 @@ def revive_within(tree: Tree, container: TreeNode, now: float) -> None:
 
 def archive_step(
     tree: Tree, tree_node: TreeNode, now: float, by: str | None, *, keep_input: bool = False
-) -> Step:
+) -> StepData:
     """Moves a step's result into its history, and leaves it pending. See `StepState.after_rerun`."""
     step = tree.touch(tree_node)
     if may_have_had_effect(tree_node):
@@ -107,7 +107,7 @@ def archive_step(
 def reset_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = None) -> None:
     """Has a step, and all that it holds, start afresh. What a person corrected is kept for then."""
     for each in (tree_node, *tree_node.within()):
-        set_correction_aside(each.step)
+        save_correction(each.step)
         step = archive_step(tree, each, now, by)
         step.input, step.started_at, step.attempts = None, None, 0
         if step.state.had_effect:  # Its containers remember, as it is about to leave the tree.
@@ -116,7 +116,7 @@ def reset_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = Non
     tree.detach(tree_node)
 
 
-def give_input(step: Step, given: str | None) -> Step:
+def give_input(step: StepData, given: str | None) -> StepData:
     """Replaces the input with a person's, if there is one, and remembers the definition's."""
     if given is not None and given != step.input:
         step.state.original_input = step.uncorrected_input
@@ -125,7 +125,7 @@ def give_input(step: Step, given: str | None) -> Step:
     return step
 
 
-def set_correction_aside(step: Step) -> None:
+def save_correction(step: StepData) -> None:
     """Keeps a person's input for `take_input`, before the step's input is worked out again."""
     original = step.state.original_input
     step.state.input_is_corrected, step.state.original_input = False, None
@@ -133,7 +133,7 @@ def set_correction_aside(step: Step) -> None:
         step.state.saved_correction = Correction(original=original, input=step.input)
 
 
-def take_input(step: Step, resolved: str) -> None:
+def take_input(step: StepData, resolved: str) -> None:
     """Gives the step the definition's input, or a person's correction of that very input."""
     step.input = resolved
     if correction := step.state.saved_correction:

@@ -1,13 +1,13 @@
 """What is known of a step's side effects: whether one may have happened, did happen, or is in doubt."""
 
 from engine.core.definition.plan import ToolUse
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import TreeNode
 from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import load
 
 
-def is_in_doubt(step: Step) -> bool:
+def is_in_doubt(step: StepData) -> bool:
     """Whether a call may have taken effect, and no person has said yet whether it did."""
     if step.status is StepStatus.WAITING:
         return step.pause["reason"] == Reason.UNKNOWN_OUTCOME

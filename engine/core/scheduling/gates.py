@@ -8,7 +8,7 @@ from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Effect
 
 
-class Gates:
+class BindingGates:
     """The gates that bind one person: those with a `quorum`, and for the starter those that exclude them."""
 
     def __init__(self, *, is_starter: bool) -> None:
@@ -18,7 +18,7 @@ class Gates:
     def binds(self, node: NodePlan) -> bool:
         return node.is_gate and (self._is_starter or bool(node.review and node.review.policy.quorum > 1))
 
-    def is_or_holds_one(self, node: NodePlan) -> bool:
+    def is_or_contains_gate(self, node: NodePlan) -> bool:
         if node not in self._found:
             self._found[node] = any(map(self.binds, node.nested()))
         return self._found[node]
@@ -31,7 +31,7 @@ class Gates:
         after = tree_node.downstream()
         if gate := next(self._above(tree_node), None):
             return gate
-        if self.is_or_holds_one(tree_node.node):
+        if self.is_or_contains_gate(tree_node.node):
             asks_first = not self.binds(tree_node.node) or bool(
                 tree_node.node.review and tree_node.node.review.before
             )
@@ -39,7 +39,7 @@ class Gates:
                 return tree_node
         return self._bypassed_after(after, asking={tree_node})
 
-    def bypassed_by_mending(self, tree_node: TreeNode) -> TreeNode | None:
+    def bypassed_by_replacing_failure(self, tree_node: TreeNode) -> TreeNode | None:
         """`bypassed_by`, for the output that a reviewer gives a failed step.
 
         The flow's author asked for that task, so only a later side effect is protected from it. Before a
@@ -48,7 +48,7 @@ class Gates:
         after = tree_node.downstream()
         if not any(_may_act(each.node) for each in after):
             return None
-        if self.is_or_holds_one(tree_node.node):
+        if self.is_or_contains_gate(tree_node.node):
             return tree_node
         if (gate := next(self._above(tree_node), None)) and any(
             _may_act(each.node) for each in _readers(tree_node)
@@ -57,9 +57,9 @@ class Gates:
         gate = self._bypassed_after(after) if self._is_starter else None
         return gate if gate and gate in after and any(map(_excludes_starter, gate.node.nested())) else None
 
-    def have_ask(self, tree: Tree, tree_node: TreeNode) -> None:
+    def force_review(self, tree: Tree, tree_node: TreeNode) -> None:
         """Keeps a value that was given by hand at this step from being what lets a gate pass unseen."""
-        gates = [each for each in (tree_node, *tree_node.downstream()) if self.is_or_holds_one(each.node)]
+        gates = [each for each in (tree_node, *tree_node.downstream()) if self.is_or_contains_gate(each.node)]
         for gate in (
             *gates,
             *(container for container in tree_node.containers() if self.binds(container.node)),
@@ -70,14 +70,14 @@ class Gates:
         """`asking` is a step whose gates, if it has any, are known to see the new value."""
         affected = set(after)
         for tree_node in after:
-            if self.is_or_holds_one(tree_node.node):
+            if self.is_or_contains_gate(tree_node.node):
                 before = [each for each in (tree_node, *tree_node.upstream()) if each in affected]
                 if any(each.when for step in before for each in step.node.nested()):
                     return tree_node  # The new value could have the gate skipped.
             if _may_act(tree_node.node):
                 for gate in tree_node.upstream():
                     asks_again = (gate in affected or gate in asking) and not has_acted(gate)
-                    if not asks_again and self.is_or_holds_one(gate.node):
+                    if not asks_again and self.is_or_contains_gate(gate.node):
                         return gate
         return None
 
@@ -86,7 +86,7 @@ class Gates:
         for container in tree_node.containers():
             if self.binds(container.node) and container.node.review and container.node.review.before:
                 yield container
-        yield from (each for each in tree_node.upstream() if self.is_or_holds_one(each.node))
+        yield from (each for each in tree_node.upstream() if self.is_or_contains_gate(each.node))
 
 
 def has_acted(tree_node: TreeNode) -> bool:
@@ -101,7 +101,9 @@ def _readers(tree_node: TreeNode) -> list[TreeNode]:
     """The later steps whose inputs may be made from this step's output, however indirectly."""
     sources, after = {tree_node, *tree_node.containers()}, tree_node.downstream()
     while fresh := [
-        each for each in after if each not in sources and (sources - {each.frame}) & {*_read_by(each)}
+        each
+        for each in after
+        if each not in sources and (sources - {each.enclosing_flow}) & {*_read_by(each)}
     ]:
         sources.update(fresh)
     return [each for each in after if each in sources]
@@ -112,18 +114,18 @@ def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
     through = {tree_node, *tree_node.containers(), *after}
     acts = any(_may_act(each.node) for each in after)
     return acts and any(
-        source is each.frame or source not in through for each in after for source in _read_by(each)
+        source is each.enclosing_flow or source not in through for each in after for source in _read_by(each)
     )
 
 
 def _read_by(tree_node: TreeNode) -> list[TreeNode]:
     """The steps from which a step's input is made. Its flow stands for the flow's own input."""
-    node, members = tree_node.node.each or tree_node.node, tree_node.frame.members
+    node, members = tree_node.node.each or tree_node.node, tree_node.enclosing_flow.members
     names = [name for each in (tree_node.node.items, node.input) if each for name in each.names]
     if not (node.input or tree_node.node.items):
         names = list(node.needs)
     return [members[name] for name in names if name in members] + (
-        [tree_node.frame] if "input" in names else []
+        [tree_node.enclosing_flow] if "input" in names else []
     )
 
 

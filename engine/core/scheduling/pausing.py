@@ -6,11 +6,11 @@ import math
 from engine.core.definition.sections import Review
 from engine.core.errors import ToolError, printable
 from engine.core.expressions.values import as_text
-from engine.core.scheduling.inputs import evaluate, holds
+from engine.core.scheduling.evaluation import condition_is_met, evaluate
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.step_state import Pause
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, load
@@ -18,7 +18,13 @@ from engine.core.values import JsonObject, dump, load
 NO_POLICY = Review()
 """For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
 
-_TELLING = (Reason.AUDIT, Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED, Reason.WITHDRAWN)
+_REASONS_THAT_REVEAL_AUDITS = (
+    Reason.AUDIT,
+    Reason.LOW_CONFIDENCE,
+    Reason.RULE,
+    Reason.REQUESTED,
+    Reason.WITHDRAWN,
+)
 _RESTORED = Failed(
     "restored", "The database was restored from a backup, after which this call may have been made.", None
 )
@@ -34,7 +40,7 @@ def needs_approval(tree: Tree, tree_node: TreeNode) -> bool:
     if not before or state.approved:
         return False
     # The condition reads the flow's own values, and so says nothing of an input that a person gave.
-    return state.input_is_corrected or tree_node.must_ask or holds(tree, tree_node, before)
+    return state.input_is_corrected or tree_node.must_ask or condition_is_met(tree, tree_node, before)
 
 
 def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
@@ -47,7 +53,7 @@ def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reas
         return Reason.AUDIT
     if review.policy.below is not None and (confidence is None or confidence < review.policy.below):
         return Reason.LOW_CONFIDENCE
-    if review.when and holds(tree, tree_node, review.when, output=output, confidence=confidence):
+    if review.when and condition_is_met(tree, tree_node, review.when, output=output, confidence=confidence):
         return Reason.RULE
     if tree.run.withdrawn and node_path(tree_node) in tree.run.withdrawn:
         return Reason.WITHDRAWN
@@ -66,7 +72,7 @@ def pause_after_restore(tree: Tree, tree_node: TreeNode, now: float) -> None:
     pause_in_doubt(tree, tree_node, now)
 
 
-def waits_after_restore(step: Step) -> bool:
+def waits_after_restore(step: StepData) -> bool:
     return step.status is StepStatus.WAITING and load(step.error or "{}").get("kind") == _RESTORED.kind
 
 
@@ -95,7 +101,7 @@ def pause_step(
     step.state.proposal = proposal
     if proposal is not None:
         pause["source"] = source.value
-    if policy.audit and reason in _TELLING:
+    if policy.audit and reason in _REASONS_THAT_REVEAL_AUDITS:
         pause["neutral"] = True
     if reason is not Reason.APPROVAL and _is_drawn(tree, tree_node):
         own = reason is Reason.AUDIT and source is not Source.FALLBACK
@@ -126,7 +132,7 @@ def _is_drawn(tree: Tree, tree_node: TreeNode) -> bool:
 def _meets_rule(tree: Tree, tree_node: TreeNode, output: JsonObject | None, confidence: float | None) -> bool:
     rule = tree_node.node.review.when if tree_node.node.review else None
     try:
-        return bool(rule and holds(tree, tree_node, rule, output=output, confidence=confidence))
+        return bool(rule and condition_is_met(tree, tree_node, rule, output=output, confidence=confidence))
     except ToolError:
         return True  # Undrawn, the step would not have passed either.
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 
 from engine.core.scheduling.changes import reset_step
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import SETTLED
 from engine.core.values import digest
@@ -14,7 +14,7 @@ from engine.core.values import digest
 class _Finished:
     """A copy of a finished item's step, and of the steps inside it."""
 
-    step: Step
+    step: StepData
     inside: list["_Finished"]
 
     @classmethod
@@ -31,8 +31,8 @@ def refill_container(tree: Tree, container: TreeNode, given: str, now: float) ->
     for child in children:
         tree.touch(child).state.is_stale = True
     tree.touch(container).input = given
-    tree.lay_out(container)
-    moved = _moved_items(children, container.children) if container.node.each else {}
+    tree.expand(container)
+    moved = _moved_items(children, container.children) if container.kind.results_follow_items else {}
     for tree_node in before:
         if tree_node.step.name in tree.by_name:
             if tree_node.step.name in tree.changed:
@@ -78,6 +78,6 @@ def _take_over(tree: Tree, tree_node: TreeNode, finished: _Finished) -> None:
     if ticket or step.state.ticket:
         step.state.ticket = ticket + 1
     if step.state.is_expanded:
-        tree.lay_out(tree_node)
+        tree.expand(tree_node)
         for child, inner in zip(tree_node.children, finished.inside, strict=True):
             _take_over(tree, child, inner)

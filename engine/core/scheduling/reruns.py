@@ -1,6 +1,6 @@
 """Running a step again, or replacing its output; and cancelling a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -18,8 +18,9 @@ from engine.core.scheduling.changes import (
 )
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_effect, may_have_had_effect
-from engine.core.scheduling.gates import Gates
-from engine.core.scheduling.inputs import checked_input, checked_output
+from engine.core.scheduling.evaluation import checked_output
+from engine.core.scheduling.gates import BindingGates
+from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.tree import Tree, TreeNode
@@ -75,23 +76,13 @@ class Rerun:
         self.by_hand: Literal["input", "output"] | None = (
             "output" if output is not None else "input" if input is not None else None
         )
-        self._containers = list(
-            dict.fromkeys(container for target in targets for container in target.containers())
-        )
-        self._downstream = list(
-            dict.fromkeys(tree_node for target in targets for tree_node in target.downstream())
-        )
-        inner = {
-            each for tree_node in (*targets, *self._downstream) for each in (tree_node, *tree_node.within())
-        }
-        self._replaced = self._in_order({*inner, *self._containers})
-        # The steps in a container whose output is replaced are cancelled, and not executed again.
-        self._again = inner if output is None else inner - {targets[0], *targets[0].within()}
-        self._again |= set(self._interrupted(tree.root))
+        self._containers = _unique(container for target in targets for container in target.containers())
+        self._downstream = _unique(later for target in targets for later in target.downstream())
+        discarded = _with_descendants([*targets, *self._downstream])
+        self._replaced = self._in_order({*discarded, *self._containers})
+        self._again = self._executed_again(discarded)
         self._effects = self._repeated_effects()
-        self._affected = self._in_order(
-            self._again | {each for each in self._containers if each.node.fallback_use}
-        )
+        self._affected = self._in_order(self._again | self._containers_with_fallback())
 
     @cached_property
     def impact(self) -> Impact:
@@ -134,9 +125,18 @@ class Rerun:
             else:
                 tree.touch(tree_node).state.is_stale = True
         if self.by_hand:
-            Gates(is_starter=requester.is_starter).have_ask(tree, self._targets[0])
+            BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
         self._revive_run(now)
         return impact
+
+    def _executed_again(self, discarded: set[TreeNode]) -> set[TreeNode]:
+        # A step whose output is replaced is not executed again, and the steps inside it are cancelled.
+        replaced = set() if self._output is None else _with_descendants(self._targets[:1])
+        return (discarded - replaced) | set(self._interrupted(self._tree.root))
+
+    def _containers_with_fallback(self) -> set[TreeNode]:
+        """A reopened container may fail this time, and then calls its fallback tool."""
+        return {container for container in self._containers if container.node.fallback_use}
 
     def _repeated_effects(self) -> list[TreeNode]:
         unrecorded = set(self._tree.frontier()) if self._leased else set()
@@ -145,11 +145,7 @@ class Rerun:
             for tree_node in self._again
             if may_have_had_effect(tree_node) or (tree_node in unrecorded and has_effect(tree_node))
         }
-        effects |= {
-            container
-            for container in self._containers
-            if container.node.fallback_use and has_effect(container)
-        }
+        effects |= {container for container in self._containers_with_fallback() if has_effect(container)}
         return self._in_order(
             effects | {container for tree_node in effects for container in tree_node.containers()}
         )
@@ -222,6 +218,14 @@ class Rerun:
 
     def _in_order(self, tree_nodes: set[TreeNode]) -> list[TreeNode]:
         return [tree_node for tree_node in self._tree.root.within() if tree_node in tree_nodes]
+
+
+def _unique(tree_nodes: Iterable[TreeNode]) -> list[TreeNode]:
+    return list(dict.fromkeys(tree_nodes))
+
+
+def _with_descendants(tree_nodes: Iterable[TreeNode]) -> set[TreeNode]:
+    return {each for tree_node in tree_nodes for each in (tree_node, *tree_node.within())}
 
 
 def _new_output(tree_node: TreeNode, given: JsonObject) -> str:

@@ -4,7 +4,7 @@ from engine.core.definition.sections import LONGEST_WAIT
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import fail_step, finish_step, requeue_step
 from engine.core.scheduling.effects import has_finished_once_call, is_in_doubt, refuses_output
-from engine.core.scheduling.inputs import checked_output, evaluate
+from engine.core.scheduling.evaluation import checked_output, evaluate
 from engine.core.scheduling.outcomes import (
     Failed,
     Interrupted,
@@ -15,14 +15,14 @@ from engine.core.scheduling.outcomes import (
     Succeeded,
 )
 from engine.core.scheduling.pausing import draw, pause_in_doubt, pause_step, reason_to_pause
-from engine.core.scheduling.steps import Step
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 
 _ERRORS_KEPT = 10
 _LONGEST_BACKOFF = 3600.0
-_LOST = Failed(
+_WORKER_LOST = Failed(
     "unknown_outcome",
     "The worker stopped during the call, which may or may not have taken effect.",
     in_doubt=True,
@@ -49,7 +49,7 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
         if not once:
             requeue_step(tree, tree_node)
             return
-        outcome = _LOST
+        outcome = _WORKER_LOST
     if state.memo is not None:
         state.memo = None
     fallback = step.state.uses_fallback
@@ -76,7 +76,7 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
 def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
     step, once = tree_node.step, bool(tree_node.use and tree_node.use.effect is Effect.ONCE)
     idempotent = bool(tree_node.use and tree_node.use.idempotent)
-    if failure.in_doubt and (once or idempotent or failure.retryable or failure is _LOST):
+    if failure.in_doubt and (once or idempotent or failure.retryable or failure is _WORKER_LOST):
         step.state.in_doubt = True
     if not step.state.uses_fallback and (delay := _retry_delay(tree, tree_node, failure, once)) is not None:
         _keep_error(step, failure)
@@ -85,9 +85,11 @@ def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float
         _keep_error(step, failure)
         pause_in_doubt(tree, tree_node, now)
     elif once and refuses_output(failure.kind, failure.message) and tree_node.node.fallback_use:
-        fail_for_good(tree, tree_node, failure, now)  # The work is done, and the fallback would do it again.
+        fail_without_fallback(
+            tree, tree_node, failure, now
+        )  # The work is done, and the fallback would do it again.
     else:
-        give_up(tree, tree_node, failure, now)
+        fall_back_or_fail(tree, tree_node, failure, now)
 
 
 def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, now: float) -> None:
@@ -98,7 +100,7 @@ def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, n
         try:
             reason = reason_to_pause(tree, tree_node, value)
         except ToolError as error:
-            fail_for_good(tree, tree_node, Failed.by(error), now, proposal=value)
+            fail_without_fallback(tree, tree_node, Failed.by(error), now, proposal=value)
             return
         if reason:
             pause_step(tree, tree_node, reason, now, proposal=value, source=source)
@@ -106,14 +108,14 @@ def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, n
     finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, output, source)
 
 
-def give_up(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
+def fall_back_or_fail(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
     """For a failure that no retry will mend."""
     node, step = tree_node.node, tree_node.step
     if failure.kind in ("rejected", "bad_call"):
         fail_step(tree, tree_node, failure, now)
         return
     if not step.state.uses_fallback and _bars_fallback(tree_node):
-        fail_for_good(tree, tree_node, failure, now)
+        fail_without_fallback(tree, tree_node, failure, now)
         return
     if node.fallback_use and not step.state.uses_fallback and step.input is not None:
         _keep_error(step, failure)
@@ -128,7 +130,7 @@ def give_up(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> Non
         else:
             offer_output(tree, tree_node, output, Source.FALLBACK, now)
             return
-    fail_for_good(tree, tree_node, failure, now)
+    fail_without_fallback(tree, tree_node, failure, now)
 
 
 def _bars_fallback(tree_node: TreeNode) -> bool:
@@ -144,7 +146,7 @@ def _bars_fallback(tree_node: TreeNode) -> bool:
     )
 
 
-def fail_for_good(
+def fail_without_fallback(
     tree: Tree, tree_node: TreeNode, failure: Failed, now: float, proposal: JsonObject | None = None
 ) -> None:
     _keep_error(tree_node.step, failure)
@@ -164,7 +166,7 @@ def _retry_delay(tree: Tree, tree_node: TreeNode, failure: Failed, once: bool) -
     return min(max(delay * jitter, failure.retry_after), LONGEST_WAIT)
 
 
-def _keep_error(step: Step, failure: Failed | None) -> None:
+def _keep_error(step: StepData, failure: Failed | None) -> None:
     """Makes this the step's error, and moves the one before among those of earlier attempts."""
     if step.error:
         step.state.earlier_errors = [*step.state.earlier_errors, load(step.error)][-_ERRORS_KEPT:]

@@ -11,7 +11,7 @@ from typing import Literal
 from engine.core.definition.tool_uses import Unavailable
 from engine.core.errors import Conflict, Forbidden
 from engine.core.scheduling.effects import is_in_doubt
-from engine.core.scheduling.gates import Gates
+from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.tree import TreeNode
 from engine.core.states import Action
@@ -102,11 +102,11 @@ def check_tools_known(tree_nodes: Iterable[TreeNode]) -> None:
 def _check_gates(change: Change, requester: Requester) -> None:
     if change.target is None or not (change.by_hand or change.replaces_failure):
         return
-    gates, target = Gates(is_starter=requester.is_starter), change.target
+    gates, target = BindingGates(is_starter=requester.is_starter), change.target
     if change.by_hand:
         gate = gates.bypassed_by(target, output=change.by_hand == "output")
     else:
-        gate = gates.bypassed_by_mending(target)
+        gate = gates.bypassed_by_replacing_failure(target)
     if gate:
         raise Forbidden(
             f"An {change.by_hand or 'output'} given by hand to {target.step.name} would get round the review "

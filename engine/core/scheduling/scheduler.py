@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Callable
 
-from engine.core.definition.plan import Kind, ToolUse
+from engine.core.definition.plan import ToolUse
 from engine.core.definition.tool_uses import Unavailable
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.answers import pass_deadline
@@ -16,10 +16,16 @@ from engine.core.scheduling.changes import (
     revive_step,
     take_input,
 )
-from engine.core.scheduling.inputs import gathered_output, missing, read
+from engine.core.scheduling.containers import container_kind
+from engine.core.scheduling.inputs import missing, read
 from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome
 from engine.core.scheduling.pausing import needs_approval, pause_after_restore, pause_step
-from engine.core.scheduling.results import fail_for_good, give_up, offer_output, record_outcome
+from engine.core.scheduling.results import (
+    fail_without_fallback,
+    fall_back_or_fail,
+    offer_output,
+    record_outcome,
+)
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.scheduling.workload import Workload
@@ -43,7 +49,7 @@ class Scheduler:
         """What the ready steps would call, of those that `may_call` refused in the last `advance`."""
         self._todo: deque[TreeNode] = deque()
         self._ready: list[TreeNode] = []
-        self._standing: list[TreeNode] = []
+        self._earlier_failures: list[TreeNode] = []
         self._timers: list[tuple[float, str]] = []
         self._workload = Workload()
         self._started = False
@@ -62,7 +68,7 @@ class Scheduler:
         if not same or (not tree_node.parent.is_open and not step.state.once_call_begun):
             return False
         step.status = StepStatus.RUNNING
-        if not _needs_mark(tree_node):
+        if not _must_store_start(tree_node):
             step.started_at = step.started_at or call.started_at
         correction, step.state.saved_correction = step.state.saved_correction, None
         if correction and correction["input"] == call.input:
@@ -95,7 +101,7 @@ class Scheduler:
         tree_node = self.tree.by_name.get(call.step)
         if tree_node is None or self.flying.get(call.step) is not call:
             return
-        if _needs_mark(tree_node) and not tree_node.step.state.once_call_begun:
+        if _must_store_start(tree_node) and not tree_node.step.state.once_call_begun:
             step = self.tree.touch(tree_node)
             step.state.once_call_begun, step.started_at = True, step.started_at or now
 
@@ -121,8 +127,8 @@ class Scheduler:
                 self._visit(self._todo.popleft(), now)
             if item := self._workload.admit():
                 self._todo.append(item)
-            elif self._standing and not self._workload:
-                self._fail_container(self._standing.pop(), now)
+            elif self._earlier_failures and not self._workload:
+                self._fail_container(self._earlier_failures.pop(), now)
             else:
                 break
         calls, self.refused = [], []
@@ -168,7 +174,7 @@ class Scheduler:
         for tree_node in self.tree.by_name.values():
             if tree_node.step.name in self.flying:
                 continue
-            if _was_cut_short_unmarked(tree_node):
+            if _was_interrupted_before_being_once(tree_node):
                 tree_node.step.status, tree_node.step.state.once_call_begun = StepStatus.RUNNING, True
             if tree_node.step.status is StepStatus.RUNNING and tree_node.use:
                 self._settle(tree_node, Interrupted(), now)
@@ -208,10 +214,10 @@ class Scheduler:
                 pass_deadline(self.tree, tree_node, now)
                 self._todo.append(tree_node)
         elif not tree_node.is_fatal:
-            self._pass_on(tree_node, now)
+            self._after_settling(tree_node, now)
         elif step.state.failed_before_rerun:
             step.state.failed_before_rerun = False
-            self._standing.append(tree_node)
+            self._earlier_failures.append(tree_node)
         else:
             self._fail_container(tree_node, now)
 
@@ -238,7 +244,7 @@ class Scheduler:
             failure = Failed.by(error)
             # A fallback would let the run go on past an approval that nobody has given.
             guarded = review and review.before and failure.kind != "bad_call"
-            (fail_for_good if guarded else give_up)(tree, tree_node, failure, now)
+            (fail_without_fallback if guarded else fall_back_or_fail)(tree, tree_node, failure, now)
         if step.status is StepStatus.PENDING:
             if tree.run.restored and _is_once(tree_node) and not step.state.checked_after_restore:
                 pause_after_restore(tree, tree_node, now)
@@ -249,42 +255,34 @@ class Scheduler:
             else:
                 tree.touch(tree_node).state.is_expanded = True
                 step.status, step.started_at = StepStatus.RUNNING, now
-                tree.lay_out(tree_node)
+                tree.expand(tree_node)
         self._todo.append(tree_node)
 
     def _resolve_input(self, tree_node: TreeNode, now: float) -> None:
-        step, reading = tree_node.step, read(self.tree, tree_node)
-        if reading is None:
+        step, resolved = tree_node.step, read(self.tree, tree_node)
+        if resolved is None:
             finish_step(self.tree, tree_node, StepStatus.SKIPPED, now)
             return
-        take_input(step, reading.input)
-        if reading.dependency_digest:
-            step.state.dependency_digest = reading.dependency_digest
+        take_input(step, resolved.input)
+        if resolved.dependency_digest:
+            step.state.dependency_digest = resolved.dependency_digest
 
     def _enter(self, container: TreeNode, now: float) -> None:
         container.unsettled = len(container.children)
         if not container.children:
             self._close(container, now)
-        elif container.node.kind is Kind.FLOW:
-            for child in container.children:
-                child.blockers = len(child.node.needs)
-                if not child.blockers:
-                    self._todo.append(child)
         else:
-            self._todo.extend(self._workload.line_up(container))
+            self._todo.extend(container.kind.first_children(container, self._workload))
 
-    def _pass_on(self, tree_node: TreeNode, now: float) -> None:
-        for dependent in tree_node.dependents():
-            dependent.blockers -= 1
-            if not dependent.blockers:
-                self._todo.append(dependent)
+    def _after_settling(self, tree_node: TreeNode, now: float) -> None:
+        self._todo.extend(tree_node.parent.kind.next_children(self.tree, tree_node))
         tree_node.parent.unsettled -= 1
         if not tree_node.parent.unsettled:
             self._close(tree_node.parent, now)
 
     def _close(self, container: TreeNode, now: float) -> None:
         try:
-            output = gathered_output(self.tree, container)
+            output = container_kind(container.node).gather_output(self.tree, container)
         except (ToolError, InvalidInput) as error:
             self._fail(container, Failed.by(error), None, now)
             return
@@ -311,7 +309,7 @@ class Scheduler:
         else:
             cancel_within(self.tree, container, now)
             container.step.attempts += 1
-            give_up(self.tree, container, failure, now)
+            fall_back_or_fail(self.tree, container, failure, now)
             self._todo.append(container)
         for tree_node in container.within():
             if tree_node.step.status in (StepStatus.CANCELLED, StepStatus.WAITING):
@@ -322,7 +320,7 @@ class Scheduler:
         tree, step, use = self.tree, tree_node.step, tree_node.use
         assert use is not None and step.input is not None
         step.status, step.wake_at = StepStatus.RUNNING, None
-        if not _needs_mark(tree_node):
+        if not _must_store_start(tree_node):
             step.started_at = step.started_at or now
         run, state = tree.run, step.state
         call = self.flying[step.name] = Call(
@@ -348,7 +346,7 @@ def _is_once(tree_node: TreeNode) -> bool:
     return tree_node.use is not None and tree_node.use.effect is Effect.ONCE
 
 
-def _needs_mark(tree_node: TreeNode) -> bool:
+def _must_store_start(tree_node: TreeNode) -> bool:
     """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
     return (
         _is_once(tree_node)
@@ -357,7 +355,7 @@ def _needs_mark(tree_node: TreeNode) -> bool:
     )
 
 
-def _was_cut_short_unmarked(tree_node: TreeNode) -> bool:
+def _was_interrupted_before_being_once(tree_node: TreeNode) -> bool:
     """Whether a first call began and has no result, from a time when its tool did not count as `once`."""
     step = tree_node.step
     return (

@@ -5,11 +5,12 @@ from engine.core.scheduling.changes import (
     reopen_container,
     reset_step,
     revive_within,
-    set_correction_aside,
+    save_correction,
     take_input,
 )
+from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.gates import has_acted
-from engine.core.scheduling.inputs import ResolvedInput, evaluate, read
+from engine.core.scheduling.inputs import ResolvedInput, read
 from engine.core.scheduling.refilling import refill_container
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Source, StepStatus
@@ -21,8 +22,8 @@ def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     step = tree.touch(tree_node)
     step.state.is_stale = False
     try:
-        reading = read(tree, tree_node)
-        if reading and _fallback_changed(tree, tree_node):
+        resolved = read(tree, tree_node)
+        if resolved and _fallback_changed(tree, tree_node):
             reset_step(tree, tree_node, now)
             return
     except (ToolError, InvalidInput):
@@ -31,20 +32,20 @@ def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     if _must_ask_again(tree_node):
         reset_step(tree, tree_node, now)
         return
-    if _unchanged(tree_node, reading):
+    if _unchanged(tree_node, resolved):
         return
     if (
-        reading is None
+        resolved is None
         or not step.state.is_expanded
         or (tree_node.node.review and tree_node.node.review.before)
     ):
         reset_step(tree, tree_node, now)
         return
     reopen_container(tree, tree_node, now)
-    set_correction_aside(step)
-    take_input(step, reading.input)
-    step.state.dependency_digest = reading.dependency_digest
-    refill_container(tree, tree_node, step.input or reading.input, now)
+    save_correction(step)
+    take_input(step, resolved.input)
+    step.state.dependency_digest = resolved.dependency_digest
+    refill_container(tree, tree_node, step.input or resolved.input, now)
     revive_within(tree, tree_node, now)
 
 
@@ -67,13 +68,13 @@ def _fallback_changed(tree: Tree, tree_node: TreeNode) -> bool:
     return digest(evaluate(tree, tree_node, fallback)) != digest(taken)
 
 
-def _unchanged(tree_node: TreeNode, reading: ResolvedInput | None) -> bool:
+def _unchanged(tree_node: TreeNode, resolved: ResolvedInput | None) -> bool:
     step = tree_node.step
     before = step.uncorrected_input
     if before is None:  # It has not begun, was skipped, or could not work out its input.
         if step.status is StepStatus.PENDING and step.input is None:
             return True
-        return reading is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
-    if reading is None or reading.dependency_digest != step.state.dependency_digest:
+        return resolved is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
+    if resolved is None or resolved.dependency_digest != step.state.dependency_digest:
         return False
-    return reading.input == before or digest(load(reading.input)) == digest(load(before))
+    return resolved.input == before or digest(load(resolved.input)) == digest(load(before))

@@ -9,7 +9,7 @@ from engine.core.values import JsonObject, load
 
 
 @dataclass(slots=True)
-class Step:
+class StepData:
     name: str
     status: StepStatus = StepStatus.PENDING
     input: str | None = None

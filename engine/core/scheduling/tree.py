@@ -6,37 +6,40 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from engine.core.definition.plan import Kind, NodePlan, Plan, ToolUse
-from engine.core.definition.tool_calls import calls_in
+from engine.core.definition.plan import NodePlan, Plan, ToolUse
 from engine.core.errors import Fault, InvalidInput, unknown
-from engine.core.scheduling.steps import RunState, Step
+from engine.core.scheduling.containers import ContainerKind, container_kind
+from engine.core.scheduling.steps import RunState, StepData
 from engine.core.states import ENDED, SETTLED, StepStatus
-from engine.core.values import JsonObject, load
+from engine.core.values import JsonObject
 
 
 class TreeNode:
     """A step in its place."""
 
     __slots__ = (
+        "active_items",
+        "active_steps",
         "backlog",
         "blockers",
-        "busy",
         "children",
-        "frame",
-        "given",
+        "enclosing_flow",
+        "flow_input",
         "index",
         "item",
+        "kind",
         "members",
         "node",
         "parent",
         "reached",
         "step",
-        "taken",
         "unsettled",
     )
 
-    given: JsonObject
-    """Of a flow: its input."""
+    kind: ContainerKind
+    """The rules of its kind of container. It is set when the children are created."""
+    flow_input: JsonObject
+    """The input, if the step is a flow."""
     members: dict[str, TreeNode]
     """Of a flow: its children by node name."""
 
@@ -46,20 +49,25 @@ class TreeNode:
     unsettled: int
 
     def __init__(
-        self, node: NodePlan, step: Step, parent: TreeNode | None, index: int | None = None, item: Any = None
+        self,
+        node: NodePlan,
+        step: StepData,
+        parent: TreeNode | None,
+        index: int | None = None,
+        item: Any = None,
     ) -> None:
         self.node = node
         self.step = step
         self.parent: TreeNode = parent or self
-        self.frame: TreeNode = self.parent if index is None else self.parent.frame
+        self.enclosing_flow: TreeNode = self.parent if index is None else self.parent.enclosing_flow
         """The flow whose names the step's expressions see."""
         self.index = index
         self.item = item
         self.children: list[TreeNode] = []
         self.reached = False
-        self.busy = 0
+        self.active_steps = 0
         """How many steps are at work in it."""
-        self.taken = 0
+        self.active_items = 0
         """How many of its items are at work."""
         self.backlog: deque[TreeNode] | None = None
         """Its items that wait for a place."""
@@ -83,9 +91,9 @@ class TreeNode:
     @property
     def is_fatal(self) -> bool:
         """Whether it has failed, and with it the step that holds it."""
-        if self.step.status is not StepStatus.FAILED or self.parent.node.kind is Kind.CALLS:
+        if self.step.status is not StepStatus.FAILED:
             return False
-        return self.index is not None or not self.frame.plan.tolerates_failure_of(self.node.name)
+        return not self.parent.kind.tolerates_failure(self.parent.node, self.node)
 
     @property
     def must_ask(self) -> bool:
@@ -101,14 +109,11 @@ class TreeNode:
         ]
 
     def dependencies(self) -> list[TreeNode]:
-        members = self.frame.members
+        members = self.enclosing_flow.members
         return [members[name] for name in self.node.needs]
 
     def dependents(self) -> list[TreeNode]:
-        if self.index is not None:
-            return []
-        members = self.frame.members
-        return [members[name] for name in self.frame.plan.dependents[self.node.name]]
+        return self.parent.kind.dependents(self)
 
     def containers(self) -> Iterator[TreeNode]:
         """The steps that hold this one, innermost first. The run itself is not among them."""
@@ -142,7 +147,7 @@ class TreeNode:
 
 
 class Tree:
-    def __init__(self, plan: Plan, run: RunState, stored: Iterable[Step] = ()) -> None:
+    def __init__(self, plan: Plan, run: RunState, stored: Iterable[StepData] = ()) -> None:
         self.plan = plan
         self.run = run
         self.by_name: dict[str, TreeNode] = {}
@@ -150,39 +155,24 @@ class Tree:
         """The steps to write. Whoever writes them empties it."""
         self._stored = {step.name: step for step in stored}
         status = StepStatus.CANCELLED if run.status in ENDED else StepStatus.RUNNING
-        self.root = TreeNode(plan.as_node, Step("", status, run.input), None)
-        self.lay_out(self.root)
+        self.root = TreeNode(plan.as_node, StepData("", status, run.input), None)
+        self.expand(self.root)
 
     def find(self, name: str) -> TreeNode:
         if name not in self.by_name:
             raise InvalidInput(Fault(("node",), unknown("step", name, self.by_name)))
         return self.by_name[name]
 
-    def touch(self, tree_node: TreeNode) -> Step:
+    def touch(self, tree_node: TreeNode) -> StepData:
         """The tree_node's step, noted as changed."""
         self.changed[tree_node.step.name] = tree_node
         return tree_node.step
 
-    def lay_out(self, container: TreeNode) -> None:
+    def expand(self, container: TreeNode) -> None:
         """Gives a container the children that its input calls for, each with the state that it has."""
         self.detach(container)
-        node, name = container.node, container.step.name
-        given = load(container.step.input or "{}")
-        if node.kind is Kind.FLOW:
-            prefix = f"{name}." if name else ""
-            container.given = given
-            container.members = {
-                key: self._place(each, prefix + key, container) for key, each in container.plan.nodes.items()
-            }
-            container.children = list(container.members.values())
-        else:
-            items = given["items"] if node.each else calls_in(given)
-            container.children = [
-                self._place(
-                    node.each or _called(node, item["name"]), f"{name}[{index}]", container, index, item
-                )
-                for index, item in enumerate(items)
-            ]
+        container.kind = container_kind(container.node)
+        container.children = container.kind.create_children(self, container)
 
     def detach(self, container: TreeNode) -> None:
         """Takes a container's children out of the tree. Their state is kept for when it is laid out again."""
@@ -191,9 +181,9 @@ class Tree:
         container.children = []
 
     def dismantle(self) -> None:
-        """Ends the tree's use. Its tree_nodes refer to each other, and would wait for the cycle collector."""
+        """Breaks the reference cycles of a tree that is no longer needed, so that it is freed at once."""
         for tree_node in (self.root, *self.by_name.values()):
-            del tree_node.parent, tree_node.frame
+            del tree_node.parent, tree_node.enclosing_flow
 
     def live(self, container: TreeNode | None = None) -> Iterator[TreeNode]:
         """The steps of the run, and of each container that is under way by the time that it has been yielded."""
@@ -212,15 +202,12 @@ class Tree:
             and all(each.step.status in SETTLED for each in tree_node.dependencies())
         ]
 
-    def _place(
+    def place(
         self, node: NodePlan, name: str, parent: TreeNode, index: int | None = None, item: Any = None
     ) -> TreeNode:
-        step = self._stored.pop(name, None) or Step(name)
+        """Adds a child to the tree, with its stored step and its own children if it has any."""
+        step = self._stored.pop(name, None) or StepData(name)
         tree_node = self.by_name[name] = TreeNode(node, step, parent, index, item)
         if step.state.is_expanded:
-            self.lay_out(tree_node)
+            self.expand(tree_node)
         return tree_node
-
-
-def _called(container: NodePlan, tool: str) -> NodePlan:
-    return container.calls.get(tool) or NodePlan(name=f"{container.name}.{tool}", kind=Kind.TOOL, runs=tool)

@@ -13,47 +13,51 @@ class Workload:
     """
 
     def __init__(self) -> None:
-        self._at_work: set[TreeNode] = set()
-        self._roomy: dict[TreeNode, None] = {}
+        self._active: set[TreeNode] = set()
+        self._with_room: dict[TreeNode, None] = {}
         """The maps that may have room for another item, the innermost last."""
 
     def __bool__(self) -> bool:
-        return bool(self._at_work)
+        return bool(self._active)
 
     def occupy(self, tree_node: TreeNode) -> None:
-        if tree_node not in self._at_work:
-            self._at_work.add(tree_node)
+        if tree_node not in self._active:
+            self._active.add(tree_node)
             self._count(tree_node, 1)
 
     def vacate(self, tree_node: TreeNode) -> None:
-        if tree_node in self._at_work:
-            self._at_work.remove(tree_node)
+        if tree_node in self._active:
+            self._active.remove(tree_node)
             self._count(tree_node, -1)
 
-    def line_up(self, container: TreeNode) -> list[TreeNode]:
+    def enqueue_items(self, container: TreeNode) -> list[TreeNode]:
         """Puts a container's items in line. Returns those that need no place, to be visited at once."""
         container.backlog = deque()
-        placeless: list[TreeNode] = []
+        unqueued: list[TreeNode] = []
         for item in container.children:
-            idle = item.step.status in (StepStatus.PENDING, StepStatus.RUNNING) and not item.busy
-            (container.backlog if idle or item.step.state.is_stale else placeless).append(item)
-        self._roomy[container] = None
-        return placeless
+            idle = item.step.status in (StepStatus.PENDING, StepStatus.RUNNING) and not item.active_steps
+            (container.backlog if idle or item.step.state.is_stale else unqueued).append(item)
+        self._with_room[container] = None
+        return unqueued
 
     def admit(self) -> TreeNode | None:
         """The next item for which there is room."""
-        while self._roomy:
-            container = next(reversed(self._roomy))
-            if container.backlog and container.taken < container.node.concurrency and container.is_open:
+        while self._with_room:
+            container = next(reversed(self._with_room))
+            if (
+                container.backlog
+                and container.active_items < container.node.concurrency
+                and container.is_open
+            ):
                 return container.backlog.popleft()
-            del self._roomy[container]
+            del self._with_room[container]
         return None
 
     def _count(self, tree_node: TreeNode, change: int) -> None:
         while tree_node.parent is not tree_node:
-            was_busy, tree_node.busy = tree_node.busy > 0, tree_node.busy + change
-            if tree_node.index is not None and was_busy != (tree_node.busy > 0):
-                tree_node.parent.taken += change
+            was_active, tree_node.active_steps = tree_node.active_steps > 0, tree_node.active_steps + change
+            if tree_node.index is not None and was_active != (tree_node.active_steps > 0):
+                tree_node.parent.active_items += change
                 if change < 0 and tree_node.parent.backlog:
-                    self._roomy[tree_node.parent] = None
+                    self._with_room[tree_node.parent] = None
             tree_node = tree_node.parent

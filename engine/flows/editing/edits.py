@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from engine.core.definition.node_compiler import RESERVED
 from engine.core.definition.sections import LONGEST_NAME
-from engine.core.definition.yaml_source import Source
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, InvalidInput
 from engine.core.expressions.sandbox import SANDBOX
 from engine.flows.editing.controls import Kind, parse
@@ -55,7 +55,7 @@ class Edit(BaseModel):
 
 def apply_edit(source: str, edit: Edit) -> tuple[str, str | None]:
     """The new text, and the node to select if that changes. `InvalidInput` says why an edit is refused."""
-    definition = Source(source).value
+    definition = YamlSource(source).value
     if not isinstance(definition, dict):
         raise _refusal(_("The definition must be a mapping. Mend it in the YAML view."))
     outline = Outline(definition)
@@ -65,7 +65,7 @@ def apply_edit(source: str, edit: Edit) -> tuple[str, str | None]:
         document = Document(source)
         selected = getattr(_Editor(document, outline), edit.do)(edit)
         text = document.text()
-        Source(text)
+        YamlSource(text)
     except (YAMLError, LookupError, ValueError, RecursionError):
         raise _refusal(_("The canvas cannot make this change. Make it in the YAML view.")) from None
     return text, selected

@@ -6,7 +6,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from engine.core.definition.tool import ToolsNode
-from engine.core.definition.yaml_source import Source
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, InvalidInput
 from engine.flows.drafts import faults_of
 from engine.flows.editing.mentions import listed
@@ -37,7 +37,7 @@ def describe(source: str, flow: Flow | None, selected: str) -> dict[str, Any]:
         "panel": None,
     }
     try:
-        definition = Source(source).value
+        definition = YamlSource(source).value
     except InvalidInput:
         definition = None
     if isinstance(definition, dict):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from engine.core.definition.yaml_source import Source
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import InvalidInput
 from engine.flows.editing.controls import control, parse
 from engine.flows.editing.edits import Edit, apply_edit
@@ -51,7 +51,7 @@ def edited(source=TEXT, **edit):
 
 
 def nodes(text):
-    return Source(text).value["nodes"]
+    return YamlSource(text).value["nodes"]
 
 
 def test_an_edit_changes_its_own_line_and_no_other():
@@ -155,9 +155,9 @@ def test_editing_one_node_leaves_those_that_share_its_anchor(node):
 
 
 def test_json_becomes_yaml_with_the_same_values():
-    definition = Source(TEXT).value
+    definition = YamlSource(TEXT).value
     text = edited(json.dumps(definition, indent=2), do="set", path=("name",), text="demo")
-    assert repr(Source(text).value) == repr(definition)
+    assert repr(YamlSource(text).value) == repr(definition)
     assert text.count("\n") > 20
 
 
@@ -167,14 +167,14 @@ VALUES += [10**30, 0.1, 1e22, True, None, [], {}, ["a, b", "?", 1], {"k": {"l": 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_whatever_a_control_shows_is_stored_as_it_was_and_nothing_else_changes(seed):
-    chance, text, expected = random.Random(seed), TEXT, Source(TEXT).value
+    chance, text, expected = random.Random(seed), TEXT, YamlSource(TEXT).value
     for _ in range(12):
         node, key, value = chance.choice(list(expected["nodes"])), chance.choice("abc"), chance.choice(VALUES)
         shown = control(("nodes", node, "input", key), value, {})
         assert parse(shown.text, shown.kind) == value
         text = edited(text, do="set", path=("nodes", node, "input", key), text=shown.text, kind=shown.kind)
         expected["nodes"][node].setdefault("input", {})[key] = value
-        assert repr(Source(text).value) == repr(expected)
+        assert repr(YamlSource(text).value) == repr(expected)
         assert re.findall(r"# [AB].*", text) == re.findall(r"# [AB].*", TEXT)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from engine.core.definition.compiler import compile_published
-from engine.core.definition.yaml_source import Source
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import InvalidInput
 from engine.flows.editing.controls import ABSENT, control, parse
 from engine.flows.editing.edits import Edit, apply_edit
@@ -66,7 +66,7 @@ nodes:
   ask: {tool: echo, needs: [mail], review: {lead: [mail.body, input.mail, mailer.mail]}}
   calls: {tool: tool_calls, config: {tools: {echo: {review: {lead: ['mail.body']}}}}}
 """
-    after = Source(apply_edit(text, Edit(do="rename", node="mail", text="post"))[0]).value
+    after = YamlSource(apply_edit(text, Edit(do="rename", node="mail", text="post"))[0]).value
     assert after["defaults"]["review"]["lead"] == ["post"]
     assert after["nodes"]["ask"]["review"]["lead"] == ["post.body", "input.mail", "mailer.mail"]
     assert after["nodes"]["calls"]["config"]["tools"]["echo"]["review"]["lead"] == ["post.body"]

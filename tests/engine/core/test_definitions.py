@@ -2,7 +2,7 @@ import pytest
 
 from engine.core.definition.compiler import check_definition
 from engine.core.definition.registry import Registry
-from engine.core.definition.yaml_source import Source, to_yaml
+from engine.core.definition.yaml_source import YamlSource, to_yaml
 from engine.core.errors import InvalidInput
 from engine.tools.echo import Echo
 from tests.support.tools import OnceProbe
@@ -12,7 +12,7 @@ def faults(text, **flows):
     registry = Registry()
     registry.add(Echo, OnceProbe)
     with pytest.raises(InvalidInput) as refusal:
-        source = Source(text)
+        source = YamlSource(text)
         try:
             check_definition(source.value, registry, flows)
         except InvalidInput as error:
@@ -99,10 +99,10 @@ def test_a_fault_is_named(nodes, words):
 
 
 def test_yaml_keeps_words_and_dates_as_text_and_survives_an_export():
-    value = Source("{no: on, day: 2026-01-31, time: 12:30, sign: =, zip: '007', nul: \"\\0\"}").value
+    value = YamlSource("{no: on, day: 2026-01-31, time: 12:30, sign: =, zip: '007', nul: \"\\0\"}").value
     assert value == {"no": "on", "day": "2026-01-31", "time": "12:30", "sign": "=", "zip": "007", "nul": "\0"}
     value |= {"odd": ["null", "1e3", "0o7", "<<", " x\n", "\x85", "😀", "a  b " * 50, 1e-7, 1e22, 2**70]}
-    assert Source(to_yaml(value)).value == value
+    assert YamlSource(to_yaml(value)).value == value
 
 
 def test_aliases_that_multiply_are_refused_unexpanded():

@@ -1,0 +1,262 @@
+"""One class for each kind of container: a flow, a map, and the tool calls of a model's message.
+
+The tree and the scheduler ask these classes which children a container has, which come next, and how their
+results make its output. A new kind of container is a new class here, with its entry in `_KINDS`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from engine.core.definition.plan import Kind, NodePlan
+from engine.core.definition.step_path import StepPath
+from engine.core.definition.tool_calls import arguments_of, calls_in
+from engine.core.errors import Fault, InvalidInput
+from engine.core.limits import LIMITS
+from engine.core.scheduling.evaluation import checked_output, evaluate
+from engine.core.scheduling.steps import StepData
+from engine.core.states import StepStatus
+from engine.core.values import JsonObject, dump, encode_object, load, type_name
+
+if TYPE_CHECKING:
+    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.workload import Workload
+
+_MOST_OUTPUTS = 16
+"""A run's default output may be this many times the size limit of one value."""
+
+
+class ContainerKind(ABC):
+    """The rules of one kind of container. An instance has no state, and serves every run."""
+
+    results_follow_items = False
+    """Whether a finished child's result moves with its item, when a new input puts the item elsewhere."""
+
+    @abstractmethod
+    def check_input(self, value: JsonObject) -> None:
+        """Raises `InvalidInput` if no children can be made from this input."""
+
+    @abstractmethod
+    def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
+        """Makes each child with `Tree.place`. The same stored steps must always give the same children."""
+
+    @abstractmethod
+    def first_children(self, container: TreeNode, workload: Workload) -> list[TreeNode]:
+        """The children that the scheduler visits as soon as it enters the container."""
+
+    @abstractmethod
+    def next_children(self, tree: Tree, settled: TreeNode) -> list[TreeNode]:
+        """The children that the scheduler visits because this one has settled.
+
+        A container that grows adds its new children here, to `children` and to the count `unsettled`. The
+        scheduler gathers the output when that count reaches zero.
+        """
+
+    @abstractmethod
+    def dependents(self, child: TreeNode) -> list[TreeNode]:
+        """The siblings that depend directly on this child, and that a rerun of it therefore affects."""
+
+    @abstractmethod
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        """Whether the container goes on when this child has failed."""
+
+    def dictated_input(self, child: TreeNode) -> tuple[str, str] | None:
+        """The child's input and the name of what it calls, if the container and not its node sets them."""
+        return None
+
+    @abstractmethod
+    def default_input(self, child: TreeNode) -> str:
+        """The input of a child whose node has no `input`."""
+
+    @abstractmethod
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        """The names in the enclosing flow that the children read, other than through this input."""
+
+    @abstractmethod
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        """The output, once all children have settled. Raises `ToolError` or `InvalidInput`."""
+
+
+class FlowContainer(ContainerKind):
+    """A run or a sub-flow. Each node is a child, which starts when its dependencies have settled."""
+
+    def check_input(self, value: JsonObject) -> None:
+        """Any object will do, as the children come from the definition."""
+
+    def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
+        path = StepPath(container.step.name)
+        container.flow_input = load(container.step.input or "{}")
+        container.members = {
+            name: tree.place(node, path.member(name), container)
+            for name, node in container.plan.nodes.items()
+        }
+        return list(container.members.values())
+
+    def first_children(self, container: TreeNode, workload: Workload) -> list[TreeNode]:
+        for child in container.children:
+            child.blockers = len(child.node.needs)
+        return [child for child in container.children if not child.blockers]
+
+    def next_children(self, tree: Tree, settled: TreeNode) -> list[TreeNode]:
+        ready = []
+        for dependent in self.dependents(settled):
+            dependent.blockers -= 1
+            if not dependent.blockers:
+                ready.append(dependent)
+        return ready
+
+    def dependents(self, child: TreeNode) -> list[TreeNode]:
+        members = child.parent.members
+        return [members[name] for name in child.parent.plan.dependents[child.node.name]]
+
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        return container.flow is not None and container.flow.tolerates_failure_of(child.name)
+
+    def default_input(self, child: TreeNode) -> str:
+        """The outputs of its dependencies, merged in order, or the flow's input if it has none."""
+        needs = child.node.needs
+        if not needs:
+            return child.parent.step.input or "{}"
+        if len(needs) == 1:
+            return child.parent.members[needs[0]].step.output or "{}"
+        merged: JsonObject = {}
+        for dependency in child.dependencies():
+            merged |= dependency.step.result or {}
+        return encode_object(merged, "input")
+
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        return []
+
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        if container.plan.output:
+            return checked_output(
+                container.node, evaluate(tree, container, container.plan.output, flow=container)
+            )
+        leaves = (name for name, dependents in container.plan.dependents.items() if not dependents)
+        results = ((name, container.members[name].step.result) for name in leaves)
+        value = {name: result for name, result in results if result is not None}
+        # Outputs that were each within the limits must not fail a run by being put side by side.
+        if container is tree.root and len(text := dump(value)) <= _MOST_OUTPUTS * LIMITS.max_value_bytes:
+            return text
+        return checked_output(container.node, value)
+
+
+class _ListContainer(ContainerKind):
+    """Each item of a list in its input is a child. They run in parallel, up to its `concurrency`."""
+
+    @abstractmethod
+    def _items(self, value: JsonObject) -> list[Any]: ...
+
+    @abstractmethod
+    def _node_for(self, container: NodePlan, item: Any) -> NodePlan: ...
+
+    def check_input(self, value: JsonObject) -> None:
+        if (count := len(self._items(value))) > LIMITS.max_items:
+            raise InvalidInput(
+                Fault(("input",), f"It has {count:,} items, over {LIMITS.describe('max_items')}.")
+            )
+
+    def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
+        path = StepPath(container.step.name)
+        return [
+            tree.place(self._node_for(container.node, item), path.item(index), container, index, item)
+            for index, item in enumerate(self._items(load(container.step.input or "{}")))
+        ]
+
+    def first_children(self, container: TreeNode, workload: Workload) -> list[TreeNode]:
+        return workload.enqueue_items(container)
+
+    def next_children(self, tree: Tree, settled: TreeNode) -> list[TreeNode]:
+        return []  # `Workload` admits the next item when there is room for it.
+
+    def dependents(self, child: TreeNode) -> list[TreeNode]:
+        return []
+
+    def default_input(self, child: TreeNode) -> str:
+        return encode_object(child.item if isinstance(child.item, dict) else {"item": child.item}, "input")
+
+
+class MapContainer(_ListContainer):
+    """Runs one node on each item. The failure of any item fails the map."""
+
+    results_follow_items = True
+
+    def _items(self, value: JsonObject) -> list[Any]:
+        if not isinstance(items := value.get("items"), list):
+            raise InvalidInput(Fault(("input", "items"), f"A map needs a list, not {type_name(items)}."))
+        return items
+
+    def _node_for(self, container: NodePlan, item: Any) -> NodePlan:
+        assert container.each is not None
+        return container.each
+
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        return False
+
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        node = self._node_for(container, None)
+        expressions = filter(None, (node.input, node.when, node.fallback_output))
+        return [
+            *names_read_beside_input(node),
+            *(name for each in expressions for name in each.names),
+            *node.needs,
+        ]
+
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        return checked_output(container.node, {"items": [child.step.result for child in container.children]})
+
+
+class ToolCallsContainer(_ListContainer):
+    """Runs each tool call of an assistant message. A failed call is reported to the model in its reply."""
+
+    def _items(self, value: JsonObject) -> list[Any]:
+        return calls_in(value)
+
+    def _node_for(self, container: NodePlan, item: Any) -> NodePlan:
+        """A call of a tool that is not allowed gets a node without a tool, and fails in `dictated_input`."""
+        tool = item["name"]
+        return container.calls.get(tool) or NodePlan(
+            name=f"{container.name}.{tool}", kind=Kind.TOOL, runs=tool
+        )
+
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        return True
+
+    def dictated_input(self, child: TreeNode) -> tuple[str, str]:
+        return arguments_of(child.item, child.parent.node), child.item["name"]
+
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        return [name for node in container.calls.values() for name in names_read_beside_input(node)]
+
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        replies = [_reply_to(child.item, child.step) for child in container.children]
+        return checked_output(container.node, {"messages": replies})
+
+
+_KINDS: dict[Kind, ContainerKind] = {
+    Kind.FLOW: FlowContainer(),
+    Kind.MAP: MapContainer(),
+    Kind.CALLS: ToolCallsContainer(),
+}
+
+
+def container_kind(node: NodePlan) -> ContainerKind:
+    """The rules for a node that is not a plain tool."""
+    return _KINDS[node.kind]
+
+
+def names_read_beside_input(node: NodePlan) -> list[str]:
+    """The names that a node's review rules and its children read. Their order is part of a stored digest."""
+    rules = (node.review.before, node.review.when) if node.review else ()
+    names = [name for rule in rules if rule for name in rule.names]
+    return names + container_kind(node).names_read_by_children(node) if node.is_container else names
+
+
+def _reply_to(call: JsonObject, step: StepData) -> JsonObject:
+    """The tool message that tells the model the result of one of its calls."""
+    content = step.output
+    if step.status is not StepStatus.SUCCEEDED:
+        error = load(step.error or "{}")
+        content = dump({"error": error.get("message"), "kind": error.get("kind")})
+    return {"role": "tool", "tool_call_id": call["id"], "content": content}
