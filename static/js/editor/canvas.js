@@ -5,10 +5,10 @@ import { onChange, state } from "./store.js";
 
 export const board = document.getElementById("board");
 export const viewport = new Viewport(board);
-const holder = document.getElementById("nodes");
+const nodeList = document.getElementById("nodes");
 let [shape, layout, markup] = [];
 
-export const nodes = () => [...holder.children];
+export const nodes = () => [...nodeList.children];
 export const nameAt = (element) => element?.closest(".board-node")?.dataset.name;
 export const cardOf = (name) => nodes().find((node) => node.dataset.name === name)?.firstElementChild;
 
@@ -41,7 +41,7 @@ function update(html) {
     return kept;
   });
   for (const node of old.values()) node.remove();
-  fresh.forEach((node, index) => holder.children[index] !== node && holder.insertBefore(node, holder.children[index] ?? null));
+  fresh.forEach((node, index) => nodeList.children[index] !== node && nodeList.insertBefore(node, nodeList.children[index] ?? null));
 }
 
 function drawEdges(selected) {
@@ -64,7 +64,7 @@ function drawEdges(selected) {
 function draw({ canvas, selected }, resized) {
   const focused = board.contains(document.activeElement);
   if (canvas !== markup) update((markup = canvas) ?? "");
-  board.dataset.state = canvas === null ? "unread" : holder.children.length ? "drawn" : "empty";
+  board.dataset.state = canvas === null ? "unread" : nodeList.children.length ? "drawn" : "empty";
   const graph = nodes().map(({ dataset }) => ({ name: dataset.name, needs: JSON.parse(dataset.needs) }));
   const reshaped = JSON.stringify(graph) !== shape;
   if (reshaped) [shape, layout] = [JSON.stringify(graph), graph.length ? layOut(graph) : { edges: [] }];
@@ -73,7 +73,7 @@ function draw({ canvas, selected }, resized) {
   mark(selected);
   if (graph.length && board.offsetWidth && (reshaped || resized)) {
     Object.assign(viewport.level.style, { width: `${layout.size.width}px`, height: `${layout.size.height}px` });
-    viewport.present(layout.size, cardOf(selected) ?? holder.firstElementChild);
+    viewport.present(layout.size, cardOf(selected) ?? nodeList.firstElementChild);
   }
   if (focused && !board.contains(document.activeElement)) (cardOf(selected) ?? viewport.frame).focus();
 }

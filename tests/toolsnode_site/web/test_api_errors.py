@@ -80,7 +80,7 @@ def test_a_failure_of_the_server_tells_the_log_and_not_the_caller(api, monkeypat
     def fail(secret):
         raise error
 
-    monkeypatch.setattr(tokens, "holder", fail)
+    monkeypatch.setattr(tokens, "authenticate", fail)
     response = api.get("/runs")
     assert response.status_code == status
     assert "secret" not in response.json()["detail"]
