@@ -59,9 +59,7 @@ def uses_by_set() -> dict[str, list[tuple[str, int | None]]]:
 
 
 def remove_unused() -> None:
-    """Deletes old models, except each set's current one, its newest few, those under a day old, and pinned
-    ones.
-    """
+    """Deletes models over a day old, except each set's current one, its newest few, and pinned ones."""
     older = [
         (example_set, number)
         for example_set in ExampleSet.objects.all()
@@ -80,9 +78,7 @@ def remove_unused() -> None:
 
 
 def _configs(value: Any, key: str = "") -> Iterator[dict[str, Any]]:
-    """Yields each config of `classify` in a definition: as a node, a fallback, or a tool that an LLM may
-    call.
-    """
+    """Yields the configs of `classify` in a definition: as a node, a fallback, or an LLM's tool."""
     if isinstance(value, dict):
         config = value.get("config")
         if value.get("tool", key) == "classify" and isinstance(config, dict):

@@ -48,9 +48,7 @@ class Request:
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Returns one shared context, because loading the certificate authorities takes longer than most
-    requests.
-    """
+    """Returns one shared context, because loading the certificates takes longer than most requests."""
     return new_tls_context()
 
 

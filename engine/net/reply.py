@@ -66,8 +66,9 @@ def too_large(max_bytes: int) -> ToolError:
 
 
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
-    """Reads and decompresses the body. httpx would inflate a whole chunk, up to a thousandfold, before any
-    check.
+    """Reads and decompresses the body, up to `max_bytes`.
+
+    httpx would inflate each chunk whole, to as much as a thousand times its size, before any check.
     """
     coding = response.headers.get("Content-Encoding", "identity").strip().lower()
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # A gzip or a zlib header.

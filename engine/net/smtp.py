@@ -30,10 +30,10 @@ class Delivery:
 def deliver(
     server: str, message: EmailMessage, sender: str, recipients: list[str], *, required: Collection[str]
 ) -> Delivery:
-    """Sends the message. If `required` is not empty, a refusal of one of those or any deferral sends it to
-    nobody.
+    """Sends the message to the recipients that the server accepts.
 
-    The whole call can then be made again, and nobody gets the message twice.
+    If `required` is not empty, nobody gets it when one of those is refused or when anyone is deferred. The
+    whole call can then be made again, and nobody gets the message twice.
     """
     with closing(_connect(server)) as connection:
         try:

@@ -207,9 +207,7 @@ class _Batch:
             self._record_results([(execution, Interrupted()) for execution in interrupted])
 
     def _check_leases(self, now: float) -> None:
-        """Renews the leases when that is due, and finds the runs that were changed without a wake-up
-        arriving.
-        """
+        """Renews the leases when that is due, and finds changed runs whose wake-up was lost."""
         seconds, renew = settings.TOOLSNODE_LEASE_SECONDS, now >= self._next_renewal
         if self._leased:
             revisions = check_leases(
@@ -307,9 +305,7 @@ class _Batch:
         self._launch(continuing, now + PERMIT_SECONDS)
 
     def _without_outdated(self, runs: list[LeasedRun]) -> list[LeasedRun]:
-        """Leaves out each run that has calls to permit and that someone else has written, and marks it
-        outdated.
-        """
+        """Leaves out, and marks outdated, each run with calls to permit that someone else has written."""
         if permitting := {leased.record.id: leased for leased in runs if leased.permitted}:
             revisions = check_leases(permitting, self._intake.token, renew_until=None)
             self._outdated.update(

@@ -11,9 +11,7 @@ from engine.tools.catalog import registry
 
 class EmbeddedRunner:
     def __init__(self, only: RunRange | None = None) -> None:
-        """With `only`, it executes just those runs and starts no periodic jobs, which would act on other runs
-        too.
-        """
+        """With `only`, it executes just those runs, and starts no periodic jobs: they act on all runs."""
         self._context = RunnerContext()
         self._context.linger_seconds, self._context.only = LINGER_SECONDS, only
         sweep = (self._context.stopping, lambda: execute_batch(self._context), lambda: True, only)

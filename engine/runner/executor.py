@@ -68,7 +68,7 @@ class Executor:
             execution.tool_loop.drop(execution)
 
     def close(self) -> None:
-        """Closes the main loop, after giving its remaining tasks, such as saving metrics, a moment to finish."""
+        """Closes the main loop, after giving its last tasks, such as saving metrics, a moment to finish."""
         self._main.close(wait=2)
 
     def saturated(self) -> bool:

@@ -24,9 +24,7 @@ Runs that a person has just acted on may exceed the worker's capacity by the sam
 
 
 class Intake:
-    """Shares a worker's capacity among the flows with due runs, so that one backlog cannot starve other
-    flows.
-    """
+    """Shares a worker's capacity among the flows with due runs, so that no backlog starves other flows."""
 
     def __init__(self, only: RunRange | None = None) -> None:
         self._only = only
@@ -51,8 +49,9 @@ class Intake:
             self.next_poll = 0
 
     def lease(self, *, saturated: bool) -> list[RunRecord]:
-        """Leases due runs. `saturated` means that calls are queueing here, so a backlog is left to other
-        workers.
+        """Leases due runs.
+
+        `saturated` means that calls are already queueing here, so a backlog is left to other workers.
         """
         now = time.time()
         if now >= self._flows_until:
@@ -66,10 +65,8 @@ class Intake:
         room = 0 if saturated else capacity - self.leased_by_flow.total()
         records: list[RunRecord] = []
         for flow in due:
-            most, due_by = (
-                max(min(room, _RUNS_PER_QUERY) // len(due), reserve - self.leased_by_flow[flow.id]),
-                now,
-            )
+            most = max(min(room, _RUNS_PER_QUERY) // len(due), reserve - self.leased_by_flow[flow.id])
+            due_by = now
             if most <= 0 and flow.due_at == AT_ONCE:
                 most, due_by = capacity + reserve - self.leased_by_flow[flow.id], AT_ONCE
             if most <= 0:

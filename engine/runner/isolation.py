@@ -86,9 +86,7 @@ class Isolation:
                 self._run_and_bisect(half, 0)
 
     def _run_and_bisect(self, queue: deque[_IsolatedCall], idle: float) -> None:
-        """Runs one child. If it dies, this fails its only unfinished call, or splits several into halves to
-        retry.
-        """
+        """Runs one child. If it dies, a lone unfinished call fails, and several are retried in halves."""
         unfinished: dict[int, _IsolatedCall] = {}
         status = self._run_child(queue, unfinished, idle)
         suspects = list(unfinished.values())

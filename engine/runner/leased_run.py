@@ -16,9 +16,7 @@ from engine.transitions.records import RunRecord
 
 
 class LeasedRun:
-    """Keeps the outcomes that are not stored yet, so that they can be applied again if the stored run
-    changes.
-    """
+    """Keeps the outcomes that are not stored yet, to apply them again if the stored run changes."""
 
     __slots__ = (
         "calls",
@@ -70,8 +68,7 @@ class LeasedRun:
         begins_at_once: Callable[[ToolUse, int], bool],
         may_call: Callable[[ToolUse], bool],
     ) -> Commit | None:
-        """Schedules the run, and returns what must be stored before `calls` and `permit_requests` may go
-        ahead.
+        """Schedules the run. Returns what must be stored before `calls` and `permit_requests` go ahead.
 
         A `once` call is stored as begun only when it can really begin, which for most calls is now. A call
         that may have to wait asks for its permit after waiting. So a crash during the wait leaves no unknown

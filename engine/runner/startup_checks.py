@@ -15,9 +15,7 @@ from engine.tools.catalog import registry
 
 
 def check_middleware(**_: Any) -> list[checks.CheckMessage]:
-    """A Django system check of the middleware settings, and of each tool's permission, quota and concurrency
-    cap.
-    """
+    """A Django system check of the middleware settings, and of each tool's permission and limits."""
     return [checks.Error(problem, id="engine.E001") for problem in _problems()]
 
 

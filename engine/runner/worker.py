@@ -134,9 +134,7 @@ class BatchWorker(SimpleWorker):
             )
 
     def _check_database(self, parent: int) -> None:
-        """Waits for the database, and checks whether it has been restored from a backup since the pool
-        started.
-        """
+        """Waits for the database, and checks whether it was restored from a backup meanwhile."""
         while True:
             try:
                 return notice_restore()

@@ -24,15 +24,11 @@ RUNS = "runs"
 _GROUP = "changes"
 _GATHER_SECONDS = 0.05
 _HEAD_START_SECONDS = 0.003
-"""A delay before sending, in which the committer can wake a worker or start a step before pages use the
-processor.
-"""
+"""A delay before sending, so that workers can start the next steps before pages use the processor."""
 _PROBE_SECONDS = 0.5
 _RETRY_SECONDS = 3.0
 _LONGEST_SILENCE = 40.0
-"""Listeners wake at least this often, because the loss of an update from a process that died cannot be
-detected.
-"""
+"""Listeners wake at least this often, because an update lost in a crash cannot be detected."""
 _log = logging.getLogger("toolsnode.live")
 
 
@@ -122,9 +118,7 @@ class _Hub:
             _announcer.add([self._probe])
 
     async def _poll_file(self) -> None:
-        """Watches a file that other processes, such as commands, touch: the in-memory layer cannot reach
-        them.
-        """
+        """Watches a file that other processes touch, because the in-memory layer cannot reach them."""
         seen = 0
         while True:
             await asyncio.sleep(_PROBE_SECONDS)

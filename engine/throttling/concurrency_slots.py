@@ -85,11 +85,11 @@ class SlotManager:
             try:
                 if time.monotonic() > renewed + lease / 4:
                     ConcurrencySlot.objects.filter(id__in=list(self._granted)).update(
-                        expires_at=leases.expiry()
+                        expires_at=time.time() + lease
                     )
                     renewed = time.monotonic()
                 self._delete_finished()
-                self._grant_waiting()
+                self._grant_waiting(lease)
             except Exception as error:
                 logger.warning("Concurrency slots could not be updated: %s", error)
                 time.sleep(min(1, lease / 4))
@@ -108,13 +108,13 @@ class SlotManager:
         if done:
             ConcurrencySlot.objects.filter(id__in=done).delete()
 
-    def _grant_waiting(self) -> None:
+    def _grant_waiting(self, lease: float) -> None:
         queues = defaultdict(list)
         with self._lock:
             for request in self._waiting.values():
                 queues[request.tool, request.cap].append(request)
         for (tool, cap), requests in queues.items():
-            for request in _take_slots(tool, cap, requests):
+            for request in _take_slots(tool, cap, requests, lease):
                 self._granted[request.id] = request
                 with self._lock:
                     self._waiting.pop(request.id, None)
@@ -122,15 +122,16 @@ class SlotManager:
                     request.granted.set_result(None)
 
 
-def _take_slots(tool: str, cap: int, requests: list[SlotRequest]) -> list[SlotRequest]:
+def _take_slots(tool: str, cap: int, requests: list[SlotRequest], lease: float) -> list[SlotRequest]:
     key = digest(["slots", tool])
     slots = ConcurrencySlot.objects.filter(gate=key)
     if slots.filter(expires_at__gt=time.time()).count() >= cap:
         return []  # While all slots are taken, polling needs no lock.
     with lock_row(key) as gate:
-        slots.filter(expires_at__lte=time.time()).delete()
+        now = time.time()
+        slots.filter(expires_at__lte=now).delete()
         granted = requests[: max(0, cap - slots.count())]
-        rows = [ConcurrencySlot(id=request.id, gate=gate, expires_at=leases.expiry()) for request in granted]
+        rows = [ConcurrencySlot(id=request.id, gate=gate, expires_at=now + lease) for request in granted]
         # The rows may exist already, if an earlier commit succeeded but its reply was lost.
         ConcurrencySlot.objects.bulk_create(rows, ignore_conflicts=True)
     return granted

@@ -61,9 +61,7 @@ def take_turns(windows: list[Window]) -> list[Verdict]:
 
 
 def _take(gate: Gate, window: Window, count: int) -> list[Verdict]:
-    """Turn n may come one period after turn n - `rate.calls`, so only the latest `rate.calls` turns are
-    stored.
-    """
+    """Turn n may come one period after turn n - `rate.calls`, so only that many turns are stored."""
     rate, longest_wait, now, first = window.rate, window.longest_wait or 0, time.time(), gate.turns
     kept = Turn.objects.filter(gate=gate)
     times = dict(kept.filter(number__lt=first + count - rate.calls).values_list("number", "at"))

@@ -39,9 +39,7 @@ async def complete(config: JsonObject, body: JsonObject, options: JsonObject) ->
 
 @lru_cache(1024)
 def _workarounds_for(setup: str, period: int) -> list[Workaround]:
-    """Returns the cached list of workarounds that this setup needed, so that later steps are not refused
-    first.
-    """
+    """Returns the cached list of workarounds for this setup, which spares later steps the refusals."""
     return []
 
 

@@ -26,9 +26,7 @@ _ARRAYS_OF_ADDED_TYPES = """
     SELECT typname::text, CASE typtype WHEN 'd' THEN typbasetype ELSE oid END, typarray, typdelim::text
     FROM pg_type WHERE typarray <> 0 AND typtype <> 'c' AND typnamespace <> 'pg_catalog'::regnamespace
 """
-"""Finds enums, domains and extensions' types. psycopg does not know them, and would read their arrays as
-text.
-"""
+"""Finds enums, domains and extensions' types, whose arrays psycopg would otherwise read as one text."""
 
 
 class _TimestampLoader(Loader):

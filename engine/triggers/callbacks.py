@@ -33,12 +33,12 @@ def _queue_messages(run_ids: Collection[str]) -> None:
     """Call it in the transaction that has just ended these runs."""
     if not run_ids:
         return
-    # Only what the end itself wrote is read: the rest of a corrupt run may be unreadable.
+    # Read only the columns written when the run ended, because the rest of a corrupt run may be unreadable.
     runs = list(Run.objects.filter(id__in=run_ids).order_by("id").values(*_FIELDS))
     callbacks = Callback.objects.filter(flow__in={run["flow"] for run in runs}, enabled=True)
     outbox.enqueue(
         [
-            (callback, event, outbox.event_body(event, _told(dict(run))))
+            (callback, event, outbox.event_body(event, _event_data(dict(run))))
             for callback in callbacks.select_related("flow")
             for run in runs
             if run["flow"] == callback.flow_id
@@ -47,7 +47,7 @@ def _queue_messages(run_ids: Collection[str]) -> None:
     )
 
 
-def _told(run: JsonObject) -> JsonObject:
+def _event_data(run: JsonObject) -> JsonObject:
     return {
         "id": str(run["id"]),
         "flow": run["flow__name"],
