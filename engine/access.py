@@ -14,7 +14,7 @@ PUBLISH_FLOWS = "engine.change_flow"
 READ_RUNS = "engine.view_run"
 OPERATE_RUNS = "engine.operate_run"
 
-_NEEDS = {
+_DESCRIPTIONS = {
     READ_FLOWS: "read flows",
     PUBLISH_FLOWS: "publish flows",
     READ_RUNS: "read all runs",
@@ -23,12 +23,13 @@ _NEEDS = {
 
 
 def require(user: Actor, permission: str) -> None:
-    """Raises `Forbidden` unless the user has it."""
+    """Raises `Forbidden` unless the user has the permission."""
     if not user.has_perm(permission):
-        raise Forbidden(f"Your role may not {_NEEDS[permission]}.")
+        raise Forbidden(f"Your role may not {_DESCRIPTIONS[permission]}.")
 
 
 def is_operator(user: Actor) -> bool:
+    """Whether the user may start, cancel and rerun runs. Only such a user sees tracebacks."""
     return user.has_perm(OPERATE_RUNS)
 
 

@@ -7,34 +7,34 @@ from collections.abc import Callable
 
 from django.db import connections
 
-Chore = Callable[[], object]
+_Job = Callable[[], object]
 
-_chores: dict[Chore, float] = {}
+_chores: dict[_Job, float] = {}
 _log = logging.getLogger("toolsnode.chores")
 
 
-def every(seconds: float, function: Chore) -> None:
+def every(seconds: float, function: _Job) -> None:
     """Has each runner call `function` when it starts, and every `seconds` from then on.
 
     Register in an app's `ready`, before any runner starts. Registering again changes the period.
     Each function has a thread to itself, so it may block, and it never overlaps itself in one runner.
-    It must be safe to call on all workers at once, and to lose half-way: a process does not wait for it
-    to end. What it raises is logged. Its database connection is given back after each call.
+    It must be safe to call on all workers at once, and to interrupt: a process that exits does not wait
+    for it. What it raises is logged. Its database connection is given back after each call.
     """
     if not seconds > 0:
-        raise ValueError(f"A chore's period must be more than 0 seconds, not {seconds}.")
+        raise ValueError(f"A periodic job's period must be more than 0 seconds, not {seconds}.")
     _chores[function] = seconds
 
 
 def start(stopping: threading.Event) -> None:
-    """Does the registered chores in the background, until `stopping` is set."""
+    """Runs the registered jobs in the background, until `stopping` is set."""
     for function, seconds in _chores.items():
         threading.Thread(
             target=_repeat, args=(function, seconds, stopping), name="chore", daemon=True
         ).start()
 
 
-def _repeat(function: Chore, seconds: float, stopping: threading.Event) -> None:
+def _repeat(function: _Job, seconds: float, stopping: threading.Event) -> None:
     while not stopping.is_set():
         began = time.monotonic()
         try:

@@ -64,6 +64,7 @@ def _conceal(value: str) -> None:
 
 
 def _forms(secret: str) -> Iterator[str]:
+    """The secret as it is, and as Python, HTML, JSON, URLs and Base64 would encode it."""
     raw = os.fsencode(secret)
     yield from (secret, repr(secret)[1:-1], html.escape(secret))
     escaped = json.dumps(secret)[1:-1]
@@ -72,7 +73,8 @@ def _forms(secret: str) -> Iterator[str]:
         yield from (encoded, re.sub(r"%..", lambda escape: escape[0].lower(), encoded))
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         forms = [encode(raw).decode()]
-        # Within a longer text it may start at any byte of a group of three, and shares its end characters.
+        # Base64 encodes bytes in groups of three, and a secret inside a longer text may start at any of them.
+        # The characters at its two ends also depend on its neighbours, so they are cut off.
         for shift in range(3):
             forms.append(encode(bytes(shift) + raw).decode()[(0, 2, 3)[shift] : (shift + len(raw)) * 4 // 3])
         yield from (form for form in forms if len(form) >= _SHORTEST_BASE64)

@@ -24,7 +24,7 @@ from engine.models import Flow, FlowDraft
 
 class EditorRequest(BaseModel):
     source: str
-    seen: drafts.Seen = drafts.Seen()
+    seen: drafts.EditorState = drafts.EditorState()
     selected: str = ""
     edit: Edit | None = None
     note: str = Field("", max_length=500)
@@ -47,7 +47,7 @@ def _action(
             return JsonResponse({"detail": error.errors()[0]["msg"]}, status=422)
         except InvalidInput as error:
             return JsonResponse({"detail": str(error)}, status=422)
-        except drafts.Overtaken as error:
+        except drafts.EditConflict as error:
             theirs = error.theirs
             text = theirs.source if isinstance(theirs, FlowDraft) else as_yaml(theirs)
             context = {"theirs": theirs, "hunks": changed_lines(text, message.source)}

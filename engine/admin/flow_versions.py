@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine.core.errors import InvalidInput
-from engine.flows.drafts import Overtaken, roll_back
+from engine.flows.drafts import EditConflict, roll_back
 from engine.flows.editing.differences import changed_lines
 from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowVersion
@@ -45,7 +45,7 @@ def rollback(request: HttpRequest, flow_id: int) -> HttpResponse:
     wanted, seen = (_version(flow, request.POST.get(key, "")) for key in ("to", "current"))
     try:
         version = roll_back(wanted, seen.pk, user=request.user)
-    except Overtaken as error:
+    except EditConflict as error:
         messages.warning(request, _("Not rolled back: %s came out in the meantime.") % error.theirs)
     except InvalidInput as error:
         messages.error(request, _("Not rolled back: that version has faults today. %s") % error)

@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy
 from engine import access, audit_log
 from engine.admin import flow_deletion, flow_editor, flow_test_runs, flow_versions
 from engine.core.values import JsonObject
-from engine.flows.drafts import Seen
+from engine.flows.drafts import EditorState
 from engine.flows.editing.view import describe, palette
 from engine.flows.versions import as_yaml
 from engine.models import Flow, FlowDraft
@@ -135,9 +135,12 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
             draft = get_object_or_404(FlowDraft, flow=None, pk=number[:18])
         published = as_yaml(flow.current) if flow else None
         if draft:
-            source, seen = draft.source, Seen(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
+            source, seen = draft.source, EditorState(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
         else:
-            source, seen = published or _STARTER, Seen(flow.pk, base=flow.current_id) if flow else Seen()
+            source, seen = (
+                published or _STARTER,
+                EditorState(flow.pk, base=flow.current_id) if flow else EditorState(),
+            )
         context = self.admin_site.each_context(request) | {
             "title": flow.name if flow else _("New flow"),
             "opts": self.opts,

@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
-from engine.core.definition.plan import Plan
 from engine.core.definition.sections import LONGEST_NAME
 from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Conflict, Fault, InvalidInput, TooLarge
@@ -18,7 +17,7 @@ from engine.models import Flow, FlowDraft, FlowVersion
 
 
 @dataclass(frozen=True)
-class Seen:
+class EditorState:
     """What an editor was opened on, or last saved: a flow, a draft and its stamp, and a version."""
 
     flow: int | None = None
@@ -27,17 +26,12 @@ class Seen:
     base: int | None = None
 
 
-class Overtaken(Conflict):
-    """Someone saved or published in the meantime. With `seen`, the same request replaces their work."""
+class EditConflict(Conflict):
+    """Someone saved or published in the meantime. Repeating the request with `seen` replaces that."""
 
-    def __init__(self, theirs: FlowDraft | FlowVersion, seen: Seen) -> None:
+    def __init__(self, theirs: FlowDraft | FlowVersion, seen: EditorState) -> None:
         super().__init__(_("Someone else changed this flow while you were editing."))
         self.theirs, self.seen = theirs, seen
-
-
-def draft_plan(draft: FlowDraft) -> Plan:
-    """The plan that publishing the draft would give, or `InvalidInput` with its faults."""
-    return check_flow(draft.source, name=draft.flow.name if draft.flow else None)
 
 
 def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
@@ -55,8 +49,8 @@ def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
     return tuple(faults)
 
 
-def save_draft(source: str, seen: Seen, *, user: Actor) -> Seen:
-    """Keeps the text, faults and all."""
+def save_draft(source: str, seen: EditorState, *, user: Actor) -> EditorState:
+    """Saves the text, even if it has faults."""
     access.require(user, access.PUBLISH_FLOWS)
     if len(source) > LIMITS.max_value_bytes:
         raise TooLarge(Fault((), f"The definition is over {LIMITS.describe('max_value_bytes')}."))
@@ -68,17 +62,17 @@ def save_draft(source: str, seen: Seen, *, user: Actor) -> Seen:
         draft.base = FlowVersion.objects.filter(flow=flow, pk=seen.base or 0).first()
         draft.source, draft.saved_by, draft.stamp = source, user_of(user), secrets.token_hex(16)
         draft.save()
-    return Seen(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
+    return EditorState(draft.flow_id, draft.pk, draft.stamp, draft.base_id)
 
 
-def discard_draft(seen: Seen, *, user: Actor) -> None:
+def discard_draft(seen: EditorState, *, user: Actor) -> None:
     access.require(user, access.PUBLISH_FLOWS)
     with transaction.atomic():
         if draft := _locked(seen)[1]:
             draft.delete()
 
 
-def publish_draft(source: str, seen: Seen, *, user: Actor, note: str = "") -> FlowVersion:
+def publish_draft(source: str, seen: EditorState, *, user: Actor, note: str = "") -> FlowVersion:
     """Publishes the text, even if only its comments are new, and removes the draft."""
     access.require(user, access.PUBLISH_FLOWS)
     with transaction.atomic():
@@ -99,23 +93,23 @@ def roll_back(version: FlowVersion, current: int | None, *, user: Actor) -> Flow
     """Publishes an earlier version's text as a new version, if `current` still is the current one."""
     with transaction.atomic():
         flow = Flow.objects.select_for_update(no_key=True).get(pk=version.flow_id)
-        _require_current(flow, Seen(flow.pk, base=current))
+        _require_current(flow, EditorState(flow.pk, base=current))
         note = _("Rolled back to version %d.") % version.number
         return publish_flow(as_yaml(version), name=flow.name, user=user, note=note, by_text=True)
 
 
-def _locked(seen: Seen) -> tuple[Flow | None, FlowDraft | None]:
+def _locked(seen: EditorState) -> tuple[Flow | None, FlowDraft | None]:
     flow = Flow.objects.select_for_update(no_key=True).filter(pk=seen.flow or 0).first()
     drafts = FlowDraft.objects.select_for_update().filter(flow=flow)
     draft = (drafts if flow else drafts.filter(pk=seen.draft or 0)).first()
     if draft and draft.stamp != seen.stamp:
-        raise Overtaken(draft, Seen(seen.flow, draft.pk, draft.stamp, seen.base))
+        raise EditConflict(draft, EditorState(seen.flow, draft.pk, draft.stamp, seen.base))
     return flow, draft
 
 
-def _require_current(flow: Flow, seen: Seen) -> None:
+def _require_current(flow: Flow, seen: EditorState) -> None:
     if flow.current and flow.current_id != seen.base:
-        raise Overtaken(flow.current, Seen(seen.flow, seen.draft, seen.stamp, flow.current_id))
+        raise EditConflict(flow.current, EditorState(seen.flow, seen.draft, seen.stamp, flow.current_id))
 
 
 def _name_in(source: str) -> str:

@@ -1,4 +1,4 @@
-"""What this process can execute. What it cannot, it leaves to another worker."""
+"""Checks what this process can execute. It hands any other run over to another worker."""
 
 import time
 from collections.abc import Iterable
@@ -33,8 +33,8 @@ class _Run(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lack:
-    """Why this process leaves a run, in the form that another can check for itself with `can_do`."""
+class UnmetRequirement:
+    """Work that this process cannot do, and why. Another worker checks `work` for itself with `can_do`."""
 
     work: str
     reasons: list[str]
@@ -77,17 +77,17 @@ class AvailableTools:
         self._known.clear()
 
 
-def lack_of_calls(record: _Run, plan: Plan, uses: Iterable[ToolUse]) -> Lack:
-    """The work is named, and not what is missing for it: a worker that has only part of that stays away."""
+def unmet_for_calls(record: _Run, plan: Plan, uses: Iterable[ToolUse]) -> UnmetRequirement:
+    """It names the calls, not what they lack, so a worker that has only some of that leaves the run alone."""
     wanted = set(uses)
     found = {index: use for index, use in enumerate(plan.uses) if use in wanted}
     reasons = [redact_message(f"{use.node}: {why_unavailable(use)}") for use in found.values()]
-    return Lack(work=_work(record, list(found)), reasons=reasons[:_MOST_REASONS])
+    return UnmetRequirement(work=_work(record, list(found)), reasons=reasons[:_MOST_REASONS])
 
 
-def lack_of_definition(record: _Run) -> Lack:
+def unmet_for_definition(record: _Run) -> UnmetRequirement:
     reasons = [f"The definition cannot be read. {fault}" for fault in record.plan.unreadable[:_MOST_REASONS]]
-    return Lack(work=_work(record, []), reasons=reasons)
+    return UnmetRequirement(work=_work(record, []), reasons=reasons)
 
 
 def _work(record: _Run, uses: list[int]) -> str:
@@ -105,11 +105,11 @@ def can_do(work: str) -> bool:
     except DatabaseError:
         raise
     except Exception:
-        return True  # It must not stop the sweep. Taking the runs shows what is wrong with them.
+        return True  # One broken run must not stop the search for work. Leasing it reports its fault.
 
 
 def report_met() -> None:
-    """A chore: tells the pages which requirements this worker meets, and forgets those of no run."""
+    """A periodic job. It records which requirements this worker meets, and deletes those that no run has."""
     now = time.time()
     for key, work, left_at in list(Requirement.objects.values_list("key", "work", "left_at")):
         row = Requirement.objects.filter(key=key)
@@ -120,6 +120,6 @@ def report_met() -> None:
 
 
 def unmet(runs: QuerySet[Run]) -> QuerySet[Requirement]:
-    """What any of these runs waits for, and no live worker has."""
+    """The requirements that any of these runs waits for, and that no live worker meets."""
     waiting = runs.filter(requirement=OuterRef("key"), finished_at=None)
     return Requirement.objects.filter(Exists(waiting), unmet_at__lte=time.time()).order_by("-left_at")

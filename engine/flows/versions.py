@@ -25,7 +25,7 @@ Pins = dict[str, int]
 """The version id of each sub-flow, by name."""
 
 TEST_FLOW = "(test runs)"
-"""Holds every test run, apart from real flows. It has no current version, and none can take its name."""
+"""The flow that all test runs belong to. It has no current version, and no real flow can take its name."""
 
 
 def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
@@ -67,8 +67,8 @@ def publish_flow(
     plan = check_flow(source, name=name)
     with transaction.atomic():
         flow, _ = Flow.objects.select_for_update(no_key=True).get_or_create(name=plan.name)
-        retyped = by_text and flow.current and as_yaml(flow.current) != source
-        if flow.current and not retyped and dump(flow.current.definition) == dump(plan.definition):
+        text_changed = by_text and flow.current and as_yaml(flow.current) != source
+        if flow.current and not text_changed and dump(flow.current.definition) == dump(plan.definition):
             return flow.current
         typed = isinstance(source, str) and (name is None or "name" in YamlSource(source).value)
         flow.current = flow.versions.create(

@@ -38,7 +38,7 @@ class PausedStep:
     output: JsonObject | None
     confidence: float | None
     error: JsonObject | None
-    """`kind`, `message` and `retryable`: never the traceback."""
+    """The error's `kind`, `message` and `retryable`, without its traceback."""
     deadline: float | None
     """Unix time."""
     policy: Review
@@ -47,16 +47,16 @@ class PausedStep:
     upstream: JsonObject
     """The outputs of the step's ancestors, by name. Like the input, they are shared and must not change."""
     started_by: Any = None
-    """The id of the run's user."""
+    """The id of the user who started the run."""
     node: NodePlan | None = None
     fell_back: bool = False
     """Whether the node's fallback tool has taken over."""
     path: str = ""
-    """The node's name after those of the sub-flows around it: the step's, less the numbers of items."""
+    """The node's path, such as `outer.judge`. It is the step's name without the numbers of items."""
     neutral: bool = False
     drawn: bool = False
     passable: bool = False
-    """These three are those of `engine.core.scheduling.step_state.Pause`."""
+    """`neutral`, `drawn` and `passable` are explained in `engine.core.scheduling.step_state.Pause`."""
 
 
 @dataclass(frozen=True, kw_only=True)

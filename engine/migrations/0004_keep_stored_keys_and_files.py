@@ -1,6 +1,6 @@
 """Copies the keys out of the runs, and records the files that have been started.
 
-The digests repeat those of `engine.transitions.keys` and `engine.uploads.repeats`.
+The digests repeat those of `engine.transitions.idempotency_keys` and `engine.uploads.repeats`.
 """
 
 import hashlib

@@ -1,3 +1,5 @@
+"""The engine's tables. The rules for changing them are in the packages that write them."""
+
 from engine.models.audit_log import AuditEntry
 from engine.models.drafts import FlowDraft
 from engine.models.examples import Example, ExampleSet, TextVector, TrainedModel

@@ -6,12 +6,12 @@ from engine.models.fields import JSONTextField
 
 
 class AuditEntry(models.Model):
-    """One line of the audit log. It holds names and no foreign key, so it outlives what it tells of."""
+    """One line of the audit log. It holds names and no foreign key, so it outlives what it describes."""
 
     at = models.DateTimeField(default=timezone.now)
     event = models.CharField(max_length=40)
     actor = models.CharField(max_length=150, blank=True)
-    """A user's name. Empty for the command line and for a deadline."""
+    """A user's name. It is empty for `SYSTEM`, as with a command or a deadline."""
     flow = models.TextField(blank=True)
     run = models.UUIDField(null=True)
     subject = models.TextField(blank=True)

@@ -16,7 +16,7 @@ class FlowDraft(models.Model):
     base = models.ForeignKey(FlowVersion, models.SET_NULL, null=True, related_name="+")
     """The version that the editing began from."""
     stamp = models.CharField(max_length=32)
-    """New at each save. Whoever saves next must show that they saw this one."""
+    """A random value, new at each save. The next save must send it, to prove that it saw this text."""
     saved_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     saved_at = models.DateTimeField(auto_now=True)
 

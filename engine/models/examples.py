@@ -15,9 +15,9 @@ class ExampleSet(models.Model):
     name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("TrainedModel", models.SET_NULL, null=True, related_name="+", editable=False)
     features = models.CharField(max_length=16, choices=Features, default=Features.TFIDF)
-    """Those of the models that are trained from now on."""
+    """The features of the models that are trained from now on."""
     fingerprint = models.CharField(max_length=32, default="")
-    """Of the last import."""
+    """A digest of the last import."""
     retrain_hours = models.PositiveIntegerField(null=True)
 
     class Meta:

@@ -19,7 +19,7 @@ class CachedOutput(models.Model):
 
 
 class Gate(models.Model):
-    """The row that is locked to count against one limit."""
+    """One rate limit, quota or concurrency cap. A worker locks this row while it counts a call against it."""
 
     key = models.CharField(max_length=32, primary_key=True)
     turns = models.BigIntegerField(default=0, help_text="How many turns it has ever given.")

@@ -4,7 +4,7 @@ from engine.models.fields import JSONTextField
 
 
 class MeterReading(models.Model):
-    """The attempt tallies as a minute began. The difference between two is what happened in between."""
+    """A snapshot of the attempt counts as a minute began. Two snapshots differ by what happened between."""
 
     minute = models.BigIntegerField(primary_key=True, help_text="Unix time, in minutes.")
     outcomes = JSONTextField(help_text="The attempts so far, by outcome.")

@@ -50,14 +50,14 @@ class Destination(Signed):
 
 
 class Lane(models.Model):
-    """The turn to send to one destination, which one worker has at a time."""
+    """The lease on one destination, so that only one worker at a time sends to it."""
 
     name = models.CharField(primary_key=True, max_length=100)
     lease = models.BigIntegerField(null=True)
     free_at = models.FloatField(default=0)
-    """The end of the lease, or of the rest after a failure, in Unix time."""
+    """The end of the lease, or of the back-off after a failure, in Unix time."""
     failures = models.IntegerField(default=0)
-    """In a row."""
+    """How many attempts in a row have failed."""
 
     class Meta:
         default_permissions = ()

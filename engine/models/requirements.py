@@ -4,7 +4,7 @@ from engine.models.fields import JSONTextField
 
 
 class Requirement(models.Model):
-    """What some runs need of a worker, and the last one that held them lacked. See `engine.flows.requirements`."""
+    """What some runs need of a worker, which their last worker lacked. See `engine.flows.requirements`."""
 
     key = models.CharField(primary_key=True, max_length=64)
     """A digest of `work`."""
@@ -16,7 +16,7 @@ class Requirement(models.Model):
     left_at = models.FloatField()
     """When a run was last left for it, in Unix time."""
     unmet_at = models.FloatField()
-    """From when it counts as met by no live worker, in Unix time. Those that meet it keep moving this on."""
+    """From when no live worker meets it, in Unix time. Each worker that does keeps postponing this."""
 
     class Meta:
         default_permissions = ()

@@ -30,7 +30,7 @@ class Run(models.Model):
     due_at = models.FloatField(null=True)
     """When a worker must next look at the run, in Unix time: now, a timer, or the end of its lease."""
     lease = models.BigIntegerField(null=True)
-    """The token of the worker that holds the run."""
+    """The token of the worker that has leased the run."""
     revision = models.IntegerField(default=0)
     """Counts writes. A worker's write must name the lease and the revision that it read."""
     crashes = models.IntegerField(default=0)
@@ -62,10 +62,10 @@ class Run(models.Model):
 
 
 class Step(models.Model):
-    """The stored form of `engine.core.scheduling.steps.Step`. A step with nothing to tell yet has no row."""
+    """The stored form of `engine.core.scheduling.steps.Step`. A step that has not changed yet has no row."""
 
     pk = models.CompositePrimaryKey("run_id", "name")
-    # Steps are inserted by a statement that holds their run's row, which makes a constraint redundant.
+    # Steps are inserted by a statement that locks their run's row, which makes a constraint redundant.
     run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False, db_constraint=False)
     name = models.TextField()
     status = models.CharField(max_length=16, choices=choices(StepStatus))
@@ -79,6 +79,7 @@ class Step(models.Model):
     wake_at = models.FloatField(null=True)
     epoch = models.IntegerField()
     notes = JSONTextField(null=True)
+    """The stored form of `engine.core.scheduling.step_state.StepState`."""
     history = JSONTextField(null=True)
 
     def __str__(self) -> str:

@@ -14,7 +14,7 @@ class StartKey(models.Model):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=255)
     input_digest = models.CharField(max_length=32)
-    """Of the input, or of a bulk start's list of inputs, as it was sent."""
+    """A digest of the input, or of a bulk start's list of inputs, as it was sent."""
     coerced_by = models.ForeignKey(FlowVersion, models.CASCADE, null=True, related_name="+", db_index=False)
     """Release 0.1.0 kept an input only as this version's schema had coerced it, so the digest is of that."""
     first_run = models.UUIDField()

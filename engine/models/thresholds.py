@@ -20,11 +20,11 @@ class WithdrawnThreshold(models.Model):
     """Such as `judge`, or `outer.judge` inside a sub-flow."""
     threshold = models.FloatField()
     any_threshold_through = models.BigIntegerField(default=0)
-    """Runs whose newest version is at most this id pass nothing at the node, whatever their threshold."""
+    """Runs whose newest version is at most this id review all of the node's outputs, at any threshold."""
     restored_from = models.BigIntegerField(null=True)
     """Runs whose newest version is at least this id may use the threshold again."""
     token = models.IntegerField(default=new_token)
-    """Drawn again at each write. The sum of the tokens tells a process whether its copy is up to date."""
+    """Random, and new at each write. The sum of the tokens tells a process whether its copy is up to date."""
 
     class Meta:
         default_permissions = ()

@@ -33,7 +33,7 @@ class Upload(models.Model):
     options = JSONTextField(default=dict)
     stage = models.CharField(max_length=16, choices=choices(Stage), default=Stage.CHECKING.value)
     revision = models.IntegerField(default=0)
-    """Counts readings. One that has been overtaken writes nothing, and cannot be started."""
+    """Counts the checks of the file. A check with an older revision writes nothing, and cannot be started."""
     due_at = models.FloatField(null=True)
     """When any runner should take over the checking, starting or cancelling, in Unix time."""
     report = JSONTextField(default=dict)

@@ -25,7 +25,7 @@ def notice_restore() -> None:
         stored = stored_identity(lock=True)
         if stored is None:
             adopt_database()
-        elif stored != actual_identity() and (marked := _take_over()):
+        elif stored != actual_identity() and (marked := _adopt_and_mark_runs()):
             audit_log.record("database.restored", SYSTEM, runs=marked)
             _log.warning(
                 "The database is a restored copy. %s runs may have gone further since it was made, so their "
@@ -35,17 +35,17 @@ def notice_restore() -> None:
 
 
 def declare_restore() -> int:
-    """For a restore that cannot be noticed, such as that of a disk's snapshot. Counts the runs marked."""
+    """Marks the runs after a restore that cannot be noticed, as of a disk snapshot. Returns how many runs."""
     with transaction.atomic():
         stored_identity(lock=True)
-        marked = _take_over()
+        marked = _adopt_and_mark_runs()
         audit_log.record("database.restored", SYSTEM, runs=marked, declared=True)
     return marked
 
 
-def _take_over() -> int:
-    # The runs that schedules and files still owe may have been started after the backup too. They are
-    # started now, so that they are marked with the rest.
+def _adopt_and_mark_runs() -> int:
+    # The runs that schedules and files have yet to start may have been started after the backup too. They
+    # are started now, so that they are marked with the rest.
     fire_due()
     for upload in Upload.objects.filter(stage=Stage.STARTING).only("stage"):
         while upload.stage == Stage.STARTING:

@@ -23,7 +23,7 @@ from django.db import Error as DatabaseError
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.outcomes import Interrupted
 from engine.core.states import Effect
-from engine.flows.requirements import AvailableTools, lack_of_definition
+from engine.flows.requirements import AvailableTools, unmet_for_definition
 from engine.restores.detection import notice_restore
 from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.intake import Intake
@@ -34,8 +34,8 @@ from engine.runtime import wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
 from engine.sql.leases import RunRange
 from engine.transitions.commits import Commit, commit_runs
+from engine.transitions.handover import hand_over_unreadable
 from engine.transitions.leases import check_leases, fail_unusable_run
-from engine.transitions.leaving import leave_untouched
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
 LINGER_SECONDS = 1.0
@@ -249,14 +249,14 @@ class _Batch:
             self._forget(record.id)  # This batch may still have the run under a lease that has expired.
             with self._failing_only(record):
                 if record.plan.unreadable:
-                    unreadable.append((record, lack_of_definition(record)))
+                    unreadable.append((record, unmet_for_definition(record)))
                     continue
                 self._leased[record.id] = self._to_advance[record.id] = LeasedRun(
                     record, steps.get(record.id, ())
                 )
                 self._intake.leased_by_flow[record.flow_id] += 1
         if unreadable:
-            leave_untouched(unreadable)
+            hand_over_unreadable(unreadable)
 
     def _advance(self) -> None:
         """Schedules the runs that have news, commits their changes, and then starts their next calls."""

@@ -7,7 +7,7 @@ from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.scheduler import Scheduler
 from engine.core.states import Effect, RunStatus
 from engine.core.values import load
-from engine.flows.requirements import lack_of_calls
+from engine.flows.requirements import unmet_for_calls
 from engine.runner.tool_loop import Execution
 from engine.runtime.permits import StartPermit
 from engine.sql.reads import Row
@@ -90,12 +90,12 @@ class LeasedRun:
                     # Stored JSON is passed to tools unparsed. This raises if corrupt JSON is what failed the
                     # run.
                     load(call.input)
-            lack = (
-                lack_of_calls(self.record, scheduler.tree.plan, scheduler.refused)
+            unmet = (
+                unmet_for_calls(self.record, scheduler.tree.plan, scheduler.refused)
                 if scheduler.refused
                 else None
             )
-            return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at, lack=lack)
+            return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at, unmet=unmet)
         # Even with no changes, a commit proves that the lease is still ours, and no call may start without
         # that proof.
         if (

@@ -49,7 +49,7 @@ class StepView:
         """Whether the fallback tool has taken over."""
         self.proposal: JsonObject | None = step.state.proposal
         pause = step.state.pause
-        self.pause: Pause | None = pause if visibility.operator else _blind(pause)
+        self.pause: Pause | None = pause if visibility.operator else _without_audit_details(pause)
         self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.state.decision
         self.asked_at: float | None = pause["at"] if pause else step.state.asked_at
@@ -74,7 +74,7 @@ class StepView:
 
     @property
     def errors(self) -> list[JsonObject | None]:
-        """Those of earlier attempts."""
+        """The errors of earlier attempts."""
         return [self._visibility.error(each) for each in self._step.state.earlier_errors]
 
     @cached_property
@@ -137,13 +137,13 @@ class Page:
 
 
 def read_run(run: Run, user: Actor) -> RunView:
-    """What the user may see of it. Its steps are read after the run, so they are never behind it."""
+    """What the user may see of the run. Its steps are read after the run, so they are never behind it."""
     plan = versions.plan_of(run.version_id, run.pins)
     state = RunState(id=str(run.id), input="{}", status=RunStatus(run.status))
     try:
         tree = Tree(plan, state, map(step_from, read_steps([run.id])[state.id] if run.revision else ()))
     except (ValueError, KeyError, TypeError, InvalidInput):
-        tree = Tree(plan, state)  # Its own error says that it is corrupt.
+        tree = Tree(plan, state)  # The run is shown without steps, and its error says that it is corrupt.
     return RunView(run, tree, visibility_of(user, run))
 
 
@@ -179,7 +179,7 @@ def list_runs(
     """The user's readable runs, newest first, each with only what the user may see of it."""
     runs = access.readable_runs(user).defer("shared_data").order_by("-id")
     if flow:
-        # Given the id, the database knows to walk the flow's own index.
+        # Filtering by the flow's id, not by its name, lets the database use the index on flow and id.
         flow_id = (
             Flow.objects.filter(name=flow).values_list("id", flat=True).first()
             if flow.isprintable()
@@ -236,7 +236,8 @@ def _summary_json(run: Run, withheld: bool) -> JsonObject:
     }
 
 
-def _blind(pause: Pause | None) -> Pause | None:
+def _without_audit_details(pause: Pause | None) -> Pause | None:
+    """Hides whether the step was drawn for an audit, which would bias its reviewer."""
     if pause is None:
         return None
     shown = pause.copy()
@@ -266,7 +267,7 @@ def _step_json(step: StepView) -> JsonObject:
 
 
 def _shown_statuses(tree_nodes: list[TreeNode], ended: bool) -> dict[TreeNode, StepStatus]:
-    """What the stored statuses leave implied."""
+    """The status to show for each step. A pending step of an ended run, for example, shows as cancelled."""
     shown: dict[TreeNode, StepStatus] = {}
     for tree_node in reversed(tree_nodes):  # Children before their containers.
         status = tree_node.step.status

@@ -31,8 +31,8 @@ def start_test(source: str, input: JsonObject, *, user: Actor, effects: bool = F
         return start_test_run(version, input, user=user)
 
 
-def trial(run_id: UUID, user: Actor) -> Run:
-    """The test run. A real run is `NotFound`, so that nobody answers it past its reviewers."""
+def readable_test_run(run_id: UUID, user: Actor) -> Run:
+    """Raises `NotFound` for a real run, so that nobody can answer its steps in place of its reviewers."""
     access.require(user, access.PUBLISH_FLOWS)
     run = access.readable_run(user, run_id)
     if not is_test(run.version_id):
@@ -41,5 +41,5 @@ def trial(run_id: UUID, user: Actor) -> Run:
 
 
 def answer_test_run(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Actor) -> None:
-    with locked_run(trial(run_id, user).id) as held:
-        held.answer(step, ticket, answer, held.actor(user))
+    with locked_run(readable_test_run(run_id, user).id) as locked:
+        locked.answer(step, ticket, answer, locked.requester(user))

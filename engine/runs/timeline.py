@@ -14,7 +14,7 @@ Span = tuple[float, float]
 MOST_ROWS = 300
 MOST_ITEMS = 3
 """Of a map's items, only those that took longest get rows. The map's own row stands for them all."""
-_GRAIN = 0.004
+_SMALLEST_SHARE = 0.004
 """Bars closer than this share of the width are drawn as one."""
 _NOTABLE_GAP = 1.0
 
@@ -24,7 +24,7 @@ class Row:
     step: StepView
     depth: int
     work: list[Span]
-    """As shares of the width, like `waits`."""
+    """The bars for working and, in `waits`, for waiting on a person, as shares of the timeline's width."""
     waits: list[Span]
     seconds: float
     waited: float
@@ -78,8 +78,8 @@ class Timeline:
         return left + (right - left) * min(max((moment - early) / (late - early or 1), 0), 1)
 
     def _drawn(self, spans: Iterable[Span]) -> list[Span]:
-        placed = _merged(((self._place(a), self._place(b)) for a, b in _merged(spans)), _GRAIN)
-        return [(left := min(a, 1 - _GRAIN), max(b, left + _GRAIN)) for a, b in placed]
+        placed = _merged(((self._place(a), self._place(b)) for a, b in _merged(spans)), _SMALLEST_SHARE)
+        return [(left := min(a, 1 - _SMALLEST_SHARE), max(b, left + _SMALLEST_SHARE)) for a, b in placed]
 
     def _rows(self, steps: list[StepView], depth: int) -> Iterator[Row]:
         for step in steps:

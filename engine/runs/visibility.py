@@ -35,7 +35,7 @@ class Visibility:
     approvals: Collection[str] = ()
     """Steps that are shown without the steps inside them, which come after the approval."""
     withheld_fields: Collection[str] = ()
-    """Of the run's input."""
+    """The fields of the run's input that are not shown."""
 
     def shows(self, step: str) -> bool:
         return step in self.approvals or self._shows_whole(step)
@@ -77,7 +77,7 @@ def visibility_of(user: Actor, run: Run) -> Visibility:
 
 
 def visibilities(user: Actor, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
-    """One for each run.
+    """What the user may see of each run.
 
     A list shows no steps, and passes `items=False` so that a map's tasks are not read one by one.
     """
@@ -97,12 +97,13 @@ def visibilities(user: Actor, runs: Sequence[Run], *, items: bool = True) -> lis
 class InputAudiences:
     """Which of a task's reviewers may see which fields of the run's input, as far as the flow tells.
 
-    A task that later opens where the flow did not plan one can withhold any but `never_withheld`.
+    If a task later opens in a queue that the flow does not name, any field outside `never_withheld` may
+    become hidden.
     """
 
     never_withheld: set[str]
     withheld: Collection[str]
-    """From a member of this task's queue alone. Nothing is, from a member of all the `planned_queues`."""
+    """The fields hidden from a member of only this task's queue. Members of all `planned_queues` see all."""
     planned_queues: set[str]
     is_planned: bool
     """False if the task's node does not name its queue, as after a deadline has moved it."""
@@ -112,7 +113,7 @@ def input_audiences(plan: Plan, task: TaskStep, fields: Collection[str]) -> Inpu
     name = StepPath(task.step).outermost_node
     upstream = {field for each in plan.ancestors(name) for field in fields_read(plan, each, fields)}
     return InputAudiences(
-        never_withheld=upstream | _led(plan, [task], fields),
+        never_withheld=upstream | _lead_fields(plan, [task], fields),
         withheld=_of_reviewer(plan, fields, [task], [task.queue]).withheld_fields,
         planned_queues={review.queue for node in plan.nodes.values() for review in _reviews(node)},
         is_planned=any(review.queue == task.queue for review in _reviews(plan.nodes[name])),
@@ -157,11 +158,11 @@ def _read_only_by(foreign: set[str], given: Collection[str], plan: Plan, own: li
         return {ancestor for name in nodes for ancestor in plan.ancestors(name)}
 
     mine = {StepPath(task.step).outermost_node for task in own}
-    kept = fields(upstream(mine) | (mine - foreign)) | _led(plan, own, given)
+    kept = fields(upstream(mine) | (mine - foreign)) | _lead_fields(plan, own, given)
     return fields(foreign | upstream(foreign)) - kept
 
 
-def _led(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set[str]:
+def _lead_fields(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set[str]:
     """The fields of the run's input that the `review.lead` of these tasks names."""
     mine = {StepPath(task.step).outermost_node for task in own}
     queues = {task.queue for task in own}

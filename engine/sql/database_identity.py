@@ -25,7 +25,7 @@ def actual_identity() -> str:
 
 
 def stored_identity(*, lock: bool = False) -> str | None:
-    """That of the database in which this data was last used. None if it has not been recorded yet."""
+    """The identity of the database in which this data was last used, or None if none is recorded yet."""
     with connection.cursor() as cursor:
         locking = " FOR UPDATE" if lock and connection.vendor == "postgresql" else ""
         cursor.execute(f"SELECT identity FROM engine_database_identity{locking}")

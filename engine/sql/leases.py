@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db import connection
 
-from engine.sql.reads import RUN_COLUMNS, Row, among, fetch, key_of
+from engine.sql.reads import RUN_COLUMNS, Row, fetch, id_condition, stored_id
 
 
 class RunRange(NamedTuple):
@@ -63,7 +63,7 @@ def lease_rows(
 
 def leased_rows(run_ids: Collection[str], token: int, renew_until: float | None) -> list[Row]:
     """The id and revision of each of these runs that is leased with the token."""
-    condition, keys = among("id", run_ids)
+    condition, keys = id_condition("id", run_ids)
     if renew_until is None:
         return fetch(f"SELECT id, revision FROM engine_run WHERE {condition} AND lease = %s", [keys, token])
     sql = f"UPDATE engine_run SET due_at = %s WHERE {condition} AND lease = %s RETURNING id, revision"
@@ -74,6 +74,6 @@ def _within(only: RunRange | None) -> tuple[str, list[str]]:
     if only is None:
         return "", []
     if only.first == only.last:
-        return " AND id = %s", [key_of(only.first)]
+        return " AND id = %s", [stored_id(only.first)]
     # `IS TRUE` keeps the planner on the index of due runs. By id, each look would walk a whole file's runs.
-    return " AND (id BETWEEN %s AND %s) IS TRUE", [key_of(only.first), key_of(only.last)]
+    return " AND (id BETWEEN %s AND %s) IS TRUE", [stored_id(only.first), stored_id(only.last)]

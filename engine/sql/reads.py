@@ -31,9 +31,9 @@ def fetch(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> list
         return list(cursor.fetchall())
 
 
-def among(column: str, run_ids: Iterable[str | UUID]) -> tuple[str, str]:
+def id_condition(column: str, run_ids: Iterable[str | UUID]) -> tuple[str, str]:
     """A condition that holds for these runs, and its one parameter."""
-    keys = [key_of(each) for each in run_ids]
+    keys = [stored_id(each) for each in run_ids]
     if len(keys) == 1:
         return f"{column} = %s", keys[0]
     if connection.vendor == "postgresql":
@@ -41,7 +41,7 @@ def among(column: str, run_ids: Iterable[str | UUID]) -> tuple[str, str]:
     return f"{column} IN (SELECT value FROM json_each(%s))", '["' + '","'.join(keys) + '"]'
 
 
-def key_of(run_id: str | UUID) -> str:
+def stored_id(run_id: str | UUID) -> str:
     """A run's id as SQLite stores it. PostgreSQL reads that form too."""
     return str(run_id).replace("-", "")
 
@@ -55,27 +55,27 @@ def flow_ids(name: str) -> tuple[int, int] | None:
 
 
 def run_rows(run_ids: Collection[str | UUID], *, lock: bool) -> list[Row]:
-    """Rows of `RUN_COLUMNS`. `lock` locks them until the transaction ends, and does `limit_idling` too."""
-    condition, keys = among("id", run_ids)
+    """Rows of `RUN_COLUMNS`. `lock` locks them until the transaction ends, and does `limit_idle_time` too."""
+    condition, keys = id_condition("id", run_ids)
     sql = f"SELECT {RUN_COLUMNS} FROM engine_run WHERE {condition}"
     if lock and connection.vendor == "postgresql":
-        sql += f" AND {_idling_limit()} IS NOT NULL FOR NO KEY UPDATE"
+        sql += f" AND {_idle_time_limit()} IS NOT NULL FOR NO KEY UPDATE"
     return fetch(sql, [keys], prepare=len(run_ids) == 1)
 
 
 def step_rows(run_ids: Collection[str | UUID]) -> list[Row]:
     """Rows of the run's id and then `STEP_COLUMNS`."""
-    condition, keys = among("run_id", run_ids)
+    condition, keys = id_condition("run_id", run_ids)
     sql = f"SELECT run_id, {STEP_COLUMNS} FROM engine_step WHERE {condition}"
     return fetch(sql, [keys], prepare=len(run_ids) == 1)
 
 
-def limit_idling() -> None:
+def limit_idle_time() -> None:
     """Has PostgreSQL end this transaction if it idles for a lease, so that a frozen process blocks no run."""
     if connection.vendor == "postgresql":
-        fetch(f"SELECT {_idling_limit()}", [])
+        fetch(f"SELECT {_idle_time_limit()}", [])
 
 
-def _idling_limit() -> str:
+def _idle_time_limit() -> str:
     milliseconds = int(max(settings.TOOLSNODE_LEASE_SECONDS, 5) * 1000)
     return f"set_config('idle_in_transaction_session_timeout', '{milliseconds}', true)"

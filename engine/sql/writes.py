@@ -7,7 +7,7 @@ from django.db import connection, transaction
 
 from engine.core.values import JsonObject
 from engine.sql.postgres import as_json, execute
-from engine.sql.reads import STEP_COLUMNS, key_of
+from engine.sql.reads import STEP_COLUMNS, stored_id
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
 _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
@@ -86,7 +86,9 @@ def insert_runs(
     shared = [flow_id, version_id, pins, started_by_id, created, due_at]
     if connection.vendor != "postgresql":
         with transaction.atomic(), connection.cursor() as cursor:
-            cursor.executemany(_SQLITE_INSERT, [(key_of(run["id"]), run["input"], *shared) for run in runs])
+            cursor.executemany(
+                _SQLITE_INSERT, [(stored_id(run["id"]), run["input"], *shared) for run in runs]
+            )
     elif len(parts := list(_parts(runs))) == 1:
         execute(_POSTGRESQL_INSERT, [*shared, as_json(runs)])
     else:
@@ -129,13 +131,13 @@ def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str
         for run in runs:
             ended = run["finished_at"] and datetime.fromtimestamp(run["finished_at"], UTC)
             stored = run | {
-                "id": key_of(run["id"]),
+                "id": stored_id(run["id"]),
                 "finished_at": connection.ops.adapt_datetimefield_value(ended),
             }
             if connection.connection.execute(_SQLITE_RUN, stored).rowcount:
                 accepted.add(run["id"])
         rows = [
-            (key_of(step["run_id"]), *map(step.get, _STEP_FIELDS))
+            (stored_id(step["run_id"]), *map(step.get, _STEP_FIELDS))
             for step in steps
             if step["run_id"] in accepted
         ]

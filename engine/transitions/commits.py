@@ -9,12 +9,12 @@ from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
-from engine.flows.requirements import Lack
+from engine.flows.requirements import UnmetRequirement
 from engine.hooks.commits import Changes, participants
 from engine.runtime import live
-from engine.sql.reads import limit_idling
+from engine.sql.reads import limit_idle_time
 from engine.sql.writes import write_fenced, write_step_fenced
-from engine.transitions.leaving import mark_left
+from engine.transitions.handover import record_handovers
 from engine.transitions.records import RunRecord
 
 
@@ -27,7 +27,7 @@ class Commit:
     release: bool = False
     """Whether to give up the lease, if there is one, and make the run due at `due_at`."""
     due_at: float | None = None
-    lack: Lack | None = None
+    unmet: UnmetRequirement | None = None
     """With `release`: what the run's ready steps need, and this worker does not have."""
 
     @property
@@ -51,14 +51,14 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     ]
     changes = Changes(commits, questions)
     needed = [participant for participant in participants() if participant.is_needed(changes)]
-    left = [(each.record, each.lack) for each in commits if each.lack]
-    if needed or left:
+    handovers = [(each.record, each.unmet) for each in commits if each.unmet]
+    if needed or handovers:
         with transaction.atomic(savepoint=False):
-            limit_idling()
+            limit_idle_time()
             written = write_fenced(runs, steps)
             for participant in needed:
                 participant.write(changes, written)
-            mark_left([(record, lack) for record, lack in left if record.id in written])
+            record_handovers([(record, unmet) for record, unmet in handovers if record.id in written])
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:

@@ -1,4 +1,4 @@
-"""Leases. While a worker holds a run, the run's due time is the end of the lease."""
+"""Taking and renewing leases. While a run is leased, its due time is the end of the lease."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
@@ -14,23 +14,23 @@ from engine.hooks.commits import participants
 from engine.models import Run
 from engine.runtime import live
 from engine.sql.leases import RunRange, due_rows, lease_rows, leased_rows
-from engine.sql.reads import key_of
+from engine.sql.reads import stored_id
 from engine.transitions.records import RunRecord
 from engine.transitions.salvage import quote_unreadable
 
 AT_ONCE = 0.0
-"""The due time of a run that a person has just moved: it goes before its flow's backlog."""
+"""The due time of a run that a person has just acted on, which puts it before its flow's backlog."""
 
 
 class DueFlow(NamedTuple):
     id: int
     due_at: float
     requirement: str | None = None
-    """If set, it stands for the flow's runs that were left to a worker with this requirement."""
+    """If set, this entry stands for the flow's runs that wait for a worker that meets this requirement."""
 
 
 def due_flows(only: RunRange | None = None) -> list[DueFlow]:
-    """Each flow that has work for this process, with its earliest due time. This is the sweep's one query."""
+    """Each flow that has work for this process, with its earliest due time. It takes one query."""
     return [
         DueFlow(flow_id, due_at, key)
         for flow_id, key, work, due_at in due_rows(only)
@@ -50,7 +50,7 @@ def lease_runs(
 ) -> list[RunRecord]:
     """Takes the flow's longest-due runs, those whose leases have expired included.
 
-    With `requirement`, it takes the oldest runs that were left for that instead.
+    With `requirement`, it takes the oldest runs that wait for that requirement instead.
     """
     rows = lease_rows(
         flow_id, due_by=due_by, most=most, token=token, until=until, requirement=requirement, only=only
@@ -63,8 +63,8 @@ def lease_runs(
 
 def check_leases(run_ids: Collection[str], token: int, *, renew_until: float | None) -> dict[str, int]:
     """The revision of each of these runs that is still leased with the token. It can renew those leases."""
-    revisions = {key_of(run_id): revision for run_id, revision in leased_rows(run_ids, token, renew_until)}
-    return {run_id: revisions[key] for run_id in run_ids if (key := key_of(run_id)) in revisions}
+    revisions = {stored_id(run_id): revision for run_id, revision in leased_rows(run_ids, token, renew_until)}
+    return {run_id: revisions[key] for run_id in run_ids if (key := stored_id(run_id)) in revisions}
 
 
 def withhold_runs(runs: QuerySet[Run]) -> None:

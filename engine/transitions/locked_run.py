@@ -48,10 +48,12 @@ class LockedRun:
     def node(self, step: str) -> NodePlan:
         return self.tree.find(step).node
 
-    def check_answer(self, step: str, ticket: int, answer: Answer, actor: Requester = UNCONFIRMED) -> None:
-        check_answer(waiting_step(self.tree, step, ticket), answer, actor)
+    def check_answer(
+        self, step: str, ticket: int, answer: Answer, requester: Requester = UNCONFIRMED
+    ) -> None:
+        check_answer(waiting_step(self.tree, step, ticket), answer, requester)
 
-    def actor(self, user: Actor, *, confirm_effects: bool = False) -> Requester:
+    def requester(self, user: Actor, *, confirm_effects: bool = False) -> Requester:
         """What the user may do to this run."""
         if user is SYSTEM:
             return Requester(confirms_effects=confirm_effects)
@@ -68,15 +70,15 @@ class LockedRun:
         step: str,
         ticket: int,
         answer: Answer,
-        actor: Requester = UNCONFIRMED,
+        requester: Requester = UNCONFIRMED,
         *,
         closing_task: bool = False,
     ) -> None:
         """With `closing_task`, the caller closes the task itself, so the commit does not."""
-        slot = waiting_step(self.tree, step, ticket)
-        answer_step(self.tree, slot, answer, time.time(), actor)
+        tree_node = waiting_step(self.tree, step, ticket)
+        answer_step(self.tree, tree_node, answer, time.time(), requester)
         if closing_task:
-            slot.step.stored_question = None
+            tree_node.step.stored_question = None
 
     def suspend_deadline(self, step: str, *, suspended: bool) -> None:
         suspend_deadline(self.tree, self.tree.find(step), suspended)
@@ -84,10 +86,10 @@ class LockedRun:
 
 @contextmanager
 def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[LockedRun]:
-    """One transaction, which ends by storing what was changed and making the run due.
+    """Locks the run for one transaction, which ends by storing what was changed and making the run due.
 
-    A worker that holds the run keeps its lease. The new revision makes it read the run again before it
-    can write anything, letting go included.
+    A worker that has leased the run keeps its lease. The new revision makes it read the run again before
+    it can write anything, or release the lease.
 
     Raises `Unreadable` if this process cannot read the run's definition: only `cancelling` is safe then.
     """
@@ -95,20 +97,24 @@ def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[Lock
         records = read_runs([run_id], lock=True)
         if not records:
             raise NotFound(f"There is no run {run_id}.")
-        held = LockedRun(records[0])
-        if not cancelling and (faults := held.record.plan.unreadable):
+        locked = LockedRun(records[0])
+        if not cancelling and (faults := locked.record.plan.unreadable):
             raise Unreadable(faults)
-        yield held
-        if not held.has_changes:
+        yield locked
+        if not locked.has_changes:
             return
-        run = held.tree.run
+        run = locked.tree.run
         goes_on = run.status not in ENDED
         if goes_on:
             run.status = (
-                RunStatus.RUNNING if held.leased or held.record.status == "running" else RunStatus.QUEUED
+                RunStatus.RUNNING if locked.leased or locked.record.status == "running" else RunStatus.QUEUED
             )
-        if goes_on or held.leased:  # First, so that the worker hears of the commit before the pages do.
-            wakeups.wake(held.record.id if held.leased else "")
+        if goes_on or locked.leased:  # First, so that the worker hears of the commit before the pages do.
+            wakeups.wake(locked.record.id if locked.leased else "")
         commit_runs(
-            [Commit(held.record, held.tree, release=not held.leased, due_at=AT_ONCE if goes_on else None)]
+            [
+                Commit(
+                    locked.record, locked.tree, release=not locked.leased, due_at=AT_ONCE if goes_on else None
+                )
+            ]
         )

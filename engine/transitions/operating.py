@@ -20,11 +20,11 @@ from engine.transitions.locked_run import LockedRun, locked_run
 def cancel_run(run_id: UUID, *, user: Actor) -> None:
     """Cancelling a cancelled run changes nothing."""
     access.require(user, access.OPERATE_RUNS)
-    with locked_run(run_id, cancelling=True) as held:
-        status = held.tree.run.status
+    with locked_run(run_id, cancelling=True) as locked:
+        status = locked.tree.run.status
         if status not in ENDED:
-            cancel_tree(held.tree, time.time(), leased=held.leased)
-            record_on_run("run.cancelled", user, held.record)
+            cancel_tree(locked.tree, time.time(), leased=locked.leased)
+            record_on_run("run.cancelled", user, locked.record)
         elif status is not RunStatus.CANCELLED:
             raise Conflict(f"The run has already {status}.")
 
@@ -40,49 +40,52 @@ def rerun_step(
     preview: str | None = None,
     user: Actor,
 ) -> Impact:
-    """A dry run raises what the rerun would, except that it leaves the side effects to be confirmed."""
+    """Executes a step again, or replaces its output, and returns what that affects.
+
+    A dry run changes nothing. It raises what the rerun would, but asks for no confirmation of side effects.
+    """
     access.require(user, access.OPERATE_RUNS)
-    with locked_run(run_id) as held:
-        target, unsettled = held.tree.find(step), review.answers.get().unsettled_answers(run_id)
+    with locked_run(run_id) as locked:
+        target, unsettled = locked.tree.find(step), review.answers.get().unsettled_answers(run_id)
         rerun = Rerun(
-            held.tree, [target], leased=held.leased, output=output, input=input, unsettled=unsettled
+            locked.tree, [target], leased=locked.leased, output=output, input=input, unsettled=unsettled
         )
-        actor = held.actor(user, confirm_effects=confirm_effects or dry_run)
+        requester = locked.requester(user, confirm_effects=confirm_effects or dry_run)
         if dry_run:
             with suppress(CallInFlight):
-                rerun.check(actor, preview=preview)
+                rerun.check(requester, preview=preview)
             return rerun.impact
-        impact = rerun.apply(time.time(), user.get_username(), actor, preview=preview)
+        impact = rerun.apply(time.time(), user.get_username(), requester, preview=preview)
         if output is not None:
             review.answers.get().overrule(run_id, step)
-        _record_rerun(held, user, step, impact, new=rerun.by_hand)
+        _record_rerun(locked, user, step, impact, new=rerun.by_hand)
     return impact
 
 
 def retry_failed_runs(
     run_ids: Iterable[UUID], *, confirm_effects: bool = False, user: Actor
 ) -> dict[UUID, ToolsNodeError | None]:
-    """Reruns each run from the steps that failed it. Returns, for each, why not, or None."""
+    """Reruns each run from the steps that failed it. Returns each run's refusal, or None for success."""
     access.require(user, access.OPERATE_RUNS)
     results: dict[UUID, ToolsNodeError | None] = {}
     for run_id in run_ids:
         try:
-            with locked_run(run_id) as held:
-                if held.record.status != RunStatus.FAILED:
-                    raise Conflict(f"The run has not failed: its status is {held.record.status}.")
-                causes = held.tree.root.root_causes()
-                if not causes and load(held.record.error or "{}").get("kind") != "corrupt":
+            with locked_run(run_id) as locked:
+                if locked.record.status != RunStatus.FAILED:
+                    raise Conflict(f"The run has not failed: its status is {locked.record.status}.")
+                causes = locked.tree.root.root_causes()
+                if not causes and load(locked.record.error or "{}").get("kind") != "corrupt":
                     raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
-                rerun = Rerun(held.tree, causes, leased=held.leased)
-                actor = held.actor(user, confirm_effects=confirm_effects)
-                impact = rerun.apply(time.time(), user.get_username(), actor, in_bulk=True)
-                _record_rerun(held, user, causes[0].step.name if causes else "", impact)
+                rerun = Rerun(locked.tree, causes, leased=locked.leased)
+                requester = locked.requester(user, confirm_effects=confirm_effects)
+                impact = rerun.apply(time.time(), user.get_username(), requester, in_bulk=True)
+                _record_rerun(locked, user, causes[0].step.name if causes else "", impact)
             results[run_id] = None
         except (Conflict, Forbidden, NotFound) as error:
             results[run_id] = error.with_traceback(None)  # Its frames would keep the run in memory.
     return results
 
 
-def _record_rerun(held: LockedRun, user: Actor, step: str, impact: Impact, new: str | None = None) -> None:
+def _record_rerun(locked: LockedRun, user: Actor, step: str, impact: Impact, new: str | None = None) -> None:
     counts = {"steps_affected": len(impact.affected), "effects_confirmed": len(impact.effects) or None}
-    record_on_run("run.rerun", user, held.record, step[:200], new=new, **counts)
+    record_on_run("run.rerun", user, locked.record, step[:200], new=new, **counts)

@@ -1,4 +1,4 @@
-"""Deletes runs that ended long ago. What becomes of a row that points to one is its `on_delete`'s to say."""
+"""Deletes runs that ended long ago. A row that refers to such a run follows its own `on_delete`."""
 
 import time
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def prune_runs(before: datetime, *, dry_run: bool = False) -> int:
     count = 0
     for page in _pages(before):
         old = list(_prunable(before).filter(id__in=page).values_list("id", flat=True))
-        count += len(old) if dry_run else sum(_delete(portion, before) for portion in _portions(old))
+        count += len(old) if dry_run else sum(_delete(chunk, before) for chunk in _chunks(old))
     return count
 
 
@@ -41,27 +41,27 @@ def _pages(before: datetime) -> Iterator[list[UUID]]:
 
 
 def _prunable(before: datetime) -> QuerySet[Run]:
-    # An ended run is still due, or leased, while a `once` step is let finish.
+    # An ended run is still due, or leased, until a `once` call that had already begun has finished.
     runs = Run.objects.filter(status__in=ENDED, finished_at__lt=before, lease=None, due_at=None)
     # A step that waits in an ended run has an unknown outcome, which a person has yet to settle.
     runs = runs.exclude(Exists(Step.objects.filter(run=OuterRef("pk"), status=StepStatus.WAITING)))
     for relation in Run._meta.get_fields(include_hidden=True):
         if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT:
-            holders = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})
-            runs = runs.exclude(Exists(holders))
+            referrers = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})
+            runs = runs.exclude(Exists(referrers))
     return runs
 
 
-def _portions(run_ids: list[UUID]) -> Iterator[list[UUID]]:
+def _chunks(run_ids: list[UUID]) -> Iterator[list[UUID]]:
     steps = dict(Step.objects.filter(run__in=run_ids).values_list("run").annotate(count=Count("*")))
-    portion: list[UUID] = []
+    chunk: list[UUID] = []
     rows = 0
     for run_id in run_ids:
-        portion.append(run_id)
+        chunk.append(run_id)
         rows += 1 + steps.get(run_id, 0)
         if rows >= _ROWS_A_TRANSACTION or run_id == run_ids[-1]:
-            yield portion
-            portion, rows = [], 0
+            yield chunk
+            chunk, rows = [], 0
 
 
 def _delete(run_ids: list[UUID], before: datetime) -> int:

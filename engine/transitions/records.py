@@ -38,7 +38,7 @@ class RunRecord:
     finished_at: datetime | None
     restored: bool
     has_callback: bool
-    """Read along with the run, so that a commit need not ask."""
+    """Whether the flow has a callback. It is read with the run, so that a commit needs no query for it."""
     withdrawals: int | None
     """A number that changes whenever a threshold is withdrawn or restored. It too is read with the run."""
 

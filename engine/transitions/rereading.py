@@ -9,7 +9,7 @@ from engine.models import Run
 
 
 def reread_runs(which: Q) -> None:
-    """Call it in the transaction that makes the change. No worker then writes on the strength of old facts.
+    """Call it in the transaction that makes the change. No worker can then write from outdated data.
 
     A worker's write is refused once the run's revision has changed, and it then reads the run again.
     """

@@ -1,4 +1,4 @@
-"""The mark on runs that came from a backup. `engine.restores.detection` notices when to set it."""
+"""Sets and clears `Run.restored`. `engine.restores.detection` notices when to set it."""
 
 import time
 from uuid import UUID
@@ -26,12 +26,15 @@ def mark_restored() -> int:
 
 
 def restored_runs() -> QuerySet[Run]:
-    """The unfinished runs whose `once` steps ask first. One that has ended joins them if it is rerun."""
+    """The unfinished runs whose `once` steps ask a person first. A rerun can add an ended run to them."""
     return Run.objects.filter(restored=True, finished_at=None)
 
 
 def release_restored_runs(*, user: Actor) -> tuple[int, dict[UUID, str]]:
-    """Lets the `once` steps of all `restored_runs` be called. Returns how many, and why not the others."""
+    """Lets the `once` steps of all `restored_runs` be called.
+
+    Returns how many runs were released, and the reason for each that was not.
+    """
     access.require(user, access.OPERATE_RUNS)
     released, after = 0, UUID(int=0)
     refused: dict[UUID, str] = {}
@@ -50,7 +53,7 @@ def release_restored_runs(*, user: Actor) -> tuple[int, dict[UUID, str]]:
 
 
 def _release_unpaused(ids: list[UUID], user: Actor) -> set[UUID]:
-    """Runs with no waiting step have only a mark to lose, which takes one statement for them all."""
+    """Releases the runs that have no waiting step. That only clears their mark, so one statement does it."""
     with transaction.atomic():
         locked = restored_runs().filter(id__in=ids).order_by("id").select_for_update(no_key=True, of=["self"])
         flows = dict(locked.values_list("id", "flow__name"))
@@ -61,12 +64,12 @@ def _release_unpaused(ids: list[UUID], user: Actor) -> set[UUID]:
 
 
 def _release(run_id: UUID, user: Actor) -> bool:
-    with locked_run(run_id) as held:
-        if not held.record.restored or held.record.finished_at:
+    with locked_run(run_id) as locked:
+        if not locked.record.restored or locked.record.finished_at:
             return False
-        if released := release_restored(held.tree, time.time(), user.get_username()):
-            _unmark({run_id: held.tree.plan.name}, user)
-            held.record.revision += 1
+        if released := release_restored(locked.tree, time.time(), user.get_username()):
+            _unmark({run_id: locked.tree.plan.name}, user)
+            locked.record.revision += 1
     if not released:
         raise Conflict(
             "It waits for a person, who may have answered after the backup. Its `once` steps will ask when "
@@ -76,7 +79,7 @@ def _release(run_id: UUID, user: Actor) -> bool:
 
 
 def _unmark(flows: dict[UUID, str], user: Actor) -> None:
-    """Takes the name of each run's flow. The new revision keeps a worker from pausing a run after this."""
+    """`flows` maps run ids to flow names. The new revision keeps a worker from pausing a run after this."""
     Run.objects.filter(id__in=flows).update(restored=False, revision=F("revision") + 1)
     AuditEntry.objects.bulk_create(
         audit_log.entry("run.released", user, flow=flow, run=run_id) for run_id, flow in flows.items()

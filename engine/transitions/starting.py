@@ -20,7 +20,7 @@ from engine.flows import versions
 from engine.models import FlowVersion, Run, StartKey
 from engine.runtime import live, wakeups
 from engine.sql.writes import insert_runs
-from engine.transitions.keys import RunPruned, earlier_use, input_digest
+from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest
 
 _MOST_FAULTS = 100
 
@@ -71,9 +71,11 @@ def start_test_run(version: FlowVersion, input: JsonObject, *, user: Actor) -> U
 
 
 class _Start:
+    """One request to start runs of a flow."""
+
     inputs: list[str]
     ids: list[UUID]
-    """These two are set once the runs have been inserted."""
+    """`inputs` and `ids` are set once the runs have been inserted."""
 
     def __init__(self, flow: str | FlowVersion, user: Actor) -> None:
         access.require(user, access.OPERATE_RUNS)
@@ -145,7 +147,7 @@ def _convert_each(inputs: Sequence[Any], convert: Callable[..., str]) -> list[st
 
 
 def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] | None = None) -> list[UUID]:
-    """Inserts a run for each input, which the caller has checked. It completes `fields`."""
+    """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`."""
     if not inputs:
         return []
     now = time.time()

@@ -16,9 +16,9 @@ from engine.transitions.rereading import reread_runs
 
 @transaction.atomic
 def withdraw_threshold(flow: Flow, node: str, threshold: float) -> bool:
-    """The node passes nothing in any version that has this threshold, including versions published later.
+    """Sends all of the node's outputs to review, in every version with this threshold, later ones included.
 
-    Returns whether the flow's current version has it. If so, the node passes nothing in any run under way.
+    Returns whether the flow's current version has it. If so, this applies to every run under way too.
     """
     is_current = _current_threshold(flow.name, node) == threshold
     newest = FlowVersion.objects.aggregate(id=Max("id"))["id"] if is_current else 0

@@ -13,7 +13,7 @@ from engine.core.values import JsonObject
 from engine.models import InboundWebhook
 from engine.outbox.signing import signer
 from engine.transitions import start_run
-from engine.transitions.keys import KeyReused, RunPruned
+from engine.transitions.idempotency_keys import KeyReused, RunPruned
 
 _log = logging.getLogger("toolsnode.triggers")
 

@@ -58,7 +58,7 @@ def decide(
             answer = replace(answer, overrides=overrides)
         # Any other answer is the same whoever gives it, and is checked as it settles.
         if not at_once or answer.action == Action.RETRY or answer.input is not None or task.error:
-            actor = held.actor(user, confirm_effects=confirm_effects)
+            actor = held.requester(user, confirm_effects=confirm_effects)
             held.check_answer(task.step, task.ticket, answer, actor)
             if confirm_effects and answer.action == Action.RETRY:
                 audit_log.record_on_task("task.effects_confirmed", user, task)

@@ -1,4 +1,4 @@
-"""Two texts, line against line."""
+"""A line-by-line comparison of two texts."""
 
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Line(NamedTuple):
 
 
 def changed_lines(before: str, after: str) -> list[list[Line]]:
-    """Each run of changes, with a few lines around it. Empty if the texts are the same."""
+    """Each group of changes, with a few lines around it. Empty if the texts are the same."""
     old, new = before.splitlines(), after.splitlines()
     hunks = []
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(3):

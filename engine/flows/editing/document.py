@@ -18,7 +18,7 @@ from engine.core.values import Path
 _TAG = "tag:yaml.org,2002:"
 
 
-class _Spelled:
+class _VerbatimScalar:
     """A scalar that ruamel would respell or round, kept as it was typed."""
 
     def __init__(self, node: Any) -> None:
@@ -31,12 +31,12 @@ class _Constructor(RoundTripConstructor):
 
 class _Representer(RoundTripRepresenter):
     def ignore_aliases(self, data: Any) -> bool:
-        return isinstance(data, _Spelled) or super().ignore_aliases(data)
+        return isinstance(data, _VerbatimScalar) or super().ignore_aliases(data)
 
 
 for _kind in ("float", "timestamp", "value"):
-    _Constructor.add_constructor(_TAG + _kind, lambda _, node: _Spelled(node))
-_Representer.add_representer(_Spelled, lambda self, data: self.represent_scalar(data.tag, data.text))
+    _Constructor.add_constructor(_TAG + _kind, lambda _, node: _VerbatimScalar(node))
+_Representer.add_representer(_VerbatimScalar, lambda self, data: self.represent_scalar(data.tag, data.text))
 _Representer.add_representer(type(None), lambda self, _: self.represent_scalar(_TAG + "null", "null"))
 
 
@@ -63,9 +63,9 @@ class Document:
         return dig(self.root, path)
 
     def set(self, path: Path, value: Any) -> None:
-        while len(path) > 1 and not (isinstance(holder := self.get(path[:-1]), dict) and holder):
+        while len(path) > 1 and not (isinstance(container := self.get(path[:-1]), dict) and container):
             path, value = path[:-1], {path[-1]: value}
-        parent = self._own(path[:-1])
+        parent = self._unaliased(path[:-1])
         last = path[-1] if path[-1] in parent else next(reversed(parent), None)
         below = _take_comments_below(parent, last) if parent else ""
         _put(parent, path[-1], _styled(value))
@@ -75,7 +75,7 @@ class Document:
         """Also removes the mappings that this leaves empty, except the first `keep` of the path."""
         if not isinstance(self.get(path[:-1]), dict) or path[-1] not in self.get(path[:-1]):
             return
-        parent, key = self._own(path[:-1]), path[-1]
+        parent, key = self._unaliased(path[:-1]), path[-1]
         if len(parent) == 1 and len(path) > keep + 1:
             self.remove(path[:-1], keep=keep)
             return
@@ -88,20 +88,20 @@ class Document:
             parent.fa.set_flow_style()
             parent.ca.comment = None
             if len(path) > 1:
-                holder = self.get(path[:-2])
-                holder.ca.items.pop(path[-2], None)
-                _put_comments_below(holder, path[-2], below)
+                container = self.get(path[:-2])
+                container.ca.items.pop(path[-2], None)
+                _put_comments_below(container, path[-2], below)
         elif below.strip():
             parent.ca.items.setdefault(next(iter(parent)), [None] * 4)[1] = [_comment(below)]
 
     def rename(self, path: Path, new: str) -> None:
-        parent, old = self._own(path[:-1]), path[-1]
+        parent, old = self._unaliased(path[:-1]), path[-1]
         index = list(parent).index(old)
         parent.insert(index, new, parent.pop(old))
         if old in parent.ca.items:
             parent.ca.items[new] = parent.ca.items.pop(old)
 
-    def _own(self, path: Path) -> Any:
+    def _unaliased(self, path: Path) -> Any:
         """The mapping at the path, shared with no other place through an alias."""
         parent = self.root
         for key in path:
@@ -157,7 +157,7 @@ def _styled(value: Any) -> Any:
 # ruamel hangs the comment lines above a key on whatever came last before it. They are moved along
 # here, so that they stay above their own key when that last thing changes or goes.
 def _last_entry(parent: Any, key: Any) -> tuple[Any, int, bool]:
-    """The comment slots of the last line under a key, the one after its value, and if that is a block."""
+    """For the last line under a key: its comment slots, its trailing comment's index, and if it's a block."""
     while isinstance(child := parent[key], dict | list) and child and not child.fa.flow_style():  # type: ignore[union-attr]
         parent, key = child, next(reversed(child)) if isinstance(child, dict) else len(child) - 1
     block = getattr(child, "style", "") in ("|", ">")

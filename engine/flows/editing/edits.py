@@ -79,7 +79,9 @@ class _Editor:
         """`path` is the key and its value, such as `tool`, `echo`. The node goes after `other`, if given."""
         key, runs = edit.path
         stem = re.sub(r"\W|^(?=\d)", "_", runs)[: LONGEST_NAME - 5]
-        name = next(n for i in count(1) if not self._unfit(n := stem if i == 1 else f"{stem}_{i}"))
+        name = next(
+            n for i in count(1) if not self._why_name_is_refused(n := stem if i == 1 else f"{stem}_{i}")
+        )
         node: dict[str, Any] = {key: runs} | ({"needs": [edit.other]} if edit.other else {})
         grown = Outline(self._outline.definition | {"nodes": self._outline.nodes | {name: node}})
         given = {each: grown.output_fields(each) for each in grown.ancestors(name)}
@@ -94,15 +96,15 @@ class _Editor:
         old, new, root = edit.node, edit.text.strip(), self._document.root
         if new == old:
             return old
-        if why := self._unfit(new):
+        if why := self._why_name_is_refused(new):
             raise _refusal(why)
         self._document.rename(("nodes", old), new)
-        for holder in [*root["nodes"].values(), root.get("defaults")]:
-            for path in expression_paths(holder):
-                if dig(holder, path):
-                    rename_in(dig(holder, path[:-1]), path[-1], old, new)
-            rename_in_leads(holder, old, new)
-            for names in (listed(holder, key) for key in LISTS):
+        for section in [*root["nodes"].values(), root.get("defaults")]:
+            for path in expression_paths(section):
+                if dig(section, path):
+                    rename_in(dig(section, path[:-1]), path[-1], old, new)
+            rename_in_leads(section, old, new)
+            for names in (listed(section, key) for key in LISTS):
                 while old in names:
                     names[names.index(old)] = new
         if "output" in root:
@@ -180,7 +182,7 @@ class _Editor:
         else:
             self._document.remove(path, keep=len(path) - 1)
 
-    def _unfit(self, name: str) -> str:
+    def _why_name_is_refused(self, name: str) -> str:
         if name in self._outline.nodes:
             return _("There is already a node called '%s'.") % name
         if name in RESERVED or name in _JINJA_WORDS or name in SANDBOX.builtins:

@@ -1,4 +1,4 @@
-"""Where a definition names its nodes: in expressions, and in lists. It may be faulty in any way."""
+"""Where a definition names its nodes: in expressions, and in lists. The definition may have any fault."""
 
 from collections.abc import Iterator
 from functools import lru_cache

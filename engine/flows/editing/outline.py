@@ -28,7 +28,7 @@ class Outline:
         return {name: [n for n in needs_of(node) if n in self.nodes] for name, node in self.nodes.items()}
 
     def ancestors(self, name: str) -> list[str]:
-        """The nearest first."""
+        """The nodes that this one depends on, however indirectly, the nearest first."""
         return _reach(self.needs, name)
 
     def descendants(self, name: str) -> list[str]:
@@ -42,7 +42,7 @@ class Outline:
         return registry().tools.get(str(dig(self.nodes, (name, "tool"))))
 
     def effect(self, name: str) -> str:
-        tool, config = self.tool(name), self._sound_config(name)
+        tool, config = self.tool(name), self._valid_config(name)
         if tool is None or config is None:
             return ""
         node = over_defaults(self.nodes[name], mapping(self.definition.get("defaults")))
@@ -54,13 +54,13 @@ class Outline:
         return tool.input_schema if tool else self._sub_flow(name).get("input_schema")
 
     def restricted_inputs(self, name: str) -> Sequence[str]:
-        tool, config = self.tool(name), self._sound_config(name)
+        tool, config = self.tool(name), self._valid_config(name)
         if tool is None:
             return ()
         return tool.restricted_inputs if config is None else tool.restricted_inputs_for(config)
 
     def output_fields(self, name: str, *, of_item: bool = False) -> list[str]:
-        node, tool, config = mapping(self.nodes[name]), self.tool(name), self._sound_config(name)
+        node, tool, config = mapping(self.nodes[name]), self.tool(name), self._valid_config(name)
         if node.get("map") is not None and not of_item:
             return ["items"]
         schema = node.get("output_schema")
@@ -79,7 +79,7 @@ class Outline:
         sources |= {each: self.output_fields(each) for each in others if each not in later}
         return {source: [reference(source, key) for key in keys] for source, keys in sources.items()}
 
-    def _sound_config(self, name: str) -> JsonObject | None:
+    def _valid_config(self, name: str) -> JsonObject | None:
         """A tool may be asked only about a config that suits its schema."""
         tool, config = self.tool(name), mapping(dig(self.nodes, (name, "config")))
         return None if tool and tool.config_schema and Schema(tool.config_schema).faults(config) else config

@@ -83,7 +83,7 @@ def _fields(outline: Outline, path: tuple[str, ...], schema: Any, expression: bo
 
 
 def _allow_inputs(outline: Outline, name: str) -> Control | None:
-    """Only where the key has a meaning, or is there to be removed."""
+    """The control for `allow_inputs`, if the tool has restricted inputs or the node already has the key."""
     restricted = outline.restricted_inputs(name)
     if not restricted and "allow_inputs" not in mapping(outline.nodes[name]):
         return None

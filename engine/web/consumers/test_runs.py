@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 
 from engine.core.states import ENDED, Reason, StepStatus
 from engine.runs.queries import StepView, read_run
-from engine.runs.test_runs import trial
+from engine.runs.test_runs import readable_test_run
 from engine.runtime import live
 from engine.web.consumers._feed import RenderInterval
 from engine.web.consumers.base import LiveConsumer
@@ -21,13 +21,13 @@ class TestRunConsumer(LiveConsumer):
     """Renders at least every 5 seconds, because no topic announces that no live worker has a step's tool."""
 
     def audience(self) -> Hashable:
-        return trial(self.kwargs["run_id"], self.user).id
+        return readable_test_run(self.kwargs["run_id"], self.user).id
 
     def topics(self) -> list[str]:
         return [live.run_topic(self.kwargs["run_id"])]
 
     def render(self) -> dict[str, str]:
-        view = read_run(trial(self.kwargs["run_id"], self.user), self.user)
+        view = read_run(readable_test_run(self.kwargs["run_id"], self.user), self.user)
         steps = list(view.steps.values())
         waiting = [step for step in steps if step.status is StepStatus.WAITING and step.ticket]
         context = {

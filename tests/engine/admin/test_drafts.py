@@ -6,8 +6,7 @@ from django.utils import timezone
 
 from engine import tool
 from engine.actors import SYSTEM
-from engine.flows.drafts import draft_plan
-from engine.flows.versions import current_version, publish_flow
+from engine.flows.versions import check_flow, current_version, publish_flow
 from engine.models import Flow, FlowDraft, FlowVersion, InboundWebhook, Schedule
 from engine.tools.catalog import registry
 from engine.transitions import cancel_run
@@ -54,7 +53,7 @@ def test_a_draft_may_have_faults_and_is_no_flow(send, visit, api_as):
 
 def test_a_draft_has_a_plan_of_its_own_and_can_be_discarded(send, seen):
     saved = send("save", SOURCE.replace("a:", "b:"), seen=seen).json()["seen"]
-    assert list(draft_plan(FlowDraft.objects.get()).nodes) == ["b"]
+    assert list(check_flow(FlowDraft.objects.get().source).nodes) == ["b"]
     assert current_version("greet").source == SOURCE
     send("discard", seen=saved)
     assert not FlowDraft.objects.exists()

@@ -17,7 +17,7 @@ from engine.actors import SYSTEM
 from engine.models import Flow, InboundWebhook, Run
 from engine.runner import execute_batch
 from engine.transitions import start_run
-from engine.transitions.keys import KeyReused
+from engine.transitions.idempotency_keys import KeyReused
 from engine.transitions.pruning import prune_runs
 
 NODES = {"a": {"tool": "echo"}}

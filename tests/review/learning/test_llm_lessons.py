@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from engine.actors import SYSTEM
-from engine.flows.drafts import Seen, save_draft
+from engine.flows.drafts import EditorState, save_draft
 from engine.models import Flow
 from engine.tools import _few_shot
 from engine.tools.llm import Llm
@@ -65,7 +65,7 @@ def test_the_model_sees_the_most_similar_decisions_but_no_audit_and_not_the_ques
 def test_a_replay_with_a_new_prompt_is_not_shown_its_own_answer(team, asked):
     draft = judge(examples=5)
     draft["nodes"]["verdict"]["input"]["prompt"] = "Text: {{ input.text }}"
-    save_draft(json.dumps(draft), Seen(Flow.objects.get(name="judge").pk), user=SYSTEM)
+    save_draft(json.dumps(draft), EditorState(Flow.objects.get(name="judge").pk), user=SYSTEM)
     start_replay("judge", "verdict", user=SYSTEM)
     replay_queued()
     [shown] = [[turn["content"] for turn in each] for each in asked if each[-1]["content"] == "Text: red car"]

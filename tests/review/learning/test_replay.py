@@ -3,7 +3,7 @@ import json
 from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.classifier.retention import promote
-from engine.flows.drafts import Seen, save_draft
+from engine.flows.drafts import EditorState, save_draft
 from engine.models import CachedOutput, Flow, FlowDraft, Run
 from review.learning.models import Replay
 from review.learning.replaying import replay_queued
@@ -17,7 +17,7 @@ def draft(config=None, **node):
     definition = flow(config)
     definition["nodes"]["intent"] |= node
     FlowDraft.objects.all().delete()
-    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=SYSTEM)
+    save_draft(json.dumps(definition), EditorState(Flow.objects.get().pk), user=SYSTEM)
 
 
 def replay(page, size=100):
@@ -80,5 +80,5 @@ def test_it_is_refused_with_a_reason_and_can_be_stopped(team, admin_page):
     assert (Replay.objects.get().error, Replay.objects.get().results) == ("It was stopped.", [])
 
     definition = {"name": "triage", "nodes": {"intent": {"tool": "email", "allow_inputs": ["to"]}}}
-    save_draft(json.dumps(definition), Seen(Flow.objects.get().pk), user=SYSTEM)
+    save_draft(json.dumps(definition), EditorState(Flow.objects.get().pk), user=SYSTEM)
     assert "Only a tool whose effect is none" in start()

@@ -12,7 +12,7 @@ from rq import Worker
 from engine.actors import SYSTEM
 from engine.classifier import import_examples
 from engine.core.scheduling.answers import Answer
-from engine.flows.drafts import Seen, save_draft
+from engine.flows.drafts import EditorState, save_draft
 from engine.flows.versions import current_version, publish_flow
 from engine.models import Callback, ExampleSet, InboundWebhook, Message, Run, Schedule
 from engine.models.outbox import Lane
@@ -64,7 +64,7 @@ def build(users):
     ids["ticket"] = read_run(Run.objects.get(id=ids["test_run"]), user=SYSTEM).steps["ask"].ticket
     ids["certificate"] = certify("audited", "ask", 0.2, user=SYSTEM).pk
     version = current_version("example")
-    save_draft(source("example") + "\n", Seen(version.flow_id, base=version.pk), user=users["admin"])
+    save_draft(source("example") + "\n", EditorState(version.flow_id, base=version.pk), user=users["admin"])
     ids["replay"] = start_replay("example", "ask", user=SYSTEM).pk
     return {name: str(value) for name, value in ids.items()}
 

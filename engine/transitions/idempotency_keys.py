@@ -27,7 +27,7 @@ class RunPruned(Conflict):
 
 
 def earlier_use(flow_id: int, key: str, sent: str) -> StartKey | None:
-    """The key's record, if it was used with this JSON text. `KeyReused` if it was used with another."""
+    """The key's record, if it was used with this JSON text. Raises `KeyReused` if the text was another."""
     if not (0 < len(key) <= _LONGEST_KEY and key.isprintable()):
         raise InvalidInput(
             Fault(("idempotency_key",), f"It must have 1 to {_LONGEST_KEY} printable characters.")

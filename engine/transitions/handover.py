@@ -1,4 +1,4 @@
-"""Leaving runs to a worker that has what this one lacks."""
+"""Hands runs over to other workers, when this one lacks a tool, a layer or a credential that they need."""
 
 import time
 from collections import defaultdict
@@ -7,30 +7,30 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from engine.core.states import RunStatus
-from engine.flows.requirements import REPORT_SECONDS, Lack
+from engine.flows.requirements import REPORT_SECONDS, UnmetRequirement
 from engine.models import Requirement, Run
 from engine.runtime import live, wakeups
-from engine.sql.reads import limit_idling
+from engine.sql.reads import limit_idle_time
 from engine.transitions.records import RunRecord
 
-Left = tuple[RunRecord, Lack]
+Handover = tuple[RunRecord, UnmetRequirement]
 
 
-def mark_left(left: Sequence[Left]) -> None:
-    """Call it in the transaction that has just released these runs. Leasing a run takes its mark away."""
-    if not left:
+def record_handovers(handovers: Sequence[Handover]) -> None:
+    """Records what each run requires until its next lease. Call it in the transaction that released it."""
+    if not handovers:
         return
     now = time.time()
-    by_work: dict[str, list[Left]] = defaultdict(list)
-    for record, lack in left:
-        by_work[lack.work].append((record, lack))
+    by_work: dict[str, list[Handover]] = defaultdict(list)
+    for record, unmet in handovers:
+        by_work[unmet.work].append((record, unmet))
     for _, group in sorted(by_work.items()):  # In one order, so that two workers cannot deadlock.
-        record, lack = group[0]
+        record, unmet = group[0]
         requirement = Requirement(
-            key=lack.key,
+            key=unmet.key,
             flow_id=record.flow_id,
-            work=lack.work,
-            reasons=lack.reasons,
+            work=unmet.work,
+            reasons=unmet.reasons,
             left_at=now,
             unmet_at=now + 2 * REPORT_SECONDS,
         )
@@ -40,18 +40,18 @@ def mark_left(left: Sequence[Left]) -> None:
         runs = Run.objects.filter(id__in=[each.id for each, _ in group])
         runs.update(requirement=requirement)
         runs.filter(status=RunStatus.RUNNING).update(status=RunStatus.QUEUED)
-    live.announce(live.RUNS, *(live.run_topic(record.id) for record, _ in left))
+    live.announce(live.RUNS, *(live.run_topic(record.id) for record, _ in handovers))
     wakeups.wake()
 
 
-def leave_untouched(left: Sequence[Left]) -> None:
-    """Releases leased runs whose definitions cannot be read. Only a worker that can will take them again."""
+def hand_over_unreadable(handovers: Sequence[Handover]) -> None:
+    """Releases leased runs whose definitions cannot be read. Only a worker that can read them takes them."""
     with transaction.atomic():
-        limit_idling()
-        mark_left(
+        limit_idle_time()
+        record_handovers(
             [
-                (record, lack)
-                for record, lack in left
+                (record, unmet)
+                for record, unmet in handovers
                 if Run.objects.filter(id=record.id, lease=record.lease).update(lease=None, due_at=None)
             ]
         )
