@@ -109,7 +109,7 @@ class TaskParticipant:
         announce(*topics(task.queue_id for task in found))
 
     def on_corrupt_run(self, run_id: str) -> None:
-        questions = Task.objects.filter(run=run_id).values_list("step", "ticket")
+        questions = Task.objects.filter(run=UUID(run_id)).values_list("step", "ticket")
         self.close_tasks(
             [
                 ClosedStep(run_id=UUID(run_id), step=step, ticket=ticket, deadline_action=None)
