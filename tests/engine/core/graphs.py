@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 from engine import HumanInterventionRequired, ToolError, ToolsNode
+from engine.core.errors import Deferred
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Node:
     over: str | None  # It is mapped over as many items as this name's value.
     flow: "Graph | None"
     keys: dict  # Those that the definition takes as they are.
+    is_tool_calls: bool = False  # Its items are the tool calls of a message, and not those of a map.
 
 
 @dataclass(eq=False)
@@ -29,36 +31,59 @@ class Graph:
         return [*inner, {"name": self.name, "nodes": nodes, "output": self._sum(self.nodes)}]
 
     def _definition(self, node):
-        keys = node.keys | {"input": self._sum(node.reads)}
+        keys = self._tool_calls(node) if node.is_tool_calls else node.keys | {"input": self._sum(node.reads)}
         for need, key in node.needs.items():
             keys.setdefault(key, []).append(need)
         if node.unless:
             keys["when"] = f"{{{{ {self._value(node.unless[0])} != {node.unless[1]} }}}}"
-        if node.over:
+        if node.over and not node.is_tool_calls:
             keys["map"] = f"{{{{ range({self._value(node.over)}) }}}}"
         return keys | {"flow": node.flow.name} if node.flow else keys
+
+    def _tool_calls(self, node):
+        policy = dict(node.keys)
+        keys = {"tool": "tool_calls", "concurrency": policy.pop("concurrency")}
+        calls = []
+        for index in range(3):
+            terms = [str(index) if name == "item" else self._value(name) for name in node.reads]
+            arguments = f"dict(v=({' + '.join(['0', *terms])}) % 4)"
+            calls.append(f"dict(function=dict(name='dice', arguments={arguments}))")
+        message = {"tool_calls": f"{{{{ [{', '.join(calls)}][:{self._value(node.over)}] }}}}"}
+        return keys | {"config": {"tools": {"dice": policy}}, "input": {"message": message}}
 
     def _sum(self, names):
         return {"v": f"{{{{ ({' + '.join(['0', *map(self._value, names)])}) % 4 }}}}"}
 
     def _value(self, name):
+        if name in self.nodes and self.nodes[name].is_tool_calls:
+            replies = f"({name}.messages | default([]) | map(attribute='content') | join)"
+            terms = [f"""{v} * {replies}.count('"v":{v}')""" for v in (1, 2, 3)]
+            return f"(({' + '.join(terms)}) % 4)"
         if name in self.nodes and self.nodes[name].over:
             return f"({name}.items | default([]) | select | sum(attribute='v') % 4)"
         return name if name == "item" else f"({name}.v | default(0))"
 
 
-def random_graph(rng, name, depth=0):
+def random_graph(rng, name, depth=0, *, deadlines=False):
+    """`deadlines` needs a runner with a simulated clock, on which each passes before a person answers."""
     graph = Graph(name)
     for letter in "abcdefg"[: rng.randint(1, 3) if depth else rng.randint(2, 7)]:
         earlier = rng.sample(list(graph.nodes), min(len(graph.nodes), rng.choice([0, 1, 1, 2, 3])))
         needs = {each: rng.choice(["needs", "may_skip", "optional", "optional"]) for each in earlier}
-        over = rng.choice(["input", *needs]) if rng.random() < 0.2 else None
+        over = rng.choice(["input", *needs]) if rng.random() < 0.3 else None
+        is_tool_calls = bool(over) and rng.random() < 0.35
         names = ["input", *needs, *(["item"] if over else [])]
         unless = (rng.choice(names), rng.randrange(4)) if rng.random() < 0.3 else None
-        flow = random_graph(rng, f"{name}_{letter}", depth + 1) if depth < 2 and rng.random() < 0.2 else None
+        if is_tool_calls and unless and unless[0] == "item":
+            unless = None
+        nests = depth < 2 and not is_tool_calls and rng.random() < 0.2
+        flow = random_graph(rng, f"{name}_{letter}", depth + 1, deadlines=deadlines) if nests else None
         keys = _random_policies(rng, flow) | ({"concurrency": rng.randint(1, 3)} if over else {})
+        if deadlines and "review" in keys and rng.random() < 0.3:
+            action = rng.choice(["accept", "accept", "reject", {"escalate": "seniors"}])
+            keys["review"] |= {"deadline": rng.choice([0.001, 60]), "on_deadline": action}
         reads = [each for each in names if rng.random() < 0.7]
-        graph.nodes[letter] = Node(letter, needs, reads, unless, over, flow, keys)
+        graph.nodes[letter] = Node(letter, needs, reads, unless, over, flow, keys, is_tool_calls)
     return graph
 
 
@@ -93,6 +118,11 @@ def roll(config, step, given, attempt):
     return "ask" if rng.random() < 0.1 else "ok", output
 
 
+def defers(config, step, memo):
+    """Whether a call raises `Deferred` in place of rolling. It does so at most once an attempt."""
+    return not memo and random.Random(f"{config['seed']} {step}").random() < 0.15
+
+
 def verdict(step, reason, given, attempts, has_proposal):
     """A reviewer's answer, as the body of a decision."""
     rng = random.Random(f"{step} {reason} {given['v']} {attempts}")
@@ -116,6 +146,8 @@ class Dice(ToolsNode):
         return config["effect"]
 
     async def execute(self, input_data, context):
+        if defers(context.config, context.node, context.memo):
+            raise Deferred(0.001, memo={"waited": True})
         self.calls.append(context.node)
         kind, detail = roll(context.config, context.node, input_data, context.attempt)
         if kind == "fail":

@@ -73,13 +73,18 @@ class Reference:
         elif skip or (node.unless and node.unless[0] != "item" and values[node.unless[0]] == node.unless[1]):
             result = Result("skipped")
         else:
+            item_absent = {} if node.is_tool_calls else absent
             items = [
-                self._step(node, f"{step}[{item}]", values | {"item": item}, absent, False)
+                self._step(node, f"{step}[{item}]", values | {"item": item}, item_absent, False)
                 for item in range(values[node.over])
             ]
             failed = [each for each in items if each.status in ("failed", "rejected")]
             outputs = {"items": [each.output for each in items]}
-            result = self._failure(step, failed) if failed else Result("succeeded", outputs)
+            result = (
+                self._failure(step, failed)
+                if failed and not node.is_tool_calls
+                else Result("succeeded", outputs)
+            )
         self.results[step] = result
         return result
 
@@ -118,7 +123,9 @@ class Reference:
         while True:
             if review and review.get("before") and given != approved:
                 self.corrections[step] = original, given
-                answer = verdict(step, "approval", given, None if node.flow else attempts, False)
+                answer = _at_deadline(review, True) or verdict(
+                    step, "approval", given, None if node.flow else attempts, False
+                )
                 if answer["action"] == "reject":
                     return Result("rejected")
                 approved = given = answer.get("input", given)
@@ -138,7 +145,9 @@ class Reference:
                 reason = "rule"
             else:
                 return Result("succeeded", output)
-            answer = verdict(step, reason, given, None if node.flow else attempts, output is not None)
+            answer = _at_deadline(review, output is not None) or verdict(
+                step, reason, given, None if node.flow else attempts, output is not None
+            )
             if answer["action"] == "reject":
                 return Result("rejected")
             if answer["action"] != "retry":
@@ -164,6 +173,12 @@ class Reference:
             return "ok", fallback["output"], attempts
         self.calls[step] += 1
         return *roll(fallback["config"], step, given, 1), attempts
+
+
+def _at_deadline(review, can_accept):
+    """The decision that a task's deadline makes, or None if it leaves the task to a person."""
+    action = (review or {}).get("on_deadline")
+    return {"action": action} if action == "reject" or (action == "accept" and can_accept) else None
 
 
 def blocked(graph, results):

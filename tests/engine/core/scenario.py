@@ -82,7 +82,11 @@ def verdict_on(tree_node):
 
 def result_of(step):
     rejected = step.status == "failed" and load(step.error)["kind"] == "rejected"
-    return Result("rejected" if rejected else step.status.value, step.result)
+    output = step.result
+    if output and "messages" in output:  # The reference gives tool calls the output of a map.
+        replies = [load(message["content"]) for message in output["messages"]]
+        output = {"items": [None if "error" in reply else reply for reply in replies]}
+    return Result("rejected" if rejected else step.status.value, output)
 
 
 def is_stale(tree_node):

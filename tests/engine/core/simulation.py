@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from engine.core.definition.compiler import compile_published
 from engine.core.definition.registry import Registry
+from engine.core.definition.tool_calls import ToolCalls
 from engine.core.scheduling.answers import Answer, answer_step
-from engine.core.scheduling.outcomes import Failed, Paused, Succeeded
+from engine.core.scheduling.outcomes import Failed, Paused, Postponed, Succeeded
 from engine.core.scheduling.reruns import Rerun, cancel_tree
 from engine.core.scheduling.safeguards import Requester
 from engine.core.scheduling.step_state import StepState
@@ -16,7 +17,7 @@ from engine.core.states import ENDED, SETTLED, RunStatus
 from engine.core.values import dump, load
 from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution
-from tests.engine.core.graphs import Dice, roll
+from tests.engine.core.graphs import Dice, defers, roll
 
 _OPERATOR = Requester(confirms_effects=True)
 
@@ -132,7 +133,8 @@ class Simulation:
 
     def _check_call(self, call):
         self.log.append(f"call {call.step}")
-        self.calls.append(call.step)
+        if not defers(call.use.config, call.step, call.memo):
+            self.calls.append(call.step)
         tree = self.tree()
         tree_node = tree.by_name[call.step]
         assert tree.run.status not in ENDED
@@ -143,7 +145,14 @@ class Simulation:
             if each.node.review and each.node.review.policy.before and each.step.input:
                 assert each.step.state.approved or each.step.uncorrected_input is None
         if call.use.effect == "once":
-            key = call.step, call.epoch, call.attempts, call.fallback, tree_node.step.state.ticket
+            key = (
+                call.step,
+                call.epoch,
+                call.attempts,
+                call.fallback,
+                tree_node.step.state.ticket,
+                bool(call.memo),
+            )
             assert key not in self._once_calls, "A `once` call was repeated."
             assert tree_node.step.state.once_call_begun, "A `once` call was made before it was stored."
             self._once_calls.add(key)
@@ -162,7 +171,7 @@ class Simulation:
 @lru_cache(maxsize=1)
 def _plan(graph):
     registry = Registry()
-    registry.add(Dice)
+    registry.add(Dice, ToolCalls)
     *inner, definition = graph.definitions()
     return compile_published(definition, registry, {each["name"]: each for each in inner})
 
@@ -172,6 +181,8 @@ def _copy(step):
 
 
 def _outcome(call):
+    if defers(call.use.config, call.step, call.memo):
+        return Postponed(0.001, {"waited": True})
     kind, detail = roll(
         call.use.config, call.step, load(call.input), 1 if call.fallback else call.attempts + 1
     )

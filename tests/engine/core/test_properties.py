@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from engine.core.errors import Conflict
 from engine.core.states import ENDED
-from engine.core.values import load, load_optional
+from engine.core.values import dump, load, load_optional
 from tests.engine.core.graphs import random_graph
 from tests.engine.core.reference import ANYTHING, Reference
 from tests.engine.core.scenario import finish, is_stale, play, result_of, verdict_on
@@ -19,7 +19,7 @@ SEEDS = range(int(os.environ.get("TEST_SEEDS", "150")))
 @lru_cache(maxsize=1)
 def _graph(seed):
     """Compiling costs more than running, so each graph serves several seeds."""
-    return random_graph(random.Random(seed), "flow")
+    return random_graph(random.Random(seed), "flow", deadlines=True)
 
 
 @contextmanager
@@ -70,6 +70,8 @@ def meddle(rng, simulation):
         bodies = (
             [{"output": {"items": [value]}}] if tree_node.node.each else [{"output": value}, {"input": value}]
         )
+        if tree_node.node.calls:
+            bodies = [{"output": {"messages": [{"content": dump(value)}]}}]
         simulation.rerun(tree_node.step.name, **rng.choice([{}, bodies[0], *bodies]))
 
 
