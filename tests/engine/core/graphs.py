@@ -41,15 +41,13 @@ class Graph:
         return keys | {"flow": node.flow.name} if node.flow else keys
 
     def _tool_calls(self, node):
-        policy = dict(node.keys)
-        keys = {"tool": "tool_calls", "concurrency": policy.pop("concurrency")}
         calls = []
         for index in range(3):
             terms = [str(index) if name == "item" else self._value(name) for name in node.reads]
-            arguments = f"dict(v=({' + '.join(['0', *terms])}) % 4)"
-            calls.append(f"dict(function=dict(name='dice', arguments={arguments}))")
+            value = f"({' + '.join(['0', *terms])}) % 4"
+            calls.append(f"{{'function': {{'name': 'dice', 'arguments': {{'v': {value} }} }} }}")
         message = {"tool_calls": f"{{{{ [{', '.join(calls)}][:{self._value(node.over)}] }}}}"}
-        return keys | {"config": {"tools": {"dice": policy}}, "input": {"message": message}}
+        return {"tool": "tool_calls", "config": {"tools": {"dice": node.keys}}, "input": {"message": message}}
 
     def _sum(self, names):
         return {"v": f"{{{{ ({' + '.join(['0', *map(self._value, names)])}) % 4 }}}}"}
@@ -78,7 +76,9 @@ def random_graph(rng, name, depth=0, *, deadlines=False):
             unless = None
         nests = depth < 2 and not is_tool_calls and rng.random() < 0.2
         flow = random_graph(rng, f"{name}_{letter}", depth + 1, deadlines=deadlines) if nests else None
-        keys = _random_policies(rng, flow) | ({"concurrency": rng.randint(1, 3)} if over else {})
+        keys = _random_policies(rng, flow)
+        if over and not is_tool_calls:
+            keys["concurrency"] = rng.randint(1, 3)
         if deadlines and "review" in keys and rng.random() < 0.3:
             action = rng.choice(["accept", "accept", "reject", {"escalate": "seniors"}])
             keys["review"] |= {"deadline": rng.choice([0.001, 60]), "on_deadline": action}

@@ -173,7 +173,9 @@ def _plan(graph):
     registry = Registry()
     registry.add(Dice, ToolCalls)
     *inner, definition = graph.definitions()
-    return compile_published(definition, registry, {each["name"]: each for each in inner})
+    plan = compile_published(definition, registry, {each["name"]: each for each in inner})
+    assert not plan.unreadable, plan.unreadable
+    return plan
 
 
 def _copy(step):
