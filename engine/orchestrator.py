@@ -175,7 +175,7 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
             elif tree.run.status is RunStatus.WAITING:
                 asked = _question(waiting[0])
                 raise HumanInterventionRequired(asked.prompt, asked.output, asked.confidence)
-            if tree.run.status in ENDED and not scheduler.flying:
+            if tree.run.status in ENDED and not scheduler.in_flight:
                 return
             delay = None if scheduler.wake_at is None else scheduler.wake_at - time.time()
             if not tasks:

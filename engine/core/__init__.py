@@ -1,1 +1,1 @@
-"""Tools, definitions, expressions, the scheduler and the onion: no Django, and no I/O."""
+"""Tools, definitions, expressions and the scheduler. Nothing here uses Django or does I/O."""

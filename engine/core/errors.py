@@ -81,7 +81,7 @@ class Unreadable(Conflict):
 class ToolError(ToolsNodeError):
     """A step's attempt failed.
 
-    `retryable=False` spends the remaining attempts. `retryable=True` also vouches that nothing
+    `retryable=False` skips the remaining attempts. `retryable=True` also vouches that nothing
     happened, so that even a `once` tool is tried again. Left out, the error counts as any other.
     `retry_after` is the least number of seconds to wait before the next attempt.
     """
@@ -125,7 +125,7 @@ class HumanInterventionRequired(BaseException):
 
 
 class Deferred(BaseException):
-    """Puts the attempt off for some seconds, without counting it and without holding a worker.
+    """Puts the attempt off for some seconds, without counting it and without occupying a worker.
 
     `memo` is stored, and merged into `context.memo` when the attempt is made again.
     """

@@ -1,7 +1,7 @@
 """Keeps the operator's credentials out of whatever is stored or logged.
 
 A weak secret, such as `admin`, also occurs in ordinary data, which masking would corrupt. So data keeps
-it unless it is labelled as a secret there. A message is only ever read by people, and loses the word.
+it unless it is labelled as a secret there. In a message, which only people read, it is always masked.
 """
 
 import re

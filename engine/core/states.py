@@ -57,7 +57,7 @@ class Reason(StrEnum):
     WITHDRAWN = "withdrawn"
     """The answer would have passed, but the certificate of the node's threshold has been withdrawn."""
     CHECK = "check"
-    """On an audited node, what all but operators see in place of a reason that would give the draw away."""
+    """On an audited node, what all but operators see in place of a reason that would reveal an audit."""
 
 
 class Action(StrEnum):

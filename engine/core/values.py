@@ -13,7 +13,7 @@ JsonObject = dict[str, Any]
 Path = tuple[str | int, ...]
 
 dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-"""JSON text for a value that is known to be sound. For any other, use `encode`."""
+"""JSON text for a value that is known to be valid. For any other, use `encode`."""
 
 load = json.JSONDecoder().decode
 

@@ -84,7 +84,7 @@ class LeasedRun:
         for permit in self.permit_requests:
             self._permit(permit.call, now)
         just_read, self.just_read = self.just_read, False
-        if not scheduler.flying:
+        if not scheduler.in_flight:
             if scheduler.tree.run.status is RunStatus.FAILED:
                 for call, _, _ in self.outcomes:
                     # Stored JSON is passed to tools unparsed. This raises if corrupt JSON is what failed the
@@ -147,7 +147,7 @@ class LeasedRun:
 
     def pop_unwanted(self) -> list[Execution]:
         """Removes and returns the executions whose steps were cancelled or replaced."""
-        flying = self.scheduler.flying
+        flying = self.scheduler.in_flight
         if len(flying) == len(self.executions) + len(self.calls):
             return []
         names = [
@@ -159,7 +159,10 @@ class LeasedRun:
         """Marks a slow call's step to be stored as running. Quick calls are spared that write."""
         name = execution.call.step
         # A `once` call is stored as running when it begins, and not before.
-        if self.scheduler.flying.get(name) is not execution.call or execution.call.use.effect is Effect.ONCE:
+        if (
+            self.scheduler.in_flight.get(name) is not execution.call
+            or execution.call.use.effect is Effect.ONCE
+        ):
             return False
         tree = self.scheduler.tree
         tree.touch(tree.by_name[name])

@@ -81,7 +81,9 @@ class _Compiler:
         self, definition: JsonObject, faults: list[Fault], *, publishing: bool, confidence_read: bool = False
     ) -> Plan:
         """`confidence_read`: the caller of this sub-flow reads a confidence, which any node may give."""
-        flow = read_section(Flow, definition, (), faults, stand_ins={"name": "unnamed", "nodes": {"_": {}}})
+        flow = read_section(
+            Flow, definition, (), faults, placeholders={"name": "unnamed", "nodes": {"_": {}}}
+        )
         given = flow.nodes if flow.nodes == definition.get("nodes") else {}
         uses = UseResolver(registry=self._registry, flow=flow.name, faults=faults, publishing=publishing)
         uses.flow_layers = uses.layers(flow.middleware, ("middleware",))

@@ -11,7 +11,7 @@ _NAME = re.compile(r"(?<![\w.])(\w+)(\.?)")
 
 
 def nodes_with_read_confidence(nodes: JsonObject, defaults: JsonObject, output: Any) -> set[str]:
-    """By the words of a definition that is not checked yet. In doubt, a confidence counts as read."""
+    """Searches the text of a definition that is not checked yet. If unsure, it counts a node as read."""
     merged = {name: over_defaults(node, defaults) for name, node in nodes.items() if isinstance(node, dict)}
     read = {name for name, node in merged.items() if _has_threshold(node) or _mentions(node.get("review"))}
     passed_whole: dict[str, set[str]] = {}
@@ -36,7 +36,7 @@ def nodes_with_read_confidence(nodes: JsonObject, defaults: JsonObject, output: 
 
 
 def _has_threshold(value: Any) -> bool:
-    """A review by confidence, or audits, which are for finding a threshold. Also under `tool_calls`."""
+    """Whether the node, or a tool under its `tool_calls`, has a threshold or audits to find one."""
     if not isinstance(value, dict):
         return False
     review = value.get("review")

@@ -16,7 +16,7 @@ class ExecutionContext:
     user_id: Any = None
     """The id of the user who started the run, or None for the command line."""
     shared_data: JsonObject = field(default_factory=dict)
-    """One object a run. The keys that a step changes are saved with its result."""
+    """One object that all steps of a run share. The keys that a step changes are saved with its result."""
     node: str = ""
     """The step's name, such as `score`, `score[3]` or `check.score`."""
     config: JsonObject = field(default_factory=dict)
@@ -28,7 +28,7 @@ class ExecutionContext:
     flow: str = ""
     """The name of the run's flow."""
     memo: JsonObject = field(default_factory=dict)
-    """What this attempt left itself when it raised `Deferred`."""
+    """What this attempt saved when it raised `Deferred`."""
     repeat: bool = False
     """True on a retry or a rerun, which must not be answered from a cache."""
     cached: bool = False

@@ -17,7 +17,7 @@ _WORKED_OUT = object()
 
 @dataclass(frozen=True)
 class Editable:
-    """The places that are open in one input. All that lies in an open place is open too."""
+    """The paths in one input that a reviewer may edit. Everything under such a path is editable too."""
 
     paths: tuple[Path, ...]
 
@@ -29,7 +29,7 @@ class Editable:
         return any(path[: len(each)] == each for each in self.paths)
 
     def keys_under(self, path: Path) -> list[str | int]:
-        """The keys, in the value at `path`, that lead to an open place."""
+        """The keys, in the value at `path`, that lead to an editable path."""
         return [each[len(path)] for each in self.paths if len(each) > len(path) and each[: len(path)] == path]
 
 

@@ -1,4 +1,4 @@
-"""A model's reply holds its words twice, as `text` and as `message.content`. An edit of one is of both."""
+"""A model's reply has its text twice, as `text` and `message.content`. This keeps edits of them in step."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ def replies_in(value: Any, *path: str | int) -> Iterator[tuple[Path, JsonObject]
 
 
 def synced_replies(before: Any, after: Any, *path: str | int) -> Any:
-    """`after`, in which whichever copy of a reply's words is still as in `before` follows the other."""
+    """`after`, in which whichever copy of a reply's text is still as in `before` follows the other."""
     if isinstance(before, dict) and isinstance(after, dict):
         if _is_reply(before):
             return synced_reply(before["text"], after, *path)
@@ -60,7 +60,7 @@ def _is_reply(value: Any) -> bool:
 
 
 def _origin(item: Any, in_place: list[Any], replies: dict[str, JsonObject]) -> Any:
-    """The item that this one was made from. Items may have been moved, so a reply is known by its words."""
+    """The item that this one was made from. Items may have been moved, so a reply is known by its text."""
     old: Any = in_place[0] if in_place else None
     match item:
         case {"text": str(text), "message": {"content": str(content)}} if not (

@@ -32,20 +32,20 @@ _NOT_FOR = {
 }
 
 
-class _Known(Collection[str]):
-    """The flow's node names and a few words, without a copy of the names for every expression."""
+class _KnownNames(Collection[str]):
+    """The names that an expression may use: the flow's nodes, which are not copied, and a few variables."""
 
-    def __init__(self, nodes: Collection[str], words: tuple[str, ...]) -> None:
-        self._nodes, self._words = nodes, words
+    def __init__(self, nodes: Collection[str], variables: tuple[str, ...]) -> None:
+        self._nodes, self._variables = nodes, variables
 
     def __contains__(self, name: object) -> bool:
-        return name in self._nodes or name in self._words
+        return name in self._nodes or name in self._variables
 
     def __iter__(self) -> Any:
-        return iter([*self._nodes, *self._words])
+        return iter([*self._nodes, *self._variables])
 
     def __len__(self) -> int:
-        return len(self._nodes) + len(self._words)
+        return len(self._nodes) + len(self._variables)
 
 
 class NodeCompiler:
@@ -69,12 +69,12 @@ class NodeCompiler:
 
     def compile(self) -> NodePlan:
         node = self._node
-        words = _ITEM if node.map is not None else ()
+        variables = _ITEM if node.map is not None else ()
         items = self._expression(node.map, (*self._path, "map"))
-        when = self._expression(node.when, (*self._path, "when"), words)
-        mapping = self._expression(node.input, (*self._path, "input"), words)
+        when = self._expression(node.when, (*self._path, "when"), variables)
+        mapping = self._expression(node.input, (*self._path, "input"), variables)
         plan = replace(
-            self._body(words),
+            self._body(variables),
             when=when,
             input=mapping,
             needs=tuple(self._needs),
@@ -109,7 +109,7 @@ class NodeCompiler:
                     self._faults.append(Fault((*self._path, key, index), unknown("node", need, self._nodes)))
         return found
 
-    def _body(self, words: tuple[str, ...]) -> NodePlan:
+    def _body(self, variables: tuple[str, ...]) -> NodePlan:
         node = self._node
         if len(self._given & {"tool", "flow"}) != 1:
             self._faults.append(Fault(self._path, "A node must have either `tool` or `flow`."))
@@ -123,7 +123,7 @@ class NodeCompiler:
                 concurrency=node.concurrency,
             )
         if node.tool:
-            return self._tool_node(self._name, node, self._path, words)
+            return self._tool_node(self._name, node, self._path, variables)
         self._refuse_keys(Kind.FLOW)
         flow = self._sub_flow(node.flow, (*self._path, "flow")) if node.flow else None
         bare = NodePlan(
@@ -134,9 +134,9 @@ class NodeCompiler:
             input_schema=flow.input_schema if flow else None,
             output_schema=self._uses.schema(node.output_schema, (*self._path, "output_schema")),
         )
-        return self._with_policies(bare, node, self._path, words)
+        return self._with_policies(bare, node, self._path, variables)
 
-    def _tool_node(self, name: str, policy: ToolPolicy, path: Path, words: tuple[str, ...]) -> NodePlan:
+    def _tool_node(self, name: str, policy: ToolPolicy, path: Path, variables: tuple[str, ...]) -> NodePlan:
         use = self._uses.use(name, policy, path)
         bare = NodePlan(
             name=name,
@@ -146,7 +146,7 @@ class NodeCompiler:
             input_schema=use.input_schema,
             output_schema=use.output_schema,
         )
-        plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, words)
+        plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, variables)
         if policy.allow_inputs and self._uses.publishing:
             self._check_allowed_inputs(plan, policy, path)
         self._check_config(use, path)
@@ -154,7 +154,7 @@ class NodeCompiler:
 
     def _check_config(self, use: ToolUse, path: Path) -> None:
         if self._uses.publishing:
-            self._faults += expressions_in_config(use, _Known(self._nodes, RESERVED), (*path, "config"))
+            self._faults += expressions_in_config(use, _KnownNames(self._nodes, RESERVED), (*path, "config"))
 
     def _check_allowed_inputs(self, plan: NodePlan, policy: ToolPolicy, path: Path) -> None:
         uses = filter(None, (plan.use, plan.fallback_use))
@@ -189,14 +189,16 @@ class NodeCompiler:
         return calls
 
     def _with_policies(
-        self, plan: NodePlan, policy: ToolPolicy, path: Path, words: tuple[str, ...]
+        self, plan: NodePlan, policy: ToolPolicy, path: Path, variables: tuple[str, ...]
     ) -> NodePlan:
         if review := policy.review:
             if review.on_deadline and not review.deadline:
                 self._faults.append(Fault((*path, "review", "on_deadline"), "It needs a `deadline`."))
-            before = self._expression(review.before or None, (*path, "review", "before"), words)
-            when = self._expression(review.when, (*path, "review", "when"), words + _RESULT)
-            prompt = self._expression(review.prompt, (*path, "review", "prompt"), words + _RESULT, text=True)
+            before = self._expression(review.before or None, (*path, "review", "before"), variables)
+            when = self._expression(review.when, (*path, "review", "when"), variables + _RESULT)
+            prompt = self._expression(
+                review.prompt, (*path, "review", "prompt"), variables + _RESULT, text=True
+            )
             reviewed = ReviewPlan(
                 policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
             )
@@ -216,11 +218,15 @@ class NodeCompiler:
                     f"It would go past the approval in the sub-flow '{plan.runs}'. Set it on a node there."
                 )
                 self._faults.append(Fault(place, message))
-            plan = replace(plan, fallback_output=self._expression(fallback.output, (*place, "output"), words))
+            plan = replace(
+                plan, fallback_output=self._expression(fallback.output, (*place, "output"), variables)
+            )
             if fallback.tool:
-                spare: JsonObject = {"tool": fallback.tool, "config": fallback.config}
-                spare |= dict.fromkeys(("cache", "rate_limit", "retry"))  # These are for the node's own tool.
-                use = self._uses.use(plan.name, policy.model_copy(update=spare), place)
+                overrides: JsonObject = {"tool": fallback.tool, "config": fallback.config}
+                overrides |= dict.fromkeys(
+                    ("cache", "rate_limit", "retry")
+                )  # These are for the node's own tool.
+                use = self._uses.use(plan.name, policy.model_copy(update=overrides), place)
                 self._check_config(use, place)
                 plan = replace(plan, fallback_use=use)
         return plan
@@ -241,7 +247,7 @@ class NodeCompiler:
             self._faults.append(Fault((*path, "when"), message))
 
     def _check_editable(self, plan: NodePlan, review: Review, path: Path) -> None:
-        """Only a list that is written on the node or the tool itself: a shared one need not fit each."""
+        """Checks a `review.editable` written on this node or tool. An inherited one need not fit it."""
         written: Any = self._nodes
         for key in (*path[1:], "review", "editable"):
             written = written.get(key) if isinstance(written, dict) else None
@@ -254,12 +260,12 @@ class NodeCompiler:
                 self._faults.append(Fault((*path, "review", "editable", index), why))
 
     def _expression(
-        self, value: Any, path: Path, words: tuple[str, ...] = (), *, text: bool = False
+        self, value: Any, path: Path, variables: tuple[str, ...] = (), *, text: bool = False
     ) -> Expression | None:
         """Compiles a value, and makes the node depend on each node that it mentions."""
         if value is None:
             return None
-        known = _Known(self._nodes, ("input", "run", *words))
+        known = _KnownNames(self._nodes, ("input", "run", *variables))
         compiler = ExpressionCompiler(known, self._may_skip | {"output"}, self._faults)
         expression = compiler.value(value, path) if text else compiler.typed(value, path)
         self._needs |= dict.fromkeys(name for name in expression.names if name not in RESERVED)

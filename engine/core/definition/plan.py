@@ -19,7 +19,7 @@ from engine.core.values import JsonObject
 
 
 class Kind(StrEnum):
-    """What a node is. All but `TOOL` hold other steps."""
+    """What a node is. The steps of all but `TOOL` are containers."""
 
     TOOL = "tool"
     MAP = "map"
@@ -29,7 +29,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ToolUse:
-    """A tool as one node calls it: all that the onion needs."""
+    """A tool as one node calls it: all that the middleware layers need."""
 
     tool: ToolsNode
     flow: str
@@ -83,15 +83,15 @@ class NodePlan:
     fallback_output: Expression | None = None
 
     use: ToolUse | None = None
-    """Of a `TOOL`."""
+    """The tool that a `TOOL` node calls."""
     items: Expression | None = None
-    """Of a `MAP`: its list. Each item is a step of the node `each`."""
+    """The list of a `MAP` node. Each item is a step of the node `each`."""
     each: NodePlan | None = None
     concurrency: int = 0
     flow: Plan | None = None
-    """Of a `FLOW`."""
+    """The sub-flow that a `FLOW` node runs."""
     calls: dict[str, NodePlan] = field(default_factory=dict)
-    """Of `CALLS`: the allowed tools, by the name that a model calls them."""
+    """The allowed tools of a `CALLS` node, by the name that a model calls them."""
 
     @cached_property
     def is_container(self) -> bool:
@@ -103,14 +103,14 @@ class NodePlan:
         return bool(self.review and (self.review.policy.quorum > 1 or self.review.policy.exclude_starter))
 
     def nested(self) -> Iterator[NodePlan]:
-        """This node, and every node that a step of it may hold."""
+        """This node, and every node inside it."""
         yield self
         if self.each:
             yield from self.each.nested()
         yield from self.flow.nested if self.flow else self.calls.values()
 
     def uses(self) -> Iterator[ToolUse]:
-        """Every call that a step of this node, or one that it holds, may make."""
+        """Every call that a step of this node, or a step inside it, may make."""
         return (use for node in self.nested() for use in (node.use, node.fallback_use) if use)
 
 
@@ -124,11 +124,11 @@ class Plan:
     input_schema: Schema | None = None
     output: Expression | None = None
     unreadable: tuple[Fault, ...] = ()
-    """What this process could not read of a stored definition. Such a plan can be shown, but not followed."""
+    """What this process could not read of a stored definition. Such a plan can be shown, but not run."""
 
     @cached_property
     def as_node(self) -> NodePlan:
-        """The flow as the node that holds a run's steps."""
+        """The flow as a node, for the root of a run's tree."""
         return NodePlan(name="", kind=Kind.FLOW, runs=self.name, flow=self)
 
     @cached_property
@@ -165,7 +165,7 @@ class Plan:
         return bool(dependents) and all(name in self.nodes[each].optional for each in dependents)
 
     def ancestors(self, step: str) -> list[str]:
-        """The steps that this one, or one that holds it, depends on, in the flow's order."""
+        """The steps that this one, or one of its containers, depends on, in the flow's order."""
         outer, inner = StepPath(step).split_at_sub_flow()
         node = self.nodes[outer.outermost_node]
         found, todo = set(node.needs), list(node.needs)

@@ -1,4 +1,4 @@
-"""Input fields that say where a call goes, such as a URL. Only the flow's author can open one to data."""
+"""Input fields that say where a call goes, such as a URL. Data sets one only if the author allows it."""
 
 from engine.core.definition.sections import Node, ToolPolicy
 from engine.core.definition.tool import ToolsNode
@@ -11,7 +11,7 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 def closed_inputs(tool: ToolsNode, policy: ToolPolicy) -> JsonObject:
     """The restricted fields that the author neither wrote as keys of `input` nor listed in `allow_inputs`.
 
-    Each has its default in the tool's schema, or None. A stored input may hold that, and it is no data.
+    Each has its default in the tool's schema, or None. A stored input may have that default value.
     """
     written = policy.input if isinstance(policy, Node) and isinstance(policy.input, dict) else ()
     fields = (tool.input_schema or {}).get("properties", {})

@@ -15,7 +15,7 @@ class DefaultFiller:
         self._root, self._path = root, path
         self._size = 0
         self.nulls: list[Path] = []
-        """Where it put null, which schemas often give as a default that their own type forbids."""
+        """The paths at which it put null. Schemas often have that default although their type forbids it."""
 
     def fill(self, value: Any, schema: Any, place: Path = (), within: tuple[int, ...] = ()) -> Any:
         """`within` holds the schemas whose defaults are being filled, so that a recursive one ends."""
@@ -59,7 +59,7 @@ class DefaultFiller:
         return load(text)
 
     def _applying(self, schema: Any, seen: set[int]) -> Iterator[JsonObject]:
-        """The schema and those that hold with it. Of alternatives, only the "X" of "X or null" is sure to."""
+        """The schema and the subschemas sure to apply. Of alternatives, that is only X in "X or null"."""
         if not isinstance(schema, dict) or id(schema) in seen:
             return
         seen.add(id(schema))

@@ -1,4 +1,4 @@
-"""The formats that are checked otherwise than by the letter of JSON Schema, which refuses ordinary values."""
+"""Lenient checks for those formats whose definition in JSON Schema refuses ordinary values."""
 
 from collections.abc import Callable
 from datetime import datetime, time, timedelta

@@ -1,4 +1,4 @@
-"""What a JSON Schema says about one value, to forms and corrections. The schema itself stays the judge."""
+"""A simplified view of a JSON Schema, for building forms and corrections. It validates nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "n
 @dataclass(frozen=True)
 class Shape:
     keywords: JsonObject
-    """With `$ref`, `allOf` and a union with null folded in."""
+    """The schema of one value, with `$ref`, `allOf` and a union with null merged into its keywords."""
     root: JsonObject
 
     @classmethod

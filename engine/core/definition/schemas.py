@@ -76,11 +76,11 @@ class Schema:
         value = self.with_defaults(value, *path)
         if self._validator.is_valid(value):
             return value
-        mended: JsonObject = load(dump(value))
-        for error in list(self._validator.iter_errors(mended)):
-            _mend(mended, error)
-        self.check(mended, *path)
-        return mended
+        coerced: JsonObject = load(dump(value))
+        for error in list(self._validator.iter_errors(coerced)):
+            _coerce_at(coerced, error)
+        self.check(coerced, *path)
+        return coerced
 
 
 def _fault(error: jsonschema_rs.ValidationError, path: Path) -> Fault:
@@ -110,7 +110,7 @@ def _rule(error: jsonschema_rs.ValidationError) -> Rule:
     return fitting[0] if len(fitting) == 1 else Rule(kind.name)
 
 
-def _mend(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
+def _coerce_at(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
     kind = error.kind
     if isinstance(kind, jsonschema_rs.ValidationErrorKind.Type) and error.instance_path:
         *above, last = error.instance_path
@@ -121,7 +121,7 @@ def _mend(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
         holder[key] = _converted(holder[key], kind.types)
     for branch in getattr(kind, "context", ()):  # The alternatives of an anyOf or a oneOf.
         for inner in branch:
-            _mend(root, inner)
+            _coerce_at(root, inner)
 
 
 def _converted(value: Any, types: list[str]) -> Any:

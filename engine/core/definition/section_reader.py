@@ -1,4 +1,4 @@
-"""Reads one section of a definition, and goes on past its faults so that all can be told at once."""
+"""Reads one section of a definition, and goes on past its faults so that all are reported at once."""
 
 from copy import deepcopy
 from typing import Any, TypeVar, get_args
@@ -24,12 +24,12 @@ _WANTED = {
 
 
 def read_section(
-    model: type[_S], given: Any, path: Path, faults: list[Fault], stand_ins: JsonObject | None = None
+    model: type[_S], given: Any, path: Path, faults: list[Fault], placeholders: JsonObject | None = None
 ) -> _S:
-    """The section without its faulty keys. `stand_ins` replace those that it cannot do without."""
+    """The section without its faulty keys. `placeholders` replace those that are required."""
     if not isinstance(given, dict):
         faults.append(Fault(path, f"It must be an object, not {type_name(given)}."))
-        return model.model_validate(stand_ins or {})
+        return model.model_validate(placeholders or {})
     data = _without_nulls(given)
     try:
         return model.model_validate(data)
@@ -38,7 +38,7 @@ def read_section(
     data = deepcopy(data)
     while True:
         try:
-            return model.model_validate((stand_ins or {}) | data)
+            return model.model_validate((placeholders or {}) | data)
         except ValidationError as error:
             _drop(data, _place(data, error.errors()[0]["loc"]))
 

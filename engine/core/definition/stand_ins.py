@@ -40,7 +40,7 @@ class StandIn(ToolsNode):
 def for_test(plan: Plan, *, effects: bool) -> Plan:
     """Without `effects`, a `StandIn` replaces each such tool, in maps, sub-flows, calls and fallbacks too."""
 
-    def tried(use: ToolUse | None) -> ToolUse | None:
+    def test_use(use: ToolUse | None) -> ToolUse | None:
         return use and replace(use if effects else _harmless(use), measured=False)
 
     @cache
@@ -50,8 +50,8 @@ def for_test(plan: Plan, *, effects: bool) -> Plan:
     def node(each: NodePlan) -> NodePlan:
         return replace(
             each,
-            use=tried(each.use),
-            fallback_use=tried(each.fallback_use),
+            use=test_use(each.use),
+            fallback_use=test_use(each.fallback_use),
             each=each.each and node(each.each),
             flow=each.flow and flow(each.flow),
             calls={name: node(call) for name, call in each.calls.items()},

@@ -1,4 +1,4 @@
-"""`tool_calls`: an assistant message's calls as steps, and their results as tool messages."""
+"""The `tool_calls` tool, and the parsing of the calls in an assistant message."""
 
 from engine.core.definition.plan import NodePlan
 from engine.core.definition.restricted_inputs import refuse_closed_inputs
@@ -76,7 +76,7 @@ def _parsed(function: JsonObject) -> object:
 
 
 def arguments_of(call: JsonObject, container: NodePlan) -> str:
-    """The input of a call's step. What a model got wrong is refused here, and troubles no person."""
+    """The input of a call's step. What a model got wrong fails as `bad_call`, which opens no task."""
     node = container.calls.get(call["name"])
     if node is None:
         raise ToolError(unknown("tool", call["name"], container.calls), retryable=False, kind="bad_call")

@@ -46,7 +46,7 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
 
 def total(items: list[Any], start: Any) -> Any:
     if isinstance(start, list):  # Jinja's way to flatten a list of lists.
-        return sum(bounds.paced(items), start)
+        return sum(bounds.time_limited(items), start)
     numbers = [_number(each, "sum") for each in (start, *items)]
     if all(isinstance(each, int) for each in numbers):
         return sum(numbers)

@@ -13,7 +13,7 @@ from jinja2.exceptions import SecurityError
 from engine.core.limits import LIMITS
 
 MOST_SECONDS = 1.0
-"""Of processor time, so that a busy or frozen machine fails no step."""
+"""The limit is on processor time, so that a busy or frozen machine fails no step."""
 
 _MOST_BITS = 10_000
 _HUGE_WIDTH = re.compile(r"\d{7}")
@@ -29,7 +29,7 @@ def check_clock() -> None:
         raise SecurityError(f"It took over {MOST_SECONDS:g} s. Do work of that size in a tool.")
 
 
-def paced(items: Iterable[Any]) -> Iterator[Any]:
+def time_limited(items: Iterable[Any]) -> Iterator[Any]:
     for item in items:
         check_clock()
         yield item

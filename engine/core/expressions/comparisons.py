@@ -59,7 +59,7 @@ def is_in(value: Any, seq: Any) -> bool:
         return True
     if not isinstance(value, list | dict) and set(map(type, seq)) == {type(value)}:
         return False  # The usual case, in which no item needs a closer look.
-    return any(equal(value, each) for each in bounds.paced(seq))
+    return any(equal(value, each) for each in bounds.time_limited(seq))
 
 
 def check_order(values: list[Any]) -> None:

@@ -24,7 +24,7 @@ _SELF = "the_node_named_self"
 @dataclass(frozen=True, slots=True)
 class Expression:
     names: tuple[str, ...]
-    """What it reads, in order of mention. `evaluate` needs each in its scope."""
+    """The names that it reads, in order of mention. `evaluate` needs each in its scope."""
     evaluate: _Evaluate
     """Raises `ToolError`, of the kind `expression`."""
 

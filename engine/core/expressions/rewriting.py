@@ -47,7 +47,7 @@ class Rewriter(NodeTransformer):
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self._with_condition(node, "test")
-        node.iter = _filtered(node.iter, "_paced")
+        node.iter = _filtered(node.iter, "_time_limited")
         return node
 
     def visit_If(self, node: nodes.If) -> nodes.Node:

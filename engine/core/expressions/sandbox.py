@@ -1,4 +1,4 @@
-"""Jinja, held to JSON data and to bounded work."""
+"""A Jinja environment that is limited to JSON data and to bounded work."""
 
 from typing import Any
 
@@ -31,7 +31,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.tests.update(filters.tests())
         # Jinja has no hook for loops, comparisons or conditions, so they are rewritten to call these.
         self.filters = filters.filters() | {
-            "_paced": pass_context(lambda context, items: bounds.paced(items)),  # Never folded.
+            # `pass_context` keeps Jinja from evaluating the call at compile time.
+            "_time_limited": pass_context(lambda context, items: bounds.time_limited(items)),
             "_compare": comparisons.compare,
             "_condition": comparisons.as_condition,
             "_not_text": comparisons.not_text,

@@ -1,4 +1,4 @@
-"""Makes one call through its onion, and turns whatever happens into an outcome that can be stored."""
+"""Makes one call through its middleware layers, and turns whatever happens into a storable outcome."""
 
 import asyncio
 import hashlib

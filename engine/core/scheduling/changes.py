@@ -35,7 +35,7 @@ def requeue_step(tree: Tree, tree_node: TreeNode, wake_at: float | None = None) 
 
 
 def cancel_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
-    """Cancels the step, unless an outcome of its is unknown: that question stays open, or is put now."""
+    """Cancels the step, unless an outcome of its is unknown: then its task stays open, or opens now."""
     if is_in_doubt(tree_node.step):
         if tree_node.step.status is not StepStatus.WAITING:
             pause_in_doubt(tree, tree_node, now)
@@ -46,7 +46,7 @@ def cancel_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
 
 
 def cancel_within(tree: Tree, container: TreeNode, now: float) -> None:
-    """Cancels the steps under way in a container. A `once` tool that is being called is let finish."""
+    """Cancels the steps under way in a container. A `once` call that has begun may finish."""
     for tree_node in container.within():
         step = tree_node.step
         begun = step.status is StepStatus.PENDING and step.input is not None
@@ -57,13 +57,14 @@ def cancel_within(tree: Tree, container: TreeNode, now: float) -> None:
 
 
 def revive_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
+    """Returns a cancelled step to the status that it had. A call that was running will be made again."""
     step = tree.touch(tree_node)
     was = StepStatus(step.state.status_before_cancel or "")
     step.state.status_before_cancel = None
     step.status = StepStatus.PENDING if was is StepStatus.RUNNING and tree_node.use else was
     step.finished_at = None
     if was is StepStatus.WAITING and "until" in (pause := step.pause):
-        # The time that the run lay still is not held against the reviewers.
+        # The deadline starts again, as nobody could decide the task while it was cancelled.
         pause["at"], pause["until"] = now, now + pause["until"] - pause["at"]
         step.wake_at = pause["until"] if pause.pop("suspended", False) or step.wake_at else None
 
@@ -105,12 +106,12 @@ def archive_step(
 
 
 def reset_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = None) -> None:
-    """Has a step, and all that it holds, start afresh. What a person corrected is kept for then."""
+    """Makes a step and all inside it start afresh. A person's input is saved, as it may apply again."""
     for each in (tree_node, *tree_node.within()):
         save_correction(each.step)
         step = archive_step(tree, each, now, by)
         step.input, step.started_at, step.attempts = None, None, 0
-        if step.state.had_effect:  # Its containers remember, as it is about to leave the tree.
+        if step.state.had_effect:  # Its containers record this too, as the step may leave the tree.
             for container in each.containers():
                 tree.touch(container).state.had_effect = True
     tree.detach(tree_node)
@@ -143,7 +144,7 @@ def take_input(step: StepData, resolved: str) -> None:
 
 
 def reopen_container(tree: Tree, container: TreeNode, now: float, by: str | None = None) -> None:
-    """Has a container gather its children's results again. They keep them."""
+    """Makes a container gather its output again. Its children keep their results."""
     if container.step.status is StepStatus.CANCELLED:
         revive_step(tree, container, now)
     if not container.is_open:

@@ -1,4 +1,4 @@
-"""Completes an output that a person wrote, so that all of it tells of their answer and none of the old."""
+"""Completes an output that a person wrote, so that no field still describes the proposal instead."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _MEASURES = ("confidence", "confidence_by_field", "confidence_method")
 def completed_output(node: NodePlan, proposal: JsonObject | None, given: JsonObject) -> JsonObject:
     """The output that `given` stands for, as a correction of `proposal`. Completing it again changes nothing.
 
-    Read-only fields that are left out are carried over, a reply's two copies of its words are made to agree,
+    Read-only fields that are left out are carried over, a reply's two copies of its text are made to agree,
     and a changed answer is certain. It may raise `InvalidInput`, but leaves the schema's check to the caller.
     """
     output: JsonObject = load(encode_object(given, "output"))

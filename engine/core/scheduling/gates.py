@@ -1,4 +1,4 @@
-"""Gates: the nodes whose tasks some one person cannot decide alone, and the ways round them."""
+"""Keeps a value that is given by hand from bypassing a gate: a node that one person may not decide alone."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,7 +9,7 @@ from engine.core.states import Effect
 
 
 class BindingGates:
-    """The gates that bind one person: those with a `quorum`, and for the starter those that exclude them."""
+    """The gates that apply to one person: any with a `quorum`, and for the starter `exclude_starter` too."""
 
     def __init__(self, *, is_starter: bool) -> None:
         self._is_starter = is_starter
@@ -58,7 +58,7 @@ class BindingGates:
         return gate if gate and gate in after and any(map(_excludes_starter, gate.node.nested())) else None
 
     def force_review(self, tree: Tree, tree_node: TreeNode) -> None:
-        """Keeps a value that was given by hand at this step from being what lets a gate pass unseen."""
+        """Makes the gates at and after this step ask people, even if a new value fails their conditions."""
         gates = [each for each in (tree_node, *tree_node.downstream()) if self.is_or_contains_gate(each.node)]
         for gate in (
             *gates,
@@ -67,7 +67,7 @@ class BindingGates:
             tree.touch(gate).state.must_ask = True
 
     def _bypassed_after(self, after: list[TreeNode], asking: Collection[TreeNode] = ()) -> TreeNode | None:
-        """`asking` is a step whose gates, if it has any, are known to see the new value."""
+        """The first gate that the steps in `after` bypass. The gates in `asking` do see the new value."""
         affected = set(after)
         for tree_node in after:
             if self.is_or_contains_gate(tree_node.node):
@@ -82,7 +82,7 @@ class BindingGates:
         return None
 
     def _above(self, tree_node: TreeNode) -> Iterator[TreeNode]:
-        """The gates that the step comes after, the approval of a step that holds it included."""
+        """The gates that the step comes after, including the approval of one of its containers."""
         for container in tree_node.containers():
             if self.binds(container.node) and container.node.review and container.node.review.before:
                 yield container
@@ -119,7 +119,7 @@ def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
 
 
 def _read_by(tree_node: TreeNode) -> list[TreeNode]:
-    """The steps from which a step's input is made. Its flow stands for the flow's own input."""
+    """The steps from which a step's input is made. The enclosing flow stands for `input`."""
     node, members = tree_node.node.each or tree_node.node, tree_node.enclosing_flow.members
     names = [name for each in (tree_node.node.items, node.input) if each for name in each.names]
     if not (node.input or tree_node.node.items):

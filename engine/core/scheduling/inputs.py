@@ -18,7 +18,7 @@ class ResolvedInput(NamedTuple):
 
 
 def read(tree: Tree, tree_node: TreeNode) -> ResolvedInput | None:
-    """None if the step is to be skipped. Raises `ToolError` or `InvalidInput` if it cannot be worked out."""
+    """The step's input, or None if the step is to be skipped. Raises `ToolError` or `InvalidInput`."""
     node = tree_node.node
     if dictated := tree_node.parent.kind.dictated_input(tree_node):
         (text, called), beside = dictated, _read_beside(tree_node)
@@ -45,6 +45,7 @@ def _read_beside(tree_node: TreeNode) -> list[JsonObject | None]:
 
 
 def missing(tree_node: TreeNode) -> dict[str, str]:
+    """The dependencies that have no output, each with the reason, such as `skipped` or `rejected`."""
     found = {}
     members = tree_node.enclosing_flow.members
     for name in tree_node.node.needs:

@@ -35,6 +35,8 @@ class Call:
 
 @dataclass(slots=True)
 class SharedChanges:
+    """The keys of the run's `shared_data` that an attempt wrote or removed."""
+
     written: JsonObject
     removed: list[str]
 
@@ -48,6 +50,8 @@ class Succeeded:
 
 @dataclass(slots=True)
 class Paused:
+    """The tool raised `HumanInterventionRequired`."""
+
     prompt: str
     proposal: JsonObject | None
     confidence: object
@@ -56,6 +60,8 @@ class Paused:
 
 @dataclass(slots=True)
 class Postponed:
+    """The attempt raised `Deferred`. It resumes after `seconds`, and does not count as an attempt yet."""
+
     seconds: float
     memo: JsonObject
 

@@ -7,7 +7,7 @@ from engine.core.scheduling.tree import TreeNode
 
 
 def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:
-    """A map stands for its items. A sub-flow's nodes, and a model's allowed tools, are `outer.inner`."""
+    """Every node with its path. A map gives the node of its items, and `tool_calls` its tools too."""
     for node in (each.each or each for each in plan.nodes.values()):
         yield from ((prefix + each.name, each) for each in (node, *node.calls.values()))
         if node.flow:
@@ -15,6 +15,6 @@ def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:
 
 
 def node_path(tree_node: TreeNode) -> str:
-    """The path of a step's node: the step's name, less the numbers of items."""
+    """The path of a step's node: `outer.inner` for the step `outer[3].inner`."""
     outer = [each.node.name for each in tree_node.containers() if each.node.flow]
     return ".".join([*reversed(outer), tree_node.node.name])

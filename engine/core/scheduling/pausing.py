@@ -1,4 +1,4 @@
-"""Whether a result needs a person, and the question that is then put."""
+"""Decides whether a step needs a person, and pauses it with what its task will show."""
 
 import hashlib
 import math
@@ -134,7 +134,7 @@ def _meets_rule(tree: Tree, tree_node: TreeNode, output: JsonObject | None, conf
     try:
         return bool(rule and condition_is_met(tree, tree_node, rule, output=output, confidence=confidence))
     except ToolError:
-        return True  # Undrawn, the step would not have passed either.
+        return True  # Had the step not been drawn, this error would have stopped it too.
 
 
 def _prompt(tree: Tree, tree_node: TreeNode, proposal: JsonObject | None, confidence: float | None) -> str:

@@ -1,4 +1,4 @@
-"""Gives a new input to a map, a sub-flow or a set of tool calls whose steps have already been laid out."""
+"""Gives a new input to a map, a sub-flow or a set of tool calls whose children already exist."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class _Finished:
 
 
 def refill_container(tree: Tree, container: TreeNode, given: str, now: float) -> None:
-    """Each child stands only if what it reads stays the same. An item that moved takes its result along."""
+    """Each child keeps its result only if what it reads is unchanged. A result follows an item that moved."""
     children, before = container.children, list(container.within())
     for child in children:
         tree.touch(child).state.is_stale = True
@@ -64,7 +64,7 @@ def _moved_items(old: list[TreeNode], new: list[TreeNode]) -> dict[TreeNode, _Fi
 
 
 def _take_over(tree: Tree, tree_node: TreeNode, finished: _Finished) -> None:
-    """The step keeps its name, its history and its counts of reruns and questions, which never go back."""
+    """Copies a result to this step. Its name, history, epoch and ticket stay, as those never go back."""
     step, source = tree.touch(tree_node), finished.step
     step.status, step.input, step.output, step.source = (
         source.status,

@@ -48,13 +48,13 @@ class Impact:
     """Those of them that have started before, and may have a side effect."""
     decisions: list[Discarded]
     preview: str
-    """Changes when a person decides, corrects or reruns any of the steps that the rerun would replace."""
+    """A digest that changes when a person decides, corrects or reruns a step that the rerun would replace."""
 
 
 class Rerun:
     """One rerun: `impact` says what it would do, and `apply` does it.
 
-    `leased` says whether a worker holds the run, and so may have started steps that are stored as pending.
+    `leased` says whether a worker has the run's lease, and so may have started steps stored as pending.
     `unsettled` are the run's answers that still wait for a quorum or for the end of an undo hold.
     """
 
@@ -112,7 +112,7 @@ class Rerun:
         impact, tree = self.impact, self._tree
         self.check(requester, preview=preview, in_bulk=in_bulk)
         for container in self._containers:
-            # While a person's output stood in for them, its children were not kept up with what they read.
+            # While a person's output replaced the container's, changes upstream did not reach its children.
             behind = container.step.source is Source.HUMAN
             reopen_container(tree, container, now, by)
             if behind:

@@ -93,7 +93,7 @@ def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float
 
 
 def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, now: float) -> None:
-    """Lets a machine's output stand, unless the node's review policy wants a person to see it."""
+    """Finishes the step with a machine's output, unless the node's review policy wants a person to see it."""
     _keep_error(tree_node.step, None)
     if tree_node.node.review:
         value = load(output)
@@ -109,7 +109,7 @@ def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, n
 
 
 def fall_back_or_fail(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
-    """For a failure that no retry will mend."""
+    """Handles a failure that will not be retried: by the node's fallback, or else by review or failing."""
     node, step = tree_node.node, tree_node.step
     if failure.kind in ("rejected", "bad_call"):
         fail_step(tree, tree_node, failure, now)
@@ -167,7 +167,7 @@ def _retry_delay(tree: Tree, tree_node: TreeNode, failure: Failed, once: bool) -
 
 
 def _keep_error(step: StepData, failure: Failed | None) -> None:
-    """Makes this the step's error, and moves the one before among those of earlier attempts."""
+    """Sets the step's error, and moves its previous one to `earlier_errors`."""
     if step.error:
         step.state.earlier_errors = [*step.state.earlier_errors, load(step.error)][-_ERRORS_KEPT:]
     step.error = dump(failure.as_json()) if failure else None

@@ -54,7 +54,7 @@ class Change:
     replaced: Collection[TreeNode] = ()
     """The steps whose present state may be discarded."""
     executed: Collection[TreeNode] = ()
-    """The steps that may call their tools on the requester's own authority, and not by the flow's design."""
+    """The steps that may call their tools on the requester's authority, and not by the flow's design."""
     repeated: Sequence[TreeNode] = ()
     """The steps whose side effects may happen again."""
     by_hand: Literal["input", "output"] | None = None

@@ -43,10 +43,10 @@ class Scheduler:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.flying: dict[str, Call] = {}
-        """The calls whose outcomes are wanted. One that has left this can be cancelled."""
+        self.in_flight: dict[str, Call] = {}
+        """The calls whose outcomes are still wanted, by step. Any other call can be cancelled."""
         self.refused: list[ToolUse] = []
-        """What the ready steps would call, of those that `may_call` refused in the last `advance`."""
+        """The tools of the ready steps that `may_call` refused in the last `advance`."""
         self._todo: deque[TreeNode] = deque()
         self._ready: list[TreeNode] = []
         self._earlier_failures: list[TreeNode] = []
@@ -76,22 +76,22 @@ class Scheduler:
         step.input = call.input
         if call.dependency_digest:
             step.state.dependency_digest = call.dependency_digest
-        self.flying[call.step] = call
+        self.in_flight[call.step] = call
         self._workload.occupy(tree_node)
         return True
 
     def record(self, call: Call, outcome: Outcome, now: float) -> None:
-        if self.flying.get(call.step) is call:
-            del self.flying[call.step]
+        if self.in_flight.get(call.step) is call:
+            del self.in_flight[call.step]
             self._settle(self.tree.by_name[call.step], outcome, now)
 
     def revisit(self, tree_node: TreeNode) -> None:
-        """Takes note that a waiting step was answered on this very tree."""
+        """Tells the scheduler that a waiting step of its tree has been decided in memory."""
         self._todo.append(tree_node)
 
     def may_begin(self, call: Call) -> bool:
-        """Whether a call that is still waiting should be made: its run goes on, and what it read stands."""
-        if self.flying.get(call.step) is not call:
+        """Whether a call that is still waiting should be made: its run goes on, and its input is current."""
+        if self.in_flight.get(call.step) is not call:
             return False
         tree_node = self.tree.by_name[call.step]
         return tree_node.parent.is_open and tree_node.reached
@@ -99,7 +99,7 @@ class Scheduler:
     def mark_begun(self, call: Call, now: float) -> None:
         """Notes the start of a call that must not be repeated unasked. Store it before the call is made."""
         tree_node = self.tree.by_name.get(call.step)
-        if tree_node is None or self.flying.get(call.step) is not call:
+        if tree_node is None or self.in_flight.get(call.step) is not call:
             return
         if _must_store_start(tree_node) and not tree_node.step.state.once_call_begun:
             step = self.tree.touch(tree_node)
@@ -113,7 +113,9 @@ class Scheduler:
         may_call: Callable[[ToolUse], bool] | None = None,
         marking: bool = True,
     ) -> list[Call]:
-        """Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses.
+        """Takes every step as far as it can go, and returns the calls to make.
+
+        Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses.
 
         Without `marking`, the caller must `mark_begun` each call itself, when it is about to begin.
         """
@@ -152,7 +154,7 @@ class Scheduler:
 
     @property
     def wake_at(self) -> float | None:
-        """When `advance` will next have something to do unprompted."""
+        """When `advance` must next be called even if no outcome arrives: 0 for now, None for never."""
         if self._ready and not self.refused and self.tree.run.status not in ENDED:
             return 0
         while self._timers and not self._timer_owner(*self._timers[0]):
@@ -170,9 +172,10 @@ class Scheduler:
         )
 
     def _start(self, now: float) -> None:
+        """Treats the calls that an earlier worker left unfinished as interrupted, and enters the run."""
         self._started = True
         for tree_node in self.tree.by_name.values():
-            if tree_node.step.name in self.flying:
+            if tree_node.step.name in self.in_flight:
                 continue
             if _was_interrupted_before_being_once(tree_node):
                 tree_node.step.status, tree_node.step.state.once_call_begun = StepStatus.RUNNING, True
@@ -184,7 +187,7 @@ class Scheduler:
     def _settle(self, tree_node: TreeNode, outcome: Outcome, now: float) -> None:
         record_outcome(self.tree, tree_node, outcome, now)
         self._workload.vacate(tree_node)
-        if not tree_node.parent.is_open:  # It was let finish.
+        if not tree_node.parent.is_open:  # Its container ended during the call, so schedule nothing more.
             if tree_node.step.status in (StepStatus.PENDING, StepStatus.WAITING):
                 cancel_step(self.tree, tree_node, now)
         elif tree_node.reached:
@@ -224,16 +227,17 @@ class Scheduler:
     def _recheck(self, tree_node: TreeNode, now: float) -> None:
         before = [tree_node, *tree_node.within()]
         recheck_step(self.tree, tree_node, now)
-        for old in before:  # A container that was laid out anew has new tree_nodes for the calls under way.
+        for old in before:  # Expanding a container again replaces the tree nodes of its calls in flight.
             self._workload.vacate(old)
         for old in before:
-            if old.step.name in self.flying:
+            if old.step.name in self.in_flight:
                 if old.step.status is StepStatus.RUNNING:
                     self._workload.occupy(self.tree.by_name[old.step.name])
                 else:
-                    del self.flying[old.step.name]
+                    del self.in_flight[old.step.name]
 
     def _begin(self, tree_node: TreeNode, now: float) -> None:
+        """Works out a pending step's input, and then pauses it, readies its call or creates its children."""
         tree, step, review = self.tree, tree_node.step, tree_node.node.review
         try:
             if step.input is None:
@@ -313,7 +317,7 @@ class Scheduler:
             self._todo.append(container)
         for tree_node in container.within():
             if tree_node.step.status in (StepStatus.CANCELLED, StepStatus.WAITING):
-                self.flying.pop(tree_node.step.name, None)
+                self.in_flight.pop(tree_node.step.name, None)
                 self._workload.vacate(tree_node)
 
     def _call(self, tree_node: TreeNode, now: float) -> Call:
@@ -323,7 +327,7 @@ class Scheduler:
         if not _must_store_start(tree_node):
             step.started_at = step.started_at or now
         run, state = tree.run, step.state
-        call = self.flying[step.name] = Call(
+        call = self.in_flight[step.name] = Call(
             run_id=run.id,
             user_id=run.user_id,
             flow=tree.plan.name,

@@ -10,13 +10,15 @@ from engine.core.values import JsonObject, load
 
 @dataclass(slots=True)
 class StepData:
+    """One step as the scheduler works on it. The model `Step` stores it."""
+
     name: str
     status: StepStatus = StepStatus.PENDING
     input: str | None = None
     output: str | None = None
     source: Source | None = None
     attempts: int = 0
-    """Those that have ended."""
+    """How many attempts have ended."""
     error: str | None = None
     started_at: float | None = None
     finished_at: float | None = None
@@ -27,7 +29,7 @@ class StepData:
     history: str | None = None
 
     stored_question: tuple[int, str] | None = None
-    """`question` as the database has it."""
+    """The value of `question` in the database, from which a commit tells which tasks to open and close."""
     _parsed: tuple[str, JsonObject] | None = None
 
     @property
@@ -81,6 +83,8 @@ class StepData:
 
 @dataclass(slots=True, kw_only=True)
 class RunState:
+    """The part of a run's row that the scheduler reads and changes."""
+
     id: str
     input: str
     version: int = 0
@@ -91,6 +95,6 @@ class RunState:
     shared_data: str | None = None
     finished_at: float | None = None
     withdrawn: frozenset[str] = frozenset()
-    """The paths of the nodes whose threshold has been withdrawn, and which so pass nothing."""
+    """The paths of the nodes whose threshold has been withdrawn, so that all their outputs are reviewed."""
     restored: bool = False
-    """It comes from a backup, so each `once` step asks a person before it is called."""
+    """The run comes from a backup, so each `once` step asks a person before it is called."""

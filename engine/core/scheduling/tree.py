@@ -1,4 +1,4 @@
-"""A run's steps, laid out along its plan. Maps, sub-flows and tool calls hold steps of their own."""
+"""A run's steps as a tree, in which maps, sub-flows and tool calls are containers of further steps."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from engine.core.values import JsonObject
 
 
 class TreeNode:
-    """A step in its place."""
+    """A step together with its plan node, its parent and its children in the run's tree."""
 
     __slots__ = (
         "active_items",
@@ -41,12 +41,13 @@ class TreeNode:
     flow_input: JsonObject
     """The input, if the step is a flow."""
     members: dict[str, TreeNode]
-    """Of a flow: its children by node name."""
+    """The children by node name, if the step is a flow."""
 
     # The scheduler's counts, which it sets as it enters a container.
     blockers: int
-    """Dependencies that have not settled."""
+    """How many of its dependencies have not settled."""
     unsettled: int
+    """How many of its children have not settled."""
 
     def __init__(
         self,
@@ -65,39 +66,40 @@ class TreeNode:
         self.item = item
         self.children: list[TreeNode] = []
         self.reached = False
+        """Whether the scheduler has visited it, which it does once its dependencies have settled."""
         self.active_steps = 0
-        """How many steps are at work in it."""
+        """How many steps are active in it, itself included. See `Workload`."""
         self.active_items = 0
-        """How many of its items are at work."""
+        """How many of its items have an active step."""
         self.backlog: deque[TreeNode] | None = None
-        """Its items that wait for a place."""
+        """Its items that wait to start, because of its `concurrency`."""
 
     @property
     def use(self) -> ToolUse | None:
-        """The tool to call now. None for a step that holds others."""
+        """The tool to call now. None for a container."""
         return self.node.fallback_use if self.step.state.uses_fallback else self.node.use
 
     @property
     def plan(self) -> Plan:
-        """Of a flow: its plan."""
+        """The plan of a step that is a flow."""
         assert self.node.flow is not None
         return self.node.flow
 
     @property
     def is_open(self) -> bool:
-        """Whether it is a container whose children may move."""
+        """Whether it is a running container, whose children may therefore be scheduled."""
         return self.step.status is StepStatus.RUNNING and self.use is None
 
     @property
     def is_fatal(self) -> bool:
-        """Whether it has failed, and with it the step that holds it."""
+        """Whether it has failed in a way that fails its container too."""
         if self.step.status is not StepStatus.FAILED:
             return False
         return not self.parent.kind.tolerates_failure(self.parent.node, self.node)
 
     @property
     def must_ask(self) -> bool:
-        """Whether its review asks people whatever its conditions say. A container's mark is for its gates."""
+        """Whether its review applies whatever its conditions say. A gate inherits this from a container."""
         if self.step.state.must_ask:
             return True
         return self.node.is_gate and any(each.step.state.must_ask for each in self.containers())
@@ -116,24 +118,24 @@ class TreeNode:
         return self.parent.kind.dependents(self)
 
     def containers(self) -> Iterator[TreeNode]:
-        """The steps that hold this one, innermost first. The run itself is not among them."""
+        """The containers around this step, innermost first. The run itself is not among them."""
         tree_node = self.parent
         while tree_node.parent is not tree_node:
             yield tree_node
             tree_node = tree_node.parent
 
     def within(self) -> Iterator[TreeNode]:
-        """Every step that this one holds, each before its own."""
+        """Every step inside this one, at any depth. A container comes before its children."""
         for child in self.children:
             yield child
             yield from child.within()
 
     def downstream(self) -> list[TreeNode]:
-        """What depends on it, or on a step that holds it, however indirectly."""
+        """The steps that depend on it or on one of its containers, however indirectly."""
         return self._reachable(TreeNode.dependents)
 
     def upstream(self) -> list[TreeNode]:
-        """What it, or a step that holds it, depends on, however indirectly."""
+        """The steps that it or one of its containers depends on, however indirectly."""
         return self._reachable(TreeNode.dependencies)
 
     def _reachable(self, neighbours: Callable[[TreeNode], list[TreeNode]]) -> list[TreeNode]:
@@ -147,12 +149,14 @@ class TreeNode:
 
 
 class Tree:
+    """A run with all its steps, built from its plan and from the steps that are stored."""
+
     def __init__(self, plan: Plan, run: RunState, stored: Iterable[StepData] = ()) -> None:
         self.plan = plan
         self.run = run
         self.by_name: dict[str, TreeNode] = {}
         self.changed: dict[str, TreeNode] = {}
-        """The steps to write. Whoever writes them empties it."""
+        """The steps that have unsaved changes. The caller that stores them must clear this."""
         self._stored = {step.name: step for step in stored}
         status = StepStatus.CANCELLED if run.status in ENDED else StepStatus.RUNNING
         self.root = TreeNode(plan.as_node, StepData("", status, run.input), None)
@@ -164,18 +168,18 @@ class Tree:
         return self.by_name[name]
 
     def touch(self, tree_node: TreeNode) -> StepData:
-        """The tree_node's step, noted as changed."""
+        """Marks the step as changed, so that it will be stored, and returns it."""
         self.changed[tree_node.step.name] = tree_node
         return tree_node.step
 
     def expand(self, container: TreeNode) -> None:
-        """Gives a container the children that its input calls for, each with the state that it has."""
+        """Creates a container's children from its input. A child that was stored keeps its state."""
         self.detach(container)
         container.kind = container_kind(container.node)
         container.children = container.kind.create_children(self, container)
 
     def detach(self, container: TreeNode) -> None:
-        """Takes a container's children out of the tree. Their state is kept for when it is laid out again."""
+        """Takes a container's children out of the tree. Their state is kept for the next `expand`."""
         for tree_node in container.within():
             self._stored[tree_node.step.name] = self.by_name.pop(tree_node.step.name).step
         container.children = []
@@ -186,7 +190,7 @@ class Tree:
             del tree_node.parent, tree_node.enclosing_flow
 
     def live(self, container: TreeNode | None = None) -> Iterator[TreeNode]:
-        """The steps of the run, and of each container that is under way by the time that it has been yielded."""
+        """The steps of the run and of its open containers. The caller may open one as it is yielded."""
         for child in (container or self.root).children:
             yield child
             if child.is_open:

@@ -1,4 +1,4 @@
-"""Which of a run's steps are at work, and so how many more items each map may start."""
+"""Which of a run's steps are active, and so how many more items each map may start."""
 
 from collections import deque
 
@@ -7,9 +7,9 @@ from engine.core.states import StepStatus
 
 
 class Workload:
-    """A step is at work while it is being called or waits to be. One that waits for a person is not.
+    """A step is active while it is being called or waits to be. One that waits for a person is not.
 
-    An item takes one of its map's places while any step in it is at work.
+    An item counts against its map's `concurrency` while any step in it is active.
     """
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Workload:
             self._count(tree_node, -1)
 
     def enqueue_items(self, container: TreeNode) -> list[TreeNode]:
-        """Puts a container's items in line. Returns those that need no place, to be visited at once."""
+        """Queues the items that have work to start. Returns the others, which can be visited at once."""
         container.backlog = deque()
         unqueued: list[TreeNode] = []
         for item in container.children:

@@ -67,14 +67,14 @@ class World:
         scheduler, now = Scheduler(tree), time.time() + self.ahead
         for call in self.calls:
             assert scheduler.adopt(call) or call.use.effect != "once", "A `once` call was given up."
-            if self.rng.random() < 0.7 and call.step in scheduler.flying:
+            if self.rng.random() < 0.7 and call.step in scheduler.in_flight:
                 scheduler.record(call, self._outcome(call), now)
         for call in scheduler.advance(now):
             self.log.append(f"call {call.step} {call.input}")
             if call.use.effect == "once":
                 self._check_payment(call.step, load(call.input)["v"])
         assert commit_runs([Commit(record, tree)])
-        self.calls = list(scheduler.flying.values())
+        self.calls = list(scheduler.in_flight.values())
         Run.objects.filter(id=self.run).update(lease=1 if self.calls else None)
 
     def restart(self):
