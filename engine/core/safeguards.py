@@ -21,8 +21,11 @@ class NeedsConfirmation(Conflict):
     """The action may repeat a side effect, and goes ahead only with `confirm_effects`."""
 
     def __init__(self, steps: Sequence[Slot]) -> None:
-        self.reason = f"This may repeat the side effects of {_listed(steps)}."
-        super().__init__(f"{self.reason} An operator may send confirm_effects to go on.")
+        self.step_names = _listed(steps)
+        super().__init__(
+            f"This may repeat the side effects of {self.step_names}. "
+            "An operator may send confirm_effects to go on."
+        )
 
 
 class CallInFlight(Conflict):

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils.translation import gettext as _
 
 from engine import access, journal, live
 from engine.core.errors import Conflict, NotFound
@@ -68,8 +69,10 @@ def _release(run_id: UUID, user: Any) -> bool:
             held.record.revision += 1
     if not released:
         raise Conflict(
-            "It waits for a person, who may have answered after the backup. Its `once` steps will ask when "
-            "they are reached, and can be released then."
+            _(
+                "It waits for a person, who may have answered after the backup. Its `once` steps will ask "
+                "when they are reached, and can be released then."
+            )
         )
     return True
 

@@ -104,11 +104,17 @@ def _retry(request: HttpRequest, ids: list[UUID]) -> list[dict[str, Any]]:
     return [
         {
             "id": str(id),
-            "refusal": why.reason if isinstance(why, NeedsConfirmation) else why and str(why),
+            "refusal": why and _refusal(why),
             "confirmable": isinstance(why, NeedsConfirmation),
         }
         for id, why in refusals.items()
     ]
+
+
+def _refusal(why: Exception) -> str:
+    if isinstance(why, NeedsConfirmation):
+        return _("This may repeat the side effects of %(steps)s.") % {"steps": why.step_names}
+    return str(why)
 
 
 def _has_failed(run: Run | None) -> bool:

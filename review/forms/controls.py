@@ -6,6 +6,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.translation import gettext
+
 from engine.core.errors import Fault
 from engine.core.values import dump
 from engine.fault_wording import DATE_PATTERNS, worded
@@ -87,7 +89,9 @@ def draw(editor: Editor) -> Drawn:
 
 
 def _control(each: Field, editor: Editor, *, keyed: bool) -> Control:
-    key = each.path[-1] if each.path else editor.part
+    key = (
+        each.path[-1] if each.path else {"input": gettext("Input"), "output": gettext("Output")}[editor.part]
+    )
     control = Control(
         field=each,
         label=field_label(key, each.shape),

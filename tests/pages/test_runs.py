@@ -137,3 +137,10 @@ def test_retrying_many_gives_a_result_for_each(visit, run_of):
 def test_cancelling_a_finished_run_says_why_not(visit, run_of):
     run = run_of({"a": {"tool": "echo"}})
     assert "was not cancelled" in visit("operator").post(f"/runs/{run.id}/cancel/", follow=True).text
+
+
+def test_the_side_effects_to_confirm_are_named_in_the_pages_language(visit, run_of):
+    risky = run_of({"pay": {"tool": "probe_once", "config": {"fail": 1}}})
+    chinese = {"Accept-Language": "zh-CN"}
+    response = visit("operator").post("/runs/retry/", {"run": [risky.id]}, follow=True, headers=chinese)
+    assert "重试可能再次产生 pay 的副作用" in response.text

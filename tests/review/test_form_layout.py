@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.utils import translation
 from playwright.sync_api import expect
 
 from engine.fault_wording import worded
@@ -135,3 +136,13 @@ def test_an_invoice_is_corrected_in_a_compact_form(bench):
     saved = bench.passed_on(task)
     assert (saved["due"], saved["reminders"]) == ("2026-04-30", ["2026-05-15"])
     assert saved["lines"] == [LINES[1], LINES[2] | {"count": 2, "tax": "low"}]
+
+
+def test_a_null_field_is_not_marked_null_beside_the_text_that_was_refused():
+    assert ">null<" in Form(Editor("output", of(due=DATE), {"due": None})).html
+    assert ">null<" not in Form(submit(of(due=DATE), {"due": None}, {"output-0": "2026-04-31"})).html
+
+
+def test_the_box_for_a_whole_output_is_labelled_in_the_pages_language():
+    with translation.override("zh-hans"):
+        assert ">输出</label>" in Form(Editor("output", None, {})).html
