@@ -34,6 +34,7 @@ from pathlib import Path
 import django
 import pytest
 from django.db import connection
+from django.utils import translation
 
 from tests.support.processes import free_port
 from tests.support.services import Postgres, Redis
@@ -99,6 +100,13 @@ def pytest_collection_finish():
 
 def _uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def _reset_language():
+    """A request through the test client leaves its language active, and the next test would inherit it."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")
