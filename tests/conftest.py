@@ -89,13 +89,20 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         # The long tests go first, so that no worker is left alone with one at the end. The database tests
         # keep pytest-django's order, since a flush also removes the rows that migrations made.
-        items.sort(key=lambda item: "_deployments" not in item.fixturenames or bool(_uses_database(item)))
+        items.sort(key=_turn)
 
 
 def pytest_collection_finish():
     # What has been imported stays for the whole session, so the garbage collector need not keep scanning it.
     gc.collect()
     gc.freeze()
+
+
+def _turn(item):
+    """The tests of the shared deployments run together, since those use the processor even when idle."""
+    if "_deployments" not in item.fixturenames or _uses_database(item):
+        return 2
+    return int("shared_deployment" in item.fixturenames)
 
 
 def _uses_database(item):

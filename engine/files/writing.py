@@ -17,14 +17,15 @@ from engine.sign_ins import require_unchanged
 Format = Literal["csv", "jsonl"]
 
 _CONTENT_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
-_PIECE = 64 * 1024
+_PIECE = 512 * 1024
+"""Each piece costs a check of the reader's access, with a connection to the database."""
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def write_rows(
     rows: Iterable[JsonObject], format: Format, columns: Sequence[str], *, bom: bool = False
 ) -> Iterator[bytes]:
-    """The rows as UTF-8, in pieces of about 64 KB that end at the end of a row.
+    """The rows as UTF-8, in pieces of about 512 KB that end at the end of a row.
 
     JSON Lines has each row exactly as it is. CSV has a header and the given `columns`: null or a missing
     key is an empty cell, text that a spreadsheet would take for a formula gets a leading apostrophe, and any

@@ -23,7 +23,7 @@ from review.forms.controls import Drawn, draw
 from review.models import Decision, DecisionState, Task
 from review.quorum import visible_answers
 from review.serializing import tasks_json
-from review.views.sitting import Sitting, filters_in
+from review.views.sitting import Sitting, filters_in, task_ids
 
 
 @require_safe
@@ -54,7 +54,7 @@ def skip(request: HttpRequest, task_id: int) -> HttpResponse:
     with suppress(NotFound):  # A task that has left the person's queues must not keep them from the next.
         claims.release(task_id, request.user)
     sitting = Sitting.of(request.POST)
-    return advance(request, replace(sitting, skipped=(*sitting.skipped, task_id)))
+    return advance(request, replace(sitting, skipped=(*sitting.skipped, *task_ids([str(task_id)]))))
 
 
 @require_POST

@@ -38,7 +38,8 @@ def prune(*arguments):
 
 
 def other_counts():
-    others = (model for model in apps.get_models() if model._meta.managed and model not in (Run, Step))
+    of_runs = (Run, Step, apps.get_model("review.RunText"))
+    others = (model for model in apps.get_models() if model._meta.managed and model not in of_runs)
     return {model: model.objects.count() for model in others}
 
 

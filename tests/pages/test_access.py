@@ -29,6 +29,7 @@ PAGES = {
     "upload": ("get", "/files/{file}/", READERS),
     "reread": ("post", "/files/{file}/read/", OPERATORS),
     "start_upload": ("post", "/files/{file}/start/", OPERATORS),
+    "cancel_upload": ("post", "/files/{file}/cancel/", OPERATORS),
     "results": ("get", "/files/{file}/results.csv", READERS),
 }
 

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.pages.test_browser import node
+from tests.review.bench import ready
 
 FLOW = """\
 name: NAME
@@ -44,7 +45,7 @@ def test_a_reviewers_edit_finishes_the_run_in_another_window(deployment, open_pa
     expect(node(admin, "act")).to_contain_text("Pending")
 
     inbox.get_by_role("link", name=f"A comment for {name}").click()
-    inbox.locator("label", has_text="abuse").click()
+    ready(inbox).locator("label", has_text="abuse").click()
     inbox.get_by_role("button", name="Save edit").click()
 
     expect(node(admin, "act")).to_contain_text("Succeeded")

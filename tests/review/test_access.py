@@ -37,7 +37,9 @@ def test_the_pages_refuse_every_action_of_one_who_may_not_decide(pause, sign_in,
     pages = sign_in(name) if name else client
     for route in ("claim", "release", "skip", "decision", "form/output", "changes/output"):
         for intent in ("answer", "retry", "reject"):
-            assert pages.post(f"/inbox/{task['id']}/{route}/", {"intent": intent}).status_code == status
+            moves_on = (name, route) == ("outsider", "skip")  # To their own next task, whatever the id.
+            response = pages.post(f"/inbox/{task['id']}/{route}/", {"intent": intent})
+            assert response.status_code == (302 if moves_on else status)
     pages.post("/inbox/next/")
 
     assert list(Task.objects.values_list("status", "claimed_by")) == [("open", None)]

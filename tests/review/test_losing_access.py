@@ -109,8 +109,8 @@ def test_deactivation_ends_sessions_and_tokens_for_good(api_as, sign_in, users, 
 
 @pytest.mark.parametrize("by_token", [True, False], ids=["API", "page"])
 def test_an_export_under_way_breaks_off_at_a_deactivation(pause, admin, api_as, sign_in, users, by_token):
-    admin.decide(pause({"text": "x" * 100_000}))
-    admin.decide(pause({"text": "x" * 100_000}))
+    admin.decide(pause({"text": "x" * 600_000}))
+    admin.decide(pause({"text": "x" * 600_000}))
     browser = Client()
     browser.force_login(users["viewer"])
     reply = (

@@ -73,8 +73,9 @@ def faults(who, row, visit, *, listed):
         yield "was refused"
     may_write = listed and who in row.allowed and row.method not in SAFE
     in_vain = who == "outsider" and row.url.endswith(("/bulk/", "/decisions"))
-    # A token notes when it was last used.
-    if (in_vain or not may_write) and (writes := [sql for sql in visit.writes if "last_used" not in sql]):
+    # A token notes when it was last used, and readiness tries the disk with a session that it then deletes.
+    harmless = '"django_session"' if row.url == "/readyz" else "last_used"
+    if (in_vain or not may_write) and (writes := [sql for sql in visit.writes if harmless not in sql]):
         yield f"wrote {writes}"
 
 

@@ -15,6 +15,7 @@ from tests.support.services import Postgres, Redis
 
 MODES = ["embedded", "cluster"]
 _live = []
+_shared = ExitStack()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -85,8 +86,24 @@ def _deployments(_session_postgres, fork_server, tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_deployment(_deployments):
     """Takes a mode, and returns the session's deployment in that mode."""
-    with ExitStack() as stack:
-        yield functools.cache(lambda mode: stack.enter_context(_deployments(mode)))
+
+    @functools.cache
+    def shared(mode):
+        _shared.callback(shared.cache_clear)
+        return _shared.enter_context(_deployments(mode))
+
+    with _shared:
+        yield shared
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A parallel run has the tests of the shared deployments together, and ends those after the last."""
+    yield
+    if hasattr(item.config, "workerinput") and "shared_deployment" not in getattr(
+        nextitem, "fixturenames", ()
+    ):
+        _shared.close()
 
 
 @pytest.fixture(params=MODES)
