@@ -2,7 +2,9 @@
 
 from playwright.sync_api import expect
 
+from engine.core.source import Source
 from tests.editor.test_browser import ADD, button, card, field, settled, write
+from tests.review.test_typing import SlowLink
 from tests.support.accounts import PASSWORD
 
 TEXT = "name: NAME\nnodes:\n  a: {tool: echo, input: {n: 1}, review: {when: true}}\noutput: '{{ a }}'\n"
@@ -74,3 +76,24 @@ def test_after_a_new_sign_in_in_another_tab_it_saves_and_accept_takes_an_edited_
     button(page, "Accept").click()
     expect(page.locator("#test-output dd")).to_have_text("7")
     assert "prompt: Typed signed out" in stored_draft(page)
+
+
+def test_keys_after_a_new_fields_name_go_to_the_right_box_on_a_slow_link(site, open_page, name):
+    page = open_page(site, "admin", ADD)
+    write(page, f"name: {name}\nnodes:\n  pay: {{tool: echo}}\n")
+    link = SlowLink(page, "**/check/")
+    page.locator("#add-field").focus()
+    page.keyboard.type("iban\nbic\n")
+    page.locator("#add-output").focus()
+    page.keyboard.type("n\n12")
+    page.keyboard.press("Tab")
+    page.keyboard.type("st\n{{ pay.sta")
+    link.deliver()
+    settled(page)
+    page.keyboard.type("tus }}")
+    expect(page.locator("#add-output")).to_have_value("")
+    page.keyboard.press("Control+s")
+    expect_state(page, "Draft saved")
+    stored = Source(stored_draft(page)).value
+    assert list(stored["input_schema"]["properties"]) == ["iban", "bic"]
+    assert stored["output"] == {"n": 12, "st": "{{ pay.status }}"}

@@ -6,6 +6,10 @@ const panel = document.getElementById("panel");
 const pathOf = (element) => JSON.parse(element.closest("[data-path]")?.dataset.path ?? "[]");
 const startsWith = (path, start) => start.every((key, index) => key === path[index]);
 const fieldAt = (path) => [...panel.querySelectorAll(".field")].find((field) => startsWith(path, pathOf(field)));
+// A value's box is known by its key, because it may have been shown before the server gave it an id.
+const keyAt = (path) => JSON.stringify(path[0] === "nodes" ? path.slice(2) : path);
+const keyOf = (control) => (control.matches("textarea") ? keyAt(pathOf(control)) : control.id);
+const controlFor = (key) => [...panel.querySelectorAll("textarea")].find((each) => keyOf(each) === key) ?? document.getElementById(key);
 let shownFor;
 let drawing = false;
 let renamed = null;
@@ -21,22 +25,24 @@ const isBeingTyped = (control) => control.type === "text" && control.value !== (
 
 function draw({ panel: html, selected }) {
   const [same, active, { scrollTop }] = [selected === shownFor || (shownFor === renamed?.from && selected === renamed?.to), document.activeElement, panel];
-  const focused = panel.contains(active);
+  const [focused, { selectionStart, selectionEnd }] = [panel.contains(active), active];
   const open = same ? [...panel.querySelectorAll("details")].map(({ id, open }) => [id, open]) : [];
-  const ahead = same ? [...panel.querySelectorAll("textarea, select, input")].filter((each) => isAhead(each.id) || isBeingTyped(each)) : [];
+  const ahead = same ? [...panel.querySelectorAll("textarea, select, input")].filter((each) => isAhead(keyOf(each)) || isBeingTyped(each)) : [];
+  const awaited = same ? [...panel.querySelectorAll("[data-adding]")].filter((each) => isAhead(each.dataset.adding)) : [];
   drawing = true;
   panel.innerHTML = html ?? "";
   drawing = false;
   shownFor = selected;
   for (const menu of panel.querySelectorAll(".offer")) menu.append(document.getElementById("offers").content.cloneNode(true));
   for (const [id, was] of open) document.getElementById(id)?.toggleAttribute("open", was);
-  const again = focused ? (document.getElementById(active.id) ?? panel) : null;
+  for (const field of awaited) document.getElementById(field.dataset.nameBox)?.form.before(field);
+  const again = focused ? (controlFor(keyOf(active)) ?? panel) : null;
   for (const old of ahead) {
-    const fresh = document.getElementById(old.id);
+    const fresh = controlFor(keyOf(old));
     if (fresh) Object.assign(fresh, { value: old.value, checked: old.checked, sent: old.sent });
   }
   again?.focus({ preventScroll: true });
-  if (again?.value === active.value && active.selectionStart != null) again.setSelectionRange(active.selectionStart, active.selectionEnd);
+  if (again?.value === active.value && selectionStart != null) again.setSelectionRange(selectionStart, selectionEnd);
   panel.scrollTop = same ? scrollTop : 0;
 }
 
@@ -84,6 +90,20 @@ function act(control) {
   else edit(make);
 }
 
+// Takes the typing for a new field's value until the server has drawn that field.
+function showNewField(nameBox, path, adding) {
+  const [field, head, label, box] = ["div", "div", "label", "textarea"].map((tag) => document.createElement(tag));
+  [field.className, head.className] = ["field", "field-head"];
+  Object.assign(field.dataset, { path: JSON.stringify(path), adding, nameBox: nameBox.id });
+  Object.assign(box, { id: adding, rows: 1, className: "mono", spellcheck: false });
+  Object.assign(label, { htmlFor: box.id, textContent: path.at(-1) });
+  box.dataset.kind = "any";
+  head.append(label);
+  field.append(head, box);
+  nameBox.form.before(field);
+  return box;
+}
+
 export function commitName() {
   const name = document.getElementById("node-name");
   if (drawing || !name || !isBeingTyped(name)) return;
@@ -93,8 +113,9 @@ export function commitName() {
 
 panel.addEventListener("input", ({ target }) => {
   if (!target.matches("textarea")) return;
-  const request = { do: "set", node: shownFor, path: pathOf(target), text: target.value, kind: target.dataset.kind };
-  type(target.id, () => ({ edit: following(request) }));
+  const request = { do: "set", node: shownFor, path: pathOf(target), text: target.value };
+  const key = keyOf(target);
+  type(key, () => ({ edit: following({ ...request, kind: (controlFor(key) ?? target).dataset.kind }) }));
 });
 panel.addEventListener("change", ({ target }) => {
   if (drawing) return;
@@ -105,14 +126,19 @@ panel.addEventListener("change", ({ target }) => {
 });
 panel.addEventListener("focusout", commitName);
 panel.addEventListener("click", ({ target }) => target.closest("button[data-do]") && act(target.closest("button")));
-panel.addEventListener("submit", async (event) => {
+panel.addEventListener("submit", (event) => {
   event.preventDefault();
   const [input] = event.target.elements;
   const [path, text] = [pathOf(event.target), input.value.trim()];
   const request = { do: "key", node: shownFor, path, text };
-  input.sent = input.value;
-  await enter(`${input.id}:${text}`, () => ({ edit: following(request) }));
-  fieldAt([...path, text])?.querySelector("textarea")?.focus();
+  const adding = `${input.id}:${text}`;
+  input.value = "";
+  // An input field of the flow has no value to type, so the next keys are the next name.
+  const hasValue = text && path[0] !== "input_schema";
+  const next = hasValue ? (controlFor(keyAt([...path, text])) ?? showNewField(input, [...path, text], adding)) : input;
+  next.focus();
+  next.select();
+  enter(adding, () => ({ edit: following(request) }));
 });
 panel.addEventListener("keydown", (event) => {
   const { key, target } = event;
