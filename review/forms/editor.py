@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -85,8 +86,14 @@ class Editor:
         root = self.fields()
         edited = self._synced(self._read(root, posted, "", ""))
         verb, _space, target = posted.get("change", "").partition(" ")
-        if target and not self.faults:
-            edited = self._synced(self._read(root, posted, verb, target))
+        # JSON has no place for a field's unreadable text, nor a form for unreadable JSON.
+        if target and not (verb == "raw" and self.faults):
+            self.faults, self.typed = [], {}
+            edited = self._read(root, posted, verb, target)
+            for field in root.walk():
+                if verb in ("remove", "null", "fill") and _is_target(field, target):
+                    self._forget_faults(field.path, removed=verb == "remove")
+            edited = self._synced(edited)
             self.raw ^= (verb, target) == ("raw", self.part)
         self.value = edited
 
@@ -94,6 +101,17 @@ class Editor:
         """Adds faults that were found elsewhere. Those outside the value belong to the whole form."""
         for fault in map(worded, faults):
             self.faults.append(fault if fault.path[:1] == (self.part,) else Fault((self.part,), str(fault)))
+
+    def _forget_faults(self, gone: Path, *, removed: bool) -> None:
+        """Drops the faults and typed text of a replaced value. Those of later items move up with them."""
+        self.typed = {
+            now: text for path, text in self.typed.items() if (now := _moved(path, gone, removed)) is not None
+        }
+        self.faults = [
+            replace(fault, path=now)
+            for fault in self.faults
+            if (now := _moved(fault.path, (self.part, *gone), removed)) is not None
+        ]
 
     def _second_copies(self) -> set[Path]:
         """A reply's words are edited as `text`. Its `message` shows only what else it holds: tool calls."""
@@ -132,14 +150,27 @@ class Editor:
             except InvalidInput as error:
                 self.faults += error.faults
                 self.typed[field.path] = posted[field.name]
-        return (
-            _reshaped(field, value, verb) if field.name == target and field.path and field.is_open else value
-        )
+        return _reshaped(field, value, verb) if _is_target(field, target) else value
 
     def _object(self, value: Any) -> JsonObject:
         if not isinstance(value, dict):
             raise InvalidInput(Fault((self.part,), _("Enter a JSON object, between { and }.")))
         return value
+
+
+def _is_target(field: Field, target: str) -> bool:
+    return field.name == target and bool(field.path) and field.is_open and field.widget != Widget.FIXED
+
+
+def _moved(path: Path, gone: Path, removed: bool) -> Path | None:
+    """Where a place is once the value at `gone` is replaced or removed. None if it was in that value."""
+    depth = len(gone) - 1
+    if len(path) <= depth or path[:depth] != gone[:depth]:
+        return path
+    key, gone_key = path[depth], gone[depth]
+    if removed and isinstance(key, int) and isinstance(gone_key, int) and key > gone_key:
+        return (*path[:depth], key - 1, *path[depth + 1 :])
+    return None if key == gone_key else path
 
 
 def _reshaped(field: Field, value: Any, verb: str) -> Any:

@@ -1,7 +1,7 @@
 // The browser's part of a form over a JSON value. The server draws it, reads it and works out what changed.
 
 import { sayNotTaken } from "./pace.js";
-import { pauseDuring } from "./typeahead.js";
+import { hasWaiting, pauseDuring } from "./typeahead.js";
 
 const CONTROLS = "textarea, select, input:not([type=hidden], [type=radio]), input:checked, [type=radio]:not([role=radiogroup]:has(:checked) *)";
 const TEXT = "textarea, input[type=text]";
@@ -71,13 +71,17 @@ export const buttonFor = (editor, change) => editor.querySelector(`[data-change=
 export function reshape(editor, change) {
   const [verb, name] = change.split(" ");
   const standIn = ["add", "fill"].includes(verb) ? openStandIn(editor, change) : null;
+  const [typedBefore, lastBefore] = [standIn?.value, lastItem(editor, name)?.id];
   return pauseDuring(async () => {
     changing = change;
     const { drawn, focused } = await redrawLatest(editor, change);
     changing = "";
-    if (!drawn || editor.querySelector("[data-invalid]")) {
+    const unchanged = verb === "raw" || (verb === "add" && lastItem(editor, name)?.id === lastBefore);
+    if (!drawn || (unchanged && editor.querySelector("[data-invalid]"))) {
       // The stand-in stays, or the next letters would be taken for the page's keys.
       if (standIn?.value) placeStandIn(editor, standIn);
+      // The page is about to say that this item's keys were not taken, so none of them may turn up later.
+      if (standIn && hasWaiting()) standIn.value = typedBefore;
       return false;
     }
     const movedOn = focused !== standIn && focused.matches("textarea, select, input");

@@ -11,6 +11,8 @@ let paused = false;
 
 export const isPaused = () => paused;
 
+export const hasWaiting = () => waiting.length > 0;
+
 export function defer(action) {
   waiting.push(action);
 }

@@ -146,3 +146,11 @@ def test_a_null_field_is_not_marked_null_beside_the_text_that_was_refused():
 def test_the_box_for_a_whole_output_is_labelled_in_the_pages_language():
     with translation.override("zh-hans"):
         assert ">输出</label>" in Form(Editor("output", None, {})).html
+
+
+@pytest.mark.parametrize(("removed", "kept"), [(0, [0]), (1, []), (2, [1])])
+def test_unreadable_text_stays_with_its_row_when_a_row_is_removed(removed, kept):
+    editor = submit(None, {"lines": LINES}, {"output-0-1-2": "4,5", "change": f"remove output-0-{removed}"})
+    assert editor.value == {"lines": LINES[:removed] + LINES[removed + 1 :]}
+    assert editor.typed == {("lines", row, "price"): "4,5" for row in kept}
+    assert [fault.path for fault in editor.faults] == [("output", "lines", row, "price") for row in kept]

@@ -301,3 +301,33 @@ def test_a_refusal_gives_its_true_reason_where_it_was_sent(bench):
     expect(operator.get_by_role("dialog").get_by_role("alert")).to_contain_text("already been decided")
     bench.api.decide(moved)  # Other tests share this deployment.
     page.errors.clear()  # The socket of the moved task is refused.
+
+
+def test_a_row_is_added_beside_an_error_and_keys_that_were_not_taken_stay_away(bench):
+    [task] = bench.start({"total": 1, "rows": [{"item": "tea", "count": 1}]}, output={})
+    page = bench.open(task)
+    total, add = page.get_by_role("textbox", name="Total"), page.get_by_role("button", name="Add an item")
+
+    def type_row(*keys):
+        link = SlowLink(page, "**/form/output/")
+        add.press("Enter")
+        for key in keys:
+            page.keyboard.press(key)
+        return link
+
+    total.fill("1,300.50")
+    type_row("A", "B", "Tab", "4").deliver()
+    expect(page.get_by_role("textbox", name="Count, row 2")).to_have_value("4")
+    expect(total).to_have_value("1,300.50")
+    expect(total).to_have_attribute("aria-invalid", "true")
+
+    total.fill("1300.50")
+    link = type_row("X", "Tab", "5")
+    while not link.held:
+        page.wait_for_timeout(10)
+    link.held.pop().abort()
+    expect(page.locator("#not-taken")).to_be_visible()
+    type_row("C", "D", "Tab", "6", "Enter").deliver()
+    rows = [{"item": item, "count": count} for item, count in [("tea", 1), ("AB", 4), ("CD", 6)]]
+    assert bench.passed_on(task) == {"total": 1300.5, "rows": rows}
+    page.errors.clear()  # The request that was cut.
