@@ -17,7 +17,7 @@ from engine.core.states import Action
 from engine.core.values import load
 from engine.live import announce
 from engine.transitions import held_run
-from engine.transitions.held import HeldRun
+from engine.transitions.held import BeingCancelled, HeldRun
 from review import auditing, quorum
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.queues import topics
@@ -87,6 +87,8 @@ def settle_due() -> None:
             with held_run(run_id) as held:
                 if task := due.filter(id=task_id).first():
                     _end_hold(held, task)
+        except BeingCancelled:
+            continue  # The cancel closes the task, and voids its decision.
         except Exception:
             logger.exception("The held decision on task %s could not take effect yet.", task_id)
 

@@ -1,9 +1,11 @@
 """One leased run in a worker's memory."""
 
+import time
 from collections.abc import Callable, Iterable
 
 from engine.core.outcomes import Call, NotBegun, Outcome
 from engine.core.plan import ToolUse
+from engine.core.reruns import cancel_tree
 from engine.core.scheduler import Scheduler
 from engine.core.states import Effect, RunStatus
 from engine.core.values import load
@@ -112,7 +114,11 @@ class Hold:
     def rebase(self, record: RunRecord, steps: Iterable[Row]) -> None:
         """Starts again from the stored state. Outcomes that it has, or no longer wants, are dropped."""
         self.record, self.just_read = record, True
-        scheduler = self.scheduler = Scheduler(record.tree(steps))
+        tree = record.tree(steps)
+        if record.is_being_cancelled:  # Once the lease is gone, nobody can tell which steps were under way.
+            cancel_tree(tree, time.time(), leased=True)
+            tree.run.finished_at = None  # `cancel_run` has yet to log the cancel and send the callback.
+        scheduler = self.scheduler = Scheduler(tree)
         self.outcomes += [(call, NotBegun(), call.started_at) for call in self.calls if call in self.marked]
         self.calls = []
         for call, outcome, at in self.outcomes:

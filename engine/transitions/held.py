@@ -8,10 +8,11 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from engine import access, doorbell
 from engine.core.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
-from engine.core.errors import NotFound, Unreadable
+from engine.core.errors import Conflict, NotFound, Unreadable
 from engine.core.plan import NodePlan
 from engine.core.safeguards import UNCONFIRMED, Actor
 from engine.core.states import ENDED, RunStatus
@@ -19,6 +20,10 @@ from engine.core.tree import Tree
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord, read_runs, read_steps
+
+
+class BeingCancelled(Conflict):
+    """The run was stopped with the rest of its file, and only `cancel_run` may change it for now."""
 
 
 class HeldRun:
@@ -86,6 +91,10 @@ def held_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[HeldRu
         if not records:
             raise NotFound(f"There is no run {run_id}.")
         held = HeldRun(records[0])
+        if held.record.is_being_cancelled:
+            if not cancelling:
+                raise BeingCancelled(_("This run is being cancelled, with the rest of its file."))
+            held.record.status = RunStatus.RUNNING  # So that it ends as any run does, with its callback.
         if not cancelling and (faults := held.record.plan.unreadable):
             raise Unreadable(faults)
         yield held

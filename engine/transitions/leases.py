@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db import OperationalError, connection, transaction
+from django.db.models import Case, F, QuerySet, When
 
 from engine import desk, live
 from engine.core.outcomes import Failed
-from engine.core.states import RunStatus
+from engine.core.states import ENDED, RunStatus
 from engine.models import Run
 from engine.requirements import can_do
 from engine.transitions.records import RUN_COLUMNS, RunRecord, among, fetch, key_of
@@ -19,6 +19,7 @@ from engine.triggers.callbacks import call_back
 
 AT_ONCE = 0.0
 """The due time of a run that a person has just moved: it goes before its flow's backlog."""
+_DEADLOCK = "40P01"
 
 
 class DueFlow(NamedTuple):
@@ -102,11 +103,28 @@ def check_leases(run_ids: Collection[str], token: int, *, renew_until: float | N
     return {run_id: revisions[key] for run_id in run_ids if (key := key_of(run_id)) in revisions}
 
 
-def withhold_runs(runs: QuerySet[Run]) -> None:
-    """Keeps workers from taking these runs, in one statement. The caller must go on to cancel each."""
-    runs.filter(lease=None, status__in=(RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)).update(
-        due_at=None, requirement=None
-    )
+def stop_runs(runs: QuerySet[Run]) -> None:
+    """Cancels the unfinished ones in one statement, which no worker's write and no decision can follow.
+
+    Their steps and tasks are left as they are, and `finished_at` empty, until `cancel_run` is called on each.
+    """
+    while True:
+        try:
+            with transaction.atomic():
+                runs.exclude(status__in=ENDED).update(
+                    status=RunStatus.CANCELLED,
+                    finished_at=None,
+                    revision=F("revision") + 1,
+                    due_at=Case(When(lease__isnull=False, then="due_at")),
+                    requirement=None,
+                )
+        except OperationalError as error:
+            # A worker also writes many runs in one statement, and may lock them in another order.
+            if getattr(error.__cause__, "sqlstate", None) != _DEADLOCK:
+                raise
+        else:
+            live.announce(live.RUNS)
+            return
 
 
 def fail_unusable_run(record: RunRecord, error: Exception) -> None:

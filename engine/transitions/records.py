@@ -58,6 +58,11 @@ class RunRecord:
         self.id = _canonical(self.id)
 
     @property
+    def is_being_cancelled(self) -> bool:
+        """Whether `stop_runs` has stopped it, and its steps and tasks have yet to be cancelled."""
+        return self.status == RunStatus.CANCELLED and self.finished_at is None
+
+    @property
     def plan(self) -> Plan:
         return flows.plan_of(self.version_id, load_optional(self.pins))
 

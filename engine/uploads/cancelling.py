@@ -9,14 +9,15 @@ from uuid import UUID
 from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.db import DatabaseError, InterfaceError, transaction
+from django.db.models import QuerySet
 
 from engine import access, live
 from engine.core.errors import Conflict, NotFound
 from engine.core.states import RunStatus
-from engine.models import Upload
+from engine.models import Run, Upload
 from engine.models.uploads import Stage
 from engine.transitions import cancel_run
-from engine.transitions.leases import withhold_runs
+from engine.transitions.leases import stop_runs
 from engine.uploads.progress import runs_of
 from engine.uploads.receiving import topic
 
@@ -25,13 +26,13 @@ _log = logging.getLogger("toolsnode.files")
 
 
 def cancel_file(upload_id: UUID, *, user: Any = None) -> None:
-    """From here on no row starts and no worker takes a queued run. Any runner finishes the cancelling."""
+    """From here on no row starts, no side effect begins and no task is decided. Any runner does the rest."""
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():
         upload = Upload.objects.select_for_update().get(id=upload_id)
         if not upload.is_confirmed:
             raise NotFound("The file has not been started.")
-        withhold_runs(runs_of(upload))
+        stop_runs(runs_of(upload))
         upload.stage, upload.due_at = Stage.CANCELLING, time.time()
         upload.report["cancelled_by"] = user and user.pk
         upload.save(update_fields=["stage", "due_at", "report"])
@@ -44,11 +45,15 @@ def cancel_batch(upload: Upload) -> bool:
     user = get_user_model().objects.filter(pk=upload.report["cancelled_by"]).first()
     user = user if user and user.has_perm(access.OPERATE_RUNS) else None  # The cancel outlasts their rights.
     ids: list[UUID] = []
-    for status in (RunStatus.RUNNING, RunStatus.WAITING, RunStatus.QUEUED):
-        ids += runs_of(upload).filter(status=status).values_list("id", flat=True)[: BATCH - len(ids)]
+    for unleased in (False, True):
+        ids += (
+            _unfinished(upload)
+            .filter(lease__isnull=unleased)
+            .values_list("id", flat=True)[: BATCH - len(ids)]
+        )
     cancelled = sum(_cancel(run_id, user) for run_id in ids)
     cancelling = Upload.objects.filter(id=upload.id, stage=Stage.CANCELLING)
-    if cancelled == len(ids) < BATCH and not _has_unfinished(upload):
+    if cancelled == len(ids) < BATCH and not _unfinished(upload).exists():
         cancelling.update(stage=Stage.CANCELLED, due_at=None)
         cancelled = 0
     else:  # Others keep off for a while, though cancelling a run twice is harmless.
@@ -57,9 +62,10 @@ def cancel_batch(upload: Upload) -> bool:
     return cancelled > 0
 
 
-def _has_unfinished(upload: Upload) -> bool:
-    unfinished = (RunStatus.RUNNING, RunStatus.WAITING, RunStatus.QUEUED)
-    return runs_of(upload).filter(status__in=unfinished).exists()
+def _unfinished(upload: Upload) -> QuerySet[Run]:
+    return (
+        runs_of(upload).filter(finished_at=None).exclude(status__in=(RunStatus.SUCCEEDED, RunStatus.FAILED))
+    )
 
 
 def _cancel(run_id: UUID, user: Any) -> bool:

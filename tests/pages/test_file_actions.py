@@ -1,18 +1,28 @@
 """Listing, retrying and cancelling the runs of one file."""
 
 import io
+import time
 from collections import Counter
 
+import pytest
+from django.utils import timezone
+
 from engine.flows import publish_flow
-from engine.models import Run, Upload
+from engine.models import AuditEntry, Run, Upload
 from engine.runner import execute_batch
+from engine.runner.holds import Hold
 from engine.transitions import start_run
+from engine.transitions.commits import commit_runs
+from engine.transitions.leases import lease_runs
+from engine.transitions.records import read_runs, read_steps
 from engine.uploads import cancelling, checking, results
 from engine.uploads.progress import is_at_rest, runs_of
 from engine.uploads.receiving import receive
 from engine.uploads.starting import confirm, start_block
 from engine.uploads.tending import advance_due
 from engine.views import listing
+from review.models import Decision, Queue, Task
+from review.settling import settle_due
 
 
 def first_block_started(node, rows):
@@ -72,7 +82,7 @@ def test_cancelling_a_file_stops_its_queued_runs_and_its_unstarted_rows_at_once(
     start_block(upload.id)
     execute_batch()
     assert [call["run"] for call in probe.calls("a")] == [str(other.id)]
-    assert statuses(upload) == {"cancelled": 2, "queued": 3}
+    assert statuses(upload) == {"cancelled": 5}
 
     Upload.objects.update(due_at=0)
     advance_due()
@@ -83,3 +93,58 @@ def test_cancelling_a_file_stops_its_queued_runs_and_its_unstarted_rows_at_once(
     ]
     again = operator.post(f"/files/{upload.id}/cancel/", follow=True)
     assert "7 of 7 runs finished" in again.text and "Cancel the unfinished runs" not in again.text
+
+
+def finish_cancelling(monkeypatch, runs):
+    monkeypatch.setattr(cancelling, "BATCH", 100)
+    Upload.objects.update(due_at=0)
+    advance_due()
+    assert Upload.objects.get().stage == "cancelled"
+    assert Run.objects.filter(status="cancelled").exclude(finished_at=None).count() == runs
+    assert AuditEntry.objects.filter(event="run.cancelled").count() == runs
+
+
+@pytest.mark.parametrize("undo_seconds", [0, 600])
+def test_no_approval_is_taken_while_a_files_runs_are_being_cancelled(
+    visit, api_as, probe, monkeypatch, caplog, undo_seconds
+):
+    monkeypatch.setattr(cancelling, "BATCH", 0)
+    Queue(name="default", undo_seconds=undo_seconds).save()
+    upload = first_block_started({"tool": "probe_once", "review": {"before": True}}, 2)
+    execute_batch()
+    admin, operator = api_as("admin"), visit("operator")
+    first, second = admin.tasks()
+    if undo_seconds:
+        admin.decide(first)
+    operator.post(f"/files/{upload.id}/cancel/")
+
+    refused = admin.post(f"/tasks/{second['id']}/decision", {"action": "accept"})
+    assert refused.status_code == 409 and "being cancelled" in refused.text
+    Decision.objects.update(undo_until=timezone.now())
+    Task.objects.exclude(settles_at=None).update(settles_at=timezone.now())
+    settle_due()
+    execute_batch()
+    assert probe.calls("a") == [] and "could not take effect" not in caplog.text
+    assert operator.get(f"/runs/{first['run']}/").status_code == 200
+
+    finish_cancelling(monkeypatch, 2)
+    assert [task.status for task in Task.objects.all()] == ["closed", "closed"]
+    assert [each.state for each in Decision.objects.all()] == (["void"] if undo_seconds else [])
+
+
+def test_a_worker_that_holds_a_run_of_a_cancelled_file_begins_no_call(visit, probe, monkeypatch):
+    monkeypatch.setattr(cancelling, "BATCH", 0)
+    upload, now = first_block_started({"tool": "probe_once"}, 1), time.time()
+    [record] = lease_runs(upload.flow_id, due_by=now, most=1, token=1, until=now + 600)
+    hold = Hold(record, [])
+
+    def advance():
+        commit = hold.advance(now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True)
+        return len(hold.calls), len(commit_runs([commit]))
+
+    visit("operator").post(f"/files/{upload.id}/cancel/")
+    assert advance() == (1, 0)  # The write that would let the call begin is refused.
+    hold.rebase(read_runs([record.id])[0], read_steps([record.id])[record.id])
+    assert advance() == (0, 1)
+    finish_cancelling(monkeypatch, 1)
+    assert Run.objects.filter(lease=None, due_at=None).exists() and not Task.objects.exists()
