@@ -24,6 +24,7 @@ def read_examples(
 ) -> list[tuple[str, str]]:
     """The (text, label) rows of a user's file, or `InvalidInput` with the bad ones by line."""
     rows, faults = [], list[Fault]()
+    options = replace(options or Options(), read_totals=True)  # "Total" is a text or a label like any other.
     for row in read_rows(file, name, _ROW_SCHEMA, options, layout):
         if row.faults:
             faults += row.faults

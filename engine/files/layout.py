@@ -50,6 +50,8 @@ class Layout:
     """The columns, counted from 1, that hold something but have no name."""
     lines: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each kind of line that is not an ordinary row, their `count` and their first `ranges`."""
+    has_totals: bool = False
+    """Whether a row was reported for being labelled as a total."""
 
     def note(self, kind: Kind, first: int, last: int | None = None) -> None:
         last = last or first

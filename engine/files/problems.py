@@ -49,7 +49,9 @@ _SENTENCES = {
         "A quote is not closed, or has text after it. Quote the whole cell,"
         ' and write a quote inside it as "".'
     ),
-    "total": gettext_noop("This is the total of the rows above it. Remove it, or skip it."),
+    "total": gettext_noop(
+        "This row is labelled as a total. Skip it or, if it is data, choose to read such rows."
+    ),
     "bad_json": gettext_noop("This is not valid JSON: %(reason)s."),
     "after_list": gettext_noop("There is more after the end of the list."),
     "not_object": gettext_noop("A row must be an object, not %(type)s."),

@@ -17,6 +17,8 @@ class Options:
     header_line: int | None = None
     separator: str | None = None
     skip_hidden_rows: bool = False
+    read_totals: bool = False
+    """Whether rows that are labelled as totals are data."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """For a field of the schema, the column that holds it under another name, or "" to leave it out."""
     decimal: Literal[".", ","] | None = None

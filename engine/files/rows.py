@@ -52,9 +52,10 @@ def read_rows(
             for key, field in spelt.items():
                 field.observe(row.values.get(key))
     validator = Schema(schema)
-    yield from without_totals(
+    rows = (
         row if row.faults else _typed(row, fields, columns.required, validator) for row in _limited(source())
     )
+    yield from without_totals(rows, options, layout)
 
 
 def check_size(file: IO[bytes]) -> None:

@@ -102,9 +102,16 @@ class ReadingForm(forms.Form):
                 choices=[("", _("Read them")), ("skip", _("Skip them"))],
             )
             self.initial["hidden_rows"] = "skip" if options.skip_hidden_rows else ""
+        if layout.has_totals or options.read_totals:
+            self.fields["totals"] = forms.ChoiceField(
+                label=_("Rows labelled as totals"),
+                required=False,
+                choices=[("", _("Count them as bad rows")), ("read", _("Read them"))],
+            )
+            self.initial["totals"] = "read" if options.read_totals else ""
 
     def layout_choices(self) -> list[forms.BoundField]:
-        names = ("sheet", "header_line", "separator", "hidden_rows")
+        names = ("sheet", "header_line", "separator", "hidden_rows", "totals")
         return [self[name] for name in names if name in self.fields]
 
     def matches(self) -> list[forms.BoundField]:
@@ -128,6 +135,7 @@ class ReadingForm(forms.Form):
             header_line=line,
             separator=separator,
             skip_hidden_rows=bool(data.get("hidden_rows")),
+            read_totals=bool(data.get("totals")),
             columns=columns,
             **spellings,
         )

@@ -212,3 +212,12 @@ def test_rows_that_json_cannot_store_are_skipped_with_their_cells_as_text(operat
         {"amount": "nan"},
         {"line": "{bad"},
     ]
+
+
+def test_a_customer_called_total_starts_once_the_user_says_that_the_row_is_data(operator):
+    page = send(operator, "code,amount\nAcme,10\nTotal,70\n")
+    assert "This row is labelled as a total" in page.text and "Rows labelled as totals" in page.text
+    page = press(operator, page, "read", totals="read")
+    assert page.context["upload"].bad_rows == 0 and '<option value="read" selected>' in page.text
+    press(operator, page, "start")
+    assert [each["code"] for each in inputs()] == ["Acme", "Total"]

@@ -15,6 +15,7 @@ _FLAGS = {
     "no_such_line": "--header-line",
     "missing_column": "{column}, --header-line",
     "repeated_column": "{column}, with its number: 'NAME (2)'",
+    "total": "--skip-bad-rows, --read-totals",
     "ambiguous_number": "--decimal",
     "ambiguous_date": "--date-order",
 }

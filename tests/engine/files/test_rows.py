@@ -167,12 +167,28 @@ def test_any_text_comes_back_as_it_was_written(seed, monkeypatch):
     assert read(json.dumps(rows, indent=1), "a.json", schema) == rows
 
 
-def test_a_row_of_totals_is_reported_but_a_row_that_only_says_total_is_not():
-    schema = {"properties": {"name": {"type": "string"}, "n": {"type": "number"}}}
-    rows = read_rows(io.BytesIO(b"name,n\na,1.1\nb,2.2\ntotal,9\nc,12.3\nTotal:,24.6\n"), "rows.csv", schema)
-    assert [str(fault) for row in rows for fault in row.faults] == [
-        "line 6: This is the total of the rows above it. Remove it, or skip it."
-    ]
+@pytest.mark.parametrize(
+    ("lines", "totals"),
+    [
+        ("a;12,- €|b;5,00- €|Summe;2.479,50 €", [4]),
+        ("a;10|b;20|Subtotal;30|c;5|Sub-total:;5|Grand Total;35", [4, 6, 7]),
+        ("a;10|b;20|Total;70", [4]),
+        ("a;10.00|b;n/a|Total;35.00", [4]),
+        ("a;$10.00|b;$20.00|Total (2 orders);$30.00", [4]),
+        ("a;10,00|Gesamtsumme;10,00|合计;", [3, 4]),
+        ("a;3.33|b;3.33|c;3.33|Total;10.00", [5]),
+        ("a;1|East Total;1|Total for March;1", [3, 4]),
+        ("Summary of March;1|Totally;2|total-7;3|Total loss of the parcel in transit;4", []),
+    ],
+)
+def test_a_row_labelled_as_a_total_is_reported_whatever_its_sum_unless_it_is_said_to_be_data(lines, totals):
+    text = "order_id;amount\n" + lines.replace("|", "\n")
+
+    def reported(**options):
+        rows = enumerate(read(text, **options), 2)
+        return [line for line, row in rows if "labelled as a total" in str(row)]
+
+    assert (reported(), reported(read_totals=True)) == (totals, [])
 
 
 def test_a_list_is_read_under_the_name_of_json_lines_and_12_point_0_is_an_integer():

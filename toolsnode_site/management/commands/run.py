@@ -20,7 +20,7 @@ from toolsnode_site.management.file_options import LAYOUT_OPTIONS, add_layout_op
 from toolsnode_site.management.file_runs import await_rows, checked_upload, start_rows
 from toolsnode_site.management.waiting import MOVING, Stuck, executing
 
-_FILE_OPTIONS = (*LAYOUT_OPTIONS, "column", "decimal", "date_order", "skip_bad_rows", "again")
+_FILE_OPTIONS = (*LAYOUT_OPTIONS, "column", "decimal", "date_order", "read_totals", "skip_bad_rows", "again")
 _UNHAPPY = (RunStatus.FAILED, RunStatus.CANCELLED)
 
 
@@ -38,6 +38,7 @@ class Command(BaseCommand):
         add = parser.add_argument_group("with --file").add_argument
         add_layout_options(add)
         add("--column", action="append", type=_match, metavar="FIELD=COLUMN", help="where a field is")
+        add("--read-totals", action="store_true", help="read rows that are labelled as totals as data")
         add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
         add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
         add("--skip-bad-rows", action="store_true", help="report them, and start the others")
@@ -83,7 +84,7 @@ class Command(BaseCommand):
                 time.sleep(min(0.01 + (time.monotonic() - began) / 10, 0.5))
 
     def _run_file(self, flow: str, wait: bool, user: Any, given: dict[str, Any]) -> None:
-        options = options_of(given, dict(given["column"] or ()), "decimal", "date_order")
+        options = options_of(given, dict(given["column"] or ()), "decimal", "date_order", "read_totals")
         upload = checked_upload(
             flow,
             given["file"],
