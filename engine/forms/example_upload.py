@@ -88,6 +88,8 @@ class ExampleUploadForm(forms.Form):
             columns={key: data[f"{key}_column"] or key for key in ("text", "label")},
             separator=SEPARATOR_WORDS.get(data["separator"], data["separator"]) or None,
             skip_hidden_rows=data["skip_hidden_rows"],
-            **{key: data[key] or None for key in ("encoding", "sheet", "header_line")},
+            encoding=data["encoding"] or None,
+            sheet=data["sheet"] or None,
+            header_line=data["header_line"] or None,
         )
         return read_examples(data["file"].file, data["file"].name, options, self.layout)
