@@ -34,6 +34,7 @@ from pathlib import Path
 import django
 import pytest
 from django.db import connection
+from django.utils import translation
 
 from tests.support.processes import free_port
 from tests.support.services import Postgres, Redis
@@ -88,7 +89,7 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         # The long tests go first, so that no worker is left alone with one at the end. The database tests
         # keep pytest-django's order, since a flush also removes the rows that migrations made.
-        items.sort(key=lambda item: "_deployments" not in item.fixturenames or bool(_uses_database(item)))
+        items.sort(key=_turn)
 
 
 def pytest_collection_finish():
@@ -97,8 +98,22 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def _turn(item):
+    """The tests of the shared deployments run together, since those use the processor even when idle."""
+    if "_deployments" not in item.fixturenames or _uses_database(item):
+        return 2
+    return int("shared_deployment" in item.fixturenames)
+
+
 def _uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def _reset_language():
+    """A request through the test client leaves its language active, and the next test would inherit it."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")

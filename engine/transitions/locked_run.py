@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import SYSTEM, Actor
 from engine.core.definition.plan import NodePlan
-from engine.core.errors import NotFound, Unreadable
+from engine.core.errors import Conflict, NotFound, Unreadable
 from engine.core.scheduling.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
 from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
 from engine.core.scheduling.tree import Tree
@@ -19,6 +20,10 @@ from engine.runtime import wakeups
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord, read_runs, read_steps
+
+
+class BeingCancelled(Conflict):
+    """The run was stopped with the rest of its file, and only `cancel_run` may change it for now."""
 
 
 class LockedRun:
@@ -98,6 +103,10 @@ def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[Lock
         if not records:
             raise NotFound(f"There is no run {run_id}.")
         locked = LockedRun(records[0])
+        if locked.record.is_being_cancelled:
+            if not cancelling:
+                raise BeingCancelled(_("This run is being cancelled, with the rest of its file."))
+            locked.record.status = RunStatus.RUNNING  # So that it ends as any run does, with its callback.
         if not cancelling and (faults := locked.record.plan.unreadable):
             raise Unreadable(faults)
         yield locked

@@ -50,6 +50,11 @@ class RunRecord:
         return versions.is_test(self.version_id)
 
     @property
+    def is_being_cancelled(self) -> bool:
+        """Whether `stop_runs` has stopped it, and its steps and tasks have yet to be cancelled."""
+        return self.status == RunStatus.CANCELLED and self.finished_at is None
+
+    @property
     def plan(self) -> Plan:
         return versions.plan_of(self.version_id, load_optional(self.pins))
 

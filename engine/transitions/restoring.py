@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils.translation import gettext as _
 
 from engine import access, audit_log
 from engine.actors import Actor
@@ -72,8 +73,10 @@ def _release(run_id: UUID, user: Actor) -> bool:
             locked.record.revision += 1
     if not released:
         raise Conflict(
-            "It waits for a person, who may have answered after the backup. Its `once` steps will ask when "
-            "they are reached, and can be released then."
+            _(
+                "It waits for a person, who may have answered after the backup. Its `once` steps will ask "
+                "when they are reached, and can be released then."
+            )
         )
     return True
 

@@ -17,7 +17,7 @@ from engine.core.states import Action
 from engine.core.values import load
 from engine.runtime.live import announce
 from engine.transitions import locked_run
-from engine.transitions.locked_run import LockedRun
+from engine.transitions.locked_run import BeingCancelled, LockedRun
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.tasks import audit_log, quorum
 from review.tasks.queues import topics
@@ -87,6 +87,8 @@ def settle_due() -> None:
             with locked_run(run_id) as held:
                 if task := due.filter(id=task_id).first():
                     _end_hold(held, task)
+        except BeingCancelled:
+            continue  # The cancel closes the task, and voids its decision.
         except Exception:
             logger.exception("The held decision on task %s could not take effect yet.", task_id)
 

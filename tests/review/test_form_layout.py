@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.utils import translation
 from playwright.sync_api import expect
 
 from engine.fault_wording import worded
@@ -135,3 +136,21 @@ def test_an_invoice_is_corrected_in_a_compact_form(bench):
     saved = bench.passed_on(task)
     assert (saved["due"], saved["reminders"]) == ("2026-04-30", ["2026-05-15"])
     assert saved["lines"] == [LINES[1], LINES[2] | {"count": 2, "tax": "low"}]
+
+
+def test_a_null_field_is_not_marked_null_beside_the_text_that_was_refused():
+    assert ">null<" in Form(Editor("output", of(due=DATE), {"due": None})).html
+    assert ">null<" not in Form(submit(of(due=DATE), {"due": None}, {"output-0": "2026-04-31"})).html
+
+
+def test_the_box_for_a_whole_output_is_labelled_in_the_pages_language():
+    with translation.override("zh-hans"):
+        assert ">输出</label>" in Form(Editor("output", None, {})).html
+
+
+@pytest.mark.parametrize(("removed", "kept"), [(0, [0]), (1, []), (2, [1])])
+def test_unreadable_text_stays_with_its_row_when_a_row_is_removed(removed, kept):
+    editor = submit(None, {"lines": LINES}, {"output-0-1-2": "4,5", "change": f"remove output-0-{removed}"})
+    assert editor.value == {"lines": LINES[:removed] + LINES[removed + 1 :]}
+    assert editor.typed == {("lines", row, "price"): "4,5" for row in kept}
+    assert [fault.path for fault in editor.faults] == [("output", "lines", row, "price") for row in kept]

@@ -24,7 +24,7 @@ from review.tasks.quorum import visible_answers
 from review.web.forms.controls import Drawn, draw
 from review.web.serializing import tasks_json
 from review.web.task_detail import TaskDetail
-from review.web.views.review_session import ReviewSession, filters_in
+from review.web.views.review_session import ReviewSession, filters_in, task_ids
 
 
 @require_safe
@@ -55,7 +55,7 @@ def skip(request: HttpRequest, task_id: int) -> HttpResponse:
     with suppress(NotFound):  # A task that has left the person's queues must not keep them from the next.
         claims.release(task_id, request.user)
     sitting = ReviewSession.of(request.POST)
-    return advance(request, replace(sitting, skipped=(*sitting.skipped, task_id)))
+    return advance(request, replace(sitting, skipped=(*sitting.skipped, *task_ids([str(task_id)]))))
 
 
 @require_POST
