@@ -22,7 +22,7 @@ STOPWATCH = """() => {
             if (!shown() || shown() === before) return;
             observer.disconnect();
             requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - timeStamp)));
-        }).observe(document.querySelector("#workbench"), {childList: true});
+        }).observe(document.querySelector("#task-pane"), {childList: true});
     }, {once: true, capture: true}));
 }"""
 

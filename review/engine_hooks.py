@@ -18,7 +18,7 @@ from engine.hooks.review import ClosedStep, PausedStep, TaskStep
 from engine.models import Run
 from engine.runtime.live import announce
 from review.learning.reusing import reuse_decisions
-from review.learning.training_labels import lessons
+from review.learning.training_labels import training_labels
 from review.models import IS_OPEN, Decision, DecisionState, RunText, Task, TaskStatus
 from review.notices.digests import note_opened
 from review.quality.fingerprints import Fingerprints
@@ -138,7 +138,7 @@ class TaskAnswers:
 
 class DecisionLabels:
     def for_node(self, flow: str, node: str) -> Iterator[tuple[JsonObject, JsonObject]]:
-        return ((label.input, label.answer) for label in lessons(flow, node))
+        return ((label.input, label.answer) for label in training_labels(flow, node))
 
 
 class QueueAccess:

@@ -187,7 +187,7 @@ class Task(models.Model):
         return self.is_open and self.deadline is not None and self.deadline <= timezone.now()
 
     @property
-    def holder_id(self) -> Any:
+    def claimant_id(self) -> Any:
         """The id of the user whose claim is in force, or None."""
         held = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
         return self.claimed_by_id if held else None

@@ -10,7 +10,7 @@ from engine.core.errors import Forbidden
 from engine.core.values import JsonObject, digest, dump
 from engine.flows import versions
 from engine.tools._conversations import chat_of, messages_of, reply_of, tools_of
-from review.learning.training_labels import lessons, published_nodes
+from review.learning.training_labels import published_nodes, training_labels
 from review.quality.labels import Label
 from review.quality.nodes import find_node
 from review.tasks import access
@@ -31,7 +31,7 @@ def chat_rows(user: Actor, *, flow: str = "", node: str = "") -> Iterator[JsonOb
 def _rows(nodes: list[tuple[str, str, NodePlan]]) -> Iterator[JsonObject]:
     for flow, path, node in nodes:
         seen = set()
-        for label in lessons(flow, path):
+        for label in training_labels(flow, path):
             if (key := digest(label.input)) not in seen and (row := _row(label, node)):
                 seen.add(key)
                 yield row

@@ -21,19 +21,19 @@ _J = TypeVar("_J", bound=Job)
 _MOST_TRIES = 3
 
 
-class Lost(Exception):
+class LeaseLost(Exception):
     """The job was stopped, or another worker has taken it over."""
 
 
-def work_off(kind: type[_J], work: Callable[[_J], None]) -> None:
+def run_queued(kind: type[_J], work: Callable[[_J], None]) -> None:
     """Does jobs until none is left, or another worker has the turn. `work` ends each with `finish`."""
     while job := _claim(kind):
-        with suppress(Lost), leases.renewing(partial(_renew, job)):
+        with suppress(LeaseLost), leases.renewing(partial(_renew, job)):
             try:
                 if job.tries > _MOST_TRIES:
                     raise ToolsNodeError(f"Its worker stopped {_MOST_TRIES} times, so it was given up.")
                 work(job)
-            except Lost:
+            except LeaseLost:
                 raise
             except ToolsNodeError as error:
                 if isinstance(error, ToolError) and error.retryable and job.tries < _MOST_TRIES:
@@ -47,9 +47,9 @@ def work_off(kind: type[_J], work: Callable[[_J], None]) -> None:
 
 
 def save(job: Job, **changes: Any) -> None:
-    """Raises `Lost`, and so undoes the transaction around it, unless the job is still this worker's."""
-    if not _held(job).update(**changes):
-        raise Lost
+    """Raises `LeaseLost`, and so undoes the transaction around it, unless the job is still this worker's."""
+    if not _still_leased(job).update(**changes):
+        raise LeaseLost
 
 
 def finish(job: Job, **changes: Any) -> None:
@@ -81,9 +81,9 @@ def _claim(kind: type[_J]) -> _J | None:
     return jobs.filter(id=job_id, tries=tries + 1).first() if won else None
 
 
-def _held(job: Job) -> QuerySet[Job]:
+def _still_leased(job: Job) -> QuerySet[Job]:
     return type(job)._default_manager.filter(pk=job.pk, tries=job.tries, status=JobStatus.RUNNING)
 
 
 def _renew(job: Job) -> None:
-    _held(job).update(leased_until=leases.expiry_datetime())
+    _still_leased(job).update(leased_until=leases.expiry_datetime())

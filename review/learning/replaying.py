@@ -34,7 +34,7 @@ _VERDICTS = {(False, True): "mended", (True, False): "broken", (True, True): "ri
 
 
 def replay_queued() -> None:
-    jobs.work_off(Replay, lambda replay: asyncio.run(_Replayer(replay).run()))
+    jobs.run_queued(Replay, lambda replay: asyncio.run(_Replayer(replay).run()))
 
 
 class _Replayer:

@@ -49,7 +49,7 @@ def queue_scheduled() -> None:
 
 
 def retrain_queued() -> None:
-    jobs.work_off(Retraining, _retrain)
+    jobs.run_queued(Retraining, _retrain)
 
 
 def _is_due(example_set: ExampleSet) -> bool:

@@ -18,7 +18,7 @@ from review.tasks.filters import of_flow
 _BATCH = 200
 
 
-def lessons(flow: str, node: str) -> Iterator[Label]:
+def training_labels(flow: str, node: str) -> Iterator[Label]:
     """Newest first: the undrawn labels, less those on an input that a drawn step of the node has too."""
     undrawn = labels(flow, node, drawn=False, newest_first=True)
     drawn = Task.objects.filter(of_flow(flow), node=node, drawn=True).exclude(question="")

@@ -52,8 +52,8 @@ def gather() -> None:
             continue
         try:
             with transaction.atomic():
-                if held := ready.select_for_update(skip_locked=True).filter(id=channel.pk).first():
-                    _gather_for(held)
+                if locked := ready.select_for_update(skip_locked=True).filter(id=channel.pk).first():
+                    _gather_for(locked)
         except Exception:
             _log.exception("The digest for %s could not be written, and will be tried again.", channel)
 
@@ -66,9 +66,9 @@ def _gather_for(channel: Channel) -> None:
         due.annotate(status=status).values_list("id", "task_id", "overdue", "status")[:_MOST_MENTIONS]
     )
     Mention.objects.filter(id__in=[row[0] for row in found]).delete()
-    standing = [(task, overdue) for _, task, overdue, state in found if state == TaskStatus.OPEN]
-    if standing and channel.enabled:
-        new = sorted(task for task, overdue in standing if not overdue)
-        post([channel], digest(channel.queue_id, new, [task for task, overdue in standing if overdue]))
+    still_open = [(task, overdue) for _, task, overdue, state in found if state == TaskStatus.OPEN]
+    if still_open and channel.enabled:
+        new = sorted(task for task, overdue in still_open if not overdue)
+        post([channel], digest(channel.queue_id, new, [task for task, overdue in still_open if overdue]))
         channel.quiet_until = now + timedelta(seconds=channel.digest_seconds)
         channel.save(update_fields=["quiet_until"])

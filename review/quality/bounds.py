@@ -85,8 +85,8 @@ class Ranking:
     def certify(self, max_error: float, risk: float) -> Cut | None:
         """The last threshold before the first that fails. Stopping there is what makes many tests one."""
         grid = self.grid(max_error, risk)
-        held = list(takewhile(lambda cut: upper_bound(cut.wrong, cut.passed, risk) <= max_error, grid))
-        return held[-1] if held else None
+        passing = list(takewhile(lambda cut: upper_bound(cut.wrong, cut.passed, risk) <= max_error, grid))
+        return passing[-1] if passing else None
 
     def size_needed(self, max_error: float, risk: float) -> int | None:
         """About how large a sample like this one must be to pass. None if none within reach would."""

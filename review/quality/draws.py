@@ -82,7 +82,7 @@ def read_drawn(task_ids: Sequence[int]) -> Iterator[list[Drawn]]:
         firsts = list(Task.objects.filter(id__in=ids[start : start + _BATCH]).order_by("id"))
         related = Task.objects.filter(run__in={t.run_id for t in firsts}, step__in={t.step for t in firsts})
         states = list(related.values_list("id", "run", "step", "status", "settles_at"))
-        waiting = {(run, step) for _, run, step, status, held in states if held or status == TaskStatus.OPEN}
+        waiting = {(run, step) for _, run, step, status, due in states if due or status == TaskStatus.OPEN}
         said = real_decisions().filter(task__in=related.values("id")).select_related("task")
         answers = {(each.task.run_id, each.task.step, digest(each.task.input)): each for each in said}
         yield [

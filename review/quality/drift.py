@@ -35,11 +35,11 @@ def watch_certificates(**which: Any) -> None:
 def _watch(certificate: Certificate) -> None:
     state = certificate.watch or {"after": certificate.last_task, "evidence": {}}
     tasks = drawn_tasks(certificate.flow_id, certificate.node, after=state["after"])
-    makers = dict(tasks.order_by("id").values_list("id", "maker")[:MOST_DRAWS])
-    ids = [task_id for task_id, maker in makers.items() if maker == certificate.maker]
+    fingerprints = dict(tasks.order_by("id").values_list("id", "maker")[:MOST_DRAWS])
+    ids = [task_id for task_id, maker in fingerprints.items() if maker == certificate.maker]
     applied = Decision.objects.filter(task__in=ids, state__in=Decision.PUBLIC)
     mark = [applied.count(), applied.aggregate(last=Max("id"))["last"]]
-    settled = list(makers)[-_STILL_MOVING] if len(makers) > _STILL_MOVING else state["after"]
+    settled = list(fingerprints)[-_STILL_MOVING] if len(fingerprints) > _STILL_MOVING else state["after"]
     if (mark, settled) == (state.get("mark"), state["after"]):
         return
     fields = Fields(*(tuple(certificate.fields[key]) for key in ("only", "ignored")))

@@ -16,7 +16,7 @@ SETUP_LENGTH = 16
 _METHODS = ("logprobs", "agreement")
 
 
-def maker_of(node: NodePlan, model: int | None = None, method: str | None = None) -> str:
+def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None = None) -> str:
     """The node's maker as of now, or with another `model` of its example set. It may block, and raise.
 
     `method` is how an `llm` node measured its confidence: 0.8 by one says nothing of 0.8 by the other.
@@ -54,7 +54,7 @@ def serving_model(node: NodePlan) -> int | None:
 
 
 class Fingerprints:
-    """The makers of one batch of proposals. Each tool is asked for its version once."""
+    """The fingerprints of one batch of proposals. Each tool is asked for its version once."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[NodePlan, int | None, str | None], str] = {}
@@ -67,7 +67,7 @@ class Fingerprints:
         key = node, model, method if method in methods else methods[0]
         if key not in self._known:
             try:
-                self._known[key] = maker_of(*key)
+                self._known[key] = fingerprint_of(*key)
             except Exception as error:
                 logger.warning("The tool of '%s' could not tell its version: %s", node.name, error)
                 self._known[key] = ""

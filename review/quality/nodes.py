@@ -17,7 +17,7 @@ def find_node(flow: str, path: str) -> NodePlan:
 def is_mapped(flow: str, path: str) -> bool:
     """Whether the node's steps are the items of a map."""
     plan, (*outer, name) = versions.current_plan(flow), path.split(".")
-    for holder in outer:
-        node = plan.nodes[holder]
+    for container in outer:
+        node = plan.nodes[container]
         plan = (node.each or node).flow or plan
     return name in plan.nodes and plan.nodes[name].each is not None

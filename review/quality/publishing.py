@@ -16,7 +16,7 @@ from engine.flows.editing.document import Document
 from engine.models import Flow, FlowVersion
 from engine.transitions.withdrawing import restore_threshold
 from review.quality.drift import watch_certificates
-from review.quality.fingerprints import confidence_methods, maker_of
+from review.quality.fingerprints import confidence_methods, fingerprint_of
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
 
@@ -68,6 +68,8 @@ def _methods_of(certificate: Certificate, node: NodePlan) -> list[str | None]:
     """The confidence method with which the node is the certificate's maker. Empty if it is not."""
     methods = confidence_methods(node)
     try:
-        return [each for each in methods if maker_of(node, certificate.model, each) == certificate.maker]
+        return [
+            each for each in methods if fingerprint_of(node, certificate.model, each) == certificate.maker
+        ]
     except ToolError:
         return []

@@ -11,7 +11,13 @@ from engine.core.errors import Fault, InvalidInput, ToolError
 from engine.models import Example
 from review.quality.bounds import MOST_DRAWS, Observation, Ranking
 from review.quality.draws import Draw, Drawn, drawn_tasks, read_drawn, without_gaps
-from review.quality.fingerprints import SETUP_LENGTH, confidence_methods, example_set, maker_of, serving_model
+from review.quality.fingerprints import (
+    SETUP_LENGTH,
+    confidence_methods,
+    example_set,
+    fingerprint_of,
+    serving_model,
+)
 from review.quality.models import Certificate
 
 
@@ -52,7 +58,7 @@ def take_sample(
         raise InvalidInput(Fault(("model",), "Only a `classify` node has models to choose from."))
     try:
         serving = serving_model(node)
-        makers = [maker_of(node, model, method) for method in confidence_methods(node)]
+        fingerprints = [fingerprint_of(node, model, method) for method in confidence_methods(node)]
     except ToolError as error:
         raise InvalidInput(Fault(("model",) if model else (), str(error))) from None
     has_rule = bool(node.review and node.review.policy.when)
@@ -65,7 +71,7 @@ def take_sample(
     checks = Certificate.objects.filter(flow=flow_id, node=path)
     tasks = drawn_tasks(flow_id, path, after=checks.aggregate(last=Max("withdrawn_by"))["last"] or 0)
     newest = tasks.order_by("-id").values_list("id", "maker")[:most]
-    maker = next((made_by for _, made_by in newest if made_by in makers), makers[0])
+    maker = next((made_by for _, made_by in newest if made_by in fingerprints), fingerprints[0])
     wanted = maker[:SETUP_LENGTH] if rescores else maker
     rescorer = _Rescorer(name or "", model or 0, maker)
     draws = [

@@ -4,8 +4,9 @@ from django.db.models import QuerySet
 
 from engine.actors import Actor, user_of
 from engine.core.errors import Forbidden, NotFound
-from review.models import Queue, Task
+from review.models import Task
 from review.tasks.queues import check_queue_name
+from review.tasks.sql import task_with_queue
 
 READ_TASKS = "review.view_task"
 DECIDE_TASKS = "review.decide_task"
@@ -71,12 +72,9 @@ def decidable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
 def task_to_decide(user: Actor, task_id: int) -> Task:
     """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
     require_decider(user)
-    sql = """SELECT task.*, queue.undo_seconds FROM review_task AS task
-        JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s"""
-    task = next(iter(Task.objects.raw(sql, [task_id])), None) if 0 < task_id < 2**63 else None
+    task = task_with_queue(task_id)
     if task is None or not includes(decidable_queues(user), task.queue_id):
         raise NotFound(f"There is no task {task_id}.")
-    task.queue = Queue.from_db(None, ["name", "undo_seconds"], [task.queue_id, vars(task)["undo_seconds"]])
     return task
 
 

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _AT_A_TIME = 1000
 
 
-def settle(held: LockedRun, task: Task, decision: Decision) -> None:
+def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
     """Gives the step this answer, and saves it as the one that took effect. The caller closes the task."""
     by = decision.user.get_username() if decision.user else "a simulation" if decision.simulated else ""
     answer = Answer(
@@ -39,11 +39,11 @@ def settle(held: LockedRun, task: Task, decision: Decision) -> None:
         decision.reused_from_id,
     )
     # `decide` has held each retry to its author's rights, and asked for the confirmation that it needed.
-    held.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
-    complete(decision, held.node(task.step))
+    locked.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
+    complete(decision, locked.node(task.step))
     decision.state = DecisionState.APPLIED
     decision.save()
-    audit_log.record_decision(held.record, task, decision)
+    audit_log.record_decision(locked.record, task, decision)
 
 
 def complete(decision: Decision, node: NodePlan) -> None:
@@ -54,21 +54,21 @@ def complete(decision: Decision, node: NodePlan) -> None:
         decision.input = load(checked_input(node, decision.input))
 
 
-def reconsider(held: LockedRun, task: Task) -> None:
+def reconsider(locked: LockedRun, task: Task) -> None:
     """Brings the task into line with its pending answers, after one came or went, or a hold ended."""
     now = timezone.now()
     pending = task.decisions.filter(state=DecisionState.PENDING)
     answers = list(pending.select_related("user").order_by("id"))
-    verdict, disputed = quorum.weigh(task, held.node(task.step), answers)
+    verdict, disputed = quorum.weigh(task, locked.node(task.step), answers)
     holds = [each.undo_until for each in answers if each.undo_until and each.undo_until > now]
     settles_at = max(holds) if verdict and holds else None
     if verdict and not holds:
         verdict.queue_id = task.queue_id
-        settle(held, task, verdict)
+        settle(locked, task, verdict)
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
     else:
         # The deadline does not overtake a held answer that came in time.
-        held.suspend_deadline(task.step, suspended=bool(verdict))
+        locked.suspend_deadline(task.step, suspended=bool(verdict))
     Task.objects.filter(id=task.pk).update(
         status=TaskStatus.DECIDED if verdict else TaskStatus.OPEN,
         closed_at=(task.closed_at or now) if verdict else None,
@@ -84,17 +84,17 @@ def settle_due() -> None:
     due = Task.objects.filter(settles_at__lte=timezone.now()).order_by("settles_at")
     for task_id, run_id in due.values_list("id", "run")[:_AT_A_TIME]:
         try:
-            with locked_run(run_id) as held:
+            with locked_run(run_id) as locked:
                 if task := due.filter(id=task_id).first():
-                    _end_hold(held, task)
+                    _end_hold(locked, task)
         except Exception:
             logger.exception("The held decision on task %s could not take effect yet.", task_id)
 
 
-def _end_hold(held: LockedRun, task: Task) -> None:
+def _end_hold(locked: LockedRun, task: Task) -> None:
     try:
-        reconsider(held, task)
+        reconsider(locked, task)
     except (Conflict, InvalidInput) as error:
         logger.warning("The step refused the held decision on task %s, so it reopens. %s", task.pk, error)
         task.decisions.filter(state=DecisionState.PENDING).update(state=DecisionState.VOID)
-        reconsider(held, task)
+        reconsider(locked, task)

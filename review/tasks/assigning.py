@@ -37,11 +37,11 @@ def set_free(task_id: int, user: Actor) -> None:
         if access.manages(user):
             _hand_over(task, assignee=None)
         elif Task.objects.filter(IS_OPEN, claims.free_for(user), id=task_id).update(
-            assignee=None, **claims.NOBODY
+            assignee=None, **claims.NO_CLAIM
         ):
             announce(*topics([task.queue_id]))
         else:
-            raise Conflict(claims.obstacle(Task.objects.get(id=task_id), user))
+            raise Conflict(claims.conflict_message(Task.objects.get(id=task_id), user))
         if task.assignee:
             audit_log.record_on_task("task.unassigned", user, task, was=task.assignee.get_username())
 
@@ -77,6 +77,6 @@ def _objection(task: Task, person: Any) -> str:
 
 def _hand_over(task: Task, assignee: Any) -> None:
     unchanged = Task.objects.filter(IS_OPEN, id=task.pk, queue=task.queue_id, answers=task.answers)
-    if not unchanged.update(assignee=assignee, **claims.NOBODY):
-        raise Conflict(claims.obstacle(Task.objects.get(id=task.pk), SYSTEM))
+    if not unchanged.update(assignee=assignee, **claims.NO_CLAIM):
+        raise Conflict(claims.conflict_message(Task.objects.get(id=task.pk), SYSTEM))
     announce(*topics([task.queue_id]))

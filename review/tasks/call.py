@@ -9,7 +9,7 @@ from engine.core.values import JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class CallDescription:
     name: str
     target: str = ""
     """Where a general tool sends it, such as `POST https://shop.example/refunds`."""
@@ -17,14 +17,14 @@ class Call:
     """The input fields that cannot change the call."""
 
 
-def call_of(node: NodePlan, given: JsonObject | None, *, fell_back: bool = False) -> Call:
-    # Under `tool_calls`, a node is named after its holder and then by the name that the model calls.
-    _holder, _dot, called = node.name.partition(".")
+def call_of(node: NodePlan, given: JsonObject | None, *, fell_back: bool = False) -> CallDescription:
+    # Under `tool_calls`, a node is named after its container and then by the name that the model calls.
+    _container, _dot, called = node.name.partition(".")
     if not (use := node.fallback_use if fell_back else node.use):
-        return Call(name=node.runs)
+        return CallDescription(name=node.runs)
     target = _target(use.tool.name, use.config, given or {})
     overridden = {"url"} if use.tool.name == "http" and "url" in use.config else set()
-    return Call(
+    return CallDescription(
         name=use.tool.name if fell_back else called or (node.name if target else node.runs),
         target=target,
         unused=frozenset({*use.closed_inputs, *overridden}),

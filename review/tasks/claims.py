@@ -1,11 +1,10 @@
 """Claims keep two people from working on one task. A claim lapses unless it is renewed."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -18,7 +17,7 @@ from review.tasks.filters import Filters
 from review.tasks.listing import first_open
 from review.tasks.queues import topics
 
-NOBODY = {"claimed_by": None, "claimed_until": None}
+NO_CLAIM = {"claimed_by": None, "claimed_until": None}
 
 _CANDIDATES = 16
 
@@ -26,21 +25,6 @@ _CANDIDATES = 16
 def free_for(user: Actor) -> Q:
     """The tasks that nobody but this user holds, by a claim or an assignment."""
     return (_unclaimed() | Q(claimed_by=user.pk)) & (Q(assignee=None) | Q(assignee=user.pk))
-
-
-def close_if_free(task: Task, user: Actor, now: datetime) -> bool:
-    """Marks the task as decided, if it is open, in the same queue, and `free_for` the user.
-
-    A run waits on this, and the ORM takes longer to write the condition than the database to test it.
-    """
-    sql = """UPDATE review_task SET status = 'decided', closed_at = %(now)s
-        WHERE id = %(id)s AND status = 'open' AND queue_id = %(queue)s
-            AND (claimed_by_id IS NULL OR claimed_by_id = %(user)s OR claimed_until <= %(now)s)
-            AND (assignee_id IS NULL OR assignee_id = %(user)s)"""
-    moment = connection.ops.adapt_datetimefield_value(now)
-    with connection.cursor() as cursor:
-        cursor.execute(sql, {"id": task.pk, "queue": task.queue_id, "user": user.pk, "now": moment})
-        return bool(cursor.rowcount)
 
 
 def answerable_by(user: Actor) -> Q:
@@ -77,7 +61,7 @@ def exclusion(task: Task, user: Actor) -> str:
     return _("You have answered this task. It waits for others.")
 
 
-def obstacle(task: Task, user: Actor) -> str:
+def conflict_message(task: Task, user: Actor) -> str:
     """Why the user's attempt on the task lost its race."""
     if task.status == TaskStatus.DECIDED:
         return _("This task has already been decided.")
@@ -87,7 +71,7 @@ def obstacle(task: Task, user: Actor) -> str:
         return why
     if task.assignee and task.assignee != user:
         return _("This task is assigned to %(name)s.") % {"name": task.assignee.get_username()}
-    if task.claimed_by and task.holder_id:
+    if task.claimed_by and task.claimant_id:
         return _("%(name)s is working on this task.") % {"name": task.claimed_by.get_username()}
     return _("This task has just changed hands or queues. Open it again.")
 
@@ -102,7 +86,7 @@ def claim_next(
     wanted = free & ~Q(id__in=skip) & (filters.condition(user) if filters else Q())
     while places := first_open(queues, wanted, limit=_CANDIDATES):
         for _rank, task_id in places:
-            if access.tasks_in(queues).filter(IS_OPEN, free, id=task_id).update(**_hold(user)):
+            if access.tasks_in(queues).filter(IS_OPEN, free, id=task_id).update(**_claim_fields(user)):
                 task = Task.objects.select_related(*Task.RELATED).get(id=task_id)
                 announce(*topics([task.queue_id]))
                 return task
@@ -112,8 +96,8 @@ def claim_next(
 def claim(task_id: int, user: Actor) -> bool:
     """Takes the task, or renews the user's claim on it. False if it is closed or another's."""
     task = access.decidable_task(user, task_id, brief=True)
-    taken = Task.objects.filter(IS_OPEN, open_to(user), id=task_id).update(**_hold(user))
-    if taken and task.holder_id != user.pk:
+    taken = Task.objects.filter(IS_OPEN, open_to(user), id=task_id).update(**_claim_fields(user))
+    if taken and task.claimant_id != user.pk:
         announce(*topics([task.queue_id]))
     return bool(taken)
 
@@ -121,7 +105,7 @@ def claim(task_id: int, user: Actor) -> bool:
 def release(task_id: int, user: Actor) -> None:
     """Gives up the user's claim, if there is one. An assignment stays."""
     task = access.decidable_task(user, task_id, brief=True)
-    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user.pk).update(**NOBODY):
+    if Task.objects.filter(IS_OPEN, id=task_id, claimed_by=user.pk).update(**NO_CLAIM):
         announce(*topics([task.queue_id]))
 
 
@@ -129,6 +113,6 @@ def _unclaimed() -> Q:
     return Q(claimed_by=None) | Q(claimed_until__lte=timezone.now())
 
 
-def _hold(user: Actor) -> dict[str, Any]:
+def _claim_fields(user: Actor) -> dict[str, Any]:
     until = timezone.now() + timedelta(seconds=settings.TOOLSNODE_CLAIM_SECONDS)
     return {"claimed_by": user_of(user), "claimed_until": until}

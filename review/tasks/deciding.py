@@ -18,8 +18,9 @@ from engine.transitions import locked_run
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access, audit_log
 from review.tasks.apply_decision import complete, reconsider, settle
-from review.tasks.claims import NOBODY, answerable_by, close_if_free, may_decline, obstacle, open_to
+from review.tasks.claims import NO_CLAIM, answerable_by, conflict_message, may_decline, open_to
 from review.tasks.queues import topics
+from review.tasks.sql import close_if_free
 
 LONGEST_COMMENT = 10_000
 
@@ -40,26 +41,26 @@ def decide(
     """
     task = access.task_to_decide(user, task_id)
     if not task.is_open:
-        raise Conflict(obstacle(task, user))
+        raise Conflict(conflict_message(task, user))
     declines = answer.action == Action.REJECT and not bulk
     if user is not SYSTEM and task.barred_id == user.pk and not (declines and may_decline(task, user)):
-        raise Forbidden(obstacle(task, user))
+        raise Forbidden(conflict_message(task, user))
     if bulk and task.disputed:
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
     hold = task.queue.undo_seconds
     at_once = task.quorum == 1 and not hold
-    with locked_run(str(task.run_id)) as held:
+    with locked_run(str(task.run_id)) as locked:
         now = timezone.now()
         if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
-            raise Conflict(obstacle(Task.objects.get(id=task_id), user))
+            raise Conflict(conflict_message(Task.objects.get(id=task_id), user))
         if answer.input is not None:
-            overrides = _check_editable(held.node(task.step), task.input or {}, answer.input, user)
+            overrides = _check_editable(locked.node(task.step), task.input or {}, answer.input, user)
             answer = replace(answer, overrides=overrides)
         # Any other answer is the same whoever gives it, and is checked as it settles.
         if not at_once or answer.action == Action.RETRY or answer.input is not None or task.error:
-            actor = held.requester(user, confirm_effects=confirm_effects)
-            held.check_answer(task.step, task.ticket, answer, actor)
+            actor = locked.requester(user, confirm_effects=confirm_effects)
+            locked.check_answer(task.step, task.ticket, answer, actor)
             if confirm_effects and answer.action == Action.RETRY:
                 audit_log.record_on_task("task.effects_confirmed", user, task)
         decision = Decision(
@@ -79,12 +80,12 @@ def decide(
             undo_until=now + timedelta(seconds=hold) if hold else None,
         )
         if at_once:
-            settle(held, task, decision)
+            settle(locked, task, decision)
             task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
         else:
-            complete(decision, held.node(task.step))
+            complete(decision, locked.node(task.step))
             decision.save()
-            reconsider(held, task)
+            reconsider(locked, task)
             decision = Decision.objects.get(id=decision.pk)
     if at_once:
         announce(*topics([task.queue_id]))
@@ -104,7 +105,7 @@ def _take_turn(task: Task, user: Actor, declines: bool, bulk: bool) -> bool:
     mine = Task.objects.filter(IS_OPEN, turn, id=task.pk, queue=task.queue_id)
     if bulk:
         mine = mine.filter(disputed=False)
-    return bool(mine.update(**NOBODY, **({"assignee": None} if task.quorum > 1 else {})))
+    return bool(mine.update(**NO_CLAIM, **({"assignee": None} if task.quorum > 1 else {})))
 
 
 def _check_comment(comment: str) -> None:
@@ -115,11 +116,11 @@ def _check_comment(comment: str) -> None:
 def _check_editable(node: NodePlan, old: JsonObject, new: JsonObject, user: Actor) -> bool:
     """Whether the input changes fields that `review.editable` does not list, as only an operator may."""
     encode_object(new, "input")
-    locked = locked_changes(node, old, new)
-    if locked and (editable := editable_fields(node, user)) is not None:
+    forbidden = locked_changes(node, old, new)
+    if forbidden and (editable := editable_fields(node, user)) is not None:
         allowed = ", ".join(editable) or _("nothing")
         raise Forbidden(
             _("You may not change %(locked)s in this step's input. Its review.editable lists %(allowed)s.")
-            % {"locked": ", ".join(locked), "allowed": allowed}
+            % {"locked": ", ".join(forbidden), "allowed": allowed}
         )
-    return bool(locked)
+    return bool(forbidden)

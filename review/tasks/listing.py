@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import IntegerField, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
@@ -12,12 +12,13 @@ from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.tasks import access
 from review.tasks.filters import Filters
 from review.tasks.queues import check_queue_name
+from review.tasks.sql import CountOf
 
 COUNT_CAP = 999
 _MOST_SEEKS = 100
 _CURSOR = re.compile(r"(-?[0-9]{1,19})_([0-9]{1,18})")
 
-Place = tuple[int, int]
+SortKey = tuple[int, int]
 """A task's rank and id."""
 
 
@@ -27,11 +28,6 @@ class TaskPage:
     next: str | None
     is_partial: bool = False
     """The search stopped at `reach` before it had filled the page."""
-
-
-class _CountOf(Subquery):
-    template = "(SELECT COUNT(*) FROM (%(subquery)s) counted)"
-    output_field = IntegerField()
 
 
 def list_tasks(
@@ -78,14 +74,16 @@ def list_tasks(
     )
 
 
-def first_open(queues: access.Queues, wanted: Q, *, after: Place | None = None, limit: int) -> list[Place]:
+def first_open(
+    queues: access.Queues, wanted: Q, *, after: SortKey | None = None, limit: int
+) -> list[SortKey]:
     """The first open tasks by priority, then deadline, then age."""
     return sorted(_starts_of([seek.filter(wanted) for seek in _open_seeks(queues, after)], limit))[:limit]
 
 
 def _search_open(
-    queues: access.Queues, wanted: Q, after: Place | None, limit: int, reach: int
-) -> tuple[list[Place], Place | None]:
+    queues: access.Queues, wanted: Q, after: SortKey | None, limit: int, reach: int
+) -> tuple[list[SortKey], SortKey | None]:
     """The first matches, and the place at which the search stopped if there are tasks beyond it."""
     seeks = _open_seeks(queues, after)
     edge = min(
@@ -97,7 +95,7 @@ def _search_open(
     return [place for place in sorted(_starts_of(near, limit)) if not edge or place <= edge][:limit], edge
 
 
-def _open_seeks(queues: access.Queues, after: Place | None) -> list[QuerySet[Task]]:
+def _open_seeks(queues: access.Queues, after: SortKey | None) -> list[QuerySet[Task]]:
     # As two ranges, each is one seek in the index; joined by OR, they are a scan of the rank.
     ranges = [Q(rank=after[0], id__gt=after[1]), Q(rank__gt=after[0])] if after else [Q()]
     is_open = IS_OPEN if queues is not None and len(queues) <= _MOST_SEEKS else IS_OPEN_ANYWHERE
@@ -117,10 +115,10 @@ def open_counts(queues: access.Queues) -> dict[str, int]:
 def open_count() -> Subquery:
     """For annotating queues with their open tasks. Counting stops at `COUNT_CAP` + 1."""
     some = Task.objects.filter(IS_OPEN, queue=OuterRef("name")).order_by("rank", "id").values("id")
-    return _CountOf(some[: COUNT_CAP + 1])
+    return CountOf(some[: COUNT_CAP + 1])
 
 
-def _last_done(queues: access.Queues, wanted: Q, *, before: Place | None, limit: int) -> list[Place]:
+def _last_done(queues: access.Queues, wanted: Q, *, before: SortKey | None, limit: int) -> list[SortKey]:
     span = Q(id__lt=before[1]) if before else Q()
     seeks = [
         Task.objects.filter(~IS_OPEN, wanted, queue, span).order_by("-id")
@@ -140,7 +138,7 @@ def each_queue(queues: access.Queues) -> list[Q]:
     return [Q(queue=name) for name in queues] if len(queues) <= _MOST_SEEKS else [Q(queue__in=queues)]
 
 
-def _starts_of(seeks: list[QuerySet[Task]], limit: int) -> list[Place]:
+def _starts_of(seeks: list[QuerySet[Task]], limit: int) -> list[SortKey]:
     """The first rows of each query, in one round trip."""
     if len(seeks) < 2:
         return [place for seek in seeks for place in seek.values_list("rank", "id")[:limit]]
@@ -151,7 +149,7 @@ def _starts_of(seeks: list[QuerySet[Task]], limit: int) -> list[Place]:
     return list(first.union(*rest, all=True))
 
 
-def parse_cursor(cursor: str | None) -> Place | None:
+def parse_cursor(cursor: str | None) -> SortKey | None:
     if not cursor:
         return None
     if not (match := _CURSOR.fullmatch(cursor)):

@@ -21,7 +21,7 @@ from engine.hooks.review import TaskStep
 from engine.runs.visibility import input_audiences
 from review.models import RunText, Task
 from review.tasks import access
-from review.tasks.call import Call
+from review.tasks.call import CallDescription
 from review.tasks.summary import look_up
 
 # Of one value, a page shows no more than this either.
@@ -47,7 +47,7 @@ def mentioning(text: str, user: Actor) -> Q:
     return Q(search_text__contains=wanted) | Q(Exists(shared.filter(Q(upstream__contains=wanted) | in_input)))
 
 
-def task_text(task: Task, upstream: JsonObject, call: Call | None = None) -> str:
+def task_text(task: Task, upstream: JsonObject, call: CallDescription | None = None) -> str:
     """Earlier steps inside a sub-flow count as the task's own, because each item of a map has its own."""
     inner = [output for name, output in upstream.items() if "." in name]
     message = (task.error or {}).get("message")

@@ -12,7 +12,7 @@ from engine.hooks.review import PausedStep
 from review.tasks.call import call_of
 
 _LONGEST = 200
-_TELLING = 24
+_INFORMATIVE_LENGTH = 24
 _MOST_LEAVES = 50
 _LONGEST_ARGUMENT = 80
 _AMOUNT = re.compile("amount|total|price", re.I)
@@ -27,7 +27,7 @@ def summarize(paused: PausedStep) -> JsonObject:
         arguments = _arguments(given)
         # An author's leading field comes first, but the call's own figures must still be in the row.
         content = " · ".join(
-            filter(None, [call.name if lead is None else _start(lead, _TELLING * 2), *arguments])
+            filter(None, [call.name if lead is None else _start(lead, _INFORMATIVE_LENGTH * 2), *arguments])
         )
     else:
         content = _gist(paused.input) if lead is None else lead
@@ -78,7 +78,7 @@ def _gist(given: JsonObject | None) -> str:
     """The input's longest text, or else its first values."""
     leaves = [_text(leaf) for leaf in islice(_leaves(given), _MOST_LEAVES) if leaf not in (None, "")]
     longest = max(leaves, key=len, default="")
-    return longest if len(longest) >= _TELLING else " · ".join(leaves[:4])
+    return longest if len(longest) >= _INFORMATIVE_LENGTH else " · ".join(leaves[:4])
 
 
 def _proposal(output: JsonObject | None) -> str:

@@ -18,14 +18,14 @@ def undo(task_id: int, user: Actor) -> Decision:
     """
     task = access.decidable_task(user, task_id, brief=True)
     _undoable(task, user)  # A task whose run is gone has nothing to lock.
-    with locked_run(str(task.run_id)) as held:
+    with locked_run(str(task.run_id)) as locked:
         task = Task.objects.get(id=task_id)
         decision = _undoable(task, user)
         decision.state = DecisionState.UNDONE
         decision.save(update_fields=["state"])
         # Not what the answer was: the others in a quorum have yet to give theirs.
         audit_log.record_on_task("task.undone", user, task)
-        reconsider(held, task)
+        reconsider(locked, task)
         claims.claim(task_id, user)
     return decision
 

@@ -87,7 +87,7 @@ def undo_decision(request: Any, task_id: int) -> HttpResponse:
 def claim_task(request: Any, task_id: int) -> HttpResponse:
     """Claims the task, or renews your claim. 409 if it is closed or another's."""
     if not claims.claim(task_id, request.auth):
-        raise Conflict(claims.obstacle(access.readable_task(request.auth, task_id), request.auth))
+        raise Conflict(claims.conflict_message(access.readable_task(request.auth, task_id), request.auth))
     return _task(request, task_id)
 
 

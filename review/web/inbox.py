@@ -16,7 +16,7 @@ PAGE_SIZE = 50
 REACH = 10_000
 """How many tasks of a queue one filtered page looks through."""
 
-_GLANCE = 500
+_TASKS_SAMPLED = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +72,6 @@ def flow_names(user: Actor) -> list[str]:
     flows = Flow.objects.exclude(current=None).order_by("name").values_list("name", flat=True)
     if user.has_perm(READ_FLOWS):
         return list(flows)
-    ahead = [task_id for _, task_id in first_open(access.readable_queues(user), Q(), limit=_GLANCE)]
-    behind = Decision.objects.filter(user=user.pk).order_by("-id").values("flow")[:_GLANCE]
+    ahead = [task_id for _, task_id in first_open(access.readable_queues(user), Q(), limit=_TASKS_SAMPLED)]
+    behind = Decision.objects.filter(user=user.pk).order_by("-id").values("flow")[:_TASKS_SAMPLED]
     return list(flows.filter(Q(id__in=Task.objects.filter(id__in=ahead).values("flow")) | Q(id__in=behind)))

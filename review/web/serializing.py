@@ -25,7 +25,7 @@ def tasks_json(tasks: Sequence[Task], user: Actor) -> list[JsonObject]:
 
 
 def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
-    holder = task.claimed_by if task.holder_id else None
+    claimant = task.claimed_by if task.claimant_id else None
     decision = task.decision
     answers = visible_answers(task, user) if task.answers or not decision else [decision]
     return {
@@ -47,8 +47,8 @@ def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
         "deadline": _moment(task.deadline),
         "created_at": _moment(task.created_at),
         "closed_at": _moment(task.closed_at),
-        "claimed_by": holder.get_username() if holder else None,
-        "claimed_until": _moment(task.claimed_until) if holder else None,
+        "claimed_by": claimant.get_username() if claimant else None,
+        "claimed_until": _moment(task.claimed_until) if claimant else None,
         "assignee": task.assignee.get_username() if task.assignee else None,
         "overdue": task.is_overdue,
         "quorum": task.quorum,

@@ -16,7 +16,7 @@ from engine.core.values import JsonObject
 from engine.runs.queries import read_run
 from review.models import Decision, Task
 from review.tasks.access import manages
-from review.tasks.call import Call, call_of
+from review.tasks.call import CallDescription, call_of
 from review.tasks.deciding import editable_fields
 from review.tasks.earlier_answers import earlier_answers
 from review.tasks.summary import look_up
@@ -69,9 +69,9 @@ class TaskDetail:
         return self.policy.below if self.for_operator or not self.policy.audit else None
 
     @cached_property
-    def call(self) -> Call:
+    def call(self) -> CallDescription:
         if not self.step:
-            return Call(name=self.task.step)
+            return CallDescription(name=self.task.step)
         # An approval comes before any call, though its step may have gone on to the fallback since.
         fell_back = self.step.fell_back and not self.task.is_approval
         return call_of(self.step.node, self.task.input, fell_back=fell_back)

@@ -11,7 +11,7 @@ const REPEAT_MS = 350;
 const LOST_EDIT_MS = 1000;
 const NOTICE_MS = 4000;
 
-const workbench = document.querySelector("#workbench");
+const taskPane = document.querySelector("#task-pane");
 const notice = document.querySelector("#not-taken");
 const locks = new Set();
 let readyAt = 0;
@@ -34,8 +34,8 @@ export function sayNotTaken() {
 function showReadiness() {
   const wait = readyAt - performance.now();
   const ready = !isLocked() && wait <= 0;
-  workbench.toggleAttribute("data-ready", ready);
-  for (const each of workbench.querySelectorAll("form, [data-opens]")) each.ariaDisabled = ready ? null : "true";
+  taskPane.toggleAttribute("data-ready", ready);
+  for (const each of taskPane.querySelectorAll("form, [data-opens]")) each.ariaDisabled = ready ? null : "true";
   clearTimeout(readyTimer);
   if (wait > 0) readyTimer = setTimeout(showReadiness, wait + 1);
 }
@@ -100,13 +100,13 @@ document.addEventListener("keydown", (event) => {
 }, true);
 
 document.addEventListener("click", (event) => {
-  const clicked = event.target.closest("#workbench :is(button, label, [type=radio], [type=checkbox]), #done a");
+  const clicked = event.target.closest("#task-pane :is(button, label, [type=radio], [type=checkbox]), #done a");
   // A click that a key or a label made has been judged already.
   if (!event.isTrusted || !clicked || !event.detail || clicked === last.clicked?.control) return;
   // The first half of a double click may have put another button under the pointer.
   const tooSoon = event.detail === 2 && clicked.matches("button") && clicked !== last.clicked;
   // The click has given its button the focus, where the next Enter would press it.
-  if (!judge(event, { clicked, tooSoon })) workbench.firstElementChild.focus({ preventScroll: true });
+  if (!judge(event, { clicked, tooSoon })) taskPane.firstElementChild.focus({ preventScroll: true });
 }, true);
 
 // Pasting, deleting and dropping text.

@@ -1,6 +1,6 @@
-// The task page. Each next task is swapped into #workbench, so everything here listens on the document.
+// The task page. Each next task is swapped into #task-pane, so everything here listens on the document.
 
-import { forget, hold, release, renew } from "./claim.js";
+import { forget, keepClaimed, release, renew } from "./claim.js";
 import { dropDraft, loadDraft, saveDraft } from "./drafts.js";
 import { buttonFor, discard, entriesOf, focusIn, isRenaming, keepOriginal, redraw, reshape } from "./editor.js";
 import { highlight } from "./highlight.js";
@@ -9,9 +9,9 @@ import { isLocked, lock, sayNotTaken, unlock, waitForLook } from "./pace.js";
 import { filterOptions, pickFound } from "./search.js";
 import { defer, deferKey, isPaused } from "./typeahead.js";
 
-const workbench = document.querySelector("#workbench");
-const find = (selector) => workbench.querySelector(selector);
-const findAll = (selector) => [...workbench.querySelectorAll(selector)];
+const taskPane = document.querySelector("#task-pane");
+const find = (selector) => taskPane.querySelector(selector);
+const findAll = (selector) => [...taskPane.querySelectorAll(selector)];
 const leaveField = () => shown.focus({ preventScroll: true });
 const hasEdits = () => Boolean(find("[data-dirty]") || find("[name=comment]")?.value);
 let shown = null;
@@ -19,7 +19,7 @@ let lastEdit = null;
 let visitingRun = false;
 
 function show({ swapped }) {
-  shown = workbench.firstElementChild;
+  shown = taskPane.firstElementChild;
   forget();
   waitForLook();
   const previous = find("[data-decided]");
@@ -34,7 +34,7 @@ function show({ swapped }) {
   if (shown.id !== "task") return;
   highlight(shown);
   findAll(".editor").forEach(keepOriginal);
-  if ("mine" in shown.dataset) hold(shown, { claimed: swapped });
+  if ("mine" in shown.dataset) keepClaimed(shown, { claimed: swapped });
   if (shown.dataset.draft) restore(loadDraft(shown.dataset.draft) ?? {});
   // The release of a page that was reloaded, or of another browser's, may come after this page's claim.
   new MutationObserver(() => find("[data-unclaimed]") && hasEdits() && !isLocked() && renew())
@@ -47,13 +47,13 @@ async function restore(draft) {
     const entries = draft[editor.dataset.part];
     if (entries === null) discardEdits(editor);
     if (!entries) continue;
-    hold(shown);
+    keepClaimed(shown);
     lock(editor);
     await redraw(editor, entries);
     waitForLook();
     unlock(editor);
   }
-  if (hasEdits()) hold(shown);
+  if (hasEdits()) keepClaimed(shown);
 }
 
 // A task has one comment, whichever of its forms is sent.
@@ -102,12 +102,12 @@ document.addEventListener("keydown", (event) => {
   const dialog = document.querySelector("dialog[open]");
   if (event.key === "Enter") pressEnter(event, dialog);
   else if (event.key === "Escape" && !dialog && isTyping(event.target)) leaveField();
-  else pressKey(event, dialog ?? workbench);
+  else pressKey(event, dialog ?? taskPane);
 });
 
 // While a form is redrawn, a button must not send or reshape what is about to be replaced.
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("#workbench button");
+  const button = event.target.closest("#task-pane button");
   if (!button || !isPaused()) return;
   event.preventDefault();
   event.stopPropagation();
@@ -160,21 +160,21 @@ document.addEventListener("input", (event) => {
     setComment(target.value);
     saveDraft(shown.dataset.draft, { comment: target.value });
   }
-  hold(shown);
+  keepClaimed(shown);
 });
 
 document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
   ctx.lastEdit = lastEdit;
-  if (ctx.target !== workbench) return;
+  if (ctx.target !== taskPane) return;
   lock(ctx);
   for (const refusal of findAll("[id^=refusal-]")) refusal.replaceChildren();
 });
 
 function settle() {
-  if (workbench.firstElementChild !== shown) show({ swapped: true });
+  if (taskPane.firstElementChild !== shown) show({ swapped: true });
 }
 
-new MutationObserver(settle).observe(workbench, { childList: true });
+new MutationObserver(settle).observe(taskPane, { childList: true });
 
 document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   settle();
@@ -187,7 +187,7 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   if (!retargeted) return;
   if (editor) {
     remember(editor);
-    hold(shown);
+    keepClaimed(shown);
     (editor.querySelector("[aria-invalid]") ?? editor.querySelector("[data-invalid]"))?.focus();
   } else {
     retargeted.scrollIntoView({ block: "center" });

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.review.bench import Bench
+from tests.review.browser_queue import BrowserQueue
 from tests.review.flows import pausing_flow
 
 
@@ -46,7 +46,7 @@ def sign_in(client, users):
 
 @pytest.fixture
 def bench(shared_deployment, open_page):
-    return Bench(shared_deployment("embedded"), open_page)
+    return BrowserQueue(shared_deployment("embedded"), open_page)
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ class Control:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Drawn:
+class EditorForm:
     editor: Editor
     root: Control
     kept: dict[str, Any]
@@ -63,7 +63,7 @@ class Drawn:
     base: str
 
 
-def draw(editor: Editor) -> Drawn:
+def draw(editor: Editor) -> EditorForm:
     root = editor.fields()
     kept = [each for each in root.children if each.widget == Widget.FIXED and editor.part == "output"]
     root.children = [each for each in root.children if each not in kept]
@@ -78,7 +78,7 @@ def draw(editor: Editor) -> Drawn:
     for fault in map(worded, editor.faults):
         _place(fault, controls)
     _arrange(controls[()], editor.original, editor)
-    return Drawn(
+    return EditorForm(
         editor=editor,
         root=controls[()],
         kept={str(each.path[0]): each.value for each in kept},

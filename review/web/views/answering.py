@@ -51,7 +51,7 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
     if editor and editor.faults:
         return _form(request, task, editor, 422)
     answer = _answer(intent, editor, request.POST.get("comment", "").replace("\r\n", "\n"))
-    sitting = ReviewSession.of(request.POST)
+    review_session = ReviewSession.of(request.POST)
     try:
         decided = decide(
             task.pk,
@@ -73,7 +73,7 @@ def decision(request: HttpRequest, task_id: int) -> HttpResponse:
             return _refusal(request, task.pk, str(error), 422)
         editor.refuse(error.faults if isinstance(error, InvalidInput) else [Fault((), str(error))])
         return _form(request, task, editor, 422)
-    return advance(request, sitting, decided)
+    return advance(request, review_session, decided)
 
 
 def _read(request: HttpRequest, task: Task, part: str) -> Editor:

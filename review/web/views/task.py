@@ -21,7 +21,7 @@ from engine.web.views.guard import page
 from review.models import Decision, DecisionState, Task
 from review.tasks import access, claims
 from review.tasks.quorum import visible_answers
-from review.web.forms.controls import Drawn, draw
+from review.web.forms.controls import EditorForm, draw
 from review.web.serializing import tasks_json
 from review.web.task_detail import TaskDetail
 from review.web.views.review_session import ReviewSession, filters_in
@@ -32,8 +32,10 @@ from review.web.views.review_session import ReviewSession, filters_in
 def task(request: HttpRequest, task_id: int) -> HttpResponse:
     found = access.readable_task(request.user, task_id)
     # The task's link may be older than its move to another queue.
-    sitting = ReviewSession(found.queue_id if request.GET.get("queue") else "", (), filters_in(request.GET))
-    return render(request, "review/task.html", _context(request, found, sitting))
+    review_session = ReviewSession(
+        found.queue_id if request.GET.get("queue") else "", (), filters_in(request.GET)
+    )
+    return render(request, "review/task.html", _context(request, found, review_session))
 
 
 @require_safe
@@ -54,8 +56,8 @@ def next_task(request: HttpRequest) -> HttpResponse:
 def skip(request: HttpRequest, task_id: int) -> HttpResponse:
     with suppress(NotFound):  # A task that has left the person's queues must not keep them from the next.
         claims.release(task_id, request.user)
-    sitting = ReviewSession.of(request.POST)
-    return advance(request, replace(sitting, skipped=(*sitting.skipped, task_id)))
+    review_session = ReviewSession.of(request.POST)
+    return advance(request, replace(review_session, skipped=(*review_session.skipped, task_id)))
 
 
 @require_POST
@@ -71,53 +73,60 @@ def release(request: HttpRequest, task_id: int) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-def advance(request: HttpRequest, sitting: ReviewSession, decided: Decision | None = None) -> HttpResponse:
+def advance(
+    request: HttpRequest, review_session: ReviewSession, decided: Decision | None = None
+) -> HttpResponse:
     """Claims the next task, and answers with it."""
     try:
         found = claims.claim_next(
-            request.user, queue=sitting.queue, skip=sitting.skipped, filters=sitting.filters
+            request.user,
+            queue=review_session.queue,
+            skip=review_session.skipped,
+            filters=review_session.filters,
         )
     except InvalidInput as error:
         raise NotFound(str(error)) from None
-    return present(request, found, sitting, decided=decided)
+    return present(request, found, review_session, decided=decided)
 
 
 def present(
     request: HttpRequest,
     found: Task | None,
-    sitting: ReviewSession,
+    review_session: ReviewSession,
     *,
     decided: Decision | None = None,
     undone: Decision | None = None,
 ) -> HttpResponse:
-    """The task, or the end of the sitting: in place for htmx, and otherwise by a redirect."""
-    url = (found.get_absolute_url() if found else reverse("review:inbox")) + sitting.query
+    """The task, or the end of the review session: in place for htmx, and otherwise by a redirect."""
+    url = (found.get_absolute_url() if found else reverse("review:inbox")) + review_session.query
     if "HX-Request" not in request.headers:
         if not found:
-            messages.info(request, _why_none(sitting))
+            messages.info(request, _why_none(review_session))
         return redirect(url)
-    context = _context(request, found, sitting, undone) if found else {"sitting": sitting}
+    context = (
+        _context(request, found, review_session, undone) if found else {"review_session": review_session}
+    )
     template = "review/task/_next.html" if found else "review/task/_done.html"
     response = render(request, template, context | {"decided": decided})
     response["HX-Replace-Url"] = url
     return response
 
 
-def _why_none(sitting: ReviewSession) -> str:
-    if sitting.filters.query:
+def _why_none(review_session: ReviewSession) -> str:
+    if review_session.filters.query:
         return _("No task that matches these filters is free for you right now. Clear them to see the rest.")
     return _("No task is free for you right now. Any that are listed are held by others, or wait for others.")
 
 
 def _context(
-    request: HttpRequest, found: Task, sitting: ReviewSession, undone: Decision | None = None
+    request: HttpRequest, found: Task, review_session: ReviewSession, undone: Decision | None = None
 ) -> dict[str, Any]:
     user = request.user
-    focus = TaskDetail(found, user)
+    detail = TaskDetail(found, user)
     works_here = found.is_open and access.includes(access.decidable_queues(user), found.queue_id)
     exclusion = claims.exclusion(found, user) if works_here else ""
     may_decide = works_here and not exclusion
-    may_edit_input = may_decide and not found.is_approval and focus.may_edit_input
+    may_edit_input = may_decide and not found.is_approval and detail.may_edit_input
     if may_decide and not undone:
         undone = _last_undone(found, user)
     action = undone.action if undone else None
@@ -125,16 +134,16 @@ def _context(
     retry_input = undone.input if undone and action == Action.RETRY else None
     return {
         "task": found,
-        "focus": focus,
-        "sitting": sitting,
+        "detail": detail,
+        "review_session": review_session,
         "shown_at": time.time(),
         "claim_seconds": settings.TOOLSNODE_CLAIM_SECONDS,
         "exclusion": exclusion,
         "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
         "answers": visible_answers(found, user),
         "undone": undone,
-        **(_forms("answer_form", focus, focus.part, edit) if may_decide else {}),
-        **(_forms("retry_form", focus, "input", retry_input) if may_edit_input else {}),
+        **(_forms("answer_form", detail, detail.part, edit) if may_decide else {}),
+        **(_forms("retry_form", detail, "input", retry_input) if may_edit_input else {}),
     }
 
 
@@ -145,11 +154,11 @@ def _last_undone(found: Task, user: Actor) -> Decision | None:
     return found.decisions.filter(user=user.pk, state=DecisionState.UNDONE).last()
 
 
-def _forms(name: str, focus: TaskDetail, part: str, edited: JsonObject | None) -> dict[str, Drawn]:
+def _forms(name: str, detail: TaskDetail, part: str, edited: JsonObject | None) -> dict[str, EditorForm]:
     """The form, and if it starts from an edit, also the form of the proposal."""
-    original = draw(focus.editor(part))
+    original = draw(detail.editor(part))
     if edited is None:
         return {name: original}
-    editor = focus.editor(part)
+    editor = detail.editor(part)
     editor.value = edited
     return {name: draw(editor), f"original_{name}": original}

@@ -50,7 +50,7 @@ def assignees(request: HttpRequest, task_id: int) -> HttpResponse:
 @page
 def assign(request: HttpRequest, task_id: int) -> HttpResponse:
     """Without a `user`, it sets the task free."""
-    sitting = ReviewSession.of(request.POST)
+    review_session = ReviewSession.of(request.POST)
     from_dialog = "HX-Request" in request.headers
     try:
         if name := request.POST.get("user"):
@@ -63,7 +63,7 @@ def assign(request: HttpRequest, task_id: int) -> HttpResponse:
             response["HX-Retarget"] = f"#refusal-{task_id}-assign"
             return response
         messages.error(request, str(error))
-    url = reverse("review:task", args=[task_id]) + sitting.query
+    url = reverse("review:task", args=[task_id]) + review_session.query
     return HttpResponse(headers={"HX-Redirect": url}) if from_dialog else redirect(url)
 
 

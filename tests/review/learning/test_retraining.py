@@ -67,7 +67,7 @@ def test_one_trainer_works_at_a_time_and_a_dead_ones_job_is_taken_over(team):
     assert set(Retraining.objects.values_list("id", "status")) == {
         (each.pk, "succeeded") for each in (first, second)
     }
-    with pytest.raises(jobs.Lost):
+    with pytest.raises(jobs.LeaseLost):
         jobs.finish(dead, error="too late")
 
 

@@ -15,10 +15,23 @@ from review.web.inbox import read_inbox
 from tests.review.quality.conftest import FLOW
 
 SURE = {"label": "ok", "confidence": 1.0}
-# Whole words and numbers: pages also hold random tokens, times, and bars that are 12.87% wide.
-TELLING = re.compile(
-    r"low.confidence|\baudit|drawn at|needed to pass|not sure|\b0\.8765|(?<![\d.])87%|is-low", re.I
+# What would tell a reviewer why a step came. An underscore ends a word here, so that `is_audit` counts.
+# A number must be whole, because pages also hold times, and bars that are 12.87% wide.
+LEAK = re.compile(
+    r"low.confidence|(?<![a-z0-9])audit|(?-i:[a-z]Audit)|drawn at|needed to pass|not sure|is-low"
+    r"|(?<![\d.])(?:0\.8765|87%)",
+    re.I,
 )
+
+
+@pytest.mark.parametrize("text", ["is_audit", "isAudit", "data-audit", "Audited", "87%", "0.8765"])
+def test_the_leak_pattern_finds_each_spelling(text):
+    assert LEAK.search(f'<p class="{text}">')
+
+
+@pytest.mark.parametrize("text", ["12.87%", "0.87%", "10.8765", "x9auditq"])
+def test_the_leak_pattern_passes_widths_times_and_tokens(text):
+    assert not LEAK.search(f'<rect width="{text}">')
 
 
 def flow(review, name="triage", **node):
@@ -76,7 +89,7 @@ def test_reviewers_cannot_tell_drawn_from_unsure_and_operators_can(audits, api_a
     for task in pair:
         assert "Needs a check" in pages("reviewer", task)[1]
         for _ in ("open", "decided"):
-            assert not TELLING.findall(
+            assert not LEAK.findall(
                 "".join(pages("reviewer", task)) + json.dumps(reviewer.run(str(task.run_id)))
             )
             reviewer.post(f"/tasks/{task.pk}/decision", json={"action": "accept"})

@@ -1,6 +1,6 @@
 import psutil
 
-from tests.review.bench import Bench
+from tests.review.browser_queue import BrowserQueue
 
 COPIES, SIZE = 4000, 20_000
 COPY = f"""
@@ -12,7 +12,7 @@ Decision.objects.bulk_create((Decision(**decision | {{"id": None}}) for _ in ran
 
 def test_an_export_waits_for_a_slow_reader_instead_of_filling_the_servers_memory(deploy):
     site = deploy("embedded")
-    bench = Bench(site, None)
+    bench = BrowserQueue(site, None)
     [task] = bench.start({"text": "x" * SIZE})
     bench.api.decide(task)
     site.cli("shell", "-c", COPY)

@@ -6,7 +6,7 @@ import pytest
 
 from engine.models import Run
 from review.tasks import history
-from tests.review.bench import BIG, MARKUP
+from tests.review.browser_queue import BIG, MARKUP
 
 AWKWARD = {
     "id": BIG,

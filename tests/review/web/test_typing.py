@@ -5,7 +5,7 @@ import time
 
 from playwright.sync_api import expect
 
-from tests.review.bench import Bench, ready
+from tests.review.browser_queue import BrowserQueue, ready
 from tests.review.flows import LABELS
 from tests.support.accounts import PASSWORD
 from tests.support.waiting import until
@@ -59,7 +59,7 @@ def in_order(tasks):
 
 
 def test_a_repeated_key_or_click_never_pays_the_next_refund(deployment, open_page):
-    bench = Bench(deployment, open_page)
+    bench = BrowserQueue(deployment, open_page)
     refunds = ({"amount": n} for n in range(5))
     tasks = in_order(bench.start(*refunds, review={"before": True, "below": None}, tool="probe_once"))
     page = bench.open(tasks[0])
@@ -180,7 +180,7 @@ def test_typing_for_a_new_item_outlasts_a_cut_network(bench):
 
 
 def test_a_comment_and_edits_outlast_dialogs_and_undo(deployment, open_page):
-    bench = Bench(deployment, open_page)
+    bench = BrowserQueue(deployment, open_page)
     bench.hold(600)
     [task] = bench.start({"text": "old"}, output_schema=LABELS)
     page = bench.open(task)
@@ -221,7 +221,7 @@ def test_a_comment_and_edits_outlast_dialogs_and_undo(deployment, open_page):
 
 
 def test_edits_on_screen_hold_the_task(deployment, open_page):
-    bench = Bench(deployment, open_page)
+    bench = BrowserQueue(deployment, open_page)
     [task] = bench.start({"text": "hi"}, output_schema=LABELS)
     page = bench.open(task)
 

@@ -9,11 +9,11 @@ MARKUP = "<img src=x onerror=alert(1)></textarea></script></hx-partial>"
 def ready(page, task=None):
     """Waits until the task page takes keys, which it does once its task has been on screen for a moment."""
     shown = f"[data-task='{task['id']}']" if task else "*"
-    page.wait_for_selector(f"#workbench[data-ready] > {shown}")
+    page.wait_for_selector(f"#task-pane[data-ready] > {shown}")
     return page
 
 
-class Bench:
+class BrowserQueue:
     """A queue of its own on the shared deployment."""
 
     def __init__(self, deployment, open_page):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.review.bench import BIG, MARKUP, ready
+from tests.review.browser_queue import BIG, MARKUP, ready
 from tests.review.flows import LABELS
 
 

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from engine.fault_wording import worded
 from review.web.forms.editor import Editor
 from tests.review.forms import Form
-from tests.review.test_accessibility import faults
-from tests.review.test_forms import of, submit
+from tests.review.web.test_accessibility import faults
+from tests.review.web.test_forms import of, submit
 
 DATE = {"type": ["string", "null"], "format": "date"}
 LINE = of(

@@ -6,7 +6,8 @@ from django.db import connection
 from django.utils import timezone
 
 from review.models import Decision, Task
-from review.tasks.claims import close_if_free, free_for
+from review.tasks.claims import free_for
+from review.tasks.sql import close_if_free
 from tests.review.flows import pausing_flow
 
 
@@ -86,7 +87,7 @@ def test_only_the_holder_renews_or_releases(pause, sign_in, users):
     assert Task.objects.get(claimed_by=users["reviewer"]).claimed_until > first
 
     sign_in("reviewer").post(f"{url}/release/")
-    assert Task.objects.get().holder_id is None
+    assert Task.objects.get().claimant_id is None
 
 
 def test_get_and_head_claim_and_decide_nothing(pause, sign_in):

@@ -8,7 +8,7 @@ from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
 from review.models import Decision
 from review.tasks.apply_decision import settle_due
-from tests.review.bench import Bench
+from tests.review.browser_queue import BrowserQueue
 from tests.review.flows import LABELS, pausing_flow
 from tests.support.waiting import until
 
@@ -193,7 +193,7 @@ def test_a_deadline_and_a_decision_give_one_outcome(pause, admin, work, pass_dea
 
 def test_a_held_decision_outlasts_a_crash(deploy, mode):
     site = deploy(mode)
-    bench = Bench(site, None)
+    bench = BrowserQueue(site, None)
     bench.hold(3)
     [task] = bench.start({"text": "hi"})
     assert bench.api.decide(task, "edit", output={"label": "spam"})["settles_at"]

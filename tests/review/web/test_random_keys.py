@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.review.bench import ready
+from tests.review.browser_queue import ready
 from tests.review.flows import LABELS
 
 KEYS = [*["Enter"] * 5, "Control+Enter", *"112233zzcq", "Escape", "Escape"]
@@ -26,7 +26,7 @@ WATCH = """() => {
         };
         return id;
     };
-    new MutationObserver(look).observe(document.querySelector("#workbench"), {childList: true});
+    new MutationObserver(look).observe(document.querySelector("#task-pane"), {childList: true});
     addEventListener("htmx:before:swap", look, true);
     addEventListener("keydown", ({timeStamp}) => (key = {at: timeStamp, task: look()}), true);
     addEventListener("htmx:before:request", ({detail: {ctx}}) => {

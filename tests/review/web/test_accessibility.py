@@ -2,10 +2,10 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.review.bench import MARKUP
+from tests.review.browser_queue import MARKUP
 from tests.review.flows import LABELS
 
-AXE = Path(__file__).parents[1] / "vendor" / "axe-core" / "axe.min.js"
+AXE = Path(__file__).parents[2] / "vendor" / "axe-core" / "axe.min.js"
 # Colours fade from one scheme to the other. Preloading styles would break the content security policy.
 SERIOUS = """async () => {
     for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();

@@ -2,14 +2,14 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.review.bench import BIG, MARKUP, Bench, ready
+from tests.review.browser_queue import BIG, MARKUP, BrowserQueue, ready
 from tests.review.flows import LABELS
 from tests.support.accounts import PASSWORD
 from tests.support.waiting import until
 
 
 def test_tasks_come_and_go_without_a_reload(deployment, open_page):
-    bench = Bench(deployment, open_page)
+    bench = BrowserQueue(deployment, open_page)
     page = bench.open()
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
@@ -181,7 +181,7 @@ def test_retry_sends_the_edited_input(bench):
 
 
 def test_an_edit_claims_until_the_page_is_left(deploy, mode, open_page):
-    bench = Bench(deploy(mode, env={"TOOLSNODE_CLAIM_SECONDS": 4}), open_page)
+    bench = BrowserQueue(deploy(mode, env={"TOOLSNODE_CLAIM_SECONDS": 4}), open_page)
     [task] = bench.start({"text": "hi"}, output_schema=LABELS)
     page, other = bench.open(task), bench.open(task, "admin")
     assert bench.task(task)["claimed_by"] is None
