@@ -203,7 +203,7 @@ class Rerun:
                 tree.touch(tree_node).state.failed_before_rerun = True
 
     def _interrupted(self, container: TreeNode) -> list[TreeNode]:
-        """The cancelled steps that the rerun revives, and that will then be executed."""
+        """The steps that the end of the run, or of a container, kept from executing, and that now may."""
         found = []
         for child in container.children:
             if self._output is not None and child in self._targets:
@@ -212,6 +212,8 @@ class Rerun:
             unreached = child.step.status is StepStatus.PENDING and self._tree.run.status in ENDED
             if unreached or was in (StepStatus.RUNNING, StepStatus.PENDING):
                 found.append(child)
+            if child.step.state.is_stale:  # An earlier rerun affected it, and has not reached it yet.
+                found += [child, *child.within()]
             if StepStatus.RUNNING in (was, child.step.status) or child in self._containers:
                 found += self._interrupted(child)
         return found

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from engine.core.definition.yaml_source import YamlSource
 from tests.engine.admin.test_browser import ADD, button, card, field, settled, write
-from tests.review.test_typing import SlowLink
+from tests.review.web.test_typing import SlowLink
 from tests.support.accounts import PASSWORD
 
 TEXT = "name: NAME\nnodes:\n  a: {tool: echo, input: {n: 1}, review: {when: true}}\noutput: '{{ a }}'\n"

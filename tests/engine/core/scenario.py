@@ -50,9 +50,7 @@ def play(rng, graph, given, runner):
         if not done:
             return
         impact = _rerun(rng, tree.by_name[rng.choice(done)], reference, runner)
-        # A step that is still stale was affected by an earlier rerun, whose run failed before reaching it.
-        current = {name for name, each in tree.by_name.items() if each.step.output and not is_stale(each)}
-        unaffected = current - set(impact.affected)
+        unaffected = {name for name, each in tree.by_name.items() if each.step.output} - set(impact.affected)
 
 
 def finish(rng, runner):

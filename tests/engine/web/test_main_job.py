@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.engine.web.test_browser import node
-from tests.review.bench import ready
+from tests.review.browser_queue import ready
 
 FLOW = """\
 name: NAME
