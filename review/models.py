@@ -41,8 +41,8 @@ class DecisionState(StrEnum):
 IS_OPEN = models.Q(status=TaskStatus.OPEN.value)
 IS_DECIDED = models.Q(status=TaskStatus.DECIDED.value)
 IS_OPEN_ANYWHERE = models.Q(closed_at__isnull=True)
-"""The same tasks in other words, for the index over all queues. Were that index open to a query for one
-queue, PostgreSQL would walk the whole backlog in it to learn that the queue is empty."""
+"""Matches the same tasks as `IS_OPEN`, and is the condition of the index over all queues. It differs so that
+PostgreSQL cannot use that index for one queue, where it would scan the backlog to find the queue empty."""
 
 
 class Queue(models.Model):
@@ -79,7 +79,7 @@ class Queue(models.Model):
 
 
 class Task(models.Model):
-    """A step put before a person. `review.engine_hooks` opens and closes it, and `review.tasks.deciding` decides it."""
+    """A question to a person about one step. `review.engine_hooks` opens and closes it."""
 
     run = models.ForeignKey(
         Run, models.DO_NOTHING, null=True, related_name="tasks", db_index=False, db_constraint=False
@@ -92,15 +92,15 @@ class Task(models.Model):
     queue = models.ForeignKey(Queue, models.PROTECT, related_name="tasks", db_index=False)
     status = models.CharField(max_length=16, choices=choices(TaskStatus), default=TaskStatus.OPEN.value)
     reason = models.CharField(max_length=16, choices=choices(Reason))
-    """What anybody may be told. Where it is `check`, operators are told the `cause`."""
+    """The reason shown to everyone. On an audited node it is `check`, and only operators see `cause`."""
     cause = models.CharField(max_length=16, default="")
     node = models.TextField(default="")
-    """The step's name, less the numbers of items."""
+    """The step's path without its item numbers, which is the path of its node."""
     drawn = models.BooleanField(default=False)
     passable = models.BooleanField(default=False)
     """Of a drawn step: a low enough threshold would have let it pass."""
     maker = models.CharField(max_length=32, default="")
-    """On an audited node, what made the proposal. See `review.quality.fingerprints`."""
+    """On an audited node, the fingerprint of what made the proposal. See `review.quality.fingerprints`."""
     question = models.CharField(max_length=32, default="")
     """On a node with audits or reuse, a digest of the input."""
     overruled = models.BooleanField(default=False)
@@ -128,7 +128,7 @@ class Task(models.Model):
     """How many pending answers it has, or had when it was settled."""
     disputed = models.BooleanField(default=False)
     settles_at = models.DateTimeField(null=True)
-    """Set while the task is decided but its decision is held, and its step still waits."""
+    """When the undo hold ends. It is set only while the task is decided and its step still waits."""
     summary = JSONTextField()
     """The starts of the `prompt`, the `content` and the `proposal`, so that lists load no big value."""
     prompt = JSONTextField()
@@ -137,7 +137,7 @@ class Task(models.Model):
     """The proposal."""
     error = JSONTextField(null=True)
     search_text = models.TextField(null=True)  # noqa: DJ001
-    """Its own values, for `review.tasks.search`. None until `review.tasks.search_backfill` reaches an older task."""
+    """The text that `review.tasks.search` matches. None until `search_backfill` reaches an older task."""
 
     BIG_FIELDS = ("prompt", "input", "output", "error", "search_text")
     RELATED = ("run", "flow", "queue", "claimed_by", "assignee")
@@ -189,8 +189,8 @@ class Task(models.Model):
     @property
     def claimant_id(self) -> Any:
         """The id of the user whose claim is in force, or None."""
-        held = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
-        return self.claimed_by_id if held else None
+        in_force = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
+        return self.claimed_by_id if in_force else None
 
     @cached_property
     def decision(self) -> "Decision | None":
@@ -222,7 +222,7 @@ class Task(models.Model):
 
 
 class RunText(models.Model):
-    """What a node's tasks in one queue show of their run, for `review.tasks.search`. It goes when the run does."""
+    """The searchable text that a node's tasks in one queue show of their run. It is deleted with the run."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     node = models.TextField()
@@ -257,7 +257,7 @@ class Decision(models.Model):
     """None for the deadline and for the command line."""
     by_deadline = models.BooleanField(default=False)
     bulk = models.BooleanField(default=False)
-    """Made for a whole selection, so no evidence that anybody judged this task."""
+    """It was made for a whole selection, so it is no evidence that anybody judged this task."""
     simulated = models.BooleanField(default=False)
     """A program made it in a person's place, as the demo does."""
     reused_from = models.ForeignKey(

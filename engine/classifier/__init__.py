@@ -4,10 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.classifier.importing import Imported, import_examples
-    from engine.classifier.serving import predict
+    from engine.classifier.candidates import build_training_set
+    from engine.classifier.importing import Imported, check_features, import_examples, tidy
+    from engine.classifier.retention import find_set, promote, require_manager
+    from engine.classifier.serving import current_version, predict
 
-__all__ = ["Imported", "import_examples", "predict"]
+__all__ = [
+    "Imported",
+    "build_training_set",
+    "check_features",
+    "current_version",
+    "find_set",
+    "import_examples",
+    "predict",
+    "promote",
+    "require_manager",
+    "tidy",
+]
+
+_MODULE_OF = {
+    "Imported": "importing",
+    "build_training_set": "candidates",
+    "check_features": "importing",
+    "current_version": "serving",
+    "find_set": "retention",
+    "import_examples": "importing",
+    "predict": "serving",
+    "promote": "retention",
+    "require_manager": "retention",
+    "tidy": "importing",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -17,4 +43,4 @@ def __getattr__(name: str) -> Any:
     """
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{'serving' if name == 'predict' else 'importing'}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

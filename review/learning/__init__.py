@@ -1,4 +1,4 @@
-"""What decisions teach: retraining, examples for `llm`, reuse, replay and fine-tuning data.
+"""Uses of past decisions: retraining, examples for `llm`, reuse, replay and fine-tuning data.
 
 See docs/learning.md.
 """

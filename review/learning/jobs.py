@@ -26,7 +26,7 @@ class LeaseLost(Exception):
 
 
 def run_queued(kind: type[_J], work: Callable[[_J], None]) -> None:
-    """Does jobs until none is left, or another worker has the turn. `work` ends each with `finish`."""
+    """Does jobs until none is left, or another worker is running one. `work` ends each with `finish`."""
     while job := _claim(kind):
         with suppress(LeaseLost), leases.renewing(partial(_renew, job)):
             try:

@@ -1,13 +1,12 @@
-"""Puts a model to work at one node, by hand and with no certificate."""
+"""Promotes a trained model at one node, at an admin's request and without a certificate."""
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
-from engine.classifier.retention import promote, require_manager
+from engine.classifier import promote, require_manager
 from engine.core.errors import Conflict, NotFound
-from engine.flows import versions
-from engine.flows.editing.document import Document
+from engine.flows import Document, versions
 from engine.models import Flow
 from review.quality.fingerprints import example_set
 from review.quality.nodes import find_node

@@ -1,4 +1,4 @@
-"""Starting and stopping replays: a draft's node, asked again what people have already decided."""
+"""Starting and stopping replays, which run a draft's node on inputs that people have already decided."""
 
 from datetime import timedelta
 from itertools import islice
@@ -64,7 +64,7 @@ def find_replay(replay_id: int, *, user: Actor) -> Replay:
 
 
 def stop_replay(replay: Replay) -> None:
-    """The calls that are under way are let finish, and no more are made."""
+    """The calls that are under way finish, and no more are made."""
     Replay.objects.filter(id=replay.pk, status__in=UNFINISHED).update(
         status=JobStatus.FAILED, error=_("It was stopped."), turn=None, finished_at=timezone.now()
     )

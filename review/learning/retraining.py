@@ -8,9 +8,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from engine.actors import SYSTEM, Actor, user_of
-from engine.classifier.candidates import build_training_set
-from engine.classifier.importing import check_features
-from engine.classifier.retention import find_set, require_manager
+from engine.classifier import build_training_set, check_features, find_set, require_manager
 from engine.core.errors import Fault, InvalidInput
 from engine.models import ExampleSet
 from review.learning import jobs
@@ -24,13 +22,13 @@ _FINISHED_KEPT = 20
 
 @transaction.atomic
 def request_retraining(name: str, *, user: Actor) -> Retraining:
-    """Returns at once. A request that still waits for its turn stands for this one too."""
+    """Returns at once. If a retraining is already queued, that one is returned."""
     require_manager(user)
     return _queue(ExampleSet.objects.select_for_update().get(id=find_set(name).pk), user)
 
 
 def configure(name: str, *, features: str, retrain_hours: int | None, user: Actor) -> None:
-    """How the set's next models are trained, and how often unasked."""
+    """Sets the features of the example set's next models, and how often it is retrained automatically."""
     require_manager(user)
     check_features(features)
     if retrain_hours is not None and not 1 <= retrain_hours <= LONGEST_PERIOD:
@@ -39,7 +37,7 @@ def configure(name: str, *, features: str, retrain_hours: int | None, user: Acto
 
 
 def queue_scheduled() -> None:
-    """Safe on all workers at once."""
+    """Queues the retrainings that are due. All workers may run it at once."""
     for example_set in ExampleSet.objects.exclude(retrain_hours=None):
         if _is_due(example_set):
             with transaction.atomic():

@@ -25,7 +25,7 @@ _REASONS = (Reason.LOW_CONFIDENCE, Reason.RULE, Reason.REQUESTED)
 
 
 def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
-    """Decides those that it can, as held decisions, which `review.tasks.apply_decision` then gives to their steps.
+    """Gives each task that has a reusable answer a pending decision, which `settle_due` then applies.
 
     It makes no query unless a node asks for reuse.
     """

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from engine.classifier.importing import tidy
+from engine.classifier import tidy
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import ToolsNodeError
 from engine.core.scheduling.paths import nodes_in
@@ -19,7 +19,7 @@ _BATCH = 200
 
 
 def training_labels(flow: str, node: str) -> Iterator[Label]:
-    """Newest first: the undrawn labels, less those on an input that a drawn step of the node has too."""
+    """Newest first: the node's labels, except those on an input that was ever drawn for an audit."""
     undrawn = labels(flow, node, drawn=False, newest_first=True)
     drawn = Task.objects.filter(of_flow(flow), node=node, drawn=True).exclude(question="")
     while batch := [(digest(label.input), label) for label in islice(undrawn, _BATCH)]:

@@ -1,4 +1,4 @@
-"""Tells a queue's channels of its new and overdue tasks, and of whatever else other code has to say."""
+"""Sends notices to a queue's channels: digests of new and overdue tasks, and any passed to `notify`."""
 
 from review.notices.notice import Line, Notice, notify
 

@@ -1,4 +1,4 @@
-"""Where a queue's notices go, and the tasks that are yet to be told of."""
+"""Where a queue's notices go, and the tasks that wait for the next digest."""
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -42,7 +42,7 @@ class Channel(Destination):
 
 
 class Mention(models.Model):
-    """A task that the channel's next digest after `due_at` tells of, if the task is still open by then."""
+    """A task that the channel's next digest after `due_at` lists, if the task is still open by then."""
 
     # Without a constraint, deleting a channel cannot fail a run's commit.
     channel = models.ForeignKey(Channel, models.CASCADE, db_index=False, db_constraint=False)

@@ -10,7 +10,7 @@ from engine.core.definition.step_path import StepPath
 from engine.core.states import StepStatus
 from engine.core.values import JsonObject
 from engine.models import Run, Step
-from engine.transitions.starting import ordered_ids
+from engine.transitions import ordered_ids
 from engine.web.charts import Point
 
 _PERIODS = 12

@@ -10,7 +10,7 @@ from itertools import accumulate, count, takewhile
 from typing import NamedTuple
 
 RISK = 0.05
-"""The chance that any check of one maker certifies a threshold whose true error is over the target."""
+"""The chance that any check of one fingerprint certifies a threshold whose true error is over the target."""
 MOST_DRAWS = 10_000
 
 _FIRST_SHARES = (0.025, 0.005, *[0.0018] * 10)

@@ -1,4 +1,4 @@
-"""Checks which threshold keeps a node's error within a target, and keeps account of the checks."""
+"""Checks which threshold keeps a node's error within a target, and records the risk that each spends."""
 
 from dataclasses import asdict
 

@@ -13,7 +13,7 @@ from review.models import Decision, Task, TaskStatus
 from review.quality.labels import agrees, real_decisions
 
 LONG_GAP = 20
-"""So many steps in a row without a label were passed over wholesale, and not for what they were."""
+"""This many unlabelled steps in a row count as skipped in bulk, regardless of their content."""
 
 _BATCH = 200
 
@@ -34,14 +34,14 @@ class Draw:
 
 @dataclass(frozen=True)
 class Drawn:
-    """A drawn step's first task, and the last word that a person had on that input."""
+    """A drawn step's first task, and the last decision that a person made on that input."""
 
     task: Task
     decision: Decision | None
     is_open: bool
 
     def proposing(self, output: JsonObject, maker: str) -> Self:
-        """As if another model had been asked."""
+        """A copy whose proposal is this output of another model."""
         task = Task(id=self.task.pk, input=self.task.input, passable=self.task.passable, maker=maker)
         task.output, task.confidence = output, output["confidence"]
         return replace(self, task=task)

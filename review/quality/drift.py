@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from engine import outbox
 from engine.core.definition.agreement import Fields
-from engine.transitions.withdrawing import withdraw_threshold
+from engine.transitions import withdraw_threshold
 from review.models import Decision, Task
 from review.notices import Line, Notice, notify
 from review.quality.bounds import MOST_DRAWS
@@ -26,7 +26,7 @@ _STILL_MOVING = 1000
 
 
 def watch_certificates(**which: Any) -> None:
-    """Safe on all workers at once."""
+    """Tests each matching certificate against later audits. All workers may run it at once."""
     standing = Certificate.objects.filter(threshold__isnull=False, withdrawn_at=None, **which)
     for certificate in standing.select_related("flow").defer("curve"):
         _watch(certificate)

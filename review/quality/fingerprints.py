@@ -1,4 +1,7 @@
-"""What made a proposal, as a digest. Evidence about one maker says nothing about another."""
+"""A fingerprint is a digest of what made a proposal: the node's setup, and its tool's version or model.
+
+Audits of one fingerprint say nothing about another. Tasks and certificates store it as `maker`.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -10,14 +13,14 @@ from engine.core.values import JsonObject, digest
 logger = logging.getLogger(__name__)
 
 SETUP_LENGTH = 16
-"""A maker starts with the digest of the node's setup, and ends with that of its tool's version or model."""
+"""A fingerprint is the digest of the node's setup, followed by that of its tool's version or model."""
 
 
 _METHODS = ("logprobs", "agreement")
 
 
 def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None = None) -> str:
-    """The node's maker as of now, or with another `model` of its example set. It may block, and raise.
+    """The node's fingerprint now, or with another `model` of its example set. It may block, and raise.
 
     `method` is how an `llm` node measured its confidence: 0.8 by one says nothing of 0.8 by the other.
     """
@@ -46,7 +49,7 @@ def example_set(node: NodePlan) -> str | None:
 
 def serving_model(node: NodePlan) -> int | None:
     """The number of the model that answers for a `classify` node."""
-    from engine.classifier.serving import current_version
+    from engine.classifier import current_version
 
     if not (node.use and (name := example_set(node))):
         return None
@@ -61,7 +64,7 @@ class Fingerprints:
 
     def of(self, node: NodePlan, proposal: JsonObject | None) -> str:
         """Empty if the tool cannot say, since the task must open all the same."""
-        # The set may have a newer model by now, so the proposal's own word counts.
+        # The set may have a newer model by now, so use the one that the proposal names.
         model = _model_in((proposal or {}).get("model")) if example_set(node) else None
         methods, method = confidence_methods(node), (proposal or {}).get("confidence_method")
         key = node, model, method if method in methods else methods[0]
@@ -75,7 +78,7 @@ class Fingerprints:
 
 
 def _config(use: ToolUse) -> JsonObject:
-    """Pinning the model that serves anyway, or the confidence's method, makes no new maker."""
+    """Pinning the model that serves anyway, or the confidence's method, changes no fingerprint."""
     pins = ("classify", "model"), ("llm", "confidence")
     return {key: value for key, value in use.config.items() if (use.tool.name, key) not in pins}
 

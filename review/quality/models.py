@@ -7,22 +7,23 @@ from engine.models.fields import JSONTextField
 
 
 class Certificate(models.Model):
-    """One check of one maker at one node. A check that had too little to go on is never saved."""
+    """One check of one fingerprint at one node. A check with too few labels is never saved."""
 
     flow = models.ForeignKey(Flow, models.PROTECT, related_name="+", db_index=False)
     node = models.TextField()
     maker = models.CharField(max_length=32)
+    """The fingerprint that was checked. See `review.quality.fingerprints`."""
     model = models.PositiveIntegerField(null=True)
     """For `classify`, the version of its example set."""
     fields = JSONTextField()
-    """What counted toward agreement: the `only` and the `ignored` of `comparing.Fields`."""
+    """What counted toward agreement: the `only` and the `ignored` of `agreement.Fields`."""
     number = models.PositiveIntegerField(null=True)
-    """Its place among the maker's checks, from 1."""
+    """Its place among the checks of its fingerprint, from 1."""
     evidence = models.CharField(max_length=32)
     """A digest of the question and the sample. To ask it again spends nothing."""
     max_error = models.FloatField()
     spent = models.FloatField(default=0)
-    """Its share of the 5%."""
+    """The part of the total risk, `bounds.RISK`, that this check spent."""
     threshold = models.FloatField(null=True)
     coverage = models.FloatField(default=0)
     """The share of the sample that the threshold passes."""

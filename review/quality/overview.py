@@ -10,8 +10,7 @@ from django.utils.translation import gettext as _
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import InvalidInput
 from engine.core.scheduling.paths import nodes_in
-from engine.flows import versions
-from engine.flows.thresholds import withdrawn_now
+from engine.flows import versions, withdrawn_now
 from engine.models import Flow
 from review.quality.fingerprints import serving_model
 from review.quality.models import Certificate

@@ -11,10 +11,9 @@ from engine.core.definition.agreement import fields_of
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, ToolError
 from engine.core.values import digest
-from engine.flows import versions
-from engine.flows.editing.document import Document
+from engine.flows import Document, versions
 from engine.models import Flow, FlowVersion
-from engine.transitions.withdrawing import restore_threshold
+from engine.transitions import restore_threshold
 from review.quality.drift import watch_certificates
 from review.quality.fingerprints import confidence_methods, fingerprint_of
 from review.quality.models import Certificate
@@ -53,7 +52,7 @@ def publish_certificate(certificate: Certificate, user: Actor) -> FlowVersion:
 
 
 def fits(certificate: Certificate, node: NodePlan) -> bool:
-    """Whether it is about this node, given its own model."""
+    """Whether the certificate applies to the node as it is now, if that used the certificate's model."""
     same_fields = digest(asdict(fields_of(node))) == digest(certificate.fields)
     return same_fields and bool(_methods_of(certificate, node))
 
@@ -65,7 +64,7 @@ def is_in_use(certificate: Certificate, node: NodePlan) -> bool:
 
 
 def _methods_of(certificate: Certificate, node: NodePlan) -> list[str | None]:
-    """The confidence method with which the node is the certificate's maker. Empty if it is not."""
+    """The confidence method that gives the node the certificate's fingerprint. Empty if none does."""
     methods = confidence_methods(node)
     try:
         return [

@@ -1,4 +1,4 @@
-"""The draws that speak for one maker."""
+"""Audit samples from one tool version, config and model."""
 
 from dataclasses import dataclass
 from functools import cached_property

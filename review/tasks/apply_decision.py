@@ -16,8 +16,7 @@ from engine.core.scheduling.safeguards import Requester
 from engine.core.states import Action
 from engine.core.values import load
 from engine.runtime.live import announce
-from engine.transitions import locked_run
-from engine.transitions.locked_run import BeingCancelled, LockedRun
+from engine.transitions import BeingCancelled, LockedRun, locked_run
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.tasks import audit_log, quorum
 from review.tasks.queues import topics
@@ -38,7 +37,7 @@ def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
         decision.comment,
         decision.reused_from_id,
     )
-    # `decide` has held each retry to its author's rights, and asked for the confirmation that it needed.
+    # `decide` has already checked a retry against its author's rights, and required any confirmation.
     locked.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
     complete(decision, locked.node(task.step))
     decision.state = DecisionState.APPLIED
@@ -47,7 +46,7 @@ def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
 
 
 def complete(decision: Decision, node: NodePlan) -> None:
-    """Puts in a checked decision the very value that the step gets from it, so that all records agree."""
+    """Replaces a decision's input or output with the completed value that the step gets, so both agree."""
     if decision.output is not None:
         decision.output = completed_output(node, decision.task.output, decision.output)
     if decision.input is not None:
@@ -55,7 +54,7 @@ def complete(decision: Decision, node: NodePlan) -> None:
 
 
 def reconsider(locked: LockedRun, task: Task) -> None:
-    """Brings the task into line with its pending answers, after one came or went, or a hold ended."""
+    """Recomputes the task's state from its pending answers, after an answer, an undo or an undo hold."""
     now = timezone.now()
     pending = task.decisions.filter(state=DecisionState.PENDING)
     answers = list(pending.select_related("user").order_by("id"))

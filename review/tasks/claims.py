@@ -23,7 +23,7 @@ _CANDIDATES = 16
 
 
 def free_for(user: Actor) -> Q:
-    """The tasks that nobody but this user holds, by a claim or an assignment."""
+    """Matches the tasks that are not claimed by, or assigned to, anybody but this user."""
     return (_unclaimed() | Q(claimed_by=user.pk)) & (Q(assignee=None) | Q(assignee=user.pk))
 
 
@@ -47,7 +47,7 @@ def may_decline(task: Task, user: Actor) -> bool:
 
 
 def exclusion(task: Task, user: Actor) -> str:
-    """Why this open task is not for the user to answer, whoever holds it. Empty if it is."""
+    """Why this open task is not for the user to answer, whoever has claimed it. Empty if it is."""
     if user is not SYSTEM and task.barred_id == user.pk:
         if may_decline(task, user):
             return _("You started this run, so you can only decline this task. Others must approve it.")
@@ -62,7 +62,7 @@ def exclusion(task: Task, user: Actor) -> str:
 
 
 def conflict_message(task: Task, user: Actor) -> str:
-    """Why the user's attempt on the task lost its race."""
+    """Explains why the user could not claim, assign or decide the task."""
     if task.status == TaskStatus.DECIDED:
         return _("This task has already been decided.")
     if task.status == TaskStatus.CLOSED:
@@ -79,7 +79,7 @@ def conflict_message(task: Task, user: Actor) -> str:
 def claim_next(
     user: Actor, *, queue: str | None = None, skip: Collection[int] = (), filters: Filters | None = None
 ) -> Task | None:
-    """Claims the most urgent task that nobody holds. No two calls get the same one."""
+    """Claims the most urgent task that is free. No two calls get the same one."""
     access.require_decider(user)
     queues = access.narrowed(access.decidable_queues(user), queue)
     free = _unclaimed() & open_to(user)

@@ -37,7 +37,7 @@ def decide(
 ) -> Decision:
     """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
 
-    `Conflict` if the task is closed or someone else holds it. After any refusal, nothing has changed.
+    `Conflict` if the task is closed or reserved for someone else. After any refusal, nothing has changed.
     """
     task = access.task_to_decide(user, task_id)
     if not task.is_open:
@@ -100,7 +100,7 @@ def editable_fields(node: NodePlan, user: Actor) -> list[str] | None:
 
 
 def _take_turn(task: Task, user: Actor, declines: bool, bulk: bool) -> bool:
-    """After one of a quorum's answers, the task is for the next person."""
+    """Ends the user's claim, and under a quorum their assignment. False if they may not answer now."""
     turn = open_to(user) if declines else answerable_by(user)
     mine = Task.objects.filter(IS_OPEN, turn, id=task.pk, queue=task.queue_id)
     if bulk:

@@ -1,4 +1,4 @@
-"""What people said of a step before a retry or a rerun put it to them again."""
+"""The decisions that people made on a step before a retry or a rerun opened a new task for it."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ _MOST_SEEKS = 100
 _CURSOR = re.compile(r"(-?[0-9]{1,19})_([0-9]{1,18})")
 
 SortKey = tuple[int, int]
-"""A task's rank and id."""
+"""A task's rank and id, by which lists are ordered and paged."""
 
 
 @dataclass(frozen=True, kw_only=True)

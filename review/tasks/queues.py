@@ -1,4 +1,4 @@
-"""Queues come into being when they are first named."""
+"""Creating and joining queues, and their live-update topics. A queue is created when first named."""
 
 from collections.abc import Iterable
 from typing import Any

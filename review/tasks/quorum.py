@@ -1,4 +1,4 @@
-"""What several people's answers to one task add up to."""
+"""Compares several people's answers to one task, to find a quorum or a dispute."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -79,7 +79,7 @@ def _agree(node: NodePlan, one: Decision, other: Decision) -> bool:
 
 
 def _least_changed(task: Task, node: NodePlan, agreeing: Sequence[Decision]) -> Decision:
-    """Answers that agree may differ in fields that do not count. Everybody saw the proposal's."""
+    """The answer closest to the proposal, which all saw. Agreeing answers may differ in ignored fields."""
 
     def changes(decision: Decision) -> int:
         kind, value = _meaning(node, decision)

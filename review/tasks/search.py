@@ -18,13 +18,13 @@ from engine.actors import Actor
 from engine.core.definition.plan import Plan
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import TaskStep
-from engine.runs.visibility import input_audiences
+from engine.runs import input_audiences
 from review.models import RunText, Task
 from review.tasks import access
 from review.tasks.call import CallDescription
 from review.tasks.summary import look_up
 
-# Of one value, a page shows no more than this either.
+# These match the limits on how much of one value a page shows.
 _MOST_CHARACTERS = 20_000
 _MOST_LEAVES = 1000
 _MOST_IN_ALL = 200_000

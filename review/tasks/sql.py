@@ -1,4 +1,4 @@
-"""All of the review app's raw SQL. A paused run waits while its task is decided, so that path avoids the ORM."""
+"""All of the review app's raw SQL. A run waits while its task is decided, so that path avoids the ORM."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""The few words that stand for a task in a list."""
+"""Builds the short summary that the inbox shows for a task."""
 
 import re
 from collections import deque

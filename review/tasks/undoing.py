@@ -1,4 +1,4 @@
-"""Taking a decision back while its queue still holds it."""
+"""Undoing a decision during its queue's undo hold."""
 
 from django.utils import timezone
 from django.utils.translation import gettext as _

@@ -1,4 +1,4 @@
-"""How reasons and answers are put to a reviewer."""
+"""The wording of reasons, answers and field names on a reviewer's pages."""
 
 from dataclasses import dataclass
 from typing import Any

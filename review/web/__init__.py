@@ -1,0 +1,1 @@
+"""The review app's pages, forms, sockets and API routes."""

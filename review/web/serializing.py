@@ -5,7 +5,7 @@ from datetime import datetime
 
 from engine.actors import Actor
 from engine.core.values import JsonObject
-from engine.runs.queries import upstreams
+from engine.runs import upstreams
 from review.models import Decision, Task
 from review.tasks.access import manages
 from review.tasks.earlier_answers import earlier_answers

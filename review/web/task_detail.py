@@ -13,7 +13,7 @@ from engine.core.definition.sections import Review
 from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
-from engine.runs.queries import read_run
+from engine.runs import read_run
 from review.models import Decision, Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of

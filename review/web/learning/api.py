@@ -7,7 +7,7 @@ from ninja import Router, Status
 from pydantic import BaseModel, Field
 
 from engine import access
-from engine.classifier.retention import find_set, promote
+from engine.classifier import find_set, promote
 from engine.web.api.schemas import Body
 from review.learning.models import JobStatus
 from review.learning.retraining import configure, request_retraining

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from engine.classifier.retention import require_manager
+from engine.classifier import require_manager
 from engine.core.errors import Conflict, InvalidInput
 from engine.models import ExampleSet
 from engine.web.views.guard import page

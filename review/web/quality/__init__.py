@@ -1,0 +1,1 @@
+"""The pages and the API route for audits and certificates."""

@@ -11,8 +11,7 @@ from django.utils.translation import gettext as _
 from engine.core.definition.agreement import differing, fields_of
 from engine.core.definition.sections import Review
 from engine.core.errors import InvalidInput
-from engine.flows import versions
-from engine.flows.thresholds import withdrawn_now
+from engine.flows import versions, withdrawn_now
 from engine.web.charts import LineSeries
 from review.quality.activity import review_rate
 from review.quality.bounds import RISK, Budget

@@ -1,0 +1,1 @@
+"""The views of the inbox, the task page and the history."""

@@ -1,4 +1,4 @@
-"""What a reviewer's page carries from one request to the next."""
+"""The state that the task page's forms carry from one task to the next."""
 
 import time
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _LONGEST_LOOK = 86_400
 
 @dataclass(frozen=True)
 class ReviewSession:
-    """Where the next task comes from."""
+    """The queue, the filters and the skipped tasks, which together choose a reviewer's next task."""
 
     queue: str
     skipped: tuple[int, ...]
@@ -45,7 +45,7 @@ def task_ids(words: Iterable[str]) -> list[int]:
 
 
 def seconds_taken(sent: QueryDict) -> float | None:
-    """The time since the server drew the form, which says when that was."""
+    """The seconds since the server rendered the form, whose `shown` field has that time."""
     try:
         seconds = time.time() - float(sent.get("shown", ""))
     except ValueError:

@@ -1,0 +1,106 @@
+"""Executes one node of any plan on the inputs of stored runs, and writes nothing to those runs."""
+
+import asyncio
+import time
+from dataclasses import replace
+from uuid import uuid4
+
+from engine.core.definition.onion import Handler
+from engine.core.definition.plan import Plan, ToolUse
+from engine.core.errors import InvalidInput, ToolError
+from engine.core.scheduling.attempt import attempt, context_for
+from engine.core.scheduling.inputs import read
+from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
+from engine.core.scheduling.tree import Tree
+from engine.core.values import JsonObject, dump, load
+from engine.middleware.stack import build_handler
+from engine.tools._conversations import ORIGINAL_INPUT
+from engine.transitions.records import read_runs, read_steps, step_from
+
+_LONGEST_WAIT = 60
+
+
+class NodeReplayer:
+    """Calls a node's tool through its middleware layers, but without the cache or the metrics.
+
+    `same_mapping` says that the plan computes the node's input as the published flow does, so that a
+    recorded input can stand in for a run that has been pruned.
+    """
+
+    def __init__(
+        self, flow: str, plan: Plan, use: ToolUse, *, user_id: int | None, same_mapping: bool
+    ) -> None:
+        self._flow, self._plan, self._user_id, self._same_mapping = flow, plan, user_id, same_mapping
+        self._use = replace(use, cache_ttl=None, measured=False)
+        self._handler: Handler = build_handler(self._use)
+        self._tree: Tree | None = None
+
+    def prepare(self, run_id: str, step: str, recorded_input: JsonObject | None) -> Call | None:
+        """The call, with the input that the plan computes from the stored run. None if it cannot be computed.
+
+        `recorded_input` is the input that the step had in that run. This method reads the database.
+        """
+        given = None
+        if tree := self._tree_of(run_id):
+            tree_node = tree.by_name.get(step)
+            if tree_node and tree_node.step.state.input_is_corrected:  # A person gave the step its input.
+                given = dump(recorded_input)
+            elif tree_node and (resolved := _resolved_input(tree, step)):
+                given = resolved
+        elif self._same_mapping:
+            given = dump(recorded_input)
+        if given is None:
+            return None
+        return Call(
+            run_id=str(uuid4()),
+            user_id=self._user_id,
+            flow=self._flow,
+            step=step,
+            use=self._use,
+            input=given,
+            dependency_digest=None,
+            epoch=0,
+            attempts=0,
+            fallback=False,
+            missing={},
+            shared_data=tree.run.shared_data if tree else None,
+            memo={ORIGINAL_INPUT: recorded_input or {}} if self._use.tool.name == "llm" else None,
+            started_at=time.time(),
+        )
+
+    async def execute(self, call: Call) -> JsonObject | str:
+        """The tool's answer, or why there is none. It waits for its turn under a rate limit."""
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while True:
+            match await attempt(call, self._handler, context_for(call)):
+                case Succeeded(output=output):
+                    return dict(load(output))
+                case Paused(proposal=proposal):
+                    return "The tool asked for a person." if proposal is None else proposal
+                case Failed(message=message):
+                    return message
+                case Postponed(seconds=seconds, memo=memo) if time.monotonic() + seconds < give_up:
+                    call.memo = memo
+                    await asyncio.sleep(max(seconds, 0.05))
+                case _:
+                    return f"The call was put off for over {_LONGEST_WAIT} seconds."
+
+    def _tree_of(self, run_id: str) -> Tree | None:
+        """The run's steps, arranged by the plan. The last tree is kept for a map's next item."""
+        if not (self._tree and self._tree.run.id == run_id):
+            self._tree = None
+            for record in read_runs([run_id]):
+                steps = [step_from(row) for row in read_steps([run_id])[run_id]]
+                try:
+                    self._tree = Tree(self._plan, record.tree().run, steps)
+                except (LookupError, AssertionError, InvalidInput, ToolError):
+                    return None  # The plan has changed the kind of one of the run's containers.
+        return self._tree
+
+
+def _resolved_input(tree: Tree, step: str) -> str | None:
+    try:
+        resolved = read(tree, tree.by_name[step])
+    except (ToolError, InvalidInput):
+        return None
+    return resolved.input if resolved else None
