@@ -5,6 +5,7 @@ from itertools import product
 from django.db import connection
 from django.utils import timezone
 
+from engine.actors import SYSTEM
 from review.models import Decision, Task
 from review.tasks.claims import free_for
 from review.tasks.sql import close_if_free
@@ -66,7 +67,7 @@ def test_a_task_can_be_closed_by_exactly_those_for_whom_it_is_free(pause, users)
     task, now = Task.objects.get(id=pause()["id"]), timezone.now()
     people = [None, users["reviewer"], users["operator"]]
     closed = set()
-    for user, holder, assignee, left in product(people, people, people, (-60, 60)):
+    for user, holder, assignee, left in product([SYSTEM, *people[1:]], people, people, (-60, 60)):
         held = {"claimed_by": holder, "claimed_until": holder and now + timedelta(seconds=left)}
         Task.objects.update(status="open", closed_at=None, assignee=assignee, **held)
         free = Task.objects.filter(free_for(user)).exists()
