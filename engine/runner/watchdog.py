@@ -1,4 +1,4 @@
-"""Ends a process in which no Python code can run any more."""
+"""Ends a process that is stuck: no Python code can run in it, or it fails to stop when asked."""
 
 import faulthandler
 import os
@@ -24,6 +24,21 @@ def end_process_when_stuck() -> None:
             time.sleep(timeout / 10)
 
     threading.Thread(target=postpone_forever, name="watchdog", daemon=True).start()
+
+
+def end_process_after(stopping: threading.Event, seconds: float) -> None:
+    """Prints each thread's stack and exits, if the process is still there so long after `stopping` is set.
+
+    RQ stops an idle worker by an exception from the signal handler, which the interrupted code can swallow.
+    """
+
+    def wait() -> None:
+        stopping.wait()
+        time.sleep(seconds)
+        faulthandler.dump_traceback(file=2)
+        os._exit(0)
+
+    threading.Thread(target=wait, name="stop-deadline", daemon=True).start()
 
 
 def end_process_within(seconds: float) -> None:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 import django_rq
+from django.conf import settings
 from django.db import connection as database
 from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
@@ -29,13 +30,15 @@ from engine.restores.detection import notice_restore
 from engine.runner.batch import LINGER_SECONDS, execute_batch, process_context
 from engine.runner.gc_tuning import tune_gc
 from engine.runner.sweeper import sweep_until
-from engine.runner.watchdog import end_process_when_stuck, end_process_within
+from engine.runner.watchdog import end_process_after, end_process_when_stuck, end_process_within
 from engine.runtime import wakeups
 from engine.runtime.database_errors import DATABASE_OUTAGE
 
 HEARTBEAT_SECONDS = 3.0
 _LISTED_SECONDS = 30
 """How long the dashboard goes on showing a worker that has been killed."""
+_WIND_UP_SECONDS = 20
+"""After the grace period, how long a stopping worker has to store its results and hand back its leases."""
 _log = logging.getLogger("toolsnode.runner")
 
 
@@ -59,6 +62,7 @@ class BatchWorker(SimpleWorker):
             signal.signal(number, signal.SIG_DFL)
         parent = os.getppid()
         end_process_when_stuck()
+        end_process_after(context.stopping, settings.TOOLSNODE_GRACE_SECONDS + _WIND_UP_SECONDS)
         self._check_database(parent)
         chores.start(context.stopping)
         self._await_redis(parent)

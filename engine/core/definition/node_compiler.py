@@ -199,6 +199,8 @@ class NodeCompiler:
             prompt = self._expression(
                 review.prompt, (*path, "review", "prompt"), variables + _RESULT, text=True
             )
+            if when and when.names and not before and _asks_too_late(plan, when):
+                before = when  # Publishing refuses it, but a stored version must not pay before it asks.
             reviewed = ReviewPlan(
                 policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
             )
@@ -223,9 +225,8 @@ class NodeCompiler:
             )
             if fallback.tool:
                 overrides: JsonObject = {"tool": fallback.tool, "config": fallback.config}
-                overrides |= dict.fromkeys(
-                    ("cache", "rate_limit", "retry")
-                )  # These are for the node's own tool.
+                # These keys are for the node's own tool.
+                overrides |= dict.fromkeys(("cache", "rate_limit", "retry"))
                 use = self._uses.use(plan.name, policy.model_copy(update=overrides), place)
                 self._check_config(use, place)
                 plan = replace(plan, fallback_use=use)
@@ -236,10 +237,8 @@ class NodeCompiler:
         if review.on_deadline == "accept" and review.quorum > 1:
             message = f"A deadline cannot accept in place of {review.quorum} people. Use reject or escalate."
             self._faults.append(Fault((*path, "on_deadline"), message))
-        if not (review.when and when) or set(when.names) & set(_RESULT):
-            return
         # On a sub-flow, a plain `true` is how one asks to see every result.
-        if (plan.use or when.names) and any(use.effect is Effect.ONCE for use in plan.uses()):
+        if review.when and when and (plan.use or when.names) and _asks_too_late(plan, when):
             message = (
                 "`when` is read after the side effect has happened, and this one reads neither `output` nor "
                 "`confidence`. To ask first, give the condition as `before`."
@@ -279,3 +278,8 @@ class NodeCompiler:
                     self._faults.append(
                         Fault((*self._path, key), f"It has no meaning here. Set it on {where}.")
                     )
+
+
+def _asks_too_late(plan: NodePlan, when: Expression) -> bool:
+    """Whether a `review.when` could have been read before the node's `once` call, and is read after it."""
+    return not set(when.names) & set(_RESULT) and any(use.effect is Effect.ONCE for use in plan.uses())

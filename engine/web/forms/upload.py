@@ -26,7 +26,7 @@ ENCODINGS = [
     ("cp874", _("Thai (Windows-874)")),
     ("gb18030", _("Simplified Chinese (GB18030, GBK)")),
     ("cp950", _("Traditional Chinese (Big5)")),
-    ("cp932", _("Japanese (RunnerContext JIS)")),
+    ("cp932", _("Japanese (Shift JIS)")),
     ("cp949", _("Korean (EUC-KR)")),
     ("mac-roman", "Mac Roman"),
 ]

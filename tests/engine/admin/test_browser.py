@@ -150,7 +150,7 @@ def test_the_keyboard_alone_edits_the_graph_and_the_yaml_loses_nothing(site, ope
     expect(page.get_by_label("Definition")).to_have_value(f"{renamed}  wait:\n    tool: wait\n")
     press(*["Control+z"] * 4)
     expect(page.get_by_label("Definition")).to_have_value(text)
-    press("Control+RunnerContext+z")
+    press("Control+Shift+z")
     expect(page.get_by_label("Definition")).to_have_value(re.compile("wait"))
 
 

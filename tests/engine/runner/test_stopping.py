@@ -56,3 +56,11 @@ def test_idle_workers_stop_with_or_without_redis(deploy):
     site.redis.stop()
     assert site.workers[1].stop() == 0
     assert "Traceback" not in site.workers[0].output + site.workers[1].output
+
+
+def test_a_process_that_does_not_stop_when_asked_is_ended_and_shows_where_it_was(deploy):
+    script = (
+        "import threading, time; from engine.runner.watchdog import end_process_after; "
+        "end_process_after(stop := threading.Event(), 0.1); stop.set(); time.sleep(600)"
+    )
+    assert "most recent call first" in deploy(start=False).cli("shell", "-c", script).stderr

@@ -128,7 +128,7 @@ def test_no_call_that_waits_in_a_layer_begins_after_a_cancel(
     bank, unheard, monkeypatch, options, node, begun
 ):
     for layer in (concurrency, rate_limit):
-        monkeypatch.setattr(layer, "_PATIENCE", 100)
+        monkeypatch.setattr(layer, "_LONGEST_WAIT_SECONDS", 100)
     bank.install_pay(**options)
     run = bank.start(payments(2, **node))
     until(lambda: bank.paid or bank.in_layer)

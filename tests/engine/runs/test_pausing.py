@@ -142,3 +142,15 @@ def test_a_deadline_cannot_accept_what_was_never_proposed(site, worker):
     run = site.api.start(site.publish({"r": {"tool": "probe", "config": {"fail": True}, "review": review}}))
     until(lambda: Run.objects.filter(status="waiting", due_at=None).exists())
     assert list(site.tasks(run)) == ["r"]
+
+
+def test_a_stored_rule_that_would_ask_after_a_payment_asks_before_it(site, probe):
+    from engine.models import FlowVersion
+
+    site.publish('pay: {tool: probe_once, review: {before: "{{ input.total > 1000 }}"}}')
+    version = FlowVersion.objects.get()
+    review = version.definition["nodes"]["pay"]["review"]
+    review["when"] = review.pop("before")  # Publishing refuses this, and 0.1.0 did not.
+    version.save()
+    run = site.settle(site.api.start("flow", {"total": 5000}))
+    assert (site.tasks(run)["pay"]["reason"], probe.count("pay")) == ("approval", 0)

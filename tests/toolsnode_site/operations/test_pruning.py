@@ -69,13 +69,13 @@ def test_old_ended_runs_go_and_what_people_did_stays(api, client, users, monkeyp
 
 def test_a_run_that_is_rerun_after_it_was_chosen_is_kept_whole(api, monkeypatch):
     revived, _ = old_runs(2)
-    portions = pruning._portions
+    chunks = pruning._chunks
 
     def rerun_first(run_ids):
         rerun_step(revived, "work", user=SYSTEM)
-        return portions(run_ids)
+        return chunks(run_ids)
 
-    monkeypatch.setattr(pruning, "_portions", rerun_first)
+    monkeypatch.setattr(pruning, "_chunks", rerun_first)
     assert prune("--days=30") == 1
     execute_batch()
     assert api.run(str(revived))["steps"]["work"]["status"] == "succeeded"
