@@ -26,6 +26,7 @@ class Record:
     plan: object
     run: RunState
     revision: int
+    is_being_cancelled = False
 
     @property
     def status(self):
