@@ -8,7 +8,7 @@ from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
 from engine.models.metric_snapshots import MeterReading
 from engine.models.outbox import Lane, Message
 from engine.models.requirements import Requirement
-from engine.models.runs import Run, Step
+from engine.models.runs import EarlierResult, Run, Step
 from engine.models.starts import StartedFile, StartKey
 from engine.models.thresholds import WithdrawnThreshold
 from engine.models.triggers import Callback, InboundWebhook, Schedule
@@ -19,6 +19,7 @@ __all__ = [
     "AuditEntry",
     "CachedOutput",
     "Callback",
+    "EarlierResult",
     "Example",
     "ExampleSet",
     "Flow",

@@ -80,7 +80,27 @@ class Step(models.Model):
     epoch = models.IntegerField()
     notes = JSONTextField(null=True)
     """The stored form of `engine.core.scheduling.step_state.StepState`."""
-    history = JSONTextField(null=True)
 
     def __str__(self) -> str:
         return self.name
+
+
+class EarlierResult(models.Model):
+    """A result that a rerun replaced. A step's rows, in the order of their ids, are its history."""
+
+    run = models.ForeignKey(
+        Run, models.CASCADE, related_name="earlier_results", db_index=False, db_constraint=False
+    )
+    step = models.TextField()
+    size = models.IntegerField()
+    """The length of `content`, by which a reader can tell whether to load it."""
+    facts = JSONTextField()
+    content = models.TextField()
+    """`facts` and `content` are explained in `engine.core.scheduling.steps.ReplacedResult`."""
+
+    class Meta:
+        default_permissions = []
+        indexes = [models.Index(fields=["run", "step", "id"], name="earlier_result_by_step")]
+
+    def __str__(self) -> str:
+        return self.step

@@ -32,7 +32,8 @@ _REJECTED = dump({"kind": "rejected"}).removesuffix("}")
 class StepView:
     """One step, as one person may see it. Its values are parsed only when asked for."""
 
-    def __init__(self, tree_node: TreeNode, status: StepStatus, visibility: Visibility) -> None:
+    def __init__(self, tree_node: TreeNode, status: StepStatus, visibility: Visibility, run: Run) -> None:
+        self._run = run
         self.withheld = not visibility.shows(tree_node.step.name)
         step = visibility.step(tree_node)
         self._step, self._visibility = step, visibility
@@ -80,11 +81,14 @@ class StepView:
     @cached_property
     def history(self) -> list[JsonObject]:
         """The results that reruns replaced, oldest first."""
+        if not self._step.epoch or not (self.node.use or self._visibility._shows_whole(self.name)):
+            return []
+        rows = self._run.earlier_results.filter(step=self.name).order_by("id")
         return [
             each
             | {"error": self._visibility.error(each["error"])}
             | {key: _moment(each[key]) for key in ("finished_at", "replaced_at")}
-            for each in load(self._step.history or "[]")
+            for each in (row.facts | load(row.content) for row in rows)
         ]
 
     @property
@@ -109,7 +113,7 @@ class RunView:
         tree_nodes = list(tree.root.within())
         statuses = _shown_statuses(tree_nodes, run.status in ENDED)
         self.steps = {
-            tree_node.step.name: StepView(tree_node, statuses[tree_node], visibility)
+            tree_node.step.name: StepView(tree_node, statuses[tree_node], visibility, run)
             for tree_node in tree_nodes
         }
 

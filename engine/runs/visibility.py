@@ -50,7 +50,7 @@ class Visibility:
         # Its result is made from those of the withheld steps inside it.
         state = step.state.copy()
         state.earlier_errors = ()
-        return replace(step, output=None, error=None, history=None, state=state)
+        return replace(step, output=None, error=None, state=state)
 
     def _shows_whole(self, step: str) -> bool:
         return self.everything or any(name in self.steps for name in StepPath(step).with_containers())

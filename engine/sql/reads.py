@@ -17,8 +17,7 @@ RUN_COLUMNS = (
     f"{_WITHDRAWALS_STAMP}"
 )
 STEP_COLUMNS = (
-    "name, status, input, output, source, attempts, error, "
-    "started_at, finished_at, wake_at, epoch, notes, history"
+    "name, status, input, output, source, attempts, error, started_at, finished_at, wake_at, epoch, notes"
 )
 Row = Sequence[Any]
 

@@ -14,7 +14,7 @@ _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
     f"{f} = excluded.{f}" for f in _STEP_FIELDS[1:]
 )
 _STEP_RECORD = """run_id uuid, name text, status text, input text, output text, source text, attempts int,
-    error text, started_at float8, finished_at float8, wake_at float8, epoch int, notes text, history text"""
+    error text, started_at float8, finished_at float8, wake_at float8, epoch int, notes text"""
 _MOST_CHARACTERS = 16_000_000
 """The most text to send in one statement. PostgreSQL takes at most 1 GB."""
 
@@ -152,7 +152,7 @@ def _parts(rows: list[JsonObject]) -> Iterator[list[JsonObject]]:
         if size > _MOST_CHARACTERS:
             yield rows[start:index]
             start, size = index, 0
-        for field in ("input", "output", "notes", "history", "shared_data"):
+        for field in ("input", "output", "notes", "shared_data"):
             if text := row.get(field):
                 size += len(text)
     yield rows[start:]

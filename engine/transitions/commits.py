@@ -15,6 +15,7 @@ from engine.runtime import live
 from engine.sql.reads import limit_idle_time
 from engine.sql.writes import write_fenced, write_step_fenced
 from engine.transitions.handover import record_handovers
+from engine.transitions.history import store_replaced_results
 from engine.transitions.records import RunRecord
 
 
@@ -52,19 +53,24 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     changes = Changes(commits, questions)
     needed = [participant for participant in participants() if participant.is_needed(changes)]
     handovers = [(each.record, each.unmet) for each in commits if each.unmet]
-    if needed or handovers:
+    rerun = [(commit.record.id, tree_node.step) for commit, tree_node in changed if tree_node.step.replaced]
+    if needed or handovers or rerun:
         with transaction.atomic(savepoint=False):
             limit_idle_time()
             written = write_fenced(runs, steps)
             for participant in needed:
                 participant.write(changes, written)
             record_handovers([(record, unmet) for record, unmet in handovers if record.id in written])
+            store_replaced_results(each for each in rerun if each[0] in written)
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:
         written = write_fenced(runs, steps)
 
     topics = {live.run_topic(run_id) for run_id in written}
+    for run_id, step in rerun:
+        if run_id in written:
+            step.replaced = ()
     for _, tree_node in questions:
         tree_node.step.stored_question = tree_node.step.question
     for commit in commits:
@@ -119,6 +125,6 @@ def _step_row(run_id: str, step: StepData) -> JsonObject:
         "epoch": step.epoch,
     }
     notes = step.state.encode()
-    if notes or step.error or step.history or step.wake_at:
-        row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes, "history": step.history}
+    if notes or step.error or step.wake_at:
+        row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes}
     return row

@@ -95,21 +95,7 @@ def read_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
 
 def step_from(row: Row) -> StepData:
     """Builds a step from a row that has the columns of `STEP_COLUMNS`."""
-    (
-        name,
-        status,
-        input,
-        output,
-        source,
-        attempts,
-        error,
-        started,
-        finished,
-        wake_at,
-        epoch,
-        notes,
-        history,
-    ) = row
+    name, status, input, output, source, attempts, error, started, finished, wake_at, epoch, notes = row
     step = StepData(
         name=name,
         status=StepStatus(status),
@@ -123,7 +109,6 @@ def step_from(row: Row) -> StepData:
         wake_at=wake_at,
         epoch=epoch,
         state=StepState.decode(notes),
-        history=history,
     )
     step.stored_question = step.question
     return step

@@ -4,10 +4,10 @@ from engine.core.scheduling.effects import is_in_doubt, may_have_had_effect
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import pause_in_doubt
 from engine.core.scheduling.step_state import Correction
-from engine.core.scheduling.steps import StepData
+from engine.core.scheduling.steps import ReplacedResult, StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, RunStatus, Source, StepStatus
-from engine.core.values import digest, dump, load, load_optional
+from engine.core.values import digest, dump, load
 
 
 def finish_step(
@@ -85,20 +85,19 @@ def archive_step(
     if step.is_rejected and step.pause["reason"] == Reason.APPROVAL:
         step.state.must_ask = True
     if step.status is not StepStatus.PENDING or step.attempts:
-        earlier = {
+        facts = {
             "status": step.status.value,
-            "input": load_optional(step.input),
-            "output": step.result,
-            "proposal": step.state.proposal,
             "source": step.source,
             "attempts": step.attempts,
-            "error": load_optional(step.error),
             "decision": step.state.decision,
             "finished_at": step.finished_at,
             "replaced_at": now,
             "replaced_by": by,
         }
-        step.history = dump([*load(step.history or "[]"), earlier])
+        earlier = ReplacedResult(
+            facts=facts, input=step.input, output=step.output, proposal=step.state.proposal, error=step.error
+        )
+        step.replaced = (*step.replaced, earlier)
     step.state = step.state.after_rerun(keep_input=keep_input)
     step.status, step.epoch = StepStatus.PENDING, step.epoch + 1
     step.output = step.source = step.error = step.finished_at = step.wake_at = None

@@ -5,7 +5,26 @@ from typing import Any
 
 from engine.core.scheduling.step_state import Pause, StepState
 from engine.core.states import Action, RunStatus, Source, StepStatus, WaitKind
-from engine.core.values import JsonObject, load
+from engine.core.values import JsonObject, dump, load
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplacedResult:
+    """What a step had when a rerun replaced it."""
+
+    facts: JsonObject
+    """The small part: its status, source, attempts, decision and times, and who replaced it."""
+    input: str | None
+    output: str | None
+    proposal: JsonObject | None
+    error: str | None
+
+    def content(self) -> str:
+        """The part that may be large, as the text of one object. Stored values are not parsed for it."""
+        return (
+            f'{{"input":{self.input or "null"},"output":{self.output or "null"},'
+            f'"proposal":{dump(self.proposal)},"error":{self.error or "null"}}}'
+        )
 
 
 @dataclass(slots=True)
@@ -26,7 +45,8 @@ class StepData:
     epoch: int = 0
     """How many times a rerun has replaced it."""
     state: StepState = field(default_factory=StepState)
-    history: str | None = None
+    replaced: tuple[ReplacedResult, ...] = ()
+    """The results that were replaced since the step was last stored. A commit adds them to its history."""
 
     stored_question: tuple[int, str] | None = None
     """The value of `question` in the database, from which a commit tells which tasks to open and close."""
