@@ -21,7 +21,10 @@ logger = logging.getLogger("toolsnode.layers")
 
 
 class Cache:
-    """Stores only outputs that pass their schema and hold no credential. A repeat replaces the entry."""
+    """Stores only outputs that pass their schema and hold no credential. A repeat replaces the entry.
+
+    Sending a step back removes the entry. The new output is not stored, as it answers a comment too.
+    """
 
     def __init__(self, use: ToolUse, ttl: float) -> None:
         self._use, self._ttl = use, ttl
@@ -33,6 +36,9 @@ class Cache:
         fixed = type(node).version_for is ToolsNode.version_for and "version_for" not in vars(node)
         version = node.version if fixed else await self._versions.ask(node)
         key = digest([node.name, version, context.config, input_data])
+        if context.feedback:
+            await _removals.ask(key)
+            return await next_fn(node, input_data, context)
         if not context.repeat and (stored := await _reads.ask((key, self._ttl))):
             with suppress(InvalidInput):  # Another node, with a looser schema, may have stored it.
                 earlier: JsonObject = load(stored)
@@ -89,5 +95,11 @@ def _write_all(entries: list[CachedOutput]) -> list[None]:
     return [None] * len(entries)
 
 
+def _remove_all(keys: list[str]) -> list[None]:
+    CachedOutput.objects.filter(key__in=keys).delete()
+    return [None] * len(keys)
+
+
+_removals = Batcher(_remove_all)
 _reads = Batcher(_read_all)
 _writes = Batcher(_write_all)

@@ -11,6 +11,7 @@ from engine.core.errors import InvalidInput, ToolError, unknown
 from engine.core.values import JsonObject, digest
 from engine.credentials import credential
 from engine.tools._endpoint import endpoint_of
+from engine.tools._feedback import with_feedback
 from engine.tools._lazy_import import preload
 from engine.tools._schema import closed, credential_name, field, record
 
@@ -143,7 +144,7 @@ class Llm(ToolsNode):
             from engine.tools._few_shot import few_shot_examples
 
             examples = await few_shot_examples(input_data, context)
-        return await call(input_data, context.config, examples)
+        return await call(with_feedback(input_data, context), context.config, examples)
 
 
 def _request_faults(config: JsonObject) -> Iterator[str]:

@@ -35,3 +35,5 @@ class ExecutionContext:
     """Set by a layer that answers from a cache, so that the step's source says so."""
     deadline: float | None = None
     """When the attempt times out, on the clock of `time.monotonic`. Set as the tool is called."""
+    feedback: list[JsonObject] = field(default_factory=list)
+    """Each time that a person sent the step back, oldest first: the `output`, or None, and the `comment`."""

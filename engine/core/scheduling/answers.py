@@ -19,6 +19,7 @@ from engine.core.scheduling.changes import (
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_finished_once_call
 from engine.core.scheduling.evaluation import checked_output
+from engine.core.scheduling.feedback import SendingBack, check_feedback_size
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.outcomes import Failed
@@ -65,6 +66,8 @@ def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> s
             raise InvalidInput(Fault((field,), f"On this task, `{action}` takes no `{field}`."))
         if not given and field == takes and action is Action.EDIT:
             raise InvalidInput(Fault((field,), f"On this task, `edit` needs `{field}`."))
+    if action is Action.RETRY:
+        check_feedback_size(tree_node.step, answer.comment)
     check_change(_change_by(tree_node, answer), requester)
     if answer.input is not None or answer.output is not None:
         check_tools_known([tree_node])
@@ -102,7 +105,9 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         if after_restore and value is None:
             requeue_step(tree, tree_node)
         else:
+            sending_back = SendingBack(tree_node, answer.comment)
             _retry(tree, tree_node, value, answer.by, now)
+            sending_back.deliver()
         if not tree_node.parent.is_open:  # Its run or container has ended, so only a rerun makes the call.
             cancel_within(tree, tree_node, now)
             cancel_step(tree, tree_node, now)

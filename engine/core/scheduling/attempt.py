@@ -31,6 +31,7 @@ def context_for(call: Call) -> ExecutionContext:
         flow=call.flow,
         memo=load(dump(call.memo)) if call.memo else {},
         repeat=call.attempts > 0 or call.epoch > 0,
+        feedback=load(dump(call.feedback)) if call.feedback else [],
     )
 
 

@@ -1,6 +1,7 @@
 """What the scheduler asks to have called, and what can come of it."""
 
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.core.definition.plan import ToolUse
@@ -31,6 +32,7 @@ class Call:
     shared_data: str | None
     memo: JsonObject | None
     started_at: float
+    feedback: Sequence[JsonObject] = ()
 
 
 @dataclass(slots=True)

@@ -342,6 +342,7 @@ class Scheduler:
             shared_data=run.shared_data,
             memo=state.memo,
             started_at=now,
+            feedback=state.feedback,
         )
         return call
 

@@ -66,6 +66,8 @@ class StepState:
     proposal: JsonObject | None = None
     decision: Decided | None = None
     approved: bool = False
+    feedback: Sequence[JsonObject] = ()
+    """Each time that a person sent the step back, oldest first: `{output, comment}`. It names nobody."""
     must_ask: bool = False
     """Its review applies whatever its conditions say: a person rejected it, or gave a value by hand."""
     asked_at: float | None = None
@@ -149,6 +151,7 @@ class StepState:
             kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
             kept.dependency_digest = self.dependency_digest
             kept.approved, kept.is_expanded = self.approved, self.is_expanded
+            kept.feedback = self.feedback
         return kept
 
     def __repr__(self) -> str:
@@ -162,6 +165,7 @@ _STORED_KEYS = {
     "proposal": "proposal",
     "decision": "decision",
     "approved": "approved",
+    "feedback": "feedback",
     "must_ask": "must_ask",
     "asked_at": "asked_at",
     "saved_correction": "correction",
