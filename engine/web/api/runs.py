@@ -13,19 +13,17 @@ from engine import access, transitions
 from engine.actors import Actor
 from engine.core.errors import Fault, TooLarge
 from engine.core.limits import LIMITS
-from engine.core.states import RunStatus
 from engine.models import Run
 from engine.runs import queries
 from engine.runtime import live
 from engine.web.api import schemas
 from engine.web.api.answers import answer
+from engine.web.api.long_polls import ACTIVE, wait_while_active
 from engine.web.api.paging import Limit
 
 router = Router(tags=["runs"])
 
-_ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 _LONGEST_WAIT = 600
-_POLL_SECONDS = 0.5
 
 
 @router.post("/flows/{name}/runs", response={200: schemas.RunOut, 201: schemas.RunOut})
@@ -82,7 +80,7 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     def read(last: bool, waited: bool) -> HttpResponse | None:
         user = request.auth
         run = access.readable_run(user, run_id)
-        if not last and run.status in _ACTIVE:
+        if not last and run.status in ACTIVE:
             return None
         if waited:  # The token may have been revoked meanwhile, or its user's role changed.
             user = request.authenticate_again()
@@ -96,7 +94,7 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
     waited = False
     async with live.watch(live.ended_or_waiting_topic(run_id)) as changes:
         while (response := await look(time.monotonic() >= until, waited)) is None:
-            await changes.wait(min(until - time.monotonic(), _POLL_SECONDS))
+            await wait_while_active(run_id, changes, until)
             waited = True
     return cast(HttpResponse, response)
 
