@@ -3,7 +3,6 @@
 import asyncio
 import math
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -30,6 +29,7 @@ from engine.core.values import JsonObject, encode_object, load, load_optional
 from engine.middleware.call import ToolCaller
 from engine.middleware.logging import log_attempt
 from engine.middleware.validation import Validation
+from engine.runtime import clock
 from engine.runtime.permits import StartPermit, start_permit
 
 
@@ -160,12 +160,12 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
     permits: list[StartPermit] = []
     try:
         while True:
-            for call in scheduler.advance(time.time()):
+            for call in scheduler.advance(clock.now()):
                 permits.append(StartPermit(call, math.inf, lambda _: None, threading.Event()))
                 tasks[asyncio.ensure_future(_attempt(permits[-1]))] = call
             if tree.run.status in ENDED:  # Only the `once` calls that have really begun are let finish.
                 for permit in filter(StartPermit.withdraw, permits):
-                    scheduler.record(permit.call, NotBegun(), time.time())
+                    scheduler.record(permit.call, NotBegun(), clock.now())
             waiting = [tree_node for tree_node in tree.changed.values() if tree_node.step.question]
             if reviewer:
                 tasks |= {
@@ -177,7 +177,7 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
                 raise HumanInterventionRequired(asked.prompt, asked.output, asked.confidence)
             if tree.run.status in ENDED and not scheduler.in_flight:
                 return
-            delay = None if scheduler.wake_at is None else scheduler.wake_at - time.time()
+            delay = None if scheduler.wake_at is None else scheduler.wake_at - clock.now()
             if not tasks:
                 await asyncio.sleep(delay or 0)
                 continue
@@ -185,10 +185,10 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
             for task in done:
                 subject, result = tasks.pop(task), task.result()
                 if isinstance(subject, Call):
-                    scheduler.record(subject, result, time.time())
+                    scheduler.record(subject, result, clock.now())
                 elif subject.step.question:
                     answer = result if isinstance(result, Answer) else Answer(Action.EDIT, output=result)
-                    answer_step(tree, subject, answer, time.time(), UNCONFIRMED)
+                    answer_step(tree, subject, answer, clock.now(), UNCONFIRMED)
                     scheduler.revisit(subject)
     finally:
         for task in tasks:

@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.db.models import Exists, Min, OuterRef, QuerySet
 from django.urls import reverse
-from django.utils import timezone
 
 from engine.actors import Actor
 from engine.core.scheduling.reruns import Discarded
@@ -16,6 +15,7 @@ from engine.hooks.commits import Changes
 from engine.hooks.questions import closed_and_paused
 from engine.hooks.review import ClosedStep, PausedStep, TaskStep
 from engine.models import Run
+from engine.runtime import clock
 from engine.runtime.live import announce
 from review.learning.reusing import reuse_decisions
 from review.learning.training_labels import training_labels
@@ -51,7 +51,7 @@ class TaskParticipant:
     def open_tasks(self, paused: Sequence[PausedStep]) -> None:
         if not paused:
             return
-        now = timezone.now()
+        now = clock.now_datetime()
         queues = {each.queue for each in paused}
         # A task that a deadline moves must also vanish from the queue that it leaves.
         left = {each.policy.queue for each in paused}
@@ -83,7 +83,7 @@ class TaskParticipant:
         }
         if not found:
             return
-        now = timezone.now()
+        now = clock.now_datetime()
         defaults = {task: action for task, action in found.items() if action}
         dropped = [task for task in found if task not in defaults]
         for tasks, status in ((dropped, TaskStatus.CLOSED), (list(defaults), TaskStatus.DECIDED)):

@@ -9,7 +9,6 @@ from django.conf import settings
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from engine.actors import SYSTEM, Actor
@@ -17,6 +16,7 @@ from engine.core.definition.sections import LONGEST_NAME, NAME_PATTERN
 from engine.core.states import Action, Reason
 from engine.models import Flow, Run
 from engine.models.fields import JSONTextField, choices
+from engine.runtime import clock
 
 DEFAULT_QUEUE = "default"
 
@@ -184,12 +184,14 @@ class Task(models.Model):
 
     @property
     def is_overdue(self) -> bool:
-        return self.is_open and self.deadline is not None and self.deadline <= timezone.now()
+        return self.is_open and self.deadline is not None and self.deadline <= clock.now_datetime()
 
     @property
     def claimant_id(self) -> Any:
         """The id of the user whose claim is in force, or None."""
-        in_force = self.is_open and self.claimed_until is not None and self.claimed_until > timezone.now()
+        in_force = (
+            self.is_open and self.claimed_until is not None and self.claimed_until > clock.now_datetime()
+        )
         return self.claimed_by_id if in_force else None
 
     @cached_property
@@ -305,7 +307,7 @@ class Decision(models.Model):
         """How much longer it can be undone."""
         if self.state != DecisionState.PENDING or not self.undo_until:
             return 0
-        return max((self.undo_until - timezone.now()).total_seconds(), 0)
+        return max((self.undo_until - clock.now_datetime()).total_seconds(), 0)
 
     def is_by(self, user: Actor) -> bool:
         return user is not SYSTEM and self.user_id == user.pk

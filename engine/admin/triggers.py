@@ -6,13 +6,13 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from engine import audit_log, outbox
 from engine.admin.stale_forms import RefusesStaleForms
 from engine.models import Callback, Flow, InboundWebhook, Schedule
+from engine.runtime import clock
 from engine.transitions.rereading import reread_runs
 from engine.triggers.schedules import next_time
 from engine.web.forms.destinations import DestinationForm, signing_secret
@@ -79,7 +79,7 @@ class ScheduleAdmin(_LoggedAdmin):
         # Only what was edited is written: a worker may have moved the next time on since the row was read.
         edited = list(form.changed_data)
         if not change or {"cron", "time_zone", "enabled"} & set(edited):
-            obj.next_at = next_time(obj.cron, obj.time_zone, timezone.now()) if obj.enabled else None
+            obj.next_at = next_time(obj.cron, obj.time_zone, clock.now_datetime()) if obj.enabled else None
             edited.append("next_at")
         obj.save(update_fields=edited if change else None)
 

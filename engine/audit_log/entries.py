@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine.actors import Actor
 from engine.models import AuditEntry
+from engine.runtime import clock
 
 EVENTS = {
     "task.decided": _("Task decided"),
@@ -43,6 +44,7 @@ def entry(
 ) -> AuditEntry:
     """An unsaved entry. Details that are None or empty text are left out."""
     return AuditEntry(
+        at=clock.now_datetime(),
         event=event,
         actor=by.get_username(),
         subject=subject,

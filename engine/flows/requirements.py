@@ -1,6 +1,5 @@
 """Checks what this process can execute. It hands any other run over to another worker."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
@@ -17,6 +16,7 @@ from engine.core.values import dump, load, load_optional
 from engine.credentials import credential
 from engine.flows import versions
 from engine.models import Requirement, Run
+from engine.runtime import clock
 
 REPORT_SECONDS = 2
 _MET_FOR_SECONDS = 4 * REPORT_SECONDS
@@ -110,7 +110,7 @@ def can_do(work: str) -> bool:
 
 def report_met() -> None:
     """A periodic job. It records which requirements this worker meets, and deletes those that no run has."""
-    now = time.time()
+    now = clock.now()
     for key, work, left_at in list(Requirement.objects.values_list("key", "work", "left_at")):
         row = Requirement.objects.filter(key=key)
         if left_at < now - _KEPT_SECONDS and not Run.objects.filter(requirement=key).exists():
@@ -122,4 +122,4 @@ def report_met() -> None:
 def unmet(runs: QuerySet[Run]) -> QuerySet[Requirement]:
     """The requirements that any of these runs waits for, and that no live worker meets."""
     waiting = runs.filter(requirement=OuterRef("key"), finished_at=None)
-    return Requirement.objects.filter(Exists(waiting), unmet_at__lte=time.time()).order_by("-left_at")
+    return Requirement.objects.filter(Exists(waiting), unmet_at__lte=clock.now()).order_by("-left_at")

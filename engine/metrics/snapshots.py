@@ -3,12 +3,12 @@
 Runs do no work for it.
 """
 
-import time
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 from engine.models import AttemptTally, MeterReading
+from engine.runtime import clock
 
 MINUTES = 60
 
@@ -72,4 +72,4 @@ def _snapshot(minute: int) -> tuple[MeterReading, dict[str, list[str]]]:
 
 
 def _minute() -> int:
-    return int(time.time() // 60)
+    return int(clock.now() // 60)

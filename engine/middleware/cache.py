@@ -1,7 +1,6 @@
 """Answers from an earlier output for the same tool, version, config and input."""
 
 import logging
-import time
 from contextlib import suppress
 
 from django.db import Error as DatabaseError
@@ -15,6 +14,7 @@ from engine.core.secrets import redact
 from engine.core.values import JsonObject, digest, encode_object, load
 from engine.middleware.validation import check_output
 from engine.models import CachedOutput
+from engine.runtime import clock
 from engine.runtime.batching import Batcher
 
 logger = logging.getLogger("toolsnode.layers")
@@ -47,7 +47,7 @@ class Cache:
                 return earlier
         output = await next_fn(node, input_data, context)
         if text := self._storable(output):
-            now = time.time()
+            now = clock.now()
             await _writes.ask(CachedOutput(key=key, output=text, stored_at=now, expires_at=now + self._ttl))
         return output
 
@@ -69,11 +69,11 @@ class Cache:
 
 def remove_expired() -> None:
     """A periodic job. It only frees space, since reads ignore expired entries."""
-    CachedOutput.objects.filter(expires_at__lte=time.time()).delete()
+    CachedOutput.objects.filter(expires_at__lte=clock.now()).delete()
 
 
 def _read_all(requests: list[tuple[str, float]]) -> list[str | None]:
-    now = time.time()
+    now = clock.now()
     found = CachedOutput.objects.filter(expires_at__gt=now).in_bulk({key for key, _ in requests})
     return [
         found[key].output if key in found and found[key].stored_at + ttl > now else None

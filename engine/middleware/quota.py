@@ -1,13 +1,13 @@
 """Limits each user's calls of a tool to the tool's `quota`."""
 
 import math
-import time
 
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, ToolError
 from engine.core.values import JsonObject
+from engine.runtime import clock
 from engine.throttling.rates import Rate, Window, turns
 
 _CHARGED = "_quota_charged"
@@ -34,7 +34,7 @@ class Quota:
     async def _charge(self, user_id: object) -> None:
         verdict = await turns.ask(Window(("quota", self._tool, str(user_id)), self._rate, None))
         if not verdict.granted:
-            wait = max(1, math.ceil(verdict.at - time.time()))
+            wait = max(1, math.ceil(verdict.at - clock.now()))
             raise ToolError(
                 f"The user who started this run has used up their quota of {self._quota} for the tool "
                 f"'{self._tool}'. It allows another call in {wait:,} s.",

@@ -1,7 +1,6 @@
 """Limits a node's calls to its `rate_limit`."""
 
 import asyncio
-import time
 
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
@@ -9,6 +8,7 @@ from engine.core.definition.plan import ToolUse
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred
 from engine.core.values import JsonObject
+from engine.runtime import clock
 from engine.throttling.rates import Rate, Window, turns
 
 _LONGEST_WAIT_SECONDS = 1.0
@@ -24,7 +24,7 @@ class RateLimit:
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
         verdict = await turns.ask(self._window)
-        wait = verdict.at - time.time()
+        wait = verdict.at - clock.now()
         if not verdict.granted:
             raise Deferred(wait)
         if wait > 0:

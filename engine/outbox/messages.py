@@ -6,11 +6,11 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from engine.core.values import JsonObject
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
+from engine.runtime import clock
 
 _RETENTION = {Message.Status.SENT: timedelta(days=7), Message.Status.FAILED: timedelta(days=30)}
 _AT_A_TIME = 10_000
@@ -21,9 +21,12 @@ def enqueue(messages: Sequence[tuple[Destination, str, JsonObject]]) -> None:
     # Sorted, so that two transactions that create the same lanes cannot deadlock.
     lanes = sorted({to.lane for to, _, _ in messages})
     Lane.objects.bulk_create([Lane(name=name) for name in lanes], ignore_conflicts=True)
+    now = clock.now_datetime()
     Message.objects.bulk_create(
         [
-            Message(key=uuid4(), lane_id=to.lane, to=str(to), event=event, body=body)
+            Message(
+                key=uuid4(), lane_id=to.lane, to=str(to), event=event, body=body, queued_at=now, due_at=now
+            )
             for to, event, body in messages
         ],
         batch_size=50,
@@ -32,7 +35,7 @@ def enqueue(messages: Sequence[tuple[Destination, str, JsonObject]]) -> None:
 
 def event_body(event: str, data: JsonObject) -> JsonObject:
     """The payload that Standard Webhooks recommends."""
-    return {"type": event, "timestamp": timezone.now().isoformat(), "data": data}
+    return {"type": event, "timestamp": clock.now_datetime().isoformat(), "data": data}
 
 
 def link(path: str) -> str:
@@ -44,13 +47,13 @@ def send_again(messages: QuerySet[Message]) -> int:
 
     Returns their number.
     """
-    unsent, now = messages.exclude(status=Message.Status.SENT), timezone.now()
+    unsent, now = messages.exclude(status=Message.Status.SENT), clock.now_datetime()
     Lane.objects.filter(name__in=unsent.values("lane"), lease=None).update(free_at=0)
     return unsent.update(status=Message.Status.WAITING, due_at=now, queued_at=now)
 
 
 def remove_old() -> None:
     for status, retention in _RETENTION.items():
-        old = Message.objects.filter(status=status, queued_at__lt=timezone.now() - retention)
+        old = Message.objects.filter(status=status, queued_at__lt=clock.now_datetime() - retention)
         while Message.objects.filter(id__in=old.values("id")[:_AT_A_TIME]).delete()[0]:
             pass

@@ -6,13 +6,11 @@ so a slow destination delays only its own messages.
 
 import logging
 import threading
-import time
 from datetime import timedelta
 
 from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
-from django.utils import timezone
 
 from engine import audit_log
 from engine.actors import SYSTEM
@@ -20,7 +18,7 @@ from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
 from engine.net.failures import excerpt
-from engine.runtime import leases
+from engine.runtime import clock, leases
 
 FIRST_DELAY = 5.0
 LONGEST_DELAY = 600.0
@@ -34,12 +32,12 @@ _active_tokens: set[int] = set()
 
 def dispatch() -> list[threading.Thread]:
     """Renews this process's leases, and starts sending in each free lane that has something due."""
-    now = time.time()
+    now = clock.now()
     until = leases.expiry(at_least=5)
     if tokens := list(_active_tokens):
         Lane.objects.filter(lease__in=tokens).update(free_at=until)
     free = Lane.objects.filter(free_at__lte=now)
-    due = Message.objects.filter(lane=OuterRef("name"), due_at__lte=timezone.now())
+    due = Message.objects.filter(lane=OuterRef("name"), due_at__lte=clock.now_datetime())
     threads = []
     for name in list(free.filter(Exists(due)).values_list("name", flat=True)):
         lease = leases.new_token()
@@ -56,11 +54,13 @@ def _send_lane(name: str, lease: int) -> None:
     try:
         leased = Lane.objects.filter(name=name, lease=lease)
         waiting = Message.objects.filter(lane=name).order_by("due_at", "id")
-        while (lane := leased.first()) and (message := waiting.filter(due_at__lte=timezone.now()).first()):
+        while (lane := leased.first()) and (
+            message := waiting.filter(due_at__lte=clock.now_datetime()).first()
+        ):
             error = _attempt(message)
             if error and error.retryable:  # Pause the lane, because its next message would probably fail too.
                 pause = error.retry_after or min(2.0 ** min(lane.failures, 10), _LONGEST_PAUSE)
-                free_at = time.time() + min(pause, LONGEST_DELAY)
+                free_at = clock.now() + min(pause, LONGEST_DELAY)
                 leased.update(lease=None, free_at=free_at, failures=lane.failures + 1)
             elif lane.failures:
                 leased.update(failures=0)
@@ -87,7 +87,7 @@ def _attempt(message: Message) -> ToolError | None:
         remark = deliver(to, message)
     except Exception as cause:
         error = cause if isinstance(cause, ToolError) else ToolError(repr(cause), retryable=False)
-        now, error_text = timezone.now(), excerpt(error)
+        now, error_text = clock.now_datetime(), excerpt(error)
         _log.warning(
             "Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, error_text
         )

@@ -30,7 +30,7 @@ from engine.runner.intake import Intake
 from engine.runner.isolation import Isolation
 from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution, Results
-from engine.runtime import wakeups
+from engine.runtime import clock, wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
 from engine.sql.leases import RunRange
 from engine.transitions.commits import Commit, commit_runs
@@ -106,7 +106,7 @@ class _Batch:
         self._timers: list[tuple[float, str]] = []
         self._launched: deque[tuple[float, list[Execution]]] = deque()
         self._next_watch = self._next_check = self._next_renewal = 0.0
-        self._idle_since = time.time()
+        self._idle_since = clock.now()
         self._stop_by: float | None = None
 
     def run(self) -> None:
@@ -117,7 +117,7 @@ class _Batch:
                     notice_restore()
                     reconnected = False
                 self._receive_events()
-                self._run_timers(time.time())
+                self._run_timers(clock.now())
                 self._read_outdated()
                 self._lease_runs()
                 self._advance()
@@ -126,14 +126,14 @@ class _Batch:
                 self._outdated.update(self._leased)
                 connection.close()
                 reconnected = True
-                if self._stop_by and time.time() > self._stop_by:
+                if self._stop_by and clock.now() > self._stop_by:
                     return
                 time.sleep(0.2)
             if self._finished():
                 return
 
     def _finished(self) -> bool:
-        now = time.time()
+        now = clock.now()
         if self._leased:
             self._idle_since = now
             return False
@@ -146,7 +146,7 @@ class _Batch:
         wake_at = min(self._next_watch, self._timers[0][0]) if self._timers else self._next_watch
         if self._stop_by is None:
             wake_at = min(wake_at, self._intake.next_poll)
-        wait = 0 if self._to_advance or self._outdated else max(wake_at - time.time(), 0)
+        wait = 0 if self._to_advance or self._outdated else max(wake_at - clock.now(), 0)
         with suppress(Empty):
             event = self.events.get(timeout=wait)
             while True:
@@ -163,7 +163,7 @@ class _Batch:
                 event = self.events.get_nowait()
 
     def _record_results(self, results: Results) -> None:
-        now = time.time()
+        now = clock.now()
         for execution, outcome in results:
             if leased := self._leased.get(execution.call.run_id):
                 try:
@@ -233,14 +233,14 @@ class _Batch:
             with self._failing_only(ours[run_id]):
                 self._leased[run_id].rebase(ours[run_id], steps[run_id])
                 if run_id in self._refused:
-                    heapq.heappush(self._timers, (time.time() + _REFUSED_SECONDS, run_id))
+                    heapq.heappush(self._timers, (clock.now() + _REFUSED_SECONDS, run_id))
                 else:
                     self._queue_for_advance(run_id)
         self._outdated.clear()
         self._refused.clear()
 
     def _lease_runs(self) -> None:
-        if self._context.stopping.is_set() or time.time() < self._intake.next_poll:
+        if self._context.stopping.is_set() or clock.now() < self._intake.next_poll:
             return
         records = self._intake.lease(saturated=self._executor.saturated())
         steps = read_steps([record.id for record in records if record.revision > 1])
@@ -260,7 +260,7 @@ class _Batch:
 
     def _advance(self) -> None:
         """Schedules the runs that have news, commits their changes, and then starts their next calls."""
-        now, calling = time.time(), not self._context.stopping.is_set()
+        now, calling = clock.now(), not self._context.stopping.is_set()
         advancing = {
             run_id: self._to_advance.pop(run_id)
             for run_id in list(islice(self._to_advance, _RUNS_PER_COMMIT))
@@ -299,8 +299,8 @@ class _Batch:
                 continuing.append(advancing[run_id])
         continuing += unchanged
         # The commit was slow, so the permits would expire soon after they were given. Confirm the runs again.
-        if time.time() > now + PERMIT_SECONDS / 2:
-            now = time.time()
+        if clock.now() > now + PERMIT_SECONDS / 2:
+            now = clock.now()
             continuing = self._without_outdated(continuing)
         self._launch(continuing, now + PERMIT_SECONDS)
 
@@ -333,7 +333,7 @@ class _Batch:
     def _retry_later(self, run_id: str, error: Exception) -> None:
         _log.error("The database refused a write of the run %s; trying again: %s", run_id, error)
         self._refused.add(run_id)
-        if self._stop_by and time.time() > self._stop_by:
+        if self._stop_by and clock.now() > self._stop_by:
             self._forget(run_id)
 
     def _launch(self, runs: list[LeasedRun], permitted_until: float) -> None:
@@ -363,7 +363,7 @@ class _Batch:
                 heapq.heappush(self._timers, (wake_at, leased.record.id))
         if executions:
             self._executor.start(executions, self.events.put)
-            self._launched.append((time.time(), executions))
+            self._launched.append((clock.now(), executions))
 
     def _queue_for_advance(self, run_id: str) -> None:
         if run_id in self._leased:

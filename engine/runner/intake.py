@@ -1,11 +1,10 @@
 """Decides which runs a batch leases next."""
 
-import time
 from collections import Counter
 
 from django.conf import settings
 
-from engine.runtime import leases
+from engine.runtime import clock, leases
 from engine.sql.leases import RunRange
 from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_runs
 from engine.transitions.records import RunRecord
@@ -53,7 +52,7 @@ class Intake:
 
         `saturated` means that calls are already queueing here, so a backlog is left to other workers.
         """
-        now = time.time()
+        now = clock.now()
         if now >= self._flows_until:
             self._flows, self._flows_until = due_flows(self._only), now + _POLL_SECONDS / 2
         flows = self._flows

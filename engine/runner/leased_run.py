@@ -1,6 +1,5 @@
 """One leased run in a worker's memory."""
 
-import time
 from collections.abc import Callable, Iterable
 
 from engine.core.definition.plan import ToolUse
@@ -11,6 +10,7 @@ from engine.core.states import Effect, RunStatus
 from engine.core.values import load
 from engine.flows.requirements import unmet_for_calls
 from engine.runner.tool_loop import Execution
+from engine.runtime import clock
 from engine.runtime.permits import StartPermit
 from engine.sql.reads import Row
 from engine.transitions.commits import Commit
@@ -138,7 +138,7 @@ class LeasedRun:
         self.record, self.just_read = record, True
         tree = record.tree(steps)
         if record.is_being_cancelled:  # Once the lease is gone, nobody can tell which steps were under way.
-            cancel_tree(tree, time.time(), leased=True)
+            cancel_tree(tree, clock.now(), leased=True)
             tree.run.finished_at = None  # `cancel_run` has yet to log the cancel and send the callback.
         scheduler = self.scheduler = Scheduler(tree)
         self.outcomes += [

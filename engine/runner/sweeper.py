@@ -2,13 +2,12 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 
 from django.conf import settings
 from django.db import connection
 
-from engine.runtime import wakeups
+from engine.runtime import clock, wakeups
 from engine.sql.leases import RunRange
 from engine.transitions.leases import due_flows
 
@@ -48,7 +47,7 @@ def sweep_until(
                 continue
             try:
                 due_in = (
-                    0 if woken else min((flow.due_at for flow in due_flows(only)), default=1e18) - time.time()
+                    0 if woken else min((flow.due_at for flow in due_flows(only)), default=1e18) - clock.now()
                 )
                 if settings.TOOLSNODE_CLUSTER:
                     # After a failover, the pool replaces a connection that still leads to the old server.

@@ -1,6 +1,5 @@
 """A run's steps against time: what ran together, and how long people took."""
 
-import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from itertools import accumulate
 
 from engine.core.scheduling.step_state import Decided
 from engine.runs.queries import RunView, StepView
+from engine.runtime import clock
 
 Span = tuple[float, float]
 
@@ -38,7 +38,7 @@ class Timeline:
 
     def __init__(self, view: RunView, now: float | None = None) -> None:
         run, self._steps = view.run, view.steps
-        self._end = run.finished_at.timestamp() if run.finished_at else now or time.time()
+        self._end = run.finished_at.timestamp() if run.finished_at else now or clock.now()
         self._work: dict[str, list[Span]] = {}
         self._waits: dict[str, list[Span]] = {}
         for step in reversed(view.steps.values()):  # Children before their containers.

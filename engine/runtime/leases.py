@@ -7,7 +7,6 @@ Each table has its own columns for this, so the queries stay with the code that 
 
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -15,7 +14,8 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connections
-from django.utils import timezone
+
+from engine.runtime import clock
 
 
 def new_token() -> int:
@@ -31,12 +31,12 @@ def duration() -> float:
 
 def expiry(*, periods: int = 1, at_least: float = 0) -> float:
     """Returns the Unix time at which a lease taken now expires: after `periods`, or `at_least` seconds."""
-    return time.time() + max(periods * duration(), at_least)
+    return clock.now() + max(periods * duration(), at_least)
 
 
 def expiry_datetime() -> datetime:
     """Like `expiry`, for a table that stores a datetime."""
-    return timezone.now() + timedelta(seconds=duration())
+    return clock.now_datetime() + timedelta(seconds=duration())
 
 
 @contextmanager

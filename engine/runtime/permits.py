@@ -7,12 +7,12 @@ the run.
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 
 from engine.core.scheduling.outcomes import Call
+from engine.runtime import clock
 
 PERMIT_SECONDS = 2.0
 """How long a permit is valid, and therefore how long after a cancel a side effect can still begin."""
@@ -40,7 +40,7 @@ class StartPermit:
 
     @property
     def expired(self) -> bool:
-        return self.valid_until is not None and time.time() > self.valid_until
+        return self.valid_until is not None and clock.now() > self.valid_until
 
     @property
     def usable(self) -> bool:

@@ -19,7 +19,7 @@ from django.db import connections
 
 from engine.core.values import digest
 from engine.models import Slot as ConcurrencySlot
-from engine.runtime import leases
+from engine.runtime import clock, leases
 from engine.runtime.locks import lock_row
 
 logger = logging.getLogger("toolsnode.layers")
@@ -85,7 +85,7 @@ class SlotManager:
             try:
                 if time.monotonic() > renewed + lease / 4:
                     ConcurrencySlot.objects.filter(id__in=list(self._granted)).update(
-                        expires_at=time.time() + lease
+                        expires_at=clock.now() + lease
                     )
                     renewed = time.monotonic()
                 self._delete_finished()
@@ -125,10 +125,10 @@ class SlotManager:
 def _take_slots(tool: str, cap: int, requests: list[SlotRequest], lease: float) -> list[SlotRequest]:
     key = digest(["slots", tool])
     slots = ConcurrencySlot.objects.filter(gate=key)
-    if slots.filter(expires_at__gt=time.time()).count() >= cap:
+    if slots.filter(expires_at__gt=clock.now()).count() >= cap:
         return []  # While all slots are taken, polling needs no lock.
     with lock_row(key) as gate:
-        now = time.time()
+        now = clock.now()
         slots.filter(expires_at__lte=now).delete()
         granted = requests[: max(0, cap - slots.count())]
         rows = [ConcurrencySlot(id=request.id, gate=gate, expires_at=now + lease) for request in granted]

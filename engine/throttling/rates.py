@@ -1,6 +1,5 @@
 """Sliding-window rate limits across all workers. A turn is the time at which one call may be made."""
 
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +9,7 @@ from limits import parse_many
 from engine.core.errors import ToolsNodeError
 from engine.core.values import digest
 from engine.models import Gate, Turn
+from engine.runtime import clock
 from engine.runtime.batching import Batcher
 from engine.runtime.locks import lock_row
 
@@ -62,7 +62,7 @@ def take_turns(windows: list[Window]) -> list[Verdict]:
 
 def _take(gate: Gate, window: Window, count: int) -> list[Verdict]:
     """Turn n may come one period after turn n - `rate.calls`, so only that many turns are stored."""
-    rate, longest_wait, now, first = window.rate, window.longest_wait or 0, time.time(), gate.turns
+    rate, longest_wait, now, first = window.rate, window.longest_wait or 0, clock.now(), gate.turns
     kept = Turn.objects.filter(gate=gate)
     times = dict(kept.filter(number__lt=first + count - rate.calls).values_list("number", "at"))
     if now > gate.last_turn_at + rate.seconds + 2 * longest_wait:

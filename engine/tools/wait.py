@@ -1,6 +1,5 @@
 """The `wait` tool."""
 
-import time
 from datetime import UTC, datetime
 
 from engine.core.definition.context import ExecutionContext
@@ -8,6 +7,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, ToolError
 from engine.core.values import JsonObject
 from engine.net.failures import excerpt, refused
+from engine.runtime import clock
 from engine.tools._schema import closed, field, record
 
 _LONGEST = 10 * 366 * 24 * 3600
@@ -35,7 +35,7 @@ class Wait(ToolsNode):
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         end = context.memo.get("wait_until") or _end(context.config or input_data)
-        if (left := end - time.time()) > 0:
+        if (left := end - clock.now()) > 0:
             raise Deferred(left, {"wait_until": end})
         return {"until": datetime.fromtimestamp(end, UTC).isoformat()}
 
@@ -44,7 +44,7 @@ def _end(given: JsonObject) -> float:
     if ("seconds" in given) == ("until" in given):
         raise refused("Give either `seconds` or `until`.")
     if "seconds" in given:
-        return time.time() + float(given["seconds"])
+        return clock.now() + float(given["seconds"])
     try:
         moment = datetime.fromisoformat(given["until"])
         end = moment.astimezone(UTC).timestamp() if moment.tzinfo else None
@@ -54,6 +54,6 @@ def _end(given: JsonObject) -> float:
         raise refused(
             f"'{excerpt(given['until'])}' is not a time with an offset, such as 2030-01-31T09:00:00Z."
         )
-    if end > time.time() + _LONGEST:
+    if end > clock.now() + _LONGEST:
         raise refused("`until` is more than ten years away.")
     return end

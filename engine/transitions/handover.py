@@ -1,6 +1,5 @@
 """Hands runs over to other workers, when this one lacks a tool, a layer or a credential that they need."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from django.db import transaction
 from engine.core.states import RunStatus
 from engine.flows.requirements import REPORT_SECONDS, UnmetRequirement
 from engine.models import Requirement, Run
-from engine.runtime import live, wakeups
+from engine.runtime import clock, live, wakeups
 from engine.sql.reads import limit_idle_time
 from engine.transitions.records import RunRecord
 
@@ -20,7 +19,7 @@ def record_handovers(handovers: Sequence[Handover]) -> None:
     """Records what each run requires until its next lease. Call it in the transaction that released it."""
     if not handovers:
         return
-    now = time.time()
+    now = clock.now()
     by_work: dict[str, list[Handover]] = defaultdict(list)
     for record, unmet in handovers:
         by_work[unmet.work].append((record, unmet))

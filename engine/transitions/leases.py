@@ -1,7 +1,6 @@
 """Taking and renewing leases. While a run is leased, its due time is the end of the lease."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from django.db import OperationalError, transaction
@@ -12,7 +11,7 @@ from engine.core.states import ENDED, RunStatus
 from engine.flows.requirements import can_do
 from engine.hooks.commits import participants
 from engine.models import Run
-from engine.runtime import live
+from engine.runtime import clock, live
 from engine.sql.leases import RunRange, due_rows, lease_rows, leased_rows
 from engine.sql.reads import stored_id
 from engine.transitions.records import RunRecord
@@ -103,7 +102,7 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
             status=RunStatus.FAILED,
             output=None,
             error=failure.as_json() | {"node": None},
-            finished_at=datetime.now(UTC),
+            finished_at=clock.now_datetime(),
             lease=None,
             due_at=None,
             revision=F("revision") + 1,

@@ -1,6 +1,5 @@
 """Changing a run from outside its worker: a decision, a cancel or a rerun."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
@@ -16,7 +15,7 @@ from engine.core.scheduling.answers import Answer, answer_step, check_answer, su
 from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
-from engine.runtime import wakeups
+from engine.runtime import clock, wakeups
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord, read_runs, read_steps
@@ -81,7 +80,7 @@ class LockedRun:
     ) -> None:
         """With `closing_task`, the caller closes the task itself, so the commit does not."""
         tree_node = waiting_step(self.tree, step, ticket)
-        answer_step(self.tree, tree_node, answer, time.time(), requester)
+        answer_step(self.tree, tree_node, answer, clock.now(), requester)
         if closing_task:
             tree_node.step.stored_question = None
 

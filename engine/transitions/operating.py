@@ -1,6 +1,5 @@
 """What operators do to runs: cancel, rerun, and retry after a failure."""
 
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from uuid import UUID
@@ -13,6 +12,7 @@ from engine.core.scheduling.safeguards import CallInFlight
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject, load
 from engine.hooks import review
+from engine.runtime import clock
 from engine.transitions.audit_log import record_on_run
 from engine.transitions.locked_run import LockedRun, locked_run
 
@@ -23,7 +23,7 @@ def cancel_run(run_id: UUID, *, user: Actor) -> None:
     with locked_run(run_id, cancelling=True) as locked:
         status = locked.tree.run.status
         if status not in ENDED:
-            cancel_tree(locked.tree, time.time(), leased=locked.leased)
+            cancel_tree(locked.tree, clock.now(), leased=locked.leased)
             record_on_run("run.cancelled", user, locked.record)
         elif status is not RunStatus.CANCELLED:
             raise Conflict(f"The run has already {status}.")
@@ -55,7 +55,7 @@ def rerun_step(
             with suppress(CallInFlight):
                 rerun.check(requester, preview=preview)
             return rerun.impact
-        impact = rerun.apply(time.time(), user.get_username(), requester, preview=preview)
+        impact = rerun.apply(clock.now(), user.get_username(), requester, preview=preview)
         if output is not None:
             review.answers.get().overrule(run_id, step)
         _record_rerun(locked, user, step, impact, new=rerun.by_hand)
@@ -78,7 +78,7 @@ def retry_failed_runs(
                     raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
                 rerun = Rerun(locked.tree, causes, leased=locked.leased)
                 requester = locked.requester(user, confirm_effects=confirm_effects)
-                impact = rerun.apply(time.time(), user.get_username(), requester, in_bulk=True)
+                impact = rerun.apply(clock.now(), user.get_username(), requester, in_bulk=True)
                 _record_rerun(locked, user, causes[0].step.name if causes else "", impact)
             results[run_id] = None
         except (Conflict, Forbidden, NotFound) as error:

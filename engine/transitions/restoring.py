@@ -1,6 +1,5 @@
 """Sets and clears `Run.restored`. `engine.restores.detection` notices when to set it."""
 
-import time
 from uuid import UUID
 
 from django.db import transaction
@@ -13,7 +12,7 @@ from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.restores import release_restored
 from engine.core.states import RunStatus, StepStatus
 from engine.models import AuditEntry, Run, Step
-from engine.runtime import live
+from engine.runtime import clock, live
 from engine.transitions.locked_run import locked_run
 
 _AT_A_TIME = 500
@@ -68,7 +67,7 @@ def _release(run_id: UUID, user: Actor) -> bool:
     with locked_run(run_id) as locked:
         if not locked.record.restored or locked.record.finished_at:
             return False
-        if released := release_restored(locked.tree, time.time(), user.get_username()):
+        if released := release_restored(locked.tree, clock.now(), user.get_username()):
             _unmark({run_id: locked.tree.plan.name}, user)
             locked.record.revision += 1
     if not released:

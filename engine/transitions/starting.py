@@ -1,7 +1,6 @@
 """Starting runs."""
 
 import secrets
-import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -18,7 +17,7 @@ from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 from engine.flows import versions
 from engine.models import FlowVersion, Run, StartKey
-from engine.runtime import live, wakeups
+from engine.runtime import clock, live, wakeups
 from engine.sql.writes import insert_runs
 from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest
 
@@ -97,7 +96,7 @@ class _Start:
         if used := earlier_use(flow_id, key, whole):
             return used
         self._check(sent, bulk)
-        values = {"input_digest": input_digest(whole), "first_run": ordered_ids(time.time(), 1)[0]}
+        values = {"input_digest": input_digest(whole), "first_run": ordered_ids(clock.now(), 1)[0]}
         with transaction.atomic():
             record, is_new = StartKey.objects.get_or_create(flow_id=flow_id, key=key, defaults=values)
             if is_new:
@@ -150,7 +149,7 @@ def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] 
     """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`."""
     if not inputs:
         return []
-    now = time.time()
+    now = clock.now()
     fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))
     insert_runs(

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from django.db import transaction
-from django.utils import timezone
 
 from engine.core.errors import ToolsNodeError, Unreadable
 from engine.models import Schedule
 from engine.net.failures import excerpt
+from engine.runtime import clock
 from engine.transitions import start_run
 
 _log = logging.getLogger("toolsnode.triggers")
@@ -43,7 +43,7 @@ def fire_due() -> None:
     All workers may call this at once, because advancing a schedule and starting its run share one
     transaction.
     """
-    now = timezone.now()
+    now = clock.now_datetime()
     due = Schedule.objects.filter(enabled=True, next_at__lte=now)
     for key in list(due.order_by("next_at").values_list("id", flat=True)):
         try:

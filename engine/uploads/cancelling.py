@@ -1,7 +1,6 @@
 """Cancelling all of a file's runs, and the rows that have none yet."""
 
 import logging
-import time
 from contextlib import suppress
 from uuid import UUID
 
@@ -16,7 +15,7 @@ from engine.core.errors import Conflict, NotFound
 from engine.core.states import RunStatus
 from engine.models import Run, Upload
 from engine.models.uploads import Stage
-from engine.runtime import live
+from engine.runtime import clock, live
 from engine.transitions import cancel_run
 from engine.transitions.leases import stop_runs
 from engine.uploads.progress import runs_of
@@ -34,7 +33,7 @@ def cancel_file(upload_id: UUID, *, user: Actor) -> None:
         if not upload.is_confirmed:
             raise NotFound("The file has not been started.")
         stop_runs(runs_of(upload))
-        upload.stage, upload.due_at = Stage.CANCELLING, time.time()
+        upload.stage, upload.due_at = Stage.CANCELLING, clock.now()
         upload.report["cancelled_by"] = user.pk
         upload.save(update_fields=["stage", "due_at", "report"])
         upload.pieces.all().delete()
@@ -59,7 +58,7 @@ def cancel_batch(upload: Upload) -> bool:
         cancelling.update(stage=Stage.CANCELLED, due_at=None)
         cancelled = 0
     else:  # Other runners leave the file alone for a while, though cancelling a run twice is harmless.
-        cancelling.update(due_at=time.time() + min(settings.TOOLSNODE_LEASE_SECONDS, 3))
+        cancelling.update(due_at=clock.now() + min(settings.TOOLSNODE_LEASE_SECONDS, 3))
     live.announce(topic(upload.id))
     return cancelled > 0
 

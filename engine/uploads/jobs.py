@@ -8,12 +8,11 @@ from uuid import UUID
 
 from django.db import DatabaseError, InterfaceError
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from engine.core.errors import Conflict
 from engine.models import Upload
 from engine.models.uploads import Stage
-from engine.runtime import leases
+from engine.runtime import clock, leases
 from engine.uploads.cancelling import cancel_batch
 from engine.uploads.checking import check
 from engine.uploads.progress import runs_of
@@ -41,7 +40,7 @@ def advance_if_small(upload_id: UUID) -> None:
 
 def remove_old_uploads() -> None:
     """Removes the files that were never started, and those whose runs have all been removed."""
-    old = Upload.objects.filter(created_at__lt=timezone.now() - UNSTARTED_FOR).defer("report")
+    old = Upload.objects.filter(created_at__lt=clock.now_datetime() - UNSTARTED_FOR).defer("report")
     old.filter(first_run=None).delete()
     for upload in old.filter(stage__in=(Stage.STARTED, Stage.CANCELLED)).order_by("created_at")[:1000]:
         if not runs_of(upload).exists():
@@ -49,7 +48,7 @@ def remove_old_uploads() -> None:
 
 
 def _due() -> QuerySet[Upload]:
-    return Upload.objects.filter(due_at__lte=time.time())
+    return Upload.objects.filter(due_at__lte=clock.now())
 
 
 def _advance(upload_id: UUID) -> None:

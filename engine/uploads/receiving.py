@@ -1,6 +1,5 @@
 """Taking a file in, and choosing how it is read."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -20,7 +19,7 @@ from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
 from engine.flows import versions
 from engine.models import Upload
 from engine.models.uploads import Stage
-from engine.runtime import live
+from engine.runtime import clock, live
 from engine.tabular import Options
 from engine.tabular.rows import check_size
 
@@ -64,7 +63,7 @@ def receive(flow: str, file: IO[bytes], name: str, *, user: Actor) -> Upload:
     # Not in one transaction, which would hold SQLite's only writer. Until it is due, nobody reads it.
     while piece := file.read(PIECE_BYTES):
         upload.pieces.create(data=piece)
-    Upload.objects.filter(id=upload.id).update(due_at=time.time())
+    Upload.objects.filter(id=upload.id).update(due_at=clock.now())
     return upload
 
 
@@ -76,7 +75,7 @@ def read_again(upload: Upload, options: Options, *, user: Actor) -> None:
             stage=Stage.CHECKING,
             options=asdict(options),
             revision=F("revision") + 1,
-            due_at=time.time(),
+            due_at=clock.now(),
             good_rows=0,
             bad_rows=0,
             **current_pins(upload.flow.name),

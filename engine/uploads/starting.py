@@ -1,6 +1,5 @@
 """Turning checked rows into runs, each exactly once."""
 
-import time
 from uuid import UUID
 
 from django.conf import settings
@@ -12,7 +11,7 @@ from engine.actors import Actor, user_of
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.models import Upload
 from engine.models.uploads import Stage
-from engine.runtime import live
+from engine.runtime import clock, live
 from engine.transitions.starting import insert_queued, ordered_ids
 from engine.uploads.preview import refusal_of
 from engine.uploads.receiving import current_pins, topic
@@ -47,7 +46,7 @@ def confirm(
         if any(getattr(upload, key) != value for key, value in current_pins(upload.flow.name).items()):
             raise FlowChanged(_("The flow has changed since the file was checked. Nothing was started."))
         record_start(upload, again=again)
-        upload.due_at = time.time()
+        upload.due_at = clock.now()
         upload.stage, upload.user, upload.first_run = (
             Stage.STARTING,
             user_of(user),
@@ -70,7 +69,7 @@ def start_block(upload_id: UUID) -> Upload:
         upload.blocks.filter(id=block.id).update(inputs=None)
         upload.started_rows += len(ids)
         # Other runners leave the file alone for a while. That only saves work: the row's lock makes it safe.
-        upload.due_at = time.time() + min(settings.TOOLSNODE_LEASE_SECONDS, 3)
+        upload.due_at = clock.now() + min(settings.TOOLSNODE_LEASE_SECONDS, 3)
         if upload.started_rows == upload.good_rows:
             upload.stage, upload.due_at = Stage.STARTED, None
             upload.pieces.all().delete()

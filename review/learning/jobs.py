@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 from django.db import Error as DatabaseError
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from engine.core.errors import ToolError, ToolsNodeError, printable
-from engine.runtime import leases
+from engine.runtime import clock, leases
 from review.learning.models import UNFINISHED, Job, JobStatus
 
 logger = logging.getLogger(__name__)
@@ -54,7 +53,7 @@ def save(job: Job, **changes: Any) -> None:
 
 def finish(job: Job, **changes: Any) -> None:
     status = JobStatus.FAILED if changes.get("error") else JobStatus.SUCCEEDED
-    save(job, status=status, turn=None, leased_until=None, finished_at=timezone.now(), **changes)
+    save(job, status=status, turn=None, leased_until=None, finished_at=clock.now_datetime(), **changes)
 
 
 def _claim(kind: type[_J]) -> _J | None:
@@ -65,7 +64,7 @@ def _claim(kind: type[_J]) -> _J | None:
     if first is None:
         return None
     job_id, tries, until = first
-    if until and until > timezone.now():
+    if until and until > clock.now_datetime():
         return None
     unchanged = jobs.filter(id=job_id, status__in=UNFINISHED, tries=tries, leased_until=until)
     try:
@@ -75,7 +74,7 @@ def _claim(kind: type[_J]) -> _J | None:
             )
     except IntegrityError:
         # A later job was committed first, and has the turn. Its worker may have died.
-        dead = jobs.filter(turn=True, leased_until__lte=timezone.now())
+        dead = jobs.filter(turn=True, leased_until__lte=clock.now_datetime())
         dead.update(status=JobStatus.QUEUED, turn=None, leased_until=None)
         return None
     return jobs.filter(id=job_id, tries=tries + 1).first() if won else None

@@ -5,12 +5,12 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
-from django.utils import timezone
 
 from engine.actors import SYSTEM, Actor, user_of
 from engine.classifier import build_training_set, check_features, find_set, require_manager
 from engine.core.errors import Fault, InvalidInput
 from engine.models import ExampleSet
+from engine.runtime import clock
 from review.learning import jobs
 from review.learning.models import UNFINISHED, JobStatus, Retraining
 from review.learning.training_labels import decided_texts
@@ -55,7 +55,7 @@ def _is_due(example_set: ExampleSet) -> bool:
         return False
     asked = example_set.retrainings.aggregate(last=Max("created_at"))["last"]
     last = asked or example_set.versions.aggregate(last=Max("trained_at"))["last"]
-    return bool(last and last + timedelta(hours=example_set.retrain_hours) <= timezone.now())
+    return bool(last and last + timedelta(hours=example_set.retrain_hours) <= clock.now_datetime())
 
 
 def _queue(locked: ExampleSet, user: Actor) -> Retraining:

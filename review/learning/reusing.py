@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine import audit_log
@@ -16,6 +15,7 @@ from engine.core.scheduling.evaluation import checked_output
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from engine.hooks.review import PausedStep
+from engine.runtime import clock
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.quality.labels import real_decisions
 from review.tasks import access
@@ -33,7 +33,7 @@ def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
     for paused, task in opened:
         if _may_reuse(paused):
             by_node[task.flow_id, task.node].append((paused, task))
-    now, decisions = timezone.now(), []
+    now, decisions = clock.now_datetime(), []
     for (flow_id, node), asked in by_node.items():
         precedents = _precedents(flow_id, node, {task.question for _, task in asked})
         for paused, task in asked:
@@ -72,7 +72,7 @@ def revoke(task_id: int, *, user: Actor) -> list[str]:
         raise Conflict(_("This task has no decision that could be reused."))
     same = _asking(task.flow_id, task.node, {task.question}).filter(drawn=False)
     decisions = Decision.objects.filter(task__in=same, state=DecisionState.APPLIED)
-    if decisions.filter(revoked_at=None).update(revoked_at=timezone.now()):
+    if decisions.filter(revoked_at=None).update(revoked_at=clock.now_datetime()):
         audit_log.record("decision.revoked", user, f"task {task.pk}", flow=task.flow.name, run=task.run_id)
     runs = decisions.exclude(reused_from=None).order_by("id").values_list("task__run", flat=True)
     return list(dict.fromkeys(map(str, runs)))

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Subquery
-from django.utils import timezone
 
 from engine.models import Message
+from engine.runtime import clock
 from review.models import Task, TaskStatus
 from review.notices.models import Channel, Mention
 from review.notices.notice import post
@@ -43,7 +43,7 @@ def _mentions(channel: Channel, task: Task) -> Iterator[Mention]:
 
 def gather() -> None:
     """Safe on all workers at once: a digest replaces its mentions under the lock of its channel."""
-    now = timezone.now()
+    now = clock.now_datetime()
     due = Mention.objects.filter(channel=OuterRef("id"), due_at__lte=now)
     ready = Channel.objects.filter(Exists(due), quiet_until__lte=now)
     for channel in list(ready):
@@ -59,7 +59,7 @@ def gather() -> None:
 
 
 def _gather_for(channel: Channel) -> None:
-    now = timezone.now()
+    now = clock.now_datetime()
     status = Subquery(Task.objects.filter(id=OuterRef("task_id")).values("status"))
     due = Mention.objects.filter(channel=channel, due_at__lte=now).order_by("due_at")
     found = list(

@@ -5,8 +5,6 @@ Everything here runs with the run's row locked, as do reruns, cancels and deadli
 
 import logging
 
-from django.utils import timezone
-
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, InvalidInput
 from engine.core.scheduling.answers import Answer
@@ -15,6 +13,7 @@ from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.safeguards import Requester
 from engine.core.states import Action
 from engine.core.values import load
+from engine.runtime import clock
 from engine.runtime.live import announce
 from engine.transitions import BeingCancelled, LockedRun, locked_run
 from review.models import Decision, DecisionState, Task, TaskStatus
@@ -55,7 +54,7 @@ def complete(decision: Decision, node: NodePlan) -> None:
 
 def reconsider(locked: LockedRun, task: Task) -> None:
     """Recomputes the task's state from its pending answers, after an answer, an undo or an undo hold."""
-    now = timezone.now()
+    now = clock.now_datetime()
     pending = task.decisions.filter(state=DecisionState.PENDING)
     answers = list(pending.select_related("user").order_by("id"))
     verdict, disputed = quorum.weigh(task, locked.node(task.step), answers)
@@ -80,7 +79,7 @@ def reconsider(locked: LockedRun, task: Task) -> None:
 
 def settle_due() -> None:
     """Lets the decisions whose hold has ended take effect. Safe on all workers at once."""
-    due = Task.objects.filter(settles_at__lte=timezone.now()).order_by("settles_at")
+    due = Task.objects.filter(settles_at__lte=clock.now_datetime()).order_by("settles_at")
     for task_id, run_id in due.values_list("id", "run")[:_AT_A_TIME]:
         try:
             with locked_run(run_id) as locked:

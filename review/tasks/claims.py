@@ -6,10 +6,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine.actors import SYSTEM, Actor, user_of
+from engine.runtime import clock
 from engine.runtime.live import announce
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access
@@ -110,9 +110,9 @@ def release(task_id: int, user: Actor) -> None:
 
 
 def _unclaimed() -> Q:
-    return Q(claimed_by=None) | Q(claimed_until__lte=timezone.now())
+    return Q(claimed_by=None) | Q(claimed_until__lte=clock.now_datetime())
 
 
 def _claim_fields(user: Actor) -> dict[str, Any]:
-    until = timezone.now() + timedelta(seconds=settings.TOOLSNODE_CLAIM_SECONDS)
+    until = clock.now_datetime() + timedelta(seconds=settings.TOOLSNODE_CLAIM_SECONDS)
     return {"claimed_by": user_of(user), "claimed_until": until}

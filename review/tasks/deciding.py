@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine.actors import SYSTEM, Actor, user_of
@@ -13,6 +12,7 @@ from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action
 from engine.core.values import JsonObject, encode_object
+from engine.runtime import clock
 from engine.runtime.live import announce
 from engine.transitions import locked_run
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
@@ -51,7 +51,7 @@ def decide(
     hold = task.queue.undo_seconds
     at_once = task.quorum == 1 and not hold
     with locked_run(str(task.run_id)) as locked:
-        now = timezone.now()
+        now = clock.now_datetime()
         if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
             raise Conflict(conflict_message(Task.objects.get(id=task_id), user))
         if answer.input is not None:

@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import Any, Literal, Self
 
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.http import urlencode
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,6 +13,7 @@ from engine.core.definition.sections import LONGEST_WAIT
 from engine.core.errors import Fault, InvalidInput
 from engine.core.states import Reason
 from engine.models import Flow
+from engine.runtime import clock
 from review.tasks.access import manages
 from review.tasks.search import mentioning
 
@@ -46,7 +46,7 @@ class Filters(BaseModel):
         )
 
     def condition(self, user: Actor) -> Q:
-        now = timezone.now()
+        now = clock.now_datetime()
         bounds = {
             "confidence__gte": self.min_confidence,
             "confidence__lt": self.max_confidence,

@@ -1,10 +1,10 @@
 """Undoing a decision during its queue's undo hold."""
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
 from engine.core.errors import Conflict
+from engine.runtime import clock
 from engine.transitions import locked_run
 from review.models import Decision, DecisionState, Task
 from review.tasks import access, audit_log, claims
@@ -31,7 +31,9 @@ def undo(task_id: int, user: Actor) -> Decision:
 
 
 def _undoable(task: Task, user: Actor) -> Decision:
-    mine = task.decisions.filter(user=user.pk, state=DecisionState.PENDING, undo_until__gt=timezone.now())
+    mine = task.decisions.filter(
+        user=user.pk, state=DecisionState.PENDING, undo_until__gt=clock.now_datetime()
+    )
     if decision := mine.last():
         return decision
     raise Conflict(_("You have no decision here that can still be undone."))

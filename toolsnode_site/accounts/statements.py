@@ -1,8 +1,8 @@
 """The site's raw SQL on its own tables, for queries that the ORM takes longer to build than to run."""
 
 from django.db import connection
-from django.utils import timezone
 
+from engine.runtime import clock
 from toolsnode_site.models import User
 
 _USER_OF_TOKEN = """
@@ -13,5 +13,5 @@ _USER_OF_TOKEN = """
 
 def user_of_token(digest: str) -> User | None:
     """The active user who has a valid token with this digest. Every API request runs this query."""
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    now = connection.ops.adapt_datetimefield_value(clock.now_datetime())
     return next(iter(User.objects.raw(_USER_OF_TOKEN, [digest, now])), None)

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from engine.runtime import clock
 from engine.runtime.locks import lock_row
 from toolsnode_site.models import SignInAttempt
 
@@ -37,7 +37,7 @@ def begin_attempt(request: HttpRequest, name: str) -> timedelta | None:
         limiting += recent[most * _NAMES_PER_ADDRESS - 1 : most * _NAMES_PER_ADDRESS]
         if limiting:
             return max(attempt.at for attempt in limiting) - since
-        SignInAttempt.objects.create(origin=origin, account=account, at=timezone.now())
+        SignInAttempt.objects.create(origin=origin, account=account, at=clock.now_datetime())
         return None
 
 
@@ -60,7 +60,7 @@ def remove_old_attempts() -> None:
 
 
 def _window_start() -> datetime:
-    return timezone.now() - timedelta(seconds=settings.TOOLSNODE_SIGN_IN_SECONDS)
+    return clock.now_datetime() - timedelta(seconds=settings.TOOLSNODE_SIGN_IN_SECONDS)
 
 
 def _origin(request: HttpRequest, name: str) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from engine import audit_log
 from engine.actors import Actor
+from engine.runtime import clock
 from toolsnode_site.accounts import statements
 from toolsnode_site.models import Token, User
 
@@ -34,7 +34,7 @@ def revoke(tokens: QuerySet[Token], *, by: Actor) -> int:
     """Revokes and logs those that were not revoked before, and counts them."""
     count = 0
     for token in tokens.filter(revoked_at=None).select_related("user").order_by("pk"):
-        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=clock.now_datetime()):
             record("token.revoked", token, by)
             count += 1
     return count
@@ -50,7 +50,7 @@ def authenticate(secret: str) -> User | None:
 
 
 def is_valid(token: Token) -> bool:
-    expired = token.expires_at is not None and token.expires_at <= timezone.now()
+    expired = token.expires_at is not None and token.expires_at <= clock.now_datetime()
     return token.user.is_active and token.revoked_at is None and not expired
 
 

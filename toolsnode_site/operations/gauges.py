@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from django.conf import settings
 from django.db.models import Count, Min
-from django.utils import timezone
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -15,6 +14,7 @@ from rq import Worker
 from engine.core.states import ENDED, RunStatus
 from engine.metrics.store import render_metrics
 from engine.models import Run
+from engine.runtime import clock
 from review.models import IS_OPEN, Queue, Task
 from toolsnode_site.operations.readiness import redis_client
 
@@ -43,7 +43,7 @@ def _queues() -> Iterator[GaugeMetricFamily]:
     depth = GaugeMetricFamily("toolsnode_open_tasks", "Tasks that wait for a person.", labels=["queue"])
     age = GaugeMetricFamily("toolsnode_oldest_task_seconds", "The oldest open task's age.", labels=["queue"])
     rows = Task.objects.filter(IS_OPEN).values_list("queue").annotate(count=Count("*"), at=Min("created_at"))
-    found, now = {queue: rest for queue, *rest in rows}, timezone.now()
+    found, now = {queue: rest for queue, *rest in rows}, clock.now_datetime()
     for queue in Queue.objects.values_list("name", flat=True):
         count, oldest = found.get(queue, (0, now))
         depth.add_metric([queue], count)

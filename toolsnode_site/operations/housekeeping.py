@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
-from django.utils import timezone
 
+from engine.runtime import clock
 from engine.transitions.pruning import prune_runs
 from toolsnode_site.accounts.throttle import remove_old_attempts
 
@@ -22,7 +22,7 @@ def prune(days: float | None, *, dry_run: bool = False) -> int:
         remove_old_attempts()
     if days is None:
         return 0
-    return prune_runs(timezone.now() - timedelta(days=min(days, LONGEST_DAYS)), dry_run=dry_run)
+    return prune_runs(clock.now_datetime() - timedelta(days=min(days, LONGEST_DAYS)), dry_run=dry_run)
 
 
 def prune_by_settings() -> None:

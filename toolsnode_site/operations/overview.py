@@ -1,6 +1,5 @@
 """The figures of the home page. Each has a time window or a cap, so none costs more as history grows."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from engine.flows.versions import TEST_FLOW
 from engine.metrics.snapshots import last_hour
 from engine.models import Flow, Run
 from engine.runner.worker_status import current_worker_status
+from engine.runtime import clock
 from engine.web.charts import ColumnSeries
 from review.models import IS_OPEN, Task
 from review.tasks.access import readable_queues
@@ -67,7 +67,7 @@ def _runs(runs: QuerySet[Run], status: RunStatus) -> QuerySet[Run]:
     """The runs of one status, newest first. For an ended status, only those started in the last day."""
     runs = runs.filter(status=status).order_by("-id")
     # An id begins with its run's start, in milliseconds.
-    return runs.filter(id__gte=UUID(int=int((time.time() - DAY) * 1000) << 80)) if status in ENDED else runs
+    return runs.filter(id__gte=UUID(int=int((clock.now() - DAY) * 1000) << 80)) if status in ENDED else runs
 
 
 def _count(runs: QuerySet[Run], status: RunStatus) -> Figure:

@@ -7,8 +7,11 @@ from typing import Any
 import psycopg
 from django.db.backends.postgresql import base
 
+from engine.runtime import clock
+
 _RECONNECT_SECONDS = 1.0
 """How often a pool of read-only connections is replaced, in case the address now leads to a primary."""
+_TIME = b"SELECT extract(epoch FROM clock_timestamp())"
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -21,6 +24,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not self.pool:
             return connection
         with suppress(psycopg.Error):
+            clock.synchronize(lambda: float(_value(connection, _TIME)))
             if _is_writable(connection) or time.monotonic() < DatabaseWrapper._reconnect_at:
                 return connection
         DatabaseWrapper._reconnect_at = time.monotonic() + _RECONNECT_SECONDS
@@ -43,8 +47,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _is_writable(connection: psycopg.Connection[Any]) -> bool:
+    return _value(connection, b"SHOW transaction_read_only") == b"off"
+
+
+def _value(connection: psycopg.Connection[Any], query: bytes) -> bytes:
     """Raises if the connection is dead. Each request pays for this, so it goes without a cursor."""
-    result = connection.pgconn.exec_(b"SHOW transaction_read_only")
+    result = connection.pgconn.exec_(query)
     if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
         raise psycopg.OperationalError(result.get_error_message())
-    return result.get_value(0, 0) == b"off"
+    return result.get_value(0, 0) or b""

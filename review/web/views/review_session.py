@@ -1,6 +1,5 @@
 """The state that the task page's forms carry from one task to the next."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +7,7 @@ from typing import Self
 from django.http import QueryDict
 
 from engine.core.errors import InvalidInput, NotFound
+from engine.runtime import clock
 from review.tasks.filters import Filters
 
 _MOST_SKIPS = 500
@@ -47,7 +47,7 @@ def task_ids(words: Iterable[str]) -> list[int]:
 def seconds_taken(sent: QueryDict) -> float | None:
     """The seconds since the server rendered the form, whose `shown` field has that time."""
     try:
-        seconds = time.time() - float(sent.get("shown", ""))
+        seconds = clock.now() - float(sent.get("shown", ""))
     except ValueError:
         return None
     return round(seconds, 2) if 0 <= seconds < _LONGEST_LOOK else None

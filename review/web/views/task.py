@@ -1,6 +1,5 @@
 """Showing a task, and going from one to the next."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from engine.actors import Actor
 from engine.core.errors import InvalidInput, NotFound
 from engine.core.states import Action
 from engine.core.values import JsonObject
+from engine.runtime import clock
 from engine.web.views.guard import page
 from review.models import Decision, DecisionState, Task
 from review.tasks import access, claims
@@ -138,7 +138,7 @@ def _context(
         "task": found,
         "detail": detail,
         "review_session": review_session,
-        "shown_at": time.time(),
+        "shown_at": clock.now(),
         "claim_seconds": settings.TOOLSNODE_CLAIM_SECONDS,
         "exclusion": exclusion,
         "may_only_decline": bool(exclusion) and claims.may_decline(found, user),

@@ -8,6 +8,7 @@ from engine import HumanInterventionRequired, ToolError
 from engine.core import secrets
 from engine.middleware.cache import remove_expired
 from engine.models import CachedOutput
+from engine.runtime import clock
 from tests.engine.middleware.onions import Recorder, onion
 
 
@@ -62,7 +63,7 @@ def test_entries_expire_by_the_readers_lifetime_too_and_are_removed(monkeypatch)
     assert not hit({"n": 1}, 10)
     assert not hit({"n": 2}, 100)
     later = time.time() + 50
-    monkeypatch.setattr(time, "time", lambda: later)
+    monkeypatch.setattr(clock, "now", lambda: later)
     assert hit({"n": 2}, 100)
     assert not hit({"n": 2}, 10)
     assert CachedOutput.objects.count() == 2

@@ -2,7 +2,6 @@ import asyncio
 import heapq
 import random
 import threading
-import time
 from itertools import groupby
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from engine import Deferred, OutcomeUnknown, ToolError
 from engine.middleware import concurrency
 from engine.models import Slot, Turn
+from engine.runtime import clock
 from engine.throttling.rates import Rate, Window, take_turns
 from tests.engine.middleware.onions import Recorder, onion
 from tests.support.waiting import until
@@ -29,7 +29,7 @@ def simulate(monkeypatch, rate, arrivals, late):
         while due and due[0] <= now:
             heapq.heappop(due)
             count += 1
-        monkeypatch.setattr(time, "time", lambda now=now: 1e6 + now)
+        monkeypatch.setattr(clock, "now", lambda now=now: 1e6 + now)
         asked += count
         for verdict in take_turns([window] * count):
             if verdict.granted:

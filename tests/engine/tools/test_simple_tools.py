@@ -1,9 +1,8 @@
-import time
-
 import pytest
 
 from engine import Deferred, ExecutionContext, HumanInterventionRequired
 from engine.core.definition.registry import check_tool
+from engine.runtime import clock
 from engine.tools import command, echo, email, http, human, keywords, llm, mcp, sql, wait
 
 TOOLS = [
@@ -65,7 +64,7 @@ async def test_keywords_without_words_finds_none(call):
 
 async def test_a_wait_keeps_its_end_when_it_is_woken_early(monkeypatch):
     async def wake(now, memo):
-        monkeypatch.setattr(time, "time", lambda: now)
+        monkeypatch.setattr(clock, "now", lambda: now)
         return await wait.Wait().execute({"seconds": 60}, ExecutionContext(memo=memo))
 
     with pytest.raises(Deferred) as first:

@@ -4,6 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from engine.models import Message
+from engine.runtime import clock
 from review.models import Decision, Task
 from review.notices.models import Channel, Mention
 from review.tasks.queues import ensure_queues
@@ -66,7 +67,7 @@ def test_an_overdue_task_is_told_of_once(channel, receiver, pause, admin, send, 
     for hours in (2, 3):
         later = timezone.now() + timedelta(hours=hours)
         with monkeypatch.context() as patch:
-            patch.setattr(timezone, "now", lambda later=later: later)
+            patch.setattr(clock, "now", later.timestamp)
             send()
     [body] = receiver.bodies
     assert [(task["id"], task["overdue"]) for task in body["data"]["tasks"]] == [(late["id"], True)]

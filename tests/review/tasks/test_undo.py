@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,6 +5,7 @@ from django.db import connections
 
 from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
+from engine.runtime import clock
 from review.models import Decision
 from review.tasks.apply_decision import settle_due
 from tests.review.browser_queue import BrowserQueue
@@ -27,8 +27,8 @@ def last_step(admin, task):
 
 @pytest.fixture
 def pass_deadline(monkeypatch):
-    real = time.time
-    return lambda: monkeypatch.setattr(time, "time", lambda: real() + 550)
+    real = clock.now
+    return lambda: monkeypatch.setattr(clock, "now", lambda: real() + 550)
 
 
 def at_once(*calls):
