@@ -29,11 +29,13 @@ test: $(VENV)/.installed-dev system
 chaos: $(VENV)/.installed-dev system
 	$(BIN)/python -m tests.chaos $(CHAOS)
 
-# The peers get an environment of their own, so that their dependencies cannot move ours.
+# The peers get an environment of their own, so that their dependencies cannot move ours. Restate's server
+# needs npm, and its package's install script is left out because it only reports the installation.
 bench: $(VENV)/.installed-dev system
 	$(PYTHON) -m venv build/peers
 	build/peers/bin/pip install --quiet --disable-pip-version-check --editable '.[bench]'
-	$(BIN)/python -m benchmarks.compare --peers-python build/peers/bin/python $(ARGS)
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix build/peers/restate @restatedev/restate-server@1.8.1
+	$(BIN)/python -m benchmarks.compare $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

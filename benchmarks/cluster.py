@@ -1,20 +1,16 @@
 """ToolsNode as shipped, on throwaway servers: cluster mode, default settings, fsync on."""
 
 import json
-import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import psycopg
 
-from benchmarks.workloads import THINKING_SECONDS
+from benchmarks.workloads import START
 from tests.support.deployment import Deployment
 from tests.support.services import Postgres, Redis
-
-START = {"depth": 0}
 
 
 @contextmanager
@@ -50,14 +46,10 @@ class Cluster(Deployment):
         assert answer.status_code == 201, answer.text
         return answer.json()["ids"]
 
-    def start_singly(self, flow, runs):
-        with ThreadPoolExecutor(4) as clients:
-            return sorted(clients.map(lambda _: self.api().start(flow, START)["id"], range(runs)))
-
-    def time_runs(self, flow, runs, depth, start=start_bulk):
-        """The seconds from the first request to the commit of the last run's end. Results are checked."""
+    def time_runs(self, flow, runs, depth):
+        """The seconds from a bulk start to the commit of the last run's end. Results are checked."""
         began = time.time()
-        ids = start(self, flow, runs)
+        ids = self.start_bulk(flow, runs)
         ended = self.await_end(ids)
         results = self.db.execute(
             "SELECT output::json->'depth' FROM engine_run WHERE id = ANY(%s::uuid[])", [ids]
@@ -73,17 +65,3 @@ class Cluster(Deployment):
         while not (state := self.db.execute(sql, [ids]).fetchone())[0]:
             time.sleep(0.25)
         return state[1]
-
-    def time_resume(self, runs, thinking=THINKING_SECONDS):
-        """The median seconds from sending a decision to the start of the next step."""
-        api, delays = self.api(), []
-        for _ in range(runs):
-            run = api.wait(api.start("resume", START))
-            (task,) = api.tasks(run)
-            time.sleep(thinking)
-            decided = time.time()
-            api.decide(task)
-            output = api.wait(run, "succeeded")["output"]
-            assert output["depth"] == 3
-            delays.append(output["began"] - decided)
-        return statistics.median(delays)

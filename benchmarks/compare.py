@@ -1,88 +1,115 @@
-"""ToolsNode, LangGraph and DBOS, interleaved on one PostgreSQL: `make bench`."""
+"""ToolsNode, LangGraph, DBOS and Restate, interleaved on one machine: `make bench`."""
 
 import argparse
 import statistics
-import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
-from benchmarks.cluster import Cluster, cluster
+from benchmarks import over_http
+from benchmarks.cluster import cluster
 from benchmarks.flows import FLOWS
-from benchmarks.workloads import ARMS, WORKLOADS
+from benchmarks.peers.libraries import library
+from benchmarks.peers.restate_server import restate
+from benchmarks.workloads import ARMS, IDLE_SECONDS, LIBRARIES, WORKLOADS
 
-PEERS = ("langgraph", "dbos")
-SINGLY = "diamond, one request a run"
-AFTER_IDLING = "resume, worker idle"
-IDLE_SECONDS = 1.3
-"""Longer than a batch lingers, so that the time includes starting an RQ job."""
+ENGINES = ("toolsnode", *LIBRARIES, "restate")
+_RESUME_TARGETS = [(0.8, ["restate"]), (1, ["dbos"])]
 TARGETS = {
-    "diamond": ("10x the faster peer", lambda ours, peers: ours * 10 <= min(peers.values())),
-    "io": ("a quarter of the faster peer's time", lambda ours, peers: ours * 4 <= min(peers.values())),
-    "fanout": ("3x the faster peer", lambda ours, peers: ours * 3 <= min(peers.values())),
-    "chain": ("no slower than the faster peer", lambda ours, peers: ours <= min(peers.values())),
-    "skew": ("within 5% of the critical path", lambda ours, peers: ours <= 1.05 * max(map(sum, ARMS))),
-    "resume": ("at most twice DBOS's", lambda ours, peers: ours <= 2 * peers["dbos"]),
+    "diamond": [(15, LIBRARIES)],
+    "diamond-http": [(1.5, ["restate"])],
+    "io": [(4, LIBRARIES)],
+    "fanout": [(6, LIBRARIES)],
+    "chain": [(1, LIBRARIES)],
+    "resume": _RESUME_TARGETS,
+    "resume-idle": _RESUME_TARGETS,
 }
+"""How many times as fast ToolsNode should be as the fastest of these peers."""
 
 
-def ours(site, name):
+def time_over_http(engine, name):
     workload = WORKLOADS[name]
-    if name == "resume":
-        site.time_resume(5)
-        return {name: site.time_resume(workload.runs), AFTER_IDLING: site.time_resume(5, IDLE_SECONDS)}
-    site.time_runs(name, min(workload.runs, 20), workload.depth)
+    if workload.thinking:
+        over_http.time_resume(engine, workload.warm_up_runs)
+        return over_http.time_resume(engine, workload.runs, workload.thinking)
+    over_http.time_runs(engine, workload.flow, workload.warm_up_runs, workload.depth)
+    return over_http.time_runs(engine, workload.flow, workload.runs, workload.depth)
+
+
+def time_toolsnode(site, name):
+    workload = WORKLOADS[name]
+    if "restate" in workload.peers:
+        return time_over_http(over_http.ToolsNode(site), name)
+    site.time_runs(workload.flow, workload.warm_up_runs, workload.depth)
     time.sleep(IDLE_SECONDS)
-    seconds = {name: site.time_runs(name, workload.runs, workload.depth)}
-    if name == "diamond":
-        seconds[SINGLY] = site.time_runs(name, workload.runs, workload.depth, Cluster.start_singly)
-    return seconds
+    return site.time_runs(workload.flow, workload.runs, workload.depth)
 
 
-def theirs(python, peer, name, dsn):
-    done = subprocess.run([python, "-m", "benchmarks.peers", peer, name, dsn], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return float(done.stdout)
+def start(engine, site, peers, stack):
+    """A function that times a workload on the engine."""
+    if engine == "toolsnode":
+        return partial(time_toolsnode, site)
+    if engine == "restate":
+        return partial(time_over_http, stack.enter_context(restate(peers)))
+    return stack.enter_context(library(peers, engine, site.postgres.create_database(engine)))
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"by default, all: {', '.join(WORKLOADS)}")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="by default, all")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--peers", type=Path, default="build/peers", help="where `make bench` put the peers")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - WORKLOADS.keys():
+        parser.error(f"there is no workload {min(unknown)}: choose from {', '.join(WORKLOADS)}")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--peers-python", default=sys.executable, help="an interpreter that has the peers")
-    parser.add_argument("--alone", action="store_true", help="leave the peers out")
-    options = parser.parse_args()
-    peers = () if options.alone else PEERS
+    options = parse_options()
+    plan = {
+        name: [each for each in options.engines if each in ("toolsnode", *WORKLOADS[name].peers)]
+        for name in options.workloads or WORKLOADS
+    }
+    engines = [each for each in ENGINES if any(each in chosen for chosen in plan.values())]
     times = defaultdict(lambda: defaultdict(list))
-    with cluster() as site:
-        databases = {peer: site.postgres.create_database(peer) for peer in peers}
-        for name in options.workloads:
-            site.api().publish(FLOWS[name])
+    with cluster() as site, ExitStack() as stack:
+        for flow in FLOWS.values():
+            site.api().publish(flow)
+        timers = {each: start(each, site, options.peers.absolute(), stack) for each in engines}
         for _ in range(options.rounds):
-            for name in options.workloads:
-                for row, seconds in ours(site, name).items():
-                    times[row]["toolsnode"].append(seconds)
-                for peer in peers:
-                    times[name][peer].append(theirs(options.peers_python, peer, name, databases[peer]))
+            for name, chosen in plan.items():
+                for engine in chosen:
+                    times[name][engine].append(timers[engine](name))
                 print(name, {who: round(each[-1], 4) for who, each in times[name].items()}, file=sys.stderr)
-    report(times, peers)
+    report(times, engines)
 
 
-def report(times, peers):
-    print("| Workload | " + " | ".join(["toolsnode", *peers]) + " | Faster peer ÷ ours | Target |")
-    print("| --- " * (len(peers) + 4) + "|")
-    for row, by_engine in times.items():
+def report(times, engines):
+    print(f"| Workload | {' | '.join(engines)} | Target |")
+    print("| --- " * (len(engines) + 2) + "|")
+    for name, by_engine in times.items():
         medians = {who: statistics.median(each) for who, each in by_engine.items()}
-        cells = [f"{medians[who] * 1000:,.1f} ms" if who in medians else "" for who in ("toolsnode", *peers)]
-        own = medians.pop("toolsnode")
-        ratio = verdict = ""
-        if medians:
-            target, met = TARGETS[row]
-            ratio, verdict = (
-                f"{min(medians.values()) / own:.2f}",
-                f"{target}: {'met' if met(own, medians) else 'MISSED'}",
-            )
-        print(f"| {row} | {' | '.join(cells)} | {ratio} | {verdict} |")
+        cells = [f"{medians[who] * 1000:,.1f} ms" if who in medians else "" for who in engines]
+        print(f"| {name} | {' | '.join(cells)} | {'; '.join(verdicts(name, medians))} |")
+
+
+def verdicts(name, medians):
+    """One for each of the workload's targets whose engines were all measured."""
+    if (ours := medians.get("toolsnode")) is None:
+        return
+    if name == "skew":
+        yield f"within 5% of the critical path: {'met' if ours <= 1.05 * max(map(sum, ARMS)) else 'MISSED'}"
+    for wanted, peers in TARGETS.get(name, ()):
+        if medians.keys() >= set(peers):
+            fastest = min(peers, key=medians.get)
+            ratio = medians[fastest] / ours
+            verdict = "met" if ratio >= wanted else "MISSED"
+            yield f"{ratio:.2f} times the speed of {fastest}, target {wanted}: {verdict}"
 
 
 if __name__ == "__main__":

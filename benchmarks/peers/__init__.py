@@ -1,1 +1,1 @@
-"""The same workloads on LangGraph and DBOS: `python -m benchmarks.peers PEER WORKLOAD DSN`."""
+"""The same workloads on LangGraph, DBOS and Restate."""

@@ -1,4 +1,7 @@
-"""Prints the seconds that one workload takes on one peer, after a warm-up, with every result checked."""
+"""`python -m benchmarks.peers PEER DSN` reads workloads' names, and prints the seconds that each takes.
+
+Each is timed after a warm-up, with every result checked.
+"""
 
 import asyncio
 import importlib
@@ -16,28 +19,34 @@ AT_ONCE = {"diamond": 64, "resume": 1}
 """The runs in flight that suit the peers best. Otherwise, all."""
 
 
-async def measure(peer, name, dsn):
-    workload = WORKLOADS[name]
-    places = asyncio.Semaphore(AT_ONCE.get(name, workload.runs))
-    async with importlib.import_module(f"benchmarks.peers.on_{peer}").runner(name, dsn) as run:
+async def measure(peer, workload, dsn):
+    places = asyncio.Semaphore(AT_ONCE.get(workload.flow, workload.runs))
+    async with peer.runner(workload.flow, dsn) as run:
 
         async def one():
             async with places:
                 assert await run() == workload.depth
 
-        for count in (min(workload.runs, 20), workload.runs):
+        for count, work.thinking in ((workload.warm_up_runs, 0), (workload.runs, workload.thinking)):
             work.started.clear()
             work.decided.clear()
             began = time.perf_counter()
             await asyncio.gather(*[one() for _ in range(count)])
             seconds = time.perf_counter() - began
     assert len(work.started) == workload.runs * workload.steps
-    if name == "resume":
+    if workload.thinking:
         return statistics.median(
             after - at for after, at in zip(work.started[2::3], work.decided, strict=True)
         )
     return seconds
 
 
-os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
-print(uvloop.run(measure(*sys.argv[1:])))
+def main(name, dsn):
+    os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
+    peer = importlib.import_module(f"benchmarks.peers.on_{name}")
+    print("ready", flush=True)
+    for line in sys.stdin:
+        print(uvloop.run(measure(peer, WORKLOADS[line.strip()], dsn)), flush=True)
+
+
+main(*sys.argv[1:])

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dbos import DBOS
 
 from benchmarks.peers import work
-from benchmarks.workloads import ARMS, HOPS, IO_SECONDS, THINKING_SECONDS, WIDTH
+from benchmarks.workloads import ARMS, HOPS, IO_SECONDS, WIDTH
 
 hop, hop_now = DBOS.step()(work.hop), DBOS.step()(work.hop_now)
 asked = asyncio.Event()
@@ -52,10 +52,11 @@ async def reviewed():
 
 
 async def resume():
-    asked.clear()
+    global asked
+    asked = asyncio.Event()  # An event serves only one loop, and each workload has its own.
     workflow = await DBOS.start_workflow_async(reviewed)
     await asked.wait()
-    await asyncio.sleep(THINKING_SECONDS)
+    await asyncio.sleep(work.thinking)
     work.decided.append(time.perf_counter())
     await DBOS.send_async(workflow.workflow_id, True)
     return await workflow.get_result()

@@ -14,7 +14,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from benchmarks.peers import work
-from benchmarks.workloads import ARMS, HOPS, IO_SECONDS, THINKING_SECONDS, WIDTH
+from benchmarks.workloads import ARMS, HOPS, IO_SECONDS, WIDTH
 
 
 class State(TypedDict):
@@ -76,7 +76,7 @@ async def runner(workload, dsn):
             app, config = next(compiled), {"configurable": {"thread_id": uuid.uuid4().hex}}
             state = await app.ainvoke({"depth": 0}, config, durability="sync")
             if "__interrupt__" in state:
-                await asyncio.sleep(THINKING_SECONDS)
+                await asyncio.sleep(work.thinking)
                 work.decided.append(time.perf_counter())
                 state = await app.ainvoke(Command(resume=True), config, durability="sync")
             return state["depth"]

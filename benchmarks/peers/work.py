@@ -1,10 +1,12 @@
-"""The step that both peers run, and the marks from which their figures are taken."""
+"""The step that both libraries run, and the marks from which their figures are taken."""
 
 import asyncio
 import time
 
 started: list[float] = []
 decided: list[float] = []
+thinking = 0.0
+"""The seconds between a pause and its decision."""
 
 
 def hop_now(depth: int) -> int:
