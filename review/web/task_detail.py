@@ -14,13 +14,14 @@ from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.runs import read_run
-from review.models import Decision, Task
+from review.models import Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of
 from review.tasks.deciding import editable_fields
 from review.tasks.earlier_answers import earlier_answers
 from review.tasks.summary import look_up
 from review.tasks.words import answer_word, field_label, ranked_answers, unsure_fields
+from review.web.exchange import EarlierAnswer, exchange_before
 from review.web.forms.editor import Editor
 
 logger = logging.getLogger(__name__)
@@ -58,8 +59,8 @@ class TaskDetail:
         return list(self.upstream.items())[::-1]
 
     @cached_property
-    def earlier_answers(self) -> list[Decision]:
-        return earlier_answers([self.task]).get(self.task, [])
+    def exchange(self) -> list[EarlierAnswer]:
+        return exchange_before(self.task, earlier_answers([self.task]).get(self.task, []))
 
     @property
     def threshold(self) -> float | None:

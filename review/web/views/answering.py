@@ -19,6 +19,8 @@ from review.web.task_detail import TaskDetail
 from review.web.views.review_session import ReviewSession, seconds_taken
 from review.web.views.task import advance
 
+_DIALOGS = ("reject", "retry", "send_back")
+
 
 @require_POST
 @page
@@ -38,19 +40,21 @@ def changes(request: HttpRequest, task_id: int, part: str) -> HttpResponse:
 @require_POST
 @page
 def decision(request: HttpRequest, task_id: int) -> HttpResponse:
-    """`intent` is `answer`, which accepts an untouched form and saves an edited one; `retry`; or `reject`."""
+    """`intent` is `retry`, `send_back`, `reject` or `answer`, which accepts a form or saves its edit."""
     try:
         task = access.decidable_task(request.user, task_id)
     except NotFound:
         return _moved(request, task_id)
     intent = request.POST.get("intent", "")
-    parts = {"answer": "input" if task.is_approval else "output", "retry": "input", "reject": None}
-    if intent not in parts:
+    parts = {"answer": "input" if task.is_approval else "output", "retry": "input"}
+    if intent not in (*parts, *_DIALOGS):
         return _refusal(request, task.pk, _("The form does not say what to do."), 422)
-    editor = _read(request, task, part) if (part := parts[intent]) else None
+    editor = _read(request, task, part) if (part := parts.get(intent)) else None
     if editor and editor.faults:
         return _form(request, task, editor, 422)
     answer = _answer(intent, editor, request.POST.get("comment", "").replace("\r\n", "\n"))
+    if intent == "send_back" and not answer.comment.strip():
+        return _refusal(request, task.pk, _("Say what should change."), 422)
     review_session = ReviewSession.of(request.POST)
     try:
         decided = decide(
@@ -86,7 +90,7 @@ def _read(request: HttpRequest, task: Task, part: str) -> Editor:
 
 def _answer(intent: str, editor: Editor | None, comment: str) -> Answer:
     if editor is None:
-        return Answer(action=Action.REJECT, comment=comment)
+        return Answer(action=Action.REJECT if intent == "reject" else Action.RETRY, comment=comment)
     edited = editor.value if editor.changed else None
     action = Action.RETRY if intent == "retry" else Action.EDIT if editor.changed else Action.ACCEPT
     if editor.part == "input":
@@ -112,10 +116,10 @@ def _moved(request: HttpRequest, task_id: int) -> HttpResponse:
 
 
 def _refusal(request: HttpRequest, task_id: int, why: str, status: int) -> HttpResponse:
-    """It shows in the form that was sent, which for a reject or a retry is in a dialog."""
+    """It shows in the form that was sent, which may be in a dialog."""
     context = {"why": why, "is_final": status == 404}
     response = render(request, "review/task/_refusal.html", context, status=status)
     intent = request.POST.get("intent")
-    dialog = f"-{intent}" if intent in ("reject", "retry") else ""
+    dialog = f"-{intent}" if intent in _DIALOGS else ""
     response["HX-Retarget"] = f"#refusal-{task_id}{dialog}"
     return response
