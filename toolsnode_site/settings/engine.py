@@ -17,6 +17,7 @@ TOOLSNODE_MAX_VALUE_BYTES = environment.integer("TOOLSNODE_MAX_VALUE_BYTES", def
 TOOLSNODE_MAX_NESTING = environment.integer("TOOLSNODE_MAX_NESTING", default=_limits.max_nesting)
 TOOLSNODE_MAX_NODES = environment.integer("TOOLSNODE_MAX_NODES", default=_limits.max_nodes)
 TOOLSNODE_MAX_ITEMS = environment.integer("TOOLSNODE_MAX_ITEMS", default=_limits.max_items)
+TOOLSNODE_MAX_ROUNDS = environment.integer("TOOLSNODE_MAX_ROUNDS", default=_limits.max_rounds)
 TOOLSNODE_MAX_FLOW_DEPTH = environment.integer("TOOLSNODE_MAX_FLOW_DEPTH", default=_limits.max_flow_depth)
 
 RQ = {"WORKER_CLASS": "engine.runner.worker.BatchWorker"}

@@ -13,7 +13,11 @@ _NAME = re.compile(r"(?<![\w.])(\w+)(\.?)")
 def nodes_with_read_confidence(nodes: JsonObject, defaults: JsonObject, output: Any) -> set[str]:
     """Searches the text of a definition that is not checked yet. If unsure, it counts a node as read."""
     merged = {name: over_defaults(node, defaults) for name, node in nodes.items() if isinstance(node, dict)}
-    read = {name for name, node in merged.items() if _has_threshold(node) or _mentions(node.get("review"))}
+    read = {
+        name
+        for name, node in merged.items()
+        if _has_threshold(node) or _mentions([node.get("review"), node.get("loop")])
+    }
     passed_whole: dict[str, set[str]] = {}
     for name, node in [*merged.items(), ("", {"input": output})]:
         named = [found for text in _expressions(node) for found in _NAME.findall(text) if found[0] in merged]

@@ -9,7 +9,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from engine.core.definition.plan import Plan
 from engine.core.expressions.sandbox import SANDBOX
 
-_EVALUATED = ("map", "when", "input", "review", "fallback")
+_EVALUATED = ("map", "loop", "when", "input", "review", "fallback")
 
 
 def fields_read(plan: Plan, name: str, fields: Collection[str]) -> set[str]:

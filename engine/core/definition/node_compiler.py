@@ -6,9 +6,10 @@ from typing import Any
 
 from engine.core.definition.config_expressions import expressions_in_config
 from engine.core.definition.editable import why_impossible
+from engine.core.definition.loops import loop_faults, looped
 from engine.core.definition.plan import Kind, NodePlan, Plan, ReviewPlan, ToolUse
 from engine.core.definition.section_reader import over_defaults, read_section
-from engine.core.definition.sections import Node, Review, ToolPolicy
+from engine.core.definition.sections import Loop, Node, Review, ToolPolicy
 from engine.core.definition.tool_calls import ToolCalls
 from engine.core.definition.tool_uses import UseResolver
 from engine.core.errors import Fault, unknown
@@ -74,16 +75,18 @@ class NodeCompiler:
         when = self._expression(node.when, (*self._path, "when"), variables)
         mapping = self._expression(node.input, (*self._path, "input"), variables)
         plan = replace(
-            self._body(variables),
+            self._body(_ITEM if node.loop else variables),
             when=when,
             input=mapping,
             needs=tuple(self._needs),
             may_skip=self._may_skip,
             optional=frozenset(node.optional),
         )
+        if items is None and "concurrency" in self._given:
+            self._faults.append(Fault((*self._path, "concurrency"), "It applies only with `map`."))
+        if node.loop:
+            return self._loop(plan, node.loop)
         if items is None:
-            if "concurrency" in self._given:
-                self._faults.append(Fault((*self._path, "concurrency"), "It applies only with `map`."))
             return plan
         by_item = when is not None and any(word in when.names for word in _ITEM)
         return NodePlan(
@@ -98,6 +101,14 @@ class NodeCompiler:
             each=plan if by_item else replace(plan, when=None),
             concurrency=node.concurrency,
         )
+
+    def _loop(self, plan: NodePlan, loop: Loop) -> NodePlan:
+        written, path = self._nodes[self._name]["loop"], (*self._path, "loop")
+        self._faults += loop_faults(self._node, written, self._path, publishing=self._uses.publishing)
+        until = self._expression(loop.until, (*path, "until"), _ITEM + _RESULT)
+        following = self._expression(loop.next, (*path, "next"), _ITEM + _RESULT)
+        assert until is not None
+        return looped(replace(plan, needs=tuple(self._needs)), self._node, until, following)
 
     def _listed_needs(self) -> list[str]:
         found = []
@@ -254,6 +265,8 @@ class NodeCompiler:
             return
         schema = plan.input_schema.source if plan.input_schema else None
         mapping = self._node.input if path == self._path else None
+        if self._node.loop and (added := self._node.loop.next):
+            mapping = mapping | added if isinstance(mapping, dict) and isinstance(added, dict) else None
         for index, entry in enumerate(review.editable):
             if why := why_impossible(entry, schema, mapping):
                 self._faults.append(Fault((*path, "review", "editable", index), why))

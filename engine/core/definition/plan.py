@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
     TOOL = "tool"
     MAP = "map"
+    LOOP = "loop"
     FLOW = "flow"
     CALLS = "calls"
 
@@ -63,6 +64,16 @@ class ReviewPlan:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class LoopPlan:
+    until: Expression
+    next: Expression | None
+    max: int
+    on_max: str
+    closed_to_next: JsonObject
+    """The restricted input fields that `next` may not set, in the form of `ToolUse.closed_inputs`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class NodePlan:
     name: str
     kind: Kind
@@ -86,6 +97,8 @@ class NodePlan:
     """The tool that a `TOOL` node calls."""
     items: Expression | None = None
     """The list of a `MAP` node. Each item is a step of the node `each`."""
+    loop: LoopPlan | None = None
+    """The rules of a `LOOP` node. Each round is a step of the node `each`."""
     each: NodePlan | None = None
     concurrency: int = 0
     flow: Plan | None = None

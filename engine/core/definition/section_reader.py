@@ -59,7 +59,7 @@ def _without_nulls(section: JsonObject) -> JsonObject:
     kept = {key: value for key, value in section.items() if value is not None or key == "timeout"}
     if "on_error" in section and "on_error" not in kept:
         kept["on_error"] = False
-    for key in _POLICIES:
+    for key in (*_POLICIES, "loop"):
         if isinstance(kept.get(key), dict):
             kept[key] = _without_nulls(kept[key])
     return kept

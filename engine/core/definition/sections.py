@@ -57,6 +57,15 @@ class Cache(Section):
     ttl: Seconds
 
 
+class Loop(Section):
+    """`until` and `max` are required. `loop_faults` says so, in better words than a missing key gets."""
+
+    until: str | bool = True
+    next: JsonObject | str | None = None
+    max: Annotated[int, Field(ge=1)] = 1
+    on_max: Literal["fail", "accept", "review"] = "fail"
+
+
 class Defaults(Section):
     timeout: Seconds | None = 300
     retry: Retry | None = None
@@ -86,6 +95,7 @@ class Node(ToolPolicy):
     when: str | bool | None = None
     map: list[Any] | str | None = None
     concurrency: Annotated[int, Field(ge=1)] = 100
+    loop: Loop | None = None
 
 
 class Flow(Section):

@@ -9,7 +9,7 @@ from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import TreeNode
 from engine.core.values import JsonObject, dump
 
-_WRITTEN_BY_THE_AUTHOR = (Kind.FLOW, Kind.MAP)
+_WRITTEN_BY_THE_AUTHOR = (Kind.FLOW, Kind.MAP, Kind.LOOP)
 """The containers whose steps are the same the next time. A model may make quite other calls."""
 
 

@@ -101,6 +101,12 @@ class StepState:
 
     is_expanded: bool = False
     """It is a container whose children have been created."""
+    last_child: int = 0
+    """Of a container that grows by one child at a time: the index of the last that it has."""
+    current_child: int = 0
+    """The index of the child under way, or with which it ended. Only a rerun takes this below the last."""
+    child_was_corrected: bool = False
+    """A person gave one of its children an input, which the later ones may have inherited."""
     status_before_cancel: str | None = None
     is_stale: bool = False
     """A value upstream was replaced, so the result is kept only if what the step reads is unchanged."""
@@ -152,6 +158,8 @@ class StepState:
             kept.dependency_digest = self.dependency_digest
             kept.approved, kept.is_expanded = self.approved, self.is_expanded
             kept.feedback = self.feedback
+            kept.last_child, kept.current_child = self.last_child, self.current_child
+            kept.child_was_corrected = self.child_was_corrected
         return kept
 
     def __repr__(self) -> str:
@@ -179,6 +187,9 @@ _STORED_KEYS = {
     "had_effect": "had_effect",
     "checked_after_restore": "checked_after_restore",
     "is_expanded": "opened",
+    "last_child": "last_child",
+    "current_child": "current_child",
+    "child_was_corrected": "child_was_corrected",
     "status_before_cancel": "was",
     "is_stale": "stale",
     "failed_before_rerun": "standing",

@@ -11,12 +11,13 @@ from engine.core.values import Path
 from engine.flows.editing.document import dig
 
 LISTS = ("needs", "may_skip", "optional")
+_OWN = [("map",), ("when",), ("input",), ("loop", "until"), ("loop", "next")]
 _POLICY = [("review", "before"), ("review", "when"), ("review", "prompt"), ("fallback", "output")]
 
 
 def expression_paths(node: Any) -> list[Path]:
     """The keys of a node, or of `defaults`, whose values are evaluated. A config is not."""
-    return [("map",), ("when",), ("input",), *((*at, *path) for at in _policies(node) for path in _POLICY)]
+    return [*_OWN, *((*at, *path) for at in _policies(node) for path in _POLICY)]
 
 
 def rename_in_leads(node: Any, old: str, new: str) -> None:

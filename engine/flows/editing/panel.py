@@ -35,7 +35,7 @@ def node_panel(outline: Outline, name: str) -> dict[str, Any]:
         "candidates": [each for each in offers if each != "input" and each not in outline.needs[name]],
         "sections": _policies(outline, name),
         "offers": [*([("item", ["index"])] if node.get("map") is not None else []), *offers.items()],
-        "review_offers": [*later, "confidence"],
+        "review_offers": [*later, "confidence", *(["index"] if node.get("loop") else [])],
     }
 
 

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from engine.core.values import JsonObject
 
 Fields = dict[tuple[str, ...], JsonObject]
-AFTER_THE_CALL = {("review", "when"), ("review", "prompt")}
+AFTER_THE_CALL = {("review", "when"), ("review", "prompt"), ("loop", "until"), ("loop", "next")}
 """The expressions that can read the node's own output."""
 EXPRESSIONS = {("when",), ("map",), ("review", "before"), ("fallback", "output"), *AFTER_THE_CALL}
 
@@ -13,6 +13,7 @@ EXPRESSIONS = {("when",), ("map",), ("review", "before"), ("fallback", "output")
 def policy_sections() -> dict[str, tuple[str, Fields]]:
     return {
         "when": (_("Condition and map"), _when()),
+        "loop": (_("Loop"), _loop()),
         "review": (_("Review"), _review()),
         "retry": (_("Retry and timeout"), _retry()),
         "cache": (_("Cache and rate limit"), _cache()),
@@ -30,6 +31,28 @@ def _when() -> Fields:
         ("map",): _field("any", _("Run for each item of"), _("A list. Inputs can then read item and index.")),
         ("concurrency",): _field("integer", _("Items at a time"), default=100),
     }
+
+
+def _loop() -> Fields:
+    fields = {
+        "until": _field(
+            "any", _("Repeat until"), _("A rule that is read after each round, such as {{ output.ok }}.")
+        ),
+        "max": _field("integer", _("Most rounds"), _("Every loop needs this limit.")),
+        "next": _field(
+            "object",
+            _("Input of the next round"),
+            _('The fields that change, such as {"text": "{{ output.text }}"}.'),
+        ),
+        "on_max": _field(
+            "string",
+            _("When the rounds run out"),
+            _("Fail, accept the last result, or have a person review it."),
+            enum=["fail", "accept", "review"],
+            default="fail",
+        ),
+    }
+    return {("loop", key): field for key, field in fields.items()}
 
 
 def _review() -> Fields:
