@@ -44,10 +44,8 @@ class _LoggedAdmin(RefusesStaleForms):
 
     def _record(self, event: str, request: HttpRequest, obj: Any, **details: Any) -> None:
         owner = obj.user.get_username() if hasattr(obj, "user") else None
-        kind = self.opts.model_name
-        audit_log.record(
-            event, request.user, str(obj), flow=obj.flow.name, kind=kind, runs_as=owner, **details
-        )
+        kind, flow = self.opts.model_name, obj.flow.name if obj.flow else ""
+        audit_log.record(event, request.user, str(obj), flow=flow, kind=kind, runs_as=owner, **details)
 
 
 @admin.register(Schedule)

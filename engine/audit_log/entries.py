@@ -19,6 +19,7 @@ EVENTS = {
     "run.cancelled": _("Run cancelled"),
     "run.released": _("Run released after a restore"),
     "database.restored": _("Database restored"),
+    "event.posted": _("Event posted"),
     "flow.published": _("Flow published"),
     "flow.deleted": _("Flow deleted"),
     "threshold.restored": _("Withdrawn threshold published again"),

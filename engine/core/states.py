@@ -27,6 +27,8 @@ class WaitKind(StrEnum):
 
     PERSON = "person"
     """A decision on its task. The step's status is `waiting`."""
+    EVENT = "event"
+    """An event that another system posts. The step's status is `pending`."""
     TIME = "time"
     """The end of a back-off, or of a delay that its attempt asked for. The step's status is `pending`."""
 

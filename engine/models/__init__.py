@@ -2,6 +2,7 @@
 
 from engine.models.audit_log import AuditEntry
 from engine.models.drafts import FlowDraft
+from engine.models.events import Event, EventWait, TakenEvent
 from engine.models.examples import Example, ExampleSet, TextVector, TrainedModel
 from engine.models.flows import Flow, FlowVersion
 from engine.models.layers import AttemptTally, CachedOutput, Gate, Slot, Turn
@@ -20,6 +21,8 @@ __all__ = [
     "CachedOutput",
     "Callback",
     "EarlierResult",
+    "Event",
+    "EventWait",
     "Example",
     "ExampleSet",
     "Flow",
@@ -37,6 +40,7 @@ __all__ = [
     "StartKey",
     "StartedFile",
     "Step",
+    "TakenEvent",
     "TextVector",
     "TrainedModel",
     "Turn",

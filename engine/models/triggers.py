@@ -5,6 +5,7 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from engine.core.events import LONGEST_EVENT_NAME
 from engine.models.fields import JSONTextField
 from engine.models.flows import Flow
 from engine.models.outbox import Destination, Signed
@@ -12,7 +13,6 @@ from engine.models.outbox import Destination, Signed
 
 class Trigger(models.Model):
     name = models.SlugField(_("name"), unique=True)
-    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,
         models.PROTECT,
@@ -30,6 +30,7 @@ class Trigger(models.Model):
 
 
 class Schedule(Trigger):
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
     cron = models.CharField(
         _("times"),
         max_length=200,
@@ -48,7 +49,50 @@ class Schedule(Trigger):
 
 
 class InboundWebhook(Trigger, Signed):
+    """Each message starts a run of `flow`, or else is posted as an event with the name `event`."""
+
+    flow = models.ForeignKey(
+        Flow,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("flow"),
+        help_text=_("Each message starts a run of this flow. Leave it empty to post an event instead."),
+    )
+    event = models.CharField(
+        _("event"),
+        max_length=LONGEST_EVENT_NAME,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("Each message is posted as an event of this name, such as payment."),
+    )
+    event_key = models.CharField(
+        _("event's key"),
+        max_length=1000,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("An expression in which the message's body is input, such as {{ input.order }}."),
+    )
+    event_data = models.CharField(
+        _("event's data"),
+        max_length=4000,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("An expression, such as {{ input.payment }}. Left empty, the data is the whole body."),
+    )
+
     class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(flow__isnull=True) ^ models.Q(event=""),
+                name="webhook_has_flow_or_event",
+                violation_error_message=_("Choose a flow to start, or name an event to post, but not both."),
+            )
+        ]
         verbose_name = _("inbound webhook")
         verbose_name_plural = _("inbound webhooks")
 

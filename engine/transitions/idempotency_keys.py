@@ -39,6 +39,11 @@ def earlier_use(flow_id: int, key: str, sent: str) -> StartKey | None:
     return used
 
 
+def webhook_start_key(webhook_id: int, message_digest: str) -> str:
+    """The key with which a webhook's message starts its run. Keys are stored, so this must never change."""
+    return f"webhook:{webhook_id}:{message_digest}"
+
+
 def input_digest(text: str) -> str:
     """Ignores the order of keys, and takes 20.0 for 20. Digests are stored, so this must never change."""
     return digest(json.loads(text, parse_float=_number))

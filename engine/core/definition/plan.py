@@ -110,6 +110,11 @@ class NodePlan:
     def is_container(self) -> bool:
         return self.kind is not Kind.TOOL
 
+    @cached_property
+    def takes_events(self) -> bool:
+        """Whether its own tool, or its fallback, waits for an event."""
+        return any(use.tool.takes_events for use in (self.use, self.fallback_use) if use)
+
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""
@@ -159,6 +164,10 @@ class Plan:
     def needs_approval(self) -> bool:
         """Whether any node in it has `review.before`, or is a gate."""
         return any(node.is_gate or (node.review and node.review.before) for node in self.nested)
+
+    @cached_property
+    def takes_events(self) -> bool:
+        return any(node.takes_events for node in self.nested)
 
     @cached_property
     def uses(self) -> list[ToolUse]:

@@ -32,6 +32,8 @@ class ToolsNode:
     restricted_inputs: Sequence[str] = ()
     """Input fields that say where a call goes. A step refuses them unless the flow's author opened them."""
     dependencies: Sequence[str] = ()
+    takes_events: bool = False
+    """Whether its steps wait for events. Only the built-in `event` tool sets it."""
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> Any:
         """Returns the output, a JSON object. Define it with `async def`, or it runs in a thread."""

@@ -62,6 +62,9 @@ class UseResolver:
             declared = tool.effect_for(policy.config) or "not declared"
             message = f"Only a tool whose effect is none can be cached; that of '{tool.name}' is {declared}."
             tool = self._unavailable(tool.name, Fault((*path, "cache"), message))
+        if policy.cache and tool.takes_events:
+            message = "An event cannot be cached: a run would get one from before it was created."
+            tool = self._unavailable(tool.name, Fault((*path, "cache"), message))
         output_schema = policy.output_schema
         if output_schema is None:
             output_schema = tool.output_schema_for(policy.config)

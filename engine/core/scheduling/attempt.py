@@ -8,6 +8,7 @@ from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
 from engine.core.definition.sections import LONGEST_WAIT
 from engine.core.errors import Deferred, HumanInterventionRequired, printable
+from engine.core.events import EventNeeded
 from engine.core.scheduling.outcomes import Call, Failed, Outcome, Paused, Postponed, SharedChanges, Succeeded
 from engine.core.secrets import redact
 from engine.core.values import JsonObject, dump, encode_object, load
@@ -48,7 +49,8 @@ async def attempt(call: Call, handler: Handler, context: ExecutionContext) -> Ou
             return Paused(prompt, proposal, request.confidence, _shared_changes(call, context))
         except Deferred as delay:
             seconds = min(delay.seconds, LONGEST_WAIT) if delay.seconds > 0 else 0
-            return Postponed(seconds, load(encode_object(context.memo | delay.memo, "memo")))
+            wanted = delay.wanted if isinstance(delay, EventNeeded) else None
+            return Postponed(seconds, load(encode_object(context.memo | delay.memo, "memo")), wanted)
         return Succeeded(
             encode_object(redact(output), "output"), context.cached, _shared_changes(call, context)
         )

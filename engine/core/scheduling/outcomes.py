@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from engine.core.definition.plan import ToolUse
 from engine.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError, printable
+from engine.core.events import WantedEvent
 from engine.core.secrets import redact_message
 from engine.core.values import JsonObject
 
@@ -66,6 +67,8 @@ class Postponed:
 
     seconds: float
     memo: JsonObject
+    event: WantedEvent | None = None
+    """If set, the attempt resumes when this event has come or its time is up, and not after `seconds`."""
 
 
 @dataclass(slots=True)
