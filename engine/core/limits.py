@@ -10,6 +10,7 @@ class Limits:
     max_nodes: int = 1000
     max_items: int = 10_000
     max_rounds: int = 10_000
+    max_turns: int = 500
     max_flow_depth: int = 8
 
     def describe(self, field: str) -> str:

@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from engine.core.definition.conversation import messages_of
 from engine.core.values import JsonObject, dump
 
 ORIGINAL_INPUT = "first_asked"
 """The memo key under which a replay passes the original input, whose answer must not be shown as an example.
 """
-
-
-def messages_of(input_data: JsonObject) -> list[JsonObject]:
-    """Returns the conversation's messages, without the input's `system`."""
-    prompt = [{"role": "user", "content": input_data["prompt"]}] if "prompt" in input_data else []
-    return [*input_data.get("messages", ()), *prompt]
 
 
 def chat_of(

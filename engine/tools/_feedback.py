@@ -1,8 +1,9 @@
 """What a model is told when a person sends its answer back."""
 
 from engine.core.definition.context import ExecutionContext
+from engine.core.definition.conversation import messages_of, with_comment
 from engine.core.values import JsonObject, dump
-from engine.tools._conversations import messages_of, reply_of
+from engine.tools._conversations import reply_of
 
 
 def with_feedback(input_data: JsonObject, context: ExecutionContext) -> JsonObject:
@@ -10,19 +11,9 @@ def with_feedback(input_data: JsonObject, context: ExecutionContext) -> JsonObje
     if not context.feedback or not (messages := messages_of(input_data)):
         return input_data
     for each in context.feedback:
-        if earlier := _earlier_answer(each["output"] or {}, context.config):
-            messages += [earlier, comment_message(each["comment"])]
-        else:
-            messages = _with_note(messages, f"A reviewer adds this comment:\n\n{each['comment']}")
+        earlier = _earlier_answer(each["output"] or {}, context.config)
+        messages = with_comment([*messages, earlier] if earlier else messages, each["comment"])
     return {key: value for key, value in input_data.items() if key != "prompt"} | {"messages": messages}
-
-
-def comment_message(comment: str) -> JsonObject:
-    """The message that follows an answer that was sent back."""
-    content = (
-        f"A reviewer sent your answer back with this comment:\n\n{comment}\n\nGive the whole answer again."
-    )
-    return {"role": "user", "content": content}
 
 
 def _earlier_answer(output: JsonObject, config: JsonObject) -> JsonObject | None:
@@ -33,11 +24,3 @@ def _earlier_answer(output: JsonObject, config: JsonObject) -> JsonObject | None
         proposed = f"I proposed these tool calls, which have not been made: {calls}"
         return {"role": "assistant", "content": "\n\n".join(filter(None, [output.get("text"), proposed]))}
     return reply_of(output, config)
-
-
-def _with_note(messages: list[JsonObject], note: str) -> list[JsonObject]:
-    """Some chat templates refuse two user messages in a row, so the note joins the last one if it can."""
-    *earlier, last = messages
-    if last.get("role") == "user" and isinstance(last.get("content"), str):
-        return [*earlier, last | {"content": f"{last['content']}\n\n{note}"}]
-    return [*messages, {"role": "user", "content": note}]

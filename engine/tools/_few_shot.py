@@ -8,11 +8,12 @@ import numpy as np
 
 from engine.classifier.tfidf import Tfidf
 from engine.core.definition.context import ExecutionContext
+from engine.core.definition.conversation import messages_of
 from engine.core.definition.step_path import StepPath
 from engine.core.values import JsonObject, dump, load
 from engine.hooks import review
 from engine.runtime.batching import Batcher
-from engine.tools._conversations import ORIGINAL_INPUT, messages_of, reply_of
+from engine.tools._conversations import ORIGINAL_INPUT, reply_of
 
 _NEWEST = 2000
 _LONGEST_EXAMPLE = 4000

@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from engine.core.definition.conversation import messages_of
 from engine.core.definition.schemas import Schema
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.values import JsonObject, encode_object, load
@@ -10,7 +11,7 @@ from engine.net.failures import excerpt, refused
 from engine.tools._chat import complete
 from engine.tools._completion import Completion
 from engine.tools._confidence import from_agreement, from_logprobs
-from engine.tools._conversations import chat_of, messages_of, tools_of
+from engine.tools._conversations import chat_of, tools_of
 from engine.tools._providers import GOOD_ENDINGS, can_be_strict
 
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
@@ -18,11 +19,29 @@ _FENCE_LINE = re.compile(r"^```(?:json)?[ \t\r]*$", re.MULTILINE)
 
 
 async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
+    reply, answer, measures = await ask(input_data, config, examples, tools_of(input_data, config))
+    return (answer if "schema" in config else {"text": reply.text, "message": reply.message}) | measures
+
+
+async def ask(
+    input_data: JsonObject,
+    config: JsonObject,
+    examples: list[JsonObject],
+    tools: list[JsonObject],
+    *,
+    is_turn: bool = False,
+) -> tuple[Completion, JsonObject, JsonObject]:
+    """The model's reply, the answer in it, and the output fields that measure it.
+
+    In an agent's turn, a reply with tool calls is not the answer yet, so it is neither checked nor measured.
+    """
     schema = Schema(config["schema"]) if "schema" in config else None
     wanted = config.get("confidence", "auto" if schema else "none")
-    body, options = _body(input_data, config, examples), _options(config)
+    body, options = _body(input_data, config, examples, tools), _options(config, bool(tools))
     scored = {"logprobs": True} if wanted in ("auto", "logprobs") else {}
     first = await complete(config, body, options | scored)
+    if is_turn and first.tool_calls:
+        schema, wanted = None, "none"
     answer = _answer(first, schema)
 
     completions, method, scores = [first], "none", None
@@ -38,33 +57,40 @@ async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonOb
         name: round(score, 6) for name, score in (scores or {}).items() if not counted or name in counted
     }
 
-    return (answer if schema else {"text": first.text, "message": first.message}) | {
-        "confidence": min(scores.values(), default=None),
-        "confidence_method": method if scores else "none",
-        "confidence_by_field": scores,
-        "usage": _usage(completions),
-    }
+    return (
+        first,
+        answer,
+        {
+            "confidence": min(scores.values(), default=None),
+            "confidence_method": method if scores else "none",
+            "confidence_by_field": scores,
+            "usage": _usage(completions),
+        },
+    )
 
 
-def _body(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
+def _body(
+    input_data: JsonObject, config: JsonObject, examples: list[JsonObject], tools: list[JsonObject]
+) -> JsonObject:
     """What the flow's author asked for. If the server refuses any of it, the step fails."""
     if not messages_of(input_data):
         raise refused("There is nothing to ask. Give `prompt` or `messages` in the node's input.")
     body: JsonObject = {"temperature": config["temperature"]} if config.get("temperature") else {}
-    if tools := tools_of(input_data, config):
+    if tools:
         body["tools"] = tools
         if "tool_choice" in config:
             body["tool_choice"] = config["tool_choice"]
     return {**body, **config.get("extra", {}), "messages": chat_of(input_data, config, examples)}
 
 
-def _options(config: JsonObject) -> JsonObject:
+def _options(config: JsonObject, offers_tools: bool) -> JsonObject:
     """The parameters that may be renamed or left out for a server that refuses them."""
     extra = config.get("extra", {})
     options: JsonObject = {"temperature": 0} if config.get("temperature", 0) == 0 else {}
     if "max_tokens" in config and "max_completion_tokens" not in extra:
         options["max_tokens"] = config["max_tokens"]
-    if "schema" in config:
+    # Many servers enforce `response_format` on every reply, which would keep the model from calling a tool.
+    if "schema" in config and not offers_tools:
         shape = {"name": "answer", "schema": config["schema"], "strict": can_be_strict(config["schema"])}
         options["response_format"] = {"type": "json_schema", "json_schema": shape}
     return {key: value for key, value in options.items() if key not in extra}

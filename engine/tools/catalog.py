@@ -12,6 +12,9 @@ from engine.core.definition.registry import Registry
 from engine.core.definition.tool_calls import ToolCalls
 from engine.core.errors import ToolsNodeError
 
+_REPLACEABLE = ("agent", "event")
+"""These give way to an installation's own tool of the same name, so that its flows keep working."""
+
 
 @cache
 def registry() -> Registry:
@@ -21,9 +24,8 @@ def registry() -> Registry:
     """
     found = Registry()
     found.add(ToolCalls)
-    for module in pkgutil.iter_modules(engine.tools.__path__):
-        if not module.name.startswith("_"):
-            found.add(import_module(f"engine.tools.{module.name}"))
+    built_in = [each.name for each in pkgutil.iter_modules(engine.tools.__path__) if each.name[0] != "_"]
+    found.add(*(import_module(f"engine.tools.{name}") for name in built_in if name not in _REPLACEABLE))
     for entry in entry_points(group="toolsnode.tools"):
         found.add(entry.load())
     for name in filter(None, settings.TOOLSNODE_TOOLS):
@@ -33,4 +35,6 @@ def registry() -> Registry:
             raise ToolsNodeError(
                 f"TOOLSNODE_TOOLS lists '{name}', which cannot be loaded: {error}"
             ) from error
+    free = (name for name in built_in if name in _REPLACEABLE and name not in found.tools)
+    found.add(*(import_module(f"engine.tools.{name}") for name in free))
     return found

@@ -5,11 +5,12 @@ from typing import Any
 
 from engine.actors import Actor
 from engine.core.definition.agreement import fields_of
+from engine.core.definition.conversation import messages_of
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Forbidden
 from engine.core.values import JsonObject, digest, dump
 from engine.flows import versions
-from engine.tools._conversations import chat_of, messages_of, reply_of, tools_of
+from engine.tools._conversations import chat_of, reply_of, tools_of
 from review.learning.training_labels import published_nodes, training_labels
 from review.quality.labels import Label
 from review.quality.nodes import find_node

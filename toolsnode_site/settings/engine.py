@@ -18,6 +18,7 @@ TOOLSNODE_MAX_NESTING = environment.integer("TOOLSNODE_MAX_NESTING", default=_li
 TOOLSNODE_MAX_NODES = environment.integer("TOOLSNODE_MAX_NODES", default=_limits.max_nodes)
 TOOLSNODE_MAX_ITEMS = environment.integer("TOOLSNODE_MAX_ITEMS", default=_limits.max_items)
 TOOLSNODE_MAX_ROUNDS = environment.integer("TOOLSNODE_MAX_ROUNDS", default=_limits.max_rounds)
+TOOLSNODE_MAX_TURNS = environment.integer("TOOLSNODE_MAX_TURNS", default=_limits.max_turns)
 TOOLSNODE_MAX_FLOW_DEPTH = environment.integer("TOOLSNODE_MAX_FLOW_DEPTH", default=_limits.max_flow_depth)
 
 RQ = {"WORKER_CLASS": "engine.runner.worker.BatchWorker"}

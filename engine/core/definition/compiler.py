@@ -6,6 +6,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from engine.core.definition.allowed_tools import flows_allowed_by
 from engine.core.definition.confidence_readers import nodes_with_read_confidence
 from engine.core.definition.node_compiler import RESERVED, NodeCompiler
 from engine.core.definition.plan import NodePlan, Plan
@@ -50,7 +51,8 @@ def compile_published(definition: JsonObject, registry: Registry, flows: Mapping
 
 
 def sub_flow_names(definition: JsonObject) -> set[str]:
-    return {node["flow"] for node in definition["nodes"].values() if node.get("flow")}
+    nodes = definition["nodes"].values()
+    return {node["flow"] for node in nodes if node.get("flow")}.union(*map(flows_allowed_by, nodes))
 
 
 def too_deep(plan: Plan, above: int = 0) -> str | None:

@@ -73,7 +73,7 @@ def _review_at_max(plan: NodePlan) -> ReviewPlan:
 
 def _closed_to_next(plan: NodePlan, node: Node) -> JsonObject:
     """A key of `input` opens a restricted field for the author's value, and not for keys that data gives."""
-    closed: JsonObject = {}
+    closed: JsonObject = {"bind": None} if plan.allowed and "bind" not in node.allow_inputs else {}
     for use in filter(None, (plan.use, plan.fallback_use)):
         closed |= closed_inputs(use.tool, node.model_copy(update={"input": None, "config": use.config}))
     return closed

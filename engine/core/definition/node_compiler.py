@@ -1,15 +1,17 @@
 """Compiles one node of a definition."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+from engine.core.definition.agents import AgentTool, agent_node
+from engine.core.definition.allowed_tools import calls_node
 from engine.core.definition.config_expressions import expressions_in_config
 from engine.core.definition.editable import why_impossible
 from engine.core.definition.loops import loop_faults, looped
 from engine.core.definition.plan import Kind, NodePlan, Plan, ReviewPlan, ToolUse
 from engine.core.definition.section_reader import over_defaults, read_section
-from engine.core.definition.sections import Loop, Node, Review, ToolPolicy
+from engine.core.definition.sections import AllowedTool, Loop, Node, Retry, Review, ToolPolicy
 from engine.core.definition.tool_calls import ToolCalls
 from engine.core.definition.tool_uses import UseResolver
 from engine.core.errors import Fault, unknown
@@ -60,6 +62,7 @@ class NodeCompiler:
     ) -> None:
         self._name, self._nodes, self._uses, self._sub_flow = name, nodes, uses, sub_flow
         self._path: Path = ("nodes", name)
+        self._defaults = defaults
         self._faults = uses.faults
         self._node = read_section(Node, over_defaults(nodes[name], defaults), self._path, self._faults)
         self._given = (
@@ -124,30 +127,43 @@ class NodeCompiler:
         node = self._node
         if len(self._given & {"tool", "flow"}) != 1:
             self._faults.append(Fault(self._path, "A node must have either `tool` or `flow`."))
-        if node.tool and isinstance(self._uses.registry.tools.get(node.tool), ToolCalls):
-            self._refuse_keys(Kind.CALLS)
-            return NodePlan(
-                name=self._name,
-                kind=Kind.CALLS,
-                runs=node.tool,
-                calls=self._calls(),
-                concurrency=node.concurrency,
-            )
+        tool = self._uses.registry.tools.get(node.tool or "")
+        if isinstance(tool, ToolCalls):
+            return self._tool_calls_node()
+        if isinstance(tool, AgentTool):
+            return self._agent_node(variables)
         if node.tool:
             return self._tool_node(self._name, node, self._path, variables)
-        self._refuse_keys(Kind.FLOW)
-        flow = self._sub_flow(node.flow, (*self._path, "flow")) if node.flow else None
+        return self._flow_node(self._name, node, self._path, variables)
+
+    def _flow_node(
+        self, name: str, policy: Node | AllowedTool, path: Path, variables: tuple[str, ...]
+    ) -> NodePlan:
+        if policy.flow:
+            self._refuse_keys(Kind.FLOW, path)
+        flow = self._sub_flow(policy.flow, (*path, "flow")) if policy.flow else None
         bare = NodePlan(
-            name=self._name,
+            name=name,
             kind=Kind.FLOW,
-            runs=node.flow or "",
+            runs=policy.flow or "",
             flow=flow,
             input_schema=flow.input_schema if flow else None,
-            output_schema=self._uses.schema(node.output_schema, (*self._path, "output_schema")),
+            output_schema=self._uses.schema(policy.output_schema, (*path, "output_schema")),
         )
-        return self._with_policies(bare, node, self._path, variables)
+        return self._with_policies(bare, policy, path, variables)
 
-    def _tool_node(self, name: str, policy: ToolPolicy, path: Path, variables: tuple[str, ...]) -> NodePlan:
+    def _tool_node(
+        self,
+        name: str,
+        written: ToolPolicy,
+        path: Path,
+        variables: tuple[str, ...],
+        bound: Sequence[str] = (),
+    ) -> NodePlan:
+        """A restricted field that is `bound` is open for that value. `Offer` keeps it closed to the model."""
+        policy = (
+            written.model_copy(update={"allow_inputs": [*written.allow_inputs, *bound]}) if bound else written
+        )
         use = self._uses.use(name, policy, path)
         bare = NodePlan(
             name=name,
@@ -158,8 +174,7 @@ class NodeCompiler:
             output_schema=use.output_schema,
         )
         plan = self._with_policies(replace(bare, retry=policy.retry or bare.retry), policy, path, variables)
-        if policy.allow_inputs and self._uses.publishing:
-            self._check_allowed_inputs(plan, policy, path)
+        self._check_allowed_inputs([plan.use, plan.fallback_use], written, path)
         self._check_config(use, path)
         return plan
 
@@ -167,37 +182,49 @@ class NodeCompiler:
         if self._uses.publishing:
             self._faults += expressions_in_config(use, _KnownNames(self._nodes, RESERVED), (*path, "config"))
 
-    def _check_allowed_inputs(self, plan: NodePlan, policy: ToolPolicy, path: Path) -> None:
-        uses = filter(None, (plan.use, plan.fallback_use))
-        restricted = [name for use in uses for name in use.tool.restricted_inputs_for(use.config)]
+    def _check_allowed_inputs(self, uses: Sequence[ToolUse | None], policy: ToolPolicy, path: Path) -> None:
+        if not (policy.allow_inputs and self._uses.publishing):
+            return
+        restricted = [name for use in uses if use for name in use.tool.restricted_inputs_for(use.config)]
         for index, name in enumerate(policy.allow_inputs):
             if name not in restricted:
                 message = unknown("restricted input", name, restricted)
                 self._faults.append(Fault((*path, "allow_inputs", index), message))
 
-    def _calls(self) -> dict[str, NodePlan]:
-        node, path = self._node, (*self._path, "config", "tools")
-        match node.config:
-            case {"tools": list(names), **rest} if (
-                names and not rest and all(isinstance(n, str) for n in names)
-            ):
-                allowed: JsonObject = dict.fromkeys(names)
-            case {"tools": dict(allowed), **rest} if allowed and not rest:
-                pass
-            case _:
-                message = (
-                    "Give `tools`, alone: a list of the allowed tools, or a mapping from each to its policy."
-                )
-                self._faults.append(Fault(path[:-1], message))
-                return {}
+    def _tool_calls_node(self) -> NodePlan:
+        """The node has no result of its own to review or to try again, so its policies are its calls'."""
+        node = self._node
+        self._refuse_keys(Kind.CALLS, self._path)
+        if node.config.keys() - {"tools"}:
+            self._faults.append(Fault((*self._path, "config"), "Give `tools`, alone."))
         shared = node.model_dump(include={"timeout", "retry", "review"}, exclude_unset=True)
-        calls = {}
-        for name, own in allowed.items():
-            merged = over_defaults(own or {}, {"tool": name, **shared})
-            policy = read_section(ToolPolicy, merged, (*path, name), self._faults)
-            policy = policy.model_copy(update={"middleware": node.middleware + policy.middleware})
-            calls[name] = self._tool_node(f"{self._name}.{name}", policy, (*path, name), _ITEM)
-        return calls
+        return calls_node(self._name, node, shared, self._uses, self._allowed_tool)
+
+    def _agent_node(self, variables: tuple[str, ...]) -> NodePlan:
+        """The node's `review` is for the answer, and its `retry` for each request. No call inherits them."""
+        node = self._node
+        use = self._uses.use(self._name, node, self._path)
+        calls = calls_node(self._name, node, self._defaults, self._uses, self._allowed_tool)
+        plan = self._with_policies(agent_node(use, node.retry or Retry(), calls), node, self._path, variables)
+        self._check_allowed_inputs([use, plan.fallback_use], node, self._path)
+        self._check_config(plan.turn[0].use or use, self._path)
+        return plan
+
+    def _allowed_tool(self, name: str, policy: AllowedTool, path: Path, bound: list[str]) -> NodePlan:
+        if policy.flow and policy.tool:
+            self._faults.append(Fault(path, "An allowed tool has either `tool` or `flow`, not both."))
+        if policy.flow:
+            return self._flow_node(name, policy, path, _ITEM)
+        self._refuse_container(policy.tool, (*path, "tool"))
+        return self._tool_node(name, policy, path, _ITEM, bound)
+
+    def _refuse_container(self, tool: str | None, path: Path) -> None:
+        if self._uses.publishing and isinstance(
+            self._uses.registry.tools.get(tool or ""), AgentTool | ToolCalls
+        ):
+            self._faults.append(
+                Fault(path, f"'{tool}' has steps of its own, so it must be a node of a flow.")
+            )
 
     def _with_policies(
         self, plan: NodePlan, policy: ToolPolicy, path: Path, variables: tuple[str, ...]
@@ -235,6 +262,7 @@ class NodeCompiler:
                 plan, fallback_output=self._expression(fallback.output, (*place, "output"), variables)
             )
             if fallback.tool:
+                self._refuse_container(fallback.tool, (*place, "tool"))
                 overrides: JsonObject = {"tool": fallback.tool, "config": fallback.config}
                 # These keys are for the node's own tool.
                 overrides |= dict.fromkeys(("cache", "rate_limit", "retry"))
@@ -258,14 +286,11 @@ class NodeCompiler:
 
     def _check_editable(self, plan: NodePlan, review: Review, path: Path) -> None:
         """Checks a `review.editable` written on this node or tool. An inherited one need not fit it."""
-        written: Any = self._nodes
-        for key in (*path[1:], "review", "editable"):
-            written = written.get(key) if isinstance(written, dict) else None
-        if not written:
+        if not self._written_at((*path, "review", "editable")):
             return
         schema = plan.input_schema.source if plan.input_schema else None
         mapping = self._node.input if path == self._path else None
-        if self._node.loop and (added := self._node.loop.next):
+        if path == self._path and self._node.loop and (added := self._node.loop.next):
             mapping = mapping | added if isinstance(mapping, dict) and isinstance(added, dict) else None
         for index, entry in enumerate(review.editable):
             if why := why_impossible(entry, schema, mapping):
@@ -283,14 +308,19 @@ class NodeCompiler:
         self._needs |= dict.fromkeys(name for name in expression.names if name not in RESERVED)
         return expression
 
-    def _refuse_keys(self, kind: Kind) -> None:
+    def _refuse_keys(self, kind: Kind, path: Path) -> None:
         keys, where = _NOT_FOR[kind]
-        if self._node.tool or self._node.flow:
-            for key in keys:
-                if key in self._given:
-                    self._faults.append(
-                        Fault((*self._path, key), f"It has no meaning here. Set it on {where}.")
-                    )
+        for key in keys:
+            opens_bind = kind is Kind.CALLS and key == "allow_inputs" and self._node.allow_inputs == ["bind"]
+            if self._written_at((*path, key)) and not opens_bind:
+                self._faults.append(Fault((*path, key), f"It has no meaning here. Set it on {where}."))
+
+    def _written_at(self, path: Path) -> Any:
+        """What the definition itself has at this place, as opposed to a default. None if it has nothing."""
+        written: Any = self._nodes
+        for key in path[1:]:
+            written = written.get(key) if isinstance(written, dict) else None
+        return written
 
 
 def _asks_too_late(plan: NodePlan, when: Expression) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -26,6 +27,7 @@ class Kind(StrEnum):
     LOOP = "loop"
     FLOW = "flow"
     CALLS = "calls"
+    AGENT = "agent"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,6 +76,23 @@ class LoopPlan:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class AgentPlan:
+    max_turns: int
+    token_budget: int | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Offer:
+    """How a tool or a flow is offered to a model."""
+
+    description: str
+    parameters: Schema | None
+    """The author's schema for the arguments. Without one, the model sees the node's input schema."""
+    closed_inputs: JsonObject
+    """The restricted input fields that the model may not set, in the form of `ToolUse.closed_inputs`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class NodePlan:
     name: str
     kind: Kind
@@ -105,6 +124,13 @@ class NodePlan:
     """The sub-flow that a `FLOW` node runs."""
     calls: dict[str, NodePlan] = field(default_factory=dict)
     """The allowed tools of a `CALLS` node, by the name that a model calls them."""
+    takes_bind: bool = False
+    """Whether the author of a `CALLS` node lets its input have `bind`."""
+    offer: Offer | None = None
+    """Set on each allowed tool."""
+    agent: AgentPlan | None = None
+    turn: tuple[NodePlan, ...] = ()
+    """The two nodes that an `AGENT` node's children take in turn: a request, and the calls of its reply."""
 
     @cached_property
     def is_container(self) -> bool:
@@ -120,12 +146,18 @@ class NodePlan:
         """Whether its review is one that an operator cannot always decide alone."""
         return bool(self.review and (self.review.policy.quorum > 1 or self.review.policy.exclude_starter))
 
+    @property
+    def allowed(self) -> dict[str, NodePlan]:
+        """The tools that an `AGENT` or a `CALLS` node lets a model call."""
+        return self.turn[1].calls if self.turn else self.calls
+
     def nested(self) -> Iterator[NodePlan]:
         """This node, and every node inside it."""
         yield self
-        if self.each:
-            yield from self.each.nested()
-        yield from self.flow.nested if self.flow else self.calls.values()
+        for inner in filter(None, (self.each, *self.turn, *self.calls.values())):
+            yield from inner.nested()
+        if self.flow:
+            yield from self.flow.nested
 
     def uses(self) -> Iterator[ToolUse]:
         """Every call that a step of this node, or a step inside it, may make."""
@@ -152,7 +184,8 @@ class Plan:
     @cached_property
     def depth(self) -> int:
         """How deep its sub-flows nest: 0 if it has none."""
-        inner = ((node.each or node).flow for node in self.nodes.values())
+        bodies = (node.each or node for node in self.nodes.values())
+        inner = (each.flow for body in bodies for each in (body, *body.allowed.values()))
         return max((flow.depth + 1 for flow in inner if flow), default=0)
 
     @cached_property
@@ -195,6 +228,20 @@ class Plan:
             fresh = set(self.nodes[todo.pop()].needs) - found
             found |= fresh
             todo += fresh
-        flow = (node.each or node).flow
-        within = [outer.member(name) for name in flow.ancestors(inner.name)] if flow and inner.name else []
-        return [name for name in self.nodes if name in found] + within
+        return [name for name in self.nodes if name in found] + _ancestors_inside(node, outer, inner)
+
+
+def _ancestors_inside(node: NodePlan, outer: StepPath, inner: StepPath) -> list[str]:
+    """The ancestors that lie in the node's own step: an agent's earlier turns, and a sub-flow's nodes."""
+    found, path = [], StepPath(outer.outermost_node)
+    for index in map(int, re.findall(r"\[([0-9]+)\]", outer.name)):
+        if node.turn:
+            found += map(path.item, range(index))
+        node, path = node.turn[index % 2] if node.turn else node.each or node, StepPath(path.item(index))
+    if not inner.name:
+        return found
+    # A call's name does not say which of the allowed flows it runs, so only what holds for each is listed.
+    flows = (each.flow for each in (node, *node.calls.values()))
+    each_flows = [flow.ancestors(inner.name) for flow in flows if flow and inner.outermost_node in flow.nodes]
+    first, *others = each_flows or [[]]
+    return found + [outer.member(name) for name in first if all(name in other for other in others)]

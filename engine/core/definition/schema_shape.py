@@ -53,7 +53,15 @@ class Shape:
             schema = first[key] if key < len(first) else self.keywords.get("items")
         else:
             schema = self.keywords.get("properties", {}).get(key, self.keywords.get("additionalProperties"))
+        return self.part(schema)
+
+    def part(self, schema: Any) -> Shape:
+        """The shape of another schema, whose references point into the same document."""
         return Shape(_fold(schema, self.root, _MOST_HOPS), self.root)
+
+    def target(self, reference: str) -> Any:
+        """What a `$ref` points to. None if it is not a place in this document."""
+        return _target(reference, self.root)
 
     def blank(self, like: Any = None, depth: int = 3) -> Any:
         """A value to start from. Where the schema is silent, it takes the shape of `like`."""

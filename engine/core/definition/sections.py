@@ -73,7 +73,7 @@ class Defaults(Section):
 
 
 class ToolPolicy(Defaults):
-    """The keys that say how a tool is called: those of a node, or of one tool under `tool_calls`."""
+    """The keys that say how a tool is called: those of a node, or of one tool that a model may call."""
 
     tool: str | None = None
     description: str = ""
@@ -84,6 +84,13 @@ class ToolPolicy(Defaults):
     cache: Cache | None = None
     rate_limit: str | None = None
     middleware: list[Any] = []
+
+
+class AllowedTool(ToolPolicy):
+    """An entry of `config.tools`, under `agent` or `tool_calls`."""
+
+    flow: str | None = None
+    parameters: JsonObject | None = None
 
 
 class Node(ToolPolicy):

@@ -55,6 +55,7 @@ def for_test(plan: Plan, *, effects: bool) -> Plan:
             each=each.each and node(each.each),
             flow=each.flow and flow(each.flow),
             calls={name: node(call) for name, call in each.calls.items()},
+            turn=tuple(map(node, each.turn)),
         )
 
     return flow(plan)

@@ -7,11 +7,12 @@ from engine.core.scheduling.tree import TreeNode
 
 
 def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:
-    """Every node with its path. A map gives the node of its items, and `tool_calls` its tools too."""
-    for node in (each.each or each for each in plan.nodes.values()):
-        yield from ((prefix + each.name, each) for each in (node, *node.calls.values()))
-        if node.flow:
-            yield from nodes_in(node.flow, f"{prefix}{node.name}.")
+    """Every node with its path. A map gives the node of its items, and an agent its allowed tools too."""
+    for outer in (each.each or each for each in plan.nodes.values()):
+        for node in (outer, *outer.allowed.values()):
+            yield prefix + node.name, node
+            if node.flow:
+                yield from nodes_in(node.flow, f"{prefix}{node.name}.")
 
 
 def node_path(tree_node: TreeNode) -> str:
