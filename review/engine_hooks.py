@@ -1,10 +1,11 @@
 """What the review app registers with the engine. `engine.hooks` documents each method."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db.models import Exists, Min, OuterRef, QuerySet
+from django.db.models import Exists, F, Min, OuterRef, QuerySet, Value
+from django.db.models.functions import Left, StrIndex
 from django.urls import reverse
 
 from engine.actors import Actor
@@ -148,19 +149,25 @@ class QueueAccess:
     def readable_queues(self, user: Actor) -> access.Queues:
         return access.readable_queues(user)
 
-    def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
-        alike = Task.objects.filter(run__in=run_ids).values(
-            "run", "queue", "reason", "step" if items else "node"
-        )
-        rows = alike.annotate(first=Min("step")).values_list("run", "first", "queue", "reason")
-        return [
-            TaskStep(run_id=run_id, step=step, queue=queue, is_approval=reason == Reason.APPROVAL)
-            for run_id, step, queue, reason in rows
-        ]
+    def task_steps(self, run_ids: Sequence[UUID]) -> list[TaskStep]:
+        alike = Task.objects.filter(run__in=run_ids).values("run", "node", "queue", "reason")
+        return _task_steps(alike.annotate(first=Min("step")).values_list("run", "first", "queue", "reason"))
 
-    def task_urls(self, user: Actor, run_id: UUID) -> dict[str, str]:
-        tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id)
+    def item_task_steps(self, run_id: UUID, items: Collection[str], *, inside: bool) -> list[TaskStep]:
+        item = Left("step", StrIndex("step", Value("]"))) if inside else F("step")
+        tasks = Task.objects.alias(item=item).filter(run=run_id, item__in=items)
+        return _task_steps(tasks.values_list("run", "step", "queue", "reason"))
+
+    def task_urls(self, user: Actor, run_id: UUID, steps: Collection[str]) -> dict[str, str]:
+        tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id, step__in=steps)
         return {step: reverse("review:task", args=[pk]) for step, pk in tasks.values_list("step", "id")}
+
+
+def _task_steps(rows: Iterable[tuple[UUID, str, str, str]]) -> list[TaskStep]:
+    return [
+        TaskStep(run_id=run_id, step=step, queue=queue, is_approval=reason == Reason.APPROVAL)
+        for run_id, step, queue, reason in rows
+    ]
 
 
 def rank(priority: int, deadline: float | None) -> int:

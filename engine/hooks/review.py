@@ -3,7 +3,7 @@
 Tasks are opened and closed by a participant in each commit: see `engine.hooks.commits`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
@@ -107,11 +107,14 @@ class TaskAccess(Protocol):
     def readable_queues(self, user: Actor) -> list[str] | None:
         """The queues whose tasks the user may read, or None for all."""
 
-    def task_steps(self, run_ids: Sequence[UUID], *, items: bool) -> list[TaskStep]:
-        """The runs' tasks, open or not. Without `items`, one item of a map stands for the others like it."""
+    def task_steps(self, run_ids: Sequence[UUID]) -> list[TaskStep]:
+        """The runs' tasks, open or not. One item of a map stands for the others with a task like its own."""
 
-    def task_urls(self, user: Actor, run_id: UUID) -> dict[str, str]:
-        """The pages of the run's open tasks that the user may read, by step."""
+    def item_task_steps(self, run_id: UUID, items: Collection[str], *, inside: bool) -> list[TaskStep]:
+        """The tasks of these outermost items, and with `inside` those of the steps in them too."""
+
+    def task_urls(self, user: Actor, run_id: UUID, steps: Collection[str]) -> dict[str, str]:
+        """The pages of these steps' open tasks that the user may read, by step."""
 
 
 _T = TypeVar("_T")

@@ -1,4 +1,4 @@
-"""What a person may see of a run. Pages, sockets, the API and downloads all get it from `visibilities`.
+"""What a person may see of a run. Pages, sockets, the API and downloads all get it here.
 
 Whoever may read all runs sees everything. A reviewer sees the steps of their tasks and what is upstream
 of those, and of the other steps only the names and statuses.
@@ -16,8 +16,6 @@ from engine.core.definition.input_fields import fields_read
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.sections import Review
 from engine.core.definition.step_path import StepPath
-from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import TreeNode
 from engine.core.values import JsonObject
 from engine.flows import versions
 from engine.hooks import review
@@ -38,21 +36,9 @@ class Visibility:
     """The fields of the run's input that are not shown."""
 
     def shows(self, step: str) -> bool:
-        return step in self.approvals or self._shows_whole(step)
+        return step in self.approvals or self.shows_whole(step)
 
-    def step(self, tree_node: TreeNode) -> StepData:
-        """A blank stands in for a withheld step, so that none of its fields can give it away."""
-        step = tree_node.step
-        if self._shows_whole(step.name) or (tree_node.node.use and step.name in self.approvals):
-            return step
-        if step.name not in self.approvals:
-            return StepData(step.name)
-        # Its result is made from those of the withheld steps inside it.
-        state = step.state.copy()
-        state.earlier_errors = ()
-        return replace(step, output=None, error=None, state=state)
-
-    def _shows_whole(self, step: str) -> bool:
+    def shows_whole(self, step: str) -> bool:
         return self.everything or any(name in self.steps for name in StepPath(step).with_containers())
 
     def error(self, error: JsonObject | None) -> JsonObject | None:
@@ -72,20 +58,38 @@ class Visibility:
         return shown
 
 
-def visibility_of(user: Actor, run: Run) -> Visibility:
-    return visibilities(user, [run])[0]
+class RunVisibility:
+    """What one user may see of one run. A map's tasks are read only for the items that are shown."""
+
+    def __init__(self, user: Actor, run: Run) -> None:
+        self._run = run
+        self._queues: Collection[str] | None = None
+        self._tasks: list[TaskStep] = []
+        self.outside_items = Visibility(operator=access.is_operator(user), everything=True)
+        """It may withhold a step inside an item, which `of_items` shows."""
+        if not user.has_perm(access.READ_RUNS):
+            self._queues = review.task_access.get().readable_queues(user)
+            self._tasks = review.task_access.get().task_steps([run.id])
+            self.outside_items = self._with([])
+
+    def of_items(self, container: str, items: Collection[str], *, hold_steps: bool) -> Visibility:
+        """For these items of a container that is in no item itself, and for all the steps in them."""
+        if self.outside_items.shows_whole(container):
+            return self.outside_items
+        return self._with(review.task_access.get().item_task_steps(self._run.id, items, inside=hold_steps))
+
+    def _with(self, tasks: list[TaskStep]) -> Visibility:
+        plan = versions.plan_of(self._run.version_id, self._run.pins)
+        return _of_reviewer(plan, self._run.input, self._tasks + tasks, self._queues)
 
 
-def visibilities(user: Actor, runs: Sequence[Run], *, items: bool = True) -> list[Visibility]:
-    """What the user may see of each run.
-
-    A list shows no steps, and passes `items=False` so that a map's tasks are not read one by one.
-    """
+def visibilities(user: Actor, runs: Sequence[Run]) -> list[Visibility]:
+    """What the user may see of each run in a list, which shows no steps."""
     if user.has_perm(access.READ_RUNS):
         return [Visibility(operator=access.is_operator(user), everything=True)] * len(runs)
     queues = review.task_access.get().readable_queues(user)
     tasks: dict[UUID, list[TaskStep]] = defaultdict(list)
-    for task in review.task_access.get().task_steps([run.id for run in runs], items=items):
+    for task in review.task_access.get().task_steps([run.id for run in runs]):
         tasks[task.run_id].append(task)
     return [
         _of_reviewer(versions.plan_of(run.version_id, run.pins), run.input, tasks[run.id], queues)
@@ -135,8 +139,14 @@ def _of_reviewer(
         return Visibility(everything=True)
 
     # A queue counts from the start of the run if the flow names it, and otherwise once it has a task.
+    # The task of one item stands for those of the others, so it counts unless all the items are shown.
     foreign = {
-        StepPath(t.step).outermost_node for t in tasks if is_foreign(t.queue) and not shown.shows(t.step)
+        StepPath(task.step).outermost_node
+        for task in tasks
+        if is_foreign(task.queue)
+        and not (
+            shown.shows_whole(task.step.partition("[")[0]) if "[" in task.step else shown.shows(task.step)
+        )
     }
     foreign |= {
         name

@@ -63,14 +63,33 @@ def download(
     `rows` is advanced on changing threads, and holds no database connection between pieces. So read it by
     keyset, one query a batch, and not with `QuerySet.iterator`.
     """
-    pieces = _while_allowed(request, write_rows(rows, format, columns, bom=bom))
+    pieces = write_rows(rows, format, columns, bom=bom)
+    return attachment(request, pieces, _CONTENT_TYPES[format], f"{name}.{format}")
+
+
+def attachment(
+    request: HttpRequest, pieces: Iterator[bytes], content_type: str, name: str
+) -> StreamingHttpResponse:
+    """Any file, sent as `download` sends a table, and with the same rules for how `pieces` reads."""
+    pieces = _while_allowed(request, pieces)
     # Given the other kind of iterator, Django would gather the whole file before sending any of it.
     response = StreamingHttpResponse(
-        _off_the_loop(pieces) if isinstance(request, ASGIRequest) else pieces,
-        content_type=_CONTENT_TYPES[format],
+        _off_the_loop(pieces) if isinstance(request, ASGIRequest) else pieces, content_type=content_type
     )
-    response["Content-Disposition"] = content_disposition_header(True, f"{name}.{format}") or ""
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
     return response
+
+
+def in_pieces(texts: Iterable[str]) -> Iterator[bytes]:
+    """The texts as UTF-8, joined into pieces of about 512 KB."""
+    piece = bytearray()
+    for text in texts:
+        piece += text.encode()
+        if len(piece) >= _PIECE:
+            yield bytes(piece)
+            piece.clear()
+    if piece:
+        yield bytes(piece)
 
 
 def _while_allowed(request: HttpRequest, pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,7 +1,6 @@
 """`{% load graph %}`: a flow or a run as nodes and their needs. static/js/graph.js lays them out."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,12 @@ from django import template
 from django.utils.translation import gettext as _
 
 from engine.core.definition.plan import Kind, NodePlan, Plan
+from engine.core.definition.stand_ins import StandIn
+from engine.core.definition.step_path import StepPath
 from engine.core.states import SETTLED, Source, StepStatus
-from engine.runs.queries import RunView, StepView
-from engine.runs.timeline import seconds_worked
+from engine.runs import RunView, StepView
+from engine.runs.spans import seconds_worked
+from engine.runs.step_view import FEW_ITEMS
 from engine.templatetags.ui import duration
 from engine.web.rendering.icons import LOOKS
 
@@ -41,11 +43,10 @@ def run_graph(view: RunView, focus: str = "", url: str = "") -> dict[str, Any]:
 
     With `url`, the graph fills its parent and each node links to `url?step=NAME`. Without, it is small.
     """
-    marks = dict.fromkeys(view.downstream(focus), "downstream") if focus in view.steps else {}
-    step = view.steps.get(focus)
-    while step:
-        marks[step.name] = "focus"
-        step = view.steps.get(step.parent or "")
+    marks = {}
+    if focus and view.find(focus):
+        marks = dict.fromkeys(view.downstream(focus), "downstream")
+        marks |= dict.fromkeys(StepPath(focus).with_containers(), "focus")
     return {"nodes": _nodes(view.plan, "", view.steps, marks), "url": url, "focused": bool(marks)}
 
 
@@ -62,7 +63,6 @@ def _nodes(
         name = prefix + node.name
         step = steps.get(name)
         look = LOOKS[step.status] if step else None
-        items = [steps[child] for child in step.children] if step and node.kind != Kind.TOOL else []
         nodes.append(
             GraphNode(
                 step=name,
@@ -74,8 +74,8 @@ def _nodes(
                 if look
                 else _KIND_ICONS[node.kind],
                 tone=look.tone if look and not (step and step.not_called) else "brand",
-                caption=_caption(step, items) if step else node.runs,
-                figure=_figure(step, items) if step else "",
+                caption=_caption(step) if step else node.runs,
+                figure=_figure(step) if step else "",
                 mark=marks.get(name, ""),
                 by_person=bool(step.decision or step.source == Source.HUMAN) if step else bool(node.review),
                 needs=" ".join(node.needs),
@@ -85,18 +85,23 @@ def _nodes(
     return nodes
 
 
-def _caption(step: StepView, items: Collection[StepView]) -> str:
-    if step.not_called or (items and all(item.not_called for item in items)):
+def _caption(step: StepView) -> str:
+    if step.not_called or _has_only_blanks(step):
         return _("Not called")
-    counts = Counter(item.status for item in items)
     for status in (StepStatus.FAILED, StepStatus.WAITING):
-        if counts[status]:
-            return f"{counts[status]:,} {_(LOOKS[status].word).lower()}"
+        if step.counts[status]:
+            return f"{step.counts[status]:,} {_(LOOKS[status].word).lower()}"
     return _(LOOKS[step.status].word)
 
 
-def _figure(step: StepView, items: Collection[StepView]) -> str:
-    if items:
-        settled = sum(item.status in SETTLED for item in items)
-        return f"({settled:,})" if settled == len(items) else f"{settled:,}/{len(items):,}"
-    return duration(seconds_worked(step, {}))
+def _has_only_blanks(step: StepView) -> bool:
+    if not step.child_count or not any(isinstance(use.tool, StandIn) for use in step.node.uses()):
+        return False
+    return all(child.not_called for child in step.children(range(min(step.child_count, FEW_ITEMS))))
+
+
+def _figure(step: StepView) -> str:
+    if count := step.child_count:
+        settled = sum(step.counts[status] for status in SETTLED)
+        return f"({settled:,})" if settled == count else f"{settled:,}/{count:,}"
+    return duration(seconds_worked(step))

@@ -11,7 +11,8 @@ from engine import access
 from engine.flows.requirements import unmet
 from engine.models import Flow, Run
 from engine.runner.worker_status import current_worker_status
-from engine.runs.timeline import Row, Timeline, seconds_worked
+from engine.runs.spans import seconds_worked
+from engine.runs.timeline import Row, Timeline
 from engine.transitions.restoring import restored_runs
 from engine.web.rendering.icons import LOOKS
 from engine.web.rendering.plots import percent

@@ -8,10 +8,12 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
+from engine.runs.page_sizes import first_that_fit
 from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.tasks import access
 from review.tasks.filters import Filters
 from review.tasks.queues import check_queue_name
+from review.tasks.sizes import task_sizes
 from review.tasks.sql import CountOf
 
 COUNT_CAP = 999
@@ -44,6 +46,7 @@ def list_tasks(
 ) -> TaskPage:
     """Open tasks in the order of work, or others newest first. `brief` leaves the big values unloaded.
 
+    Otherwise the page ends at `TOOLSNODE_MAX_PAGE_BYTES`.
     With `reach`, filters look through only so many open tasks of a queue, and `next` goes on from there.
     """
     queues = access.readable_queues(user)
@@ -60,13 +63,16 @@ def list_tasks(
     else:
         places = _last_done(queues, wanted & Q(status=status.value), before=after, limit=limit + 1)
     ids = [task_id for _, task_id in places[:limit]]
+    if not brief:
+        ids = first_that_fit(ids, task_sizes)
     tasks = Task.objects.filter(id__in=ids)
     if brief:
         tasks = tasks.defer(*Task.BIG_FIELDS).select_related("flow", "claimed_by", "assignee")
     else:
-        tasks = tasks.select_related(*Task.RELATED).prefetch_related("decisions__user")
+        unused = ("search_text", "run__input", "run__output", "run__error", "run__shared_data")
+        tasks = tasks.select_related(*Task.RELATED).defer(*unused).prefetch_related("decisions__user")
     by_id = {task.pk: task for task in tasks}
-    last = places[limit - 1] if len(places) > limit else edge
+    last = places[len(ids) - 1] if len(places) > len(ids) else edge
     return TaskPage(
         items=[by_id[each] for each in ids if each in by_id and by_id[each].status == status],
         next="{}_{}".format(*last) if last else None,

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -13,7 +14,7 @@ from engine.core.definition.sections import Review
 from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
-from engine.runs import read_run
+from engine.runs import RunView, StepView
 from review.models import Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of
@@ -37,10 +38,10 @@ _LOW_CONFIDENCE = 0.8
 class TaskDetail:
     def __init__(self, task: Task, user: Actor) -> None:
         self.task = task
-        self.view = read_run(run, user) if (run := task.kept_run) else None
+        self.view = RunView(run, user) if (run := task.kept_run) else None
         self.run = self.view.run if self.view else None
         # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
-        self.step = self.view.steps.get(task.step) if self.view else None
+        self.step = self.view.find(task.step) if self.view else None
         self.node = self.step.node if self.step else None
         self.policy = self.node.review.policy if self.node and self.node.review else Review()
         self.editable = editable_fields(self.node, user) if self.node else []
@@ -50,13 +51,14 @@ class TaskDetail:
         """What an edit changes."""
 
     @cached_property
-    def upstream(self) -> JsonObject:
+    def upstream(self) -> dict[str, StepView]:
+        """The ancestors. Their outputs may be large, so each is read when it is used, and not kept."""
         return self.view.upstream(self.task.step) if self.view and self.step else {}
 
     @property
-    def earlier(self) -> list[tuple[str, Any]]:
-        """The upstream outputs, the latest first."""
-        return list(self.upstream.items())[::-1]
+    def earlier(self) -> list[StepView]:
+        """The ancestors, the latest first."""
+        return list(self.upstream.values())[::-1]
 
     @cached_property
     def exchange(self) -> list[EarlierAnswer]:
@@ -107,7 +109,9 @@ class TaskDetail:
     def content(self) -> JsonObject:
         """What to read first, by name: the node's `review.lead`, or else the input."""
         task, run_input = self.task, self.run.input if self.run else {}
-        scope = {**self.upstream, "input": run_input | (task.input or {}), "output": task.output}
+        scope = {"input": run_input | (task.input or {}), "output": task.output}
+        named = {path.partition(".")[0] for path in self.policy.lead} - scope.keys()
+        scope |= {name: step.output for name, step in self.upstream.items() if name in named}
         found = {}
         for path in self.policy.lead:
             with suppress(LookupError):
@@ -125,7 +129,8 @@ class TaskDetail:
     @property
     def hits(self) -> list[str]:
         """The words that this step or an earlier one found, as `keywords` reports them."""
-        lists = [(each or {}).get("hits") for each in (*self.upstream.values(), self.task.output)]
+        outputs = chain((step.output for step in self.upstream.values()), [self.task.output])
+        lists = ((each or {}).get("hits") for each in outputs)
         words = (word for each in lists if isinstance(each, list) for word in each if isinstance(word, str))
         return list(dict.fromkeys(words))[:_MOST_HITS]
 
@@ -151,7 +156,7 @@ class TaskDetail:
         """
         if not (self.view and self.step):
             return []
-        return self.view.retry_repeats(self.task.step, new_input=self.for_operator)
+        return self.view.retry_repeats(self.step, new_input=self.for_operator)
 
     @cached_property
     def rejection(self) -> tuple[str, str]:
@@ -188,8 +193,7 @@ class TaskDetail:
         if not self.view:
             return False
         step = self.step
-        while step and step.parent:
-            parent = self.view.steps[step.parent]
+        while step and step.parent and (parent := self.view.find(step.parent)):
             if container_kind(parent.node).tolerates_failure(parent.node, step.node):
                 return True
             step = parent

@@ -1,4 +1,4 @@
-"""Settings of the sign-in throttle and of pruning."""
+"""Settings of the sign-in throttle, of pruning, and of the size of a list's page."""
 
 from toolsnode_site.settings import environment
 from toolsnode_site.settings.base import TOOLSNODE_HTTPS
@@ -7,3 +7,4 @@ TOOLSNODE_SIGN_IN_ATTEMPTS = environment.integer("TOOLSNODE_SIGN_IN_ATTEMPTS", d
 TOOLSNODE_SIGN_IN_SECONDS = environment.integer("TOOLSNODE_SIGN_IN_SECONDS", default=600)
 TOOLSNODE_PROXIES = environment.integer("TOOLSNODE_PROXIES", default=1 if TOOLSNODE_HTTPS else 0)
 TOOLSNODE_KEEP_RUNS_DAYS = environment.integer("TOOLSNODE_KEEP_RUNS_DAYS", default=None)
+TOOLSNODE_MAX_PAGE_BYTES = environment.integer("TOOLSNODE_MAX_PAGE_BYTES", default=16 * 1024 * 1024)

@@ -14,14 +14,15 @@ from engine.actors import Actor
 from engine.core.errors import Fault, TooLarge
 from engine.core.limits import LIMITS
 from engine.models import Run
-from engine.runs import queries
+from engine.runs import queries, serializing
 from engine.runtime import live
-from engine.web.api import schemas
-from engine.web.api.answers import answer
+from engine.web.api import schemas, steps
+from engine.web.api.answers import answer, text_answer
 from engine.web.api.long_polls import ACTIVE, wait_while_active
 from engine.web.api.paging import Limit
 
 router = Router(tags=["runs"])
+router.add_router("", steps.router)
 
 _LONGEST_WAIT = 600
 
@@ -57,7 +58,7 @@ def list_runs(
     page = queries.list_runs(
         request.auth, flow=flow, status=status, rejected=rejected, cursor=cursor, limit=limit
     )
-    return answer(queries.page_json(page))
+    return answer(serializing.page_json(page))
 
 
 @router.post("/runs/retry", response=schemas.Retried)
@@ -124,4 +125,4 @@ def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpRespo
 
 
 def _run_answer(user: Actor, run: Run, status: int = 200) -> HttpResponse:
-    return answer(queries.run_json(run, user), status)
+    return text_answer(serializing.run_text(run, user), status)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, RootModel, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, RootModel, StrictBool
 
 from engine.core.states import RunStatus, Source, StepStatus
 from engine.core.values import JsonObject
@@ -69,7 +69,23 @@ class StepOut(BaseModel):
     reused_from: int | None
     started_at: datetime | None
     finished_at: datetime | None
-    history: list[JsonObject]
+    feedback: list[JsonObject]
+    history_count: int
+    history: list[JsonObject] | None = Field(description="Null if it is long. Its own route then has it.")
+
+
+class NamedStep(StepOut):
+    name: str
+
+
+class StepPage(BaseModel):
+    items: list[NamedStep]
+    next: str | None
+
+
+class HistoryPage(BaseModel):
+    items: list[JsonObject]
+    next: str | None
 
 
 class RunSummary(BaseModel):
@@ -87,6 +103,7 @@ class RunSummary(BaseModel):
 
 class RunOut(RunSummary):
     steps: dict[str, StepOut]
+    steps_next: str | None = Field(description="Unless `steps` has them all, the cursor of the others.")
 
 
 class RunPage(BaseModel):

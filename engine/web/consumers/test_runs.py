@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Hashable
+from itertools import islice
 
 from django.template.loader import render_to_string
 
-from engine.core.states import ENDED, Reason, StepStatus
-from engine.runs.queries import StepView, read_run
+from engine.core.states import ENDED, Reason
+from engine.runs import RunView, StepView
 from engine.runs.test_runs import readable_test_run
 from engine.runtime import live
 from engine.web.consumers._feed import RenderInterval
@@ -27,15 +28,17 @@ class TestRunConsumer(LiveConsumer):
         return [live.run_topic(self.kwargs["run_id"])]
 
     def render(self) -> dict[str, str]:
-        view = read_run(readable_test_run(self.kwargs["run_id"], self.user), self.user)
-        steps = list(view.steps.values())
-        waiting = [step for step in steps if step.status is StepStatus.WAITING and step.ticket]
+        view = RunView(readable_test_run(self.kwargs["run_id"], self.user), self.user)
+        top = [step for step in view.steps.values() if step.parent is None]
+        steps = [*top, *islice((step for step in view.walk() if step.parent), _MOST_STEPS)]
+        waiting = [step for step in view.stuck(_MOST_STEPS)[0] if step.ticket]
+        waiting += [step for step in steps if step.ticket and step.child_count]
         context = {
             "run": view.run,
             "view": view,
             "ended": view.run.status in ENDED,
             "questions": [_question(step) for step in waiting[:_MOST_QUESTIONS]],
-            "steps": sorted(steps, key=lambda step: step.parent is not None)[:_MOST_STEPS],
+            "steps": steps[:_MOST_STEPS],
             "blanks": any(step.not_called for step in steps),
         }
         return {

@@ -7,7 +7,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from engine.core.values import JsonObject
-from engine.runs.queries import StepView
+from engine.runs import StepView
 from engine.web.forms.json_field import JsonObjectField
 
 

@@ -14,7 +14,7 @@ from engine.core.scheduling.reruns import Impact
 from engine.core.scheduling.safeguards import StalePreview
 from engine.core.values import digest
 from engine.fault_wording import worded_lines
-from engine.runs.queries import read_run
+from engine.runs import RunView
 from engine.transitions import rerun_step
 from engine.web.forms.rerun import RerunForm
 from engine.web.views.guard import page
@@ -27,8 +27,8 @@ MOST_NAMED = 40
 def rerun(request: HttpRequest, run_id: UUID) -> HttpResponse:
     """`seen` is the `preview` of the impact that the dialog opened with. It goes with every later request."""
     access.require(request.user, access.OPERATE_RUNS)
-    view = read_run(access.readable_run(request.user, run_id), request.user)
-    step = view.steps.get(request.GET.get("step", ""))
+    view = RunView(access.readable_run(request.user, run_id), request.user)
+    step = view.find(request.GET.get("step", ""))
     if step is None:
         raise NotFound(_("The run has no such step."))
     form = RerunForm(step, request.GET.get("edit"), request.POST)

@@ -1,64 +1,88 @@
 """One run: its graph, and beside it the run or one of its steps."""
 
-from collections import Counter
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 from django.shortcuts import redirect, render
+from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine import access
 from engine.actors import Actor
 from engine.core.errors import Conflict
-from engine.core.states import ENDED, StepStatus
+from engine.core.states import ENDED
 from engine.hooks import review
-from engine.runs.queries import RunView, StepView, read_run, run_json
+from engine.runs import RunView, StepView
+from engine.runs.history import SHORT_HISTORY_CHARACTERS, HistoryPage, history_page, rerun_steps
+from engine.runs.serializing import whole_run_text
 from engine.runs.timeline import Timeline
+from engine.tabular.writing import attachment, in_pieces
 from engine.transitions import cancel_run
 from engine.web.views.guard import page
 
 ITEMS_PER_PAGE = 20
+RESULTS_PER_PAGE = 20
 MOST_LISTED = 10
 
 
 def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     """What the run page's fragments need, on the page and on its socket."""
-    view = read_run(access.readable_run(user, run_id), user)
-    run, tasks = view.run, review.task_access.get().task_urls(user, run_id)
+    view = RunView(access.readable_run(user, run_id), user)
+    run, task_urls = view.run, partial(review.task_access.get().task_urls, user, run_id)
     context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
-    context |= {"operates": access.is_operator(user)}
-    context["timeline"] = Timeline(view)
-    if step := view.steps.get(query.get("step", "")):
-        return context | _step_context(view, step, query) | {"task_url": tasks.get(step.name)}
-    stuck = [
-        (step, tasks.get(step.name))
-        for step in view.steps.values()
-        if step.status in (StepStatus.WAITING, StepStatus.FAILED) and not step.children
-    ]
-    rerun = [step for step in view.steps.values() if step.history]
+    context |= {"operates": access.is_operator(user), "timeline": SimpleLazyObject(lambda: Timeline(view))}
+    if step := view.find(query.get("step", "")):
+        context |= _items_context(step, query) | _history_context(step, query.get("history", ""))
+        return context | {"step": step, "task_url": task_urls([step.name]).get(step.name)}
+    stuck, more_stuck = view.stuck(MOST_LISTED)
+    tasks = task_urls([step.name for step in stuck])
+    rerun, more_rerun = rerun_steps(view, MOST_LISTED)
     return context | {
-        "stuck": stuck[:MOST_LISTED],
-        "more_stuck": len(stuck[MOST_LISTED:]),
-        "rerun": [(step, step.history[-1]["output"]) for step in rerun[:MOST_LISTED]],
-        "more_rerun": len(rerun[MOST_LISTED:]),
+        "stuck": [(step, tasks.get(step.name)) for step in stuck],
+        "more_stuck": more_stuck,
+        "rerun": [(step, next(iter(_results(step, None, 1).results.values()), None)) for step in rerun],
+        "more_rerun": more_rerun,
     }
 
 
-def _step_context(view: RunView, step: StepView, query: QueryDict) -> dict[str, Any]:
-    items = [view.steps[name] for name in step.children]
-    shown = [item for item in items if query.get("status", item.status) == item.status]
-    results = [*step.history, {"input": step.input, "output": step.output, "status": step.status}]
-    return {
-        "step": step,
-        "counts": sorted(Counter(item.status.value for item in items).items()),
-        "items": Paginator(shown, ITEMS_PER_PAGE).get_page(query.get("page")),
-        "history": list(pairwise(results))[::-1],
-    }
+def _items_context(step: StepView, query: QueryDict) -> dict[str, Any]:
+    status = query.get("status")
+    indexes = range(step.child_count) if status is None else step.indexes_with(status)
+    items: Any = Paginator(indexes, ITEMS_PER_PAGE).get_page(query.get("page"))
+    items.object_list = step.children(items.object_list)
+    return {"counts": sorted((status.value, count) for status, count in step.counts.items()), "items": items}
+
+
+def _history_context(step: StepView, asked: str) -> dict[str, Any]:
+    """Each earlier result with the one that followed it. `asked` is the id of the first to show."""
+    start = int(asked) if asked.isascii() and asked.isdigit() and len(asked) < 19 else None
+    found = _results(step, start, RESULTS_PER_PAGE)
+    if not found.results:
+        return {"older_results": found.next}
+    later = {"input": step.input, "output": step.output}
+    if start is not None:
+        newer = history_page(step, start=start + 1, newest_first=False, limit=1, characters=0)
+        later = next(iter(newer.results.values()), later)
+    pairs = [(earlier, after) for after, earlier in pairwise([later, *found.results.values()])]
+    return {"history": pairs, "older_results": found.next}
+
+
+def _results(step: StepView, start: int | None, limit: int) -> HistoryPage:
+    """Newest first. A large one is read only if it is the one that was asked for."""
+    return history_page(
+        step,
+        start=start,
+        newest_first=True,
+        limit=limit,
+        characters=SHORT_HISTORY_CHARACTERS,
+        at_least=0 if start is None else 1,
+    )
 
 
 @page
@@ -69,13 +93,9 @@ def run(request: HttpRequest, run_id: UUID) -> HttpResponse:
 
 @page
 @require_safe
-def download(request: HttpRequest, run_id: UUID) -> HttpResponse:
-    run = access.readable_run(request.user, run_id)
-    return JsonResponse(
-        run_json(run, request.user),
-        json_dumps_params={"indent": 2},
-        headers={"Content-Disposition": f'attachment; filename="run-{run_id}.json"'},
-    )
+def download(request: HttpRequest, run_id: UUID) -> StreamingHttpResponse:
+    text = whole_run_text(access.readable_run(request.user, run_id), request.user)
+    return attachment(request, in_pieces(text), "application/json", f"run-{run_id}.json")
 
 
 @page

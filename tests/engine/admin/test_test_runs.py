@@ -9,7 +9,7 @@ from engine.flows.versions import TEST_FLOW, current_version, publish_flow
 from engine.metrics.store import render_metrics
 from engine.models import Run
 from engine.runner import execute_batch
-from engine.runs.queries import read_run
+from engine.runs import RunView
 from engine.runs.test_runs import start_test
 from engine.transitions import rerun_step, start_run
 from review.models import Decision, Task
@@ -46,7 +46,7 @@ def test_tools_with_effects_are_called_only_if_asked_wherever_they_stand(try_out
     }
     run = try_out(nodes, effects=effects)
     assert (run.status, probe.count("spare"), probe.count("risky")) == ("succeeded", 1, 5 * effects)
-    assert sum(step.not_called for step in read_run(run, user=SYSTEM).steps.values()) == 5 * (not effects)
+    assert sum(step.not_called for step in RunView(run, user=SYSTEM).walk()) == 5 * (not effects)
 
 
 def test_the_overview_and_the_metrics_count_only_real_runs(try_out, probe, visit):

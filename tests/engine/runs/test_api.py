@@ -56,7 +56,9 @@ def test_a_run_has_the_documented_fields(site):
     run = site.run("a: {tool: echo}", {"x": 1})
     assert datetime.fromisoformat(run["created_at"]) <= datetime.fromisoformat(run["finished_at"])
     assert (run["flow"], run["version"], run["input"], run["error"]) == ("flow", 1, {"x": 1}, None)
-    assert site.api.get("/runs").json()["items"] == [{key: run[key] for key in run if key != "steps"}]
+    assert site.api.get("/runs").json()["items"] == [
+        {key: run[key] for key in run if key not in ("steps", "steps_next")}
+    ]
 
 
 def test_a_repeated_key_gives_the_same_run_within_its_flow(site):

@@ -70,9 +70,9 @@ def test_the_list_has_only_the_runs_behind_a_reviewers_tasks(visit, run_of):
 def test_only_operators_see_tracebacks(visit, run_of):
     run = run_of({"a": {"tool": "probe", "config": {"fail": True}, "retry": {"attempts": 2, "backoff": 0}}})
     for path in ("?step=a", "download/"):
-        assert "Traceback" in visit("operator").get(f"/runs/{run.id}/{path}").text
+        assert "Traceback" in visit("operator").get(f"/runs/{run.id}/{path}").getvalue().decode()
     for path in ("", "?step=a", "download/"):
-        page = visit("viewer").get(f"/runs/{run.id}/{path}").text
+        page = visit("viewer").get(f"/runs/{run.id}/{path}").getvalue().decode()
         assert "a failed" in page
         assert "Traceback" not in page
 

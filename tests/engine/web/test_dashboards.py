@@ -12,7 +12,7 @@ from engine.actors import SYSTEM
 from engine.metrics import snapshots
 from engine.metrics.store import add_tallies, empty_tally
 from engine.models import MeterReading, Run, Step
-from engine.runs.queries import read_run
+from engine.runs import RunView
 from engine.runs.timeline import MOST_ITEMS, Timeline
 from engine.transitions import start_runs
 from engine.web.charts import ColumnSeries, LineSeries, Point
@@ -34,7 +34,7 @@ def test_the_timeline_shows_overlap_and_shortens_a_long_wait_for_a_person(run_of
         Step.objects.filter(name=name).update(started_at=start, finished_at=end, notes=notes)
     run.created_at, run.finished_at = (datetime.fromtimestamp(at, UTC) for at in (1000, 4606))
 
-    timeline = Timeline(read_run(run, user=SYSTEM))
+    timeline = Timeline(RunView(run, user=SYSTEM))
 
     assert (timeline.seconds, timeline.waited, timeline.at_once) == (3606, 3600, 2)
     a, b, c = timeline.rows

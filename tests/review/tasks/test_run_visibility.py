@@ -38,6 +38,10 @@ def everything(api_as, sign_in):
         steps = ["", *(f"?step={step}" for step in api.run(run)["steps"])]
         tasks = [task["id"] for status in ("open", "decided") for task in api.tasks(run, status=status)]
         routes = ["/runs", f"/runs/{run}", f"/runs/{run}?wait=1", "/tasks", "/decisions/export"]
+        routes += [f"/runs/{run}/steps"]
+        routes += [
+            f"/runs/{run}/steps/{step}{part}" for step in api.run(run)["steps"] for part in ("", "/history")
+        ]
         paths = ["/runs/", f"/runs/{run}/download/", "/inbox/", *(f"/runs/{run}/{step}" for step in steps)]
         paths += [f"/inbox/{task}/{page}" for task in tasks for page in ("", "json/")]
         replies = {f"api {route}": api.get(route) for route in routes} | {p: pages.get(p) for p in paths}
@@ -82,7 +86,9 @@ def test_another_queues_step_shows_only_its_name_and_status(start, everything, a
     assert "SECRET" in json.dumps(whole["output"] or whole["error"]) + json.dumps(whole["steps"]["theirs"])
     assert shown["input"] == {"text": "shared text", "note": "read by no step"}
     assert (shown["status"], shown["withheld"], whole["withheld"]) == (whole["status"], True, False)
-    assert json.loads(sent["api /runs"])["items"] == [{k: v for k, v in shown.items() if k != "steps"}]
+    assert json.loads(sent["api /runs"])["items"] == [
+        {k: v for k, v in shown.items() if k not in ("steps", "steps_next")}
+    ]
     for name, step in shown["steps"].items():
         if name in ("first", "mine"):
             assert step == whole["steps"][name]

@@ -1,5 +1,6 @@
 import time
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -9,9 +10,8 @@ from django.core.management import BaseCommand, CommandError
 from engine.actors import Actor
 from engine.core.errors import InvalidInput, printable
 from engine.core.states import RunStatus
-from engine.core.values import dump
 from engine.models import Run
-from engine.runs.queries import run_json
+from engine.runs.serializing import whole_run_text
 from engine.sql.leases import RunRange
 from engine.transitions import start_run
 from engine.uploads.results import rows_of
@@ -69,11 +69,16 @@ class Command(BaseCommand):
             except Stuck as error:
                 stuck = error
             run = Run.objects.get(id=run.id)
-        self.stdout.write(dump(run_json(run, user)))
+        self._print(whole_run_text(run, user))
         if stuck:
             raise stuck
         if wait and run.status in _UNHAPPY:
             raise CommandError(f"The run ended as {run.status}.")
+
+    def _print(self, pieces: Iterable[str]) -> None:
+        for piece in pieces:
+            self.stdout.write(piece, ending="")
+        self.stdout.write("")
 
     def _await(self, run_id: UUID) -> None:
         moving = Run.objects.filter(id=run_id, status__in=MOVING)
@@ -106,7 +111,7 @@ class Command(BaseCommand):
                 stuck = error
         for line, _, run, _ in rows_of(upload):
             if run:
-                self.stdout.write(dump(run_json(run, user) | {"line": line}))
+                self._print(whole_run_text(run, user, {"line": line}))
                 unhappy += run.status in _UNHAPPY
         if stuck:
             raise stuck

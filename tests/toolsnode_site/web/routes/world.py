@@ -17,7 +17,7 @@ from engine.flows.versions import current_version, publish_flow
 from engine.models import Callback, ExampleSet, InboundWebhook, Message, Run, Schedule
 from engine.models.outbox import Lane
 from engine.runner import execute_batch
-from engine.runs.queries import read_run
+from engine.runs import RunView
 from engine.runs.test_runs import start_test
 from engine.transitions import start_runs
 from engine.uploads.jobs import advance_if_small
@@ -61,7 +61,7 @@ def build(users):
     [ids["failed"]] = start_runs("failing", [INPUT], user=SYSTEM)
     ids["test_run"] = start_test(source("example"), INPUT, user=SYSTEM)
     execute_batch()
-    ids["ticket"] = read_run(Run.objects.get(id=ids["test_run"]), user=SYSTEM).steps["ask"].ticket
+    ids["ticket"] = RunView(Run.objects.get(id=ids["test_run"]), user=SYSTEM).steps["ask"].ticket
     ids["certificate"] = certify("audited", "ask", 0.2, user=SYSTEM).pk
     version = current_version("example")
     save_draft(source("example") + "\n", EditorState(version.flow_id, base=version.pk), user=users["admin"])

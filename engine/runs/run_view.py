@@ -1,0 +1,176 @@
+"""One run as one person may see it. It reads only the steps that are asked for."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from engine.actors import Actor
+from engine.core.definition.plan import Plan
+from engine.core.definition.step_path import StepPath
+from engine.core.scheduling.answers import retry_repeats
+from engine.core.scheduling.steps import StepData
+from engine.core.states import ENDED, Effect, StepStatus
+from engine.flows import versions
+from engine.models import Run
+from engine.runs.step_view import RunReader, StepView, read_children
+from engine.runs.stored_steps import StoredStep, StoredSteps
+from engine.runs.visibility import RunVisibility
+from engine.transitions.records import read_runs, read_steps
+
+_STEPS_A_QUERY = 100
+
+
+class RunView:
+    """Its steps are read after the run, so they are never behind it."""
+
+    def __init__(self, run: Run, user: Actor) -> None:
+        self.plan: Plan = versions.plan_of(run.version_id, run.pins)
+        visibility = RunVisibility(user, run)
+        self.run = visibility.outside_items.run(run)
+        self.withheld = not visibility.outside_items.everything
+        reader = RunReader(
+            run_id=run.id, ended=run.status in ENDED, stored=StoredSteps(run), visibility=visibility
+        )
+        root = StepData("", StepStatus.RUNNING)
+        root.state.is_expanded = True
+        self.root = StepView(reader, self.plan.as_node, StoredStep(root), visibility.outside_items)
+
+    @cached_property
+    def steps(self) -> dict[str, StepView]:
+        """The steps of the run's graph: those of its flow and its sub-flows, but no container's items."""
+        _read_members([self.root])
+        return {step.name: step for step in _members_within(self.root)}
+
+    def find(self, name: str) -> StepView | None:
+        """Any step. Only it, its containers and their fellow steps in each flow are read."""
+        places = self.place_of(name)
+        return self._along(places)[-1] if places else None
+
+    def place_of(self, name: str) -> list[int]:
+        """The step's index in each of its containers, outermost first. Empty if there is no such step."""
+        step, places = self.root, []
+        for each in StepPath(name).with_containers():
+            if (index := _index_of(each, step)) is None:
+                return []
+            if step.node.flow:
+                read_children([(step, range(step.child_count))])
+            places.append(index)
+            (step,) = step.children([index])
+        return places
+
+    def walk(self, start: Sequence[int] = ()) -> Iterator[StepView]:
+        """Every step from this `place_of` on, containers before their children, a few in memory at a time."""
+        return _walk(self.root, start)
+
+    def upstream(self, step: str) -> dict[str, StepView]:
+        """Every ancestor by name, in the flow's order."""
+        return {name: found for name in self.plan.ancestors(step) if (found := self.find(name))}
+
+    def downstream(self, step: str) -> list[str]:
+        """The steps that depend on this one or on one of its containers, in the run's order."""
+        before: list[str] = []
+        after: list[str] = []
+        places = self.place_of(step)
+        for container, index in zip([self.root, *self._along(places)], places, strict=False):
+            if flow := container.node.flow:
+                names, later = list(flow.nodes), _dependents(flow, container.child_nodes[index].name)
+                member = StepPath(container.name).member
+                before += [member(name) for name in names[:index] if name in later]
+                after[:0] = [member(name) for name in names[index:] if name in later]
+        return before + after
+
+    def stuck(self, most: int) -> tuple[list[StepView], int]:
+        """The first innermost steps that wait or have failed, and how many more there are.
+
+        Of a container with many items, each further item counts once, however many such steps it holds.
+        """
+        found: list[StepView] = []
+        more = 0
+
+        def visit(container: StepView) -> None:
+            nonlocal more
+            if container.summary:
+                stuck = [
+                    index
+                    for index in container.summary.stuck[: most - len(found)]
+                    if index < container.child_count
+                ]
+                more += len(container.summary.stuck) - len(stuck)
+                children = container.children(stuck)
+            else:
+                children = container.children(range(container.child_count))
+            _read_members(children)
+            for child in children:
+                if child.child_count:
+                    visit(child)
+                elif child.status in (StepStatus.WAITING, StepStatus.FAILED):
+                    if len(found) < most:
+                        found.append(child)
+                    else:
+                        more += 1
+
+        visit(self.root)
+        return found, more
+
+    def retry_repeats(self, step: StepView, *, new_input: bool) -> list[str]:
+        """The steps whose finished `once` calls a retry of this waiting step may make again."""
+        if not any(use.effect is Effect.ONCE for use in step.node.uses()):
+            return []
+        (record,) = read_runs([self.run.id])
+        tree_node = record.tree(read_steps([record.id])[record.id]).by_name.get(step.name)
+        return [each.step.name for each in retry_repeats(tree_node, new_input=new_input)] if tree_node else []
+
+    def _along(self, places: Sequence[int]) -> list[StepView]:
+        steps = [self.root]
+        for index in places:
+            steps += steps[-1].children([index])
+        return steps[1:]
+
+
+def _walk(container: StepView, start: Sequence[int]) -> Iterator[StepView]:
+    first, *deeper = start or (0,)
+    for at in range(first, container.child_count, _STEPS_A_QUERY):
+        children = container.children(range(at, min(at + _STEPS_A_QUERY, container.child_count)))
+        _read_members(children, most=10 * _STEPS_A_QUERY)
+        for child in children:
+            if not deeper:
+                yield child
+            if child.node.is_container:
+                yield from _walk(child, deeper)
+            deeper = []
+        container.forget_children()
+
+
+def _read_members(steps: list[StepView], most: int | None = None) -> None:
+    """Reads the steps of those that are flows, and of the flows in these, in one query for each depth."""
+    while flows := [step for step in steps if step.node.flow and step.child_count]:
+        if most is not None and (most := most - sum(step.child_count for step in flows)) < 0:
+            return
+        read_children((step, range(step.child_count)) for step in flows)
+        steps = [child for step in flows for child in step.children(range(step.child_count))]
+
+
+def _members_within(flow: StepView) -> Iterator[StepView]:
+    for step in flow.children(range(flow.child_count)):
+        yield step
+        if step.node.flow:
+            yield from _members_within(step)
+
+
+def _index_of(name: str, container: StepView) -> int | None:
+    if container.node.flow:
+        return next((i for i in range(container.child_count) if container.child_name(i) == name), None)
+    digits = name[len(container.name) + 1 : -1]
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
+        return None
+    index = int(digits)
+    return index if index < container.child_count and container.child_name(index) == name else None
+
+
+def _dependents(flow: Plan, name: str) -> set[str]:
+    found: set[str] = set()
+    todo = [name]
+    while todo:
+        fresh = set(flow.dependents[todo.pop()]) - found
+        found |= fresh
+        todo += fresh
+    return found
