@@ -32,17 +32,14 @@ from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution, Results
 from engine.runtime import clock, wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
-from engine.sql.leases import RunRange
+from engine.sql.leases import RunRange, close_if_read_only
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.handover import hand_over_unreadable
 from engine.transitions.leases import check_leases, fail_unusable_run
 from engine.transitions.records import RunRecord, read_runs, read_steps
 
-LINGER_SECONDS = 1.0
-"""How long an idle batch waits for more runs.
-
-They come in bursts, and starting a batch costs more than a short run.
-"""
+LINGER_SECONDS = 60.0
+"""How long a runner's batch waits for more runs. The next starts at once, so a worker is always ready."""
 _SHOW_RUNNING_SECONDS = 0.1
 _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
 """How long a call lasts before it is stored as running.
@@ -65,7 +62,11 @@ class RunnerContext:
         """For how many seconds a batch with no runs waits for more."""
         self.only: RunRange | None = None
         """If this is set, the runner's batches lease no other runs."""
+        self.has_runs = False
+        """Whether the current batch has any run leased."""
         self.executor = Executor()
+        self.batch_lock = threading.Lock()
+        """Makes the batches take turns, because the executor is not thread-safe."""
         self.stopping = threading.Event()
 
     def close(self) -> None:
@@ -80,12 +81,15 @@ def process_context() -> RunnerContext:
 
 def execute_batch(context: RunnerContext | None = None) -> None:
     """Executes due runs until none is left. It is safe to call on any number of workers, at any time."""
-    batch = _Batch(context or process_context())
-    wakeups.listeners.append(batch.events.put)
-    try:
-        batch.run()
-    finally:
-        wakeups.listeners.remove(batch.events.put)
+    context = context or process_context()
+    with context.batch_lock:
+        batch = _Batch(context)
+        wakeups.listeners.append(batch.events.put)
+        try:
+            batch.run()
+        finally:
+            wakeups.listeners.remove(batch.events.put)
+            context.has_runs = False
 
 
 class _Batch:
@@ -134,6 +138,7 @@ class _Batch:
 
     def _finished(self) -> bool:
         now = clock.now()
+        self._context.has_runs = bool(self._leased)
         if self._leased:
             self._idle_since = now
             return False
@@ -159,7 +164,7 @@ class _Batch:
                 elif event in self._leased:
                     self._outdated.add(event)
                 else:
-                    self._intake.poll_by(0)
+                    self._intake.wake(event)
                 event = self.events.get_nowait()
 
     def _record_results(self, results: Results) -> None:
@@ -216,6 +221,8 @@ class _Batch:
             self._outdated.update(
                 key for key, leased in self._leased.items() if revisions.get(key) != leased.record.revision
             )
+        elif self._context.linger_seconds:
+            close_if_read_only()
         self._next_check = now + _CHECK_SECONDS
         self._available.forget()
         if renew:

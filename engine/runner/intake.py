@@ -42,6 +42,10 @@ class Intake:
     def poll_by(self, moment: float) -> None:
         self.next_poll, self._flows_until = min(self.next_poll, moment), 0
 
+    def wake(self, run_id: str) -> None:
+        """Takes a wake-up, which names a run or is empty."""
+        self.poll_by(0)
+
     def note_released(self, flow_id: int) -> None:
         self.leased_by_flow[flow_id] -= 1
         if self._backlog and self.leased_by_flow.total() <= settings.TOOLSNODE_WORKER_RUNS * 0.9:

@@ -29,7 +29,7 @@ def end_process_when_stuck() -> None:
 def end_process_after(stopping: threading.Event, seconds: float) -> None:
     """Prints each thread's stack and exits, if the process is still there so long after `stopping` is set.
 
-    RQ stops an idle worker by an exception from the signal handler, which the interrupted code can swallow.
+    A batch can be held up for ever by a database that has stopped answering.
     """
 
     def wait() -> None:

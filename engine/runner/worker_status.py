@@ -1,20 +1,23 @@
 """Finds out which workers are alive, for display on pages and in commands."""
 
+import math
+import threading
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cache, lru_cache
+from datetime import datetime
+from functools import cache
 
 import redis
 from django.conf import settings
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from engine.runtime import wakeups
+from engine.runtime import clock, wakeups
 
 SILENT_SECONDS = 12
 """A worker whose last heartbeat is older than this counts as gone."""
 _FRESH_SECONDS = 2
+_WAIT_SECONDS = 0.25
 
 
 @dataclass(frozen=True, order=True)
@@ -38,24 +41,49 @@ class WorkerStatus:
 
 
 def current_worker_status() -> WorkerStatus:
-    """Returns the workers' status, at most two seconds old.
-
-    It never raises, and does not wait long for Redis.
-    """
+    """Returns the workers' status, about two seconds old at most. It never raises."""
     if not settings.TOOLSNODE_CLUSTER:
         return WorkerStatus(embedded=bool(wakeups.listeners))
-    return _registered(time.monotonic() // _FRESH_SECONDS)
+    return _latest.get()
 
 
-@lru_cache(1)
-def _registered(period: float) -> WorkerStatus:
+class _LatestStatus:
+    """Asks Redis on another thread, so that no page waits long for one that hangs."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._status: WorkerStatus | None = None
+        self._fresh_until = 0.0
+        self._asking: threading.Thread | None = None
+
+    def get(self) -> WorkerStatus:
+        with self._lock:
+            if time.monotonic() >= self._fresh_until:
+                self._fresh_until = math.inf
+                self._asking = threading.Thread(target=self._ask, name="worker-status", daemon=True)
+                self._asking.start()
+        if self._asking and not (self._status and self._status.redis_is_down):
+            self._asking.join(_WAIT_SECONDS if self._status else None)
+        return self._status or WorkerStatus(redis_is_down=True)
+
+    def _ask(self) -> None:
+        try:
+            self._status = _registered()
+        finally:
+            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+
+
+_latest = _LatestStatus()
+
+
+def _registered() -> WorkerStatus:
     from rq import SimpleWorker
 
     try:
         found = SimpleWorker.all(connection=_client())
     except (redis.RedisError, OSError):
         return WorkerStatus(redis_is_down=True)
-    now = datetime.now(UTC)
+    now = clock.now_datetime()
     workers = [
         Worker(each.hostname or "", each.pid or 0, each.get_state() == "busy", each.birth_date)
         for each in found

@@ -1,31 +1,36 @@
 """Wake-ups tell runners to check the database now. Losing one is harmless, because runners also poll."""
 
 import logging
+import os
+import threading
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import redis
 from django.conf import settings
 from django.db import transaction
 from redis.backoff import NoBackoff
+from redis.connection import ConnectionInterface
 from redis.retry import Retry
 
 Listener = Callable[[str], None]
-"""Called with the id of a leased run that was changed under its worker, or with "" for due work."""
+"""Called with the id of a run that someone has just changed, or with "" for any due work."""
 
 listeners: list[Listener] = []
 """The listeners in this process."""
 
-_REDIS_TIMEOUT_SECONDS = 0.5
+_REDIS_TIMEOUT_SECONDS = 2.0
+_RETRY_SECONDS = 0.5
+_MOST_UNANSWERED = 100
+"""So few messages fit a socket's buffer, so sending never has to wait for Redis to read them."""
 _log = logging.getLogger("toolsnode.runner")
-_skip_publishing_until = 0.0
 
 
 def wake(run_id: str = "") -> None:
-    """Sends a wake-up once the current transaction has committed."""
+    """Sends a wake-up once the current transaction has committed. It never waits for Redis."""
     transaction.on_commit(
-        lambda: _publish(run_id) if settings.TOOLSNODE_CLUSTER else _notify_listeners(run_id)
+        partial(_publisher.publish if settings.TOOLSNODE_CLUSTER else _notify_listeners, run_id)
     )
 
 
@@ -39,7 +44,7 @@ def relay_forever() -> None:
                     if message := subscription.get_message(timeout=5):
                         _notify_listeners(message["data"].decode())
         except (redis.RedisError, OSError):
-            time.sleep(_REDIS_TIMEOUT_SECONDS)
+            time.sleep(_RETRY_SECONDS)
 
 
 def _notify_listeners(run_id: str) -> None:
@@ -47,18 +52,60 @@ def _notify_listeners(run_id: str) -> None:
         listener(run_id)
 
 
-def _publish(run_id: str) -> None:
-    global _skip_publishing_until
-    if time.monotonic() < _skip_publishing_until:
-        return
-    try:
-        _client().publish(_channel(), run_id)
-    except (redis.RedisError, OSError) as error:
-        # A Redis that hangs must not slow down every request.
-        _skip_publishing_until = time.monotonic() + 2
-        _log.warning("Workers cannot be woken through Redis, and will find the work themselves: %s", error)
+class _Publisher:
+    """Writes to an open connection, and reads the replies later. Another thread opens the connection."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._connection: ConnectionInterface | None = None
+        self._connecting = False
+        self._unanswered = 0
+
+    def publish(self, run_id: str) -> None:
+        with self._lock:
+            if self._connection is not None:
+                try:
+                    self._send(self._connection, run_id)
+                    return
+                except (redis.RedisError, OSError):
+                    self._connection.disconnect()  # type: ignore[no-untyped-call]
+                    self._connection = None
+            if not self._connecting:
+                self._connecting = True
+                threading.Thread(target=self._connect, name="wake-ups", daemon=True).start()
+
+    def _send(self, connection: ConnectionInterface, run_id: str) -> None:
+        connection.send_command("PUBLISH", _channel(), run_id)  # type: ignore[no-untyped-call]
+        self._unanswered += 1
+        while self._unanswered and connection.can_read(0):
+            connection.read_response()  # type: ignore[no-untyped-call]
+            self._unanswered -= 1
+        if self._unanswered > _MOST_UNANSWERED:
+            raise redis.TimeoutError
+
+    def _connect(self) -> None:
+        """Tries until it succeeds, and then sends one wake-up in place of those that were dropped."""
+        pool, warned = _client().connection_pool, False
+        while True:
+            connection = pool.connection_class(**pool.connection_kwargs)
+            try:
+                connection.send_command("PUBLISH", _channel(), "")  # type: ignore[no-untyped-call]
+                connection.read_response()  # type: ignore[no-untyped-call]
+                break
+            except (redis.RedisError, OSError) as error:
+                connection.disconnect()  # type: ignore[no-untyped-call]
+                if not warned:
+                    _log.warning("Redis cannot wake the workers, so they find the work themselves: %s", error)
+                warned = True
+                time.sleep(_RETRY_SECONDS)
+        with self._lock:
+            self._connection, self._connecting, self._unanswered = connection, False, 0
 
 
+@cache
 def _channel() -> str:
     # Unlike keys, channels are shared by all the databases of a Redis server, so the name includes the
     # database's number.
@@ -72,5 +119,9 @@ def _client() -> redis.Redis:
         socket_timeout=_REDIS_TIMEOUT_SECONDS,
         socket_connect_timeout=_REDIS_TIMEOUT_SECONDS,
         socket_keepalive=True,
-        retry=Retry(NoBackoff(), 1),
+        retry=Retry(NoBackoff(), 0),
     )
+
+
+_publisher = _Publisher()
+os.register_at_fork(after_in_child=_publisher.reset)

@@ -70,6 +70,12 @@ def leased_rows(run_ids: Collection[str], token: int, renew_until: float | None)
     return fetch(sql, [renew_until, keys, token])
 
 
+def close_if_read_only() -> None:
+    """After a failover, a connection that only polls for due runs would stay with the old server."""
+    if connection.vendor == "postgresql" and fetch("SHOW transaction_read_only", []) != [("off",)]:
+        connection.close()
+
+
 def _within(only: RunRange | None) -> tuple[str, list[str]]:
     if only is None:
         return "", []

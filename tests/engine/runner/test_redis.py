@@ -83,14 +83,14 @@ def test_the_dashboard_shows_the_worker_and_no_failed_jobs_even_after_redis_is_e
         until(lambda: shows(workers=1, started_jobs=1, failed_jobs=0))
         site.redis.flush()
         until(lambda: shows(workers=1))
-        assert "busy" in dashboard("workers/0/").text
+        until(lambda: "busy" in dashboard("workers/0/").text)
         for path in ("", "queues/0/started/"):
             dashboard(path)
         site.probe.open("go")
         assert api.wait(run)["status"] == "succeeded"
         until(lambda: "idle" in dashboard("workers/0/").text)
         site.redis.flush()
-        until(lambda: shows(workers=1, started_jobs=0, failed_jobs=0))
+        until(lambda: shows(workers=1, failed_jobs=0))
         assert "idle" in dashboard("workers/0/").text
         assert api.wait(api.start("slow"))["status"] == "succeeded"
         assert len({call["pid"] for call in site.probe.calls()}) == 1

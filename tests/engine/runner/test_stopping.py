@@ -64,3 +64,15 @@ def test_a_process_that_does_not_stop_when_asked_is_ended_and_shows_where_it_was
         "end_process_after(stop := threading.Event(), 0.1); stop.set(); time.sleep(600)"
     )
     assert "most recent call first" in deploy(start=False).cli("shell", "-c", script).stderr
+
+
+def test_a_worker_that_is_being_replaced_while_redis_hangs_stops_too(deploy):
+    site = deploy("cluster")
+    pool = psutil.Process(site.runner.pid)
+    (first,) = until(pool.children)
+    site.redis.process.freeze()
+    first.kill()
+    until(lambda: pool.children() not in ([], [first]))
+    pool.terminate()
+    assert site.runner.wait() == 0
+    assert "most recent call first" not in site.runner.output

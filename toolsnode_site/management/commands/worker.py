@@ -21,15 +21,15 @@ class Command(BaseCommand):
         if processes < 1:
             raise CommandError("--processes must be 1 or more.")
         import django_rq
-        from rq.worker_pool import WorkerPool
 
         from engine.runner.worker import BatchWorker
+        from engine.runner.worker_pool import BatchWorkerPool
 
         # The workers are forked, and must not share this process's connections.
         connection.close()
         connection.close_pool()  # type: ignore[attr-defined]
         queue = django_rq.get_queue()
-        pool = WorkerPool([queue], queue.connection, num_workers=processes, worker_class=BatchWorker)
+        pool = BatchWorkerPool([queue], queue.connection, num_workers=processes, worker_class=BatchWorker)
         self.stderr.write(
             f"Starting {processes} worker process{'es' if processes > 1 else ''}.", lambda text: text
         )
