@@ -51,11 +51,14 @@ class Cluster(Deployment):
         began = time.time()
         ids = self.start_bulk(flow, runs)
         ended = self.await_end(ids)
+        self.check_depths(ids, depth)
+        return ended - began
+
+    def check_depths(self, ids, depth):
         results = self.db.execute(
             "SELECT output::json->'depth' FROM engine_run WHERE id = ANY(%s::uuid[])", [ids]
         )
-        assert results.fetchall() == [(depth,)] * runs
-        return ended - began
+        assert results.fetchall() == [(depth,)] * len(ids)
 
     def await_end(self, ids):
         self.api().wait(ids[-1], timeout=600)

@@ -59,7 +59,7 @@ class ToolsNode:
 
     async def results(self, client, flow, runs):
         """A start is answered before its run ends, so the results take further requests, which count."""
-        started = await asyncio.gather(*[_start(client, flow) for _ in range(runs)])
+        started = await asyncio.gather(*[start(client, flow) for _ in range(runs)])
         unfinished, outputs = set(started), []
         while unfinished:
             found = [await _wait(client, max(unfinished))]
@@ -73,7 +73,7 @@ class ToolsNode:
         return outputs
 
     async def pause(self, client):
-        run = await _wait(client, await _start(client, "resume"))
+        run = await _wait(client, await start(client, "resume"))
         (task,) = (await client.get(f"/api/v1/tasks?status=open&run={run['id']}"))["items"]
         return run["id"], task["id"]
 
@@ -84,7 +84,7 @@ class ToolsNode:
         return (await _wait(client, paused[0]))["output"]
 
 
-async def _start(client, flow):
+async def start(client, flow):
     return (await client.post(f"/api/v1/flows/{flow}/runs", {"input": START}))["id"]
 
 
