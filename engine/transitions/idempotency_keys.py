@@ -26,12 +26,16 @@ class RunPruned(Conflict):
         self.run_id = used.first_run
 
 
-def earlier_use(flow_id: int, key: str, sent: str) -> StartKey | None:
-    """The key's record, if it was used with this JSON text. Raises `KeyReused` if the text was another."""
+def check_key(key: str) -> None:
     if not (0 < len(key) <= _LONGEST_KEY and key.isprintable()):
         raise InvalidInput(
             Fault(("idempotency_key",), f"It must have 1 to {_LONGEST_KEY} printable characters.")
         )
+
+
+def earlier_use(flow_id: int, key: str, sent: str) -> StartKey | None:
+    """The key's record, if it was used with this JSON text. Raises `KeyReused` if the text was another."""
+    check_key(key)
     used = StartKey.objects.filter(flow=flow_id, key=key).first()
     if used and not _matches(used, sent):
         message = f"It was already used with another input (run {used.first_run}). Nothing was started."

@@ -55,7 +55,7 @@ def start_bulk(
     try:
         sent = _convert_each(inputs, encode_object)
     except InvalidInput:  # The refusal also lists the inputs that do not fit the schema.
-        check = _InputCheck(start.fields["version_id"])
+        check = InputCheck(start.fields["version_id"])
         _convert_each(inputs, lambda value, *path: check(encode_object(value, *path), *path))
         raise
     if used := start.unless_repeated(idempotency_key, sent, bulk=True):
@@ -104,12 +104,12 @@ class _Start:
         return None if is_new else earlier_use(flow_id, key, whole)
 
     def _check(self, sent: list[str], bulk: bool) -> None:
-        check = _InputCheck(self.fields["version_id"])
+        check = InputCheck(self.fields["version_id"])
         self.fields["pins"] = check.pins
         self.inputs = _convert_each(sent, check) if bulk else [check(sent[0], "input")]
 
 
-class _InputCheck:
+class InputCheck:
     """Turns JSON text as it was sent into the input of a run of this version, or raises `InvalidInput`."""
 
     def __init__(self, version_id: int) -> None:

@@ -2,13 +2,22 @@
 
 from django.db import connection
 
+from engine.access import OPERATE_RUNS, READ_RUNS
 from engine.runtime import clock
+from toolsnode_site.accounts.roles import GRANTS
 from toolsnode_site.models import User
 
-_USER_OF_TOKEN = """
-    SELECT account.* FROM toolsnode_site_token AS token
-    JOIN toolsnode_site_user AS account ON account.id = token.user_id
-    WHERE digest = %s AND is_active AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)"""
+_VALID_TOKEN = """
+    FROM toolsnode_site_token AS token JOIN toolsnode_site_user AS account ON account.id = token.user_id
+    WHERE digest = {digest} AND is_active AND revoked_at IS NULL
+        AND (expires_at IS NULL OR expires_at > {now})"""
+_USER_OF_TOKEN = f"SELECT account.* {_VALID_TOKEN.format(digest='%s', now='%s')}"
+
+STARTING_ROLES = [str(role) for role, granted in GRANTS.items() if granted >= {OPERATE_RUNS, READ_RUNS}]
+MAY_START = f"""EXISTS (
+    SELECT 1 {_VALID_TOKEN.format(digest="given.credential", now="moment.now")}
+        AND account.id = given.started_by_id AND role IN ('{"', '".join(STARTING_ROLES)}'))"""
+"""The condition that `engine.transitions.gathered_starts.store_starts` asks for, with a token's digest."""
 
 
 def user_of_token(digest: str) -> User | None:

@@ -18,7 +18,7 @@ from toolsnode_site.models import Token, User
 def issue(token: Token, *, by: Actor) -> str:
     """Saves a new token and returns its secret, which cannot be read again."""
     secret = f"tn_{secrets.token_urlsafe(32)}"
-    token.prefix, token.digest = secret[:9], _digest(secret)
+    token.prefix, token.digest = secret[:9], digest(secret)
     token.save()
     record("token.created", token, by, expires=token.expires_at and token.expires_at.isoformat())
     return secret
@@ -26,7 +26,7 @@ def issue(token: Token, *, by: Actor) -> str:
 
 def matching(text: str) -> QuerySet[Token]:
     """The tokens of which this is the secret or the prefix."""
-    return Token.objects.filter(Q(digest=_digest(text)) | Q(prefix=text.removesuffix("…")))
+    return Token.objects.filter(Q(digest=digest(text)) | Q(prefix=text.removesuffix("…")))
 
 
 @transaction.atomic
@@ -46,7 +46,7 @@ def record(event: str, token: Token, by: Actor, **details: Any) -> None:
 
 def authenticate(secret: str) -> User | None:
     """The active user whose token this is, unless it has expired or was revoked. One query."""
-    return statements.user_of_token(_digest(secret))
+    return statements.user_of_token(digest(secret))
 
 
 def is_valid(token: Token) -> bool:
@@ -54,5 +54,5 @@ def is_valid(token: Token) -> bool:
     return token.user.is_active and token.revoked_at is None and not expired
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

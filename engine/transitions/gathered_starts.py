@@ -1,0 +1,66 @@
+"""Storing the starts of many requests with one statement, and so with one commit.
+
+Each start is prepared from what the process remembers of its flow and its user, with no query. The statement
+stores it only if all of that still holds. A start that it leaves out has changed nothing, and goes to
+`start_run`, which has the rules for every other case.
+"""
+
+from engine import access
+from engine.actors import Actor
+from engine.core.states import RunStatus
+from engine.core.values import JsonObject, dump, encode_object
+from engine.flows import versions
+from engine.models import Run
+from engine.runtime import live, wakeups
+from engine.sql.gathered_starts import insert_allowed
+from engine.transitions.idempotency_keys import check_key, input_digest
+from engine.transitions.starting import InputCheck, ordered_ids
+
+
+class FlowToStart:
+    """A flow and its sub-flows, at the versions that were current when this was made."""
+
+    def __init__(self, name: str) -> None:
+        flow_id, version_id = versions.current_ids(name)
+        self._check = InputCheck(version_id)
+        pins = self._check.pins
+        self.blank_run = Run(
+            flow_id=flow_id, version_id=version_id, pins=pins, input={}, status=RunStatus.QUEUED
+        )
+        """An unsaved run with what all new runs of the flow have in common."""
+        self._shared = {
+            "flow_id": flow_id,
+            "version_id": version_id,
+            "pins": pins and dump(pins),
+            "versions": dump({**(pins or {}), name: version_id}),
+        }
+
+    def prepare(
+        self, input: JsonObject, *, user: Actor, credential: str, idempotency_key: str | None, now: float
+    ) -> JsonObject:
+        """A start for `store_starts`, with the run's `id` and, as JSON text, its `input`."""
+        access.require(user, access.OPERATE_RUNS)
+        sent = encode_object(input, "input")
+        if idempotency_key is not None:
+            check_key(idempotency_key)
+        return self._shared | {
+            "id": str(ordered_ids(now, 1)[0]),
+            "input": self._check(sent, "input"),
+            "started_by_id": user.pk,
+            "credential": credential,
+            "key": idempotency_key,
+            "input_digest": idempotency_key and input_digest(sent),
+        }
+
+
+def store_starts(starts: list[JsonObject], *, may_start: str, now: float) -> set[str]:
+    """The ids of the runs that were started. If this raises, it is not known whether any were.
+
+    `may_start` is an SQL condition on `given.credential`, `given.started_by_id` and `moment.now`. It must
+    hold only if that credential still lets that user start runs.
+    """
+    stored = insert_allowed(starts, may_start, now) if starts else set()
+    if stored:
+        wakeups.wake()
+        live.announce(live.RUNS)
+    return stored
