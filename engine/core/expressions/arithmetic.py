@@ -47,13 +47,13 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
 def total(items: list[Any], start: Any) -> Any:
     if isinstance(start, list):  # Jinja's way to flatten a list of lists.
         return sum(bounds.time_limited(items), start)
-    numbers = [_number(each, "sum") for each in (start, *items)]
+    numbers = [_number(each, "sum") for each in bounds.time_limited((start, *items))]
     if all(isinstance(each, int) for each in numbers):
         return sum(numbers)
-    if not all(map(_is_short, numbers)):
+    if not all(map(_is_short, bounds.time_limited(numbers))):
         return math.fsum(numbers)
     with localcontext(_EXACT):
-        return to_float(float(sum(map(_decimal, numbers))))
+        return to_float(float(sum(map(_decimal, bounds.time_limited(numbers)))))
 
 
 def rounded(value: Any, precision: int = 0, method: str = "common") -> int | float:

@@ -1,12 +1,14 @@
 """Bounds on an expression's work. It runs on the thread that schedules every run of its worker."""
 
+import math
 import re
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from functools import wraps
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2.exceptions import SecurityError
 
@@ -17,16 +19,63 @@ MOST_SECONDS = 1.0
 
 _MOST_BITS = 10_000
 _HUGE_WIDTH = re.compile(r"\d{7}")
-_budget = threading.local()
+_LONGEST_WORD = 5000
+_SLOW_SEARCHES = ("trim", "strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition", "rsplit")
+"""At worst, these compare each character of a text with each of their argument, in one call of C code."""
+_MOST_COMPARISONS = 4 * 10**9
+_LONG_TEXT = 10_000
+_T = TypeVar("_T")
 
 
-def start_clock() -> None:
+class _Budget(threading.local):
+    until = math.inf
+    """The thread's processor time at which the expression fails. Outside an expression, it is infinite."""
+    not_before = math.inf
+    """The earliest that this can be by `time.monotonic`, which is much cheaper to read."""
+
+
+_budget = _Budget()
+
+
+def within_limit(work: Callable[..., _T], *args: Any) -> _T:
+    """Calls `work` under the time limit. A call inside another shares that one's time."""
+    if _budget.until != math.inf:
+        check_clock()
+        return work(*args)
+    _budget.not_before = time.monotonic() + MOST_SECONDS
     _budget.until = time.thread_time() + MOST_SECONDS
+    try:
+        return work(*args)
+    finally:
+        _budget.until = _budget.not_before = math.inf
 
 
 def check_clock() -> None:
-    if time.thread_time() > _budget.until:
-        raise SecurityError(f"It took over {MOST_SECONDS:g} s. Do work of that size in a tool.")
+    if time.monotonic() > _budget.not_before:
+        if (left := _budget.until - time.thread_time()) < 0:
+            raise SecurityError(f"It took over {MOST_SECONDS:g} s. Do work of that size in a tool.")
+        _budget.not_before = time.monotonic() + left
+
+
+def interruptible(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a library's filter whose own loops can take minutes on a long text.
+
+    A profiling hook is the only way into those loops. It checks the clock at each call that they make.
+    """
+    at = subject_position(function)
+
+    @wraps(function)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if len(args[at]) < _LONG_TEXT:
+            return function(*args, **kwargs)
+        before = sys.getprofile()
+        sys.setprofile(lambda *_: check_clock())
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.setprofile(before)
+
+    return watched
 
 
 def time_limited(items: Iterable[Any]) -> Iterator[Any]:
@@ -55,6 +104,7 @@ def joined(pieces: Iterable[str]) -> str:
         kept.append(piece)
         size += len(piece)
         check_size(size)
+        check_clock()
     return "".join(kept)
 
 
@@ -65,14 +115,33 @@ def check_arithmetic(operator: str, left: int, right: int) -> None:
 
 
 def check_call(name: str, subject: Any, arguments: Iterable[Any]) -> None:
-    """Refuses the filters and text methods whose result can be vastly larger than their arguments."""
+    """Refuses the filters and text methods that could give a vast result, or take long and not be stopped."""
     given = list(arguments)
     if name in ("center", "ljust", "rjust", "zfill", "batch", "slice"):
         check_size(max((each for each in given if isinstance(each, int)), default=0))
-    elif name in ("indent", "expandtabs") and given and isinstance(given[0], int):
-        check_size(given[0] * (1 + str(subject).count("\n" if name == "indent" else "\t")))
+    elif name in ("indent", "expandtabs"):
+        width = max([_longest_text(given), *(each for each in given if isinstance(each, int))])
+        check_size(width * (1 + str(subject).count("\n" if name == "indent" else "\t")))
+    elif name == "wordwrap" and (between := _longest_text(given)) > 1:
+        width = next((each for each in given if type(each) is int and each > 0), 79)
+        check_size(between * (len(subject) // width + subject.count("\n")))
+    elif name == "translate" and given and isinstance(given[0], dict | list):
+        check_size(
+            len(subject) * _longest_text(given[0].values() if isinstance(given[0], dict) else given[0])
+        )
+    elif name in _SLOW_SEARCHES and len(subject) * _longest_text(given) > _MOST_COMPARISONS:
+        raise SecurityError(f"`{name}` could take over {MOST_SECONDS:g} s on texts this long.")
     elif name == "replace" and len(given) > 1:
         check_size(str(subject).count(str(given[0])) * len(str(given[1])))
+    elif name == "join" and given and isinstance(given[0], Sized):
+        check_size(len(subject) * (len(given[0]) - 1))
+    elif name == "urlize" and max(map(len, subject.split()), default=0) > _LONGEST_WORD:
+        # Its regular expressions take time by the square of a word's length, and cannot be interrupted.
+        raise SecurityError(f"`urlize` cannot take a word of over {_LONGEST_WORD:,} characters.")
+
+
+def _longest_text(values: Iterable[Any]) -> int:
+    return max((len(each) for each in values if isinstance(each, str)), default=0)
 
 
 def check_width(spec: str) -> None:

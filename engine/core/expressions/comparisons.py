@@ -36,6 +36,7 @@ def as_condition(value: Any) -> Any:
 
 def equal(left: Any, right: Any) -> bool:
     """Raises if the two may differ only because one is text that spells the other's type."""
+    bounds.check_clock()
     left, right = _as_data(left), _as_data(right)
     if left == right:
         return True
@@ -59,13 +60,13 @@ def is_in(value: Any, seq: Any) -> bool:
         return True
     if not isinstance(value, list | dict) and set(map(type, seq)) == {type(value)}:
         return False  # The usual case, in which no item needs a closer look.
-    return any(equal(value, each) for each in bounds.time_limited(seq))
+    return any(equal(value, each) for each in seq)
 
 
 def check_order(values: list[Any]) -> None:
     """Refuses numbers that are held as text, by whose order "900" would come after "1000"."""
-    if len(values) > 1 and all(map(is_numeral, values)):
-        shapes = {_DIGIT.sub("0", each): each for each in values}
+    if len(values) > 1 and all(map(is_numeral, bounds.time_limited(values))):
+        shapes = {_DIGIT.sub("0", each): each for each in bounds.time_limited(values)}
         if len(shapes) > 1 or "-" in values[0]:  # Digits in the same places sort alike either way.
             first, second = (list(shapes.values()) if len(shapes) > 1 else values)[:2]
             advice = "Make them numbers, with `| float` or a type in their schema."

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, meta, nodes
 from jinja2.environment import TemplateExpression
 
 from engine.core.errors import Fault, ToolError, unknown
-from engine.core.expressions.bounds import joined, start_clock
+from engine.core.expressions.bounds import joined, within_limit
 from engine.core.expressions.rewriting import Rewriter, refuse_text_in_logic
 from engine.core.expressions.sandbox import SANDBOX
 from engine.core.expressions.values import plain
@@ -37,6 +38,8 @@ class ExpressionCompiler:
         self._nullable = nullable
         self._faults = faults
         self._names: dict[str, None] = {}
+        self._computed = 0
+        """How many strings of the current value do more than name a field."""
 
     def value(self, value: Any, path: Path) -> Expression:
         """Any JSON value. A string that is one `{{ … }}`, white space apart, keeps the type of its result."""
@@ -50,7 +53,9 @@ class ExpressionCompiler:
 
     def _finish(self, evaluate: _Evaluate) -> Expression:
         names, self._names = tuple(self._names), {}
-        return Expression(names, evaluate)
+        computed, self._computed = self._computed, 0
+        # The strings of one value share one time limit, or many slow ones could add up to minutes.
+        return Expression(names, partial(within_limit, evaluate) if computed > 1 else evaluate)
 
     def _compile(self, value: Any, path: Path) -> _Evaluate:
         if isinstance(value, dict):
@@ -79,6 +84,7 @@ class ExpressionCompiler:
         except (TemplateSyntaxError, RecursionError) as error:
             self._faults.append(Fault(path, f"Bad expression: {getattr(error, 'message', error)}"))
             return lambda scope: None
+        self._computed += not keys
         return _looked_up(keys, general) if keys else general
 
     def _check(self, template: nodes.Template, path: Path, names: list[str] | None) -> None:
@@ -147,14 +153,13 @@ def _looked_up(keys: list[str], general: _Evaluate) -> _Evaluate:
 
 
 def _explained(build: Callable[[], _Evaluate], source: str, *, lazily: bool) -> _Evaluate:
-    built = [] if lazily else [build()]
+    built = [] if lazily else [within_limit(build)]  # Jinja works out constant parts as it compiles.
 
     def evaluate(scope: Scope) -> Any:
         if not built:
             built.append(build())
-        start_clock()
         try:
-            return built[0](scope | {_SELF: scope["self"]} if "self" in scope else scope)
+            return within_limit(built[0], scope | {_SELF: scope["self"]} if "self" in scope else scope)
         except Exception as error:
             shown = source.strip() if len(source) <= 80 else f"{source[:80]}…"
             raise ToolError(f"In {shown}: {error}", retryable=False, kind="expression") from None

@@ -47,7 +47,9 @@ def filters() -> dict[str, Function]:
     del table["random"]  # A step's input must be the same each time that it is worked out.
     for name in ("batch", "slice"):
         table[name] = _in_groups(name, table[name])
-    for name in ("batch", "center", "indent", "replace", "slice"):
+    for name in ("striptags", "title", "urlize", "wordwrap"):
+        table[name] = bounds.interruptible(table[name])
+    for name in ("batch", "center", "indent", "replace", "slice", "trim", "urlize", "wordwrap"):
         table[name] = bounds.bounded_filter(name, table[name])
     for name in ("max", "min", "sort"):
         table[name] = _in_order(table[name])
@@ -99,6 +101,7 @@ def _strict(function: Function) -> Function:
             if isinstance(each, Undefined):
                 present(each)
         result = function(*args, **kwargs)
+        bounds.check_clock()
         return bounds.listed(result) if hasattr(type(result), "__next__") else result
 
     return strict
@@ -127,7 +130,8 @@ def _in_order(function: Function) -> Function:
     @wraps(function)
     def checked(environment: Environment, value: list[Any], *args: Any, **kwargs: Any) -> Any:
         attribute = parameters.bind(environment, value, *args, **kwargs).arguments.get("attribute")
-        for keys in zip(*map(make_multi_attrgetter(environment, attribute), value), strict=True):
+        rows = bounds.listed(map(make_multi_attrgetter(environment, attribute), value))
+        for keys in zip(*rows, strict=True):
             check_order(list(map(present, keys)))
         return function(environment, value, *args, **kwargs)
 
@@ -169,7 +173,7 @@ def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
 
 @pass_environment
 def _join(environment: Environment, value: list[Any], d: Any = "", attribute: Any = None) -> str:
-    texts = [as_text(each) for each in map(make_attrgetter(environment, attribute), value)]
+    texts = bounds.listed(map(as_text, map(make_attrgetter(environment, attribute), value)))
     between = as_text(d)
     bounds.check_size(sum(map(len, texts)) + len(between) * (len(texts) - 1))
     return str(between).join(texts)
@@ -197,7 +201,7 @@ def _urlencode(value: Any) -> Any:
     if not isinstance(value, dict | list):
         return _JINJA["urlencode"](as_text(value))
     pairs = value.items() if isinstance(value, dict) else map(_items, value)
-    return _JINJA["urlencode"]([(as_text(key), as_text(each)) for key, each in pairs])
+    return _JINJA["urlencode"](bounds.time_limited((as_text(key), as_text(each)) for key, each in pairs))
 
 
 def _wordcount(value: Any) -> Any:

@@ -40,6 +40,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """On data, only ever a key or an index."""
+        bounds.check_clock()
         if not isinstance(obj, _DATA):
             return super().getitem(obj, argument)
         try:
@@ -54,7 +55,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         method = getattr(function, "__wrapped__", function)  # The sandbox wraps `format`.
         subject = getattr(method, "__self__", None)
         if isinstance(subject, str):
-            bounds.check_call(method.__name__, subject, args)
+            bounds.check_call(method.__name__, subject, (*args, *kwargs.values()))
             if method.__name__ == "format":
                 return JsonFormatter(self).vformat(subject, args, kwargs)
             if method.__name__ == "format_map":
@@ -64,6 +65,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().call(context, function, *args, **kwargs)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        bounds.check_clock()
         if operator == "%" and isinstance(left, str) and not comparisons.is_numeral(left):
             return percent_format(left, right)
         return arithmetic.calculate(operator, left, right)

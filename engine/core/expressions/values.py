@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Undefined
 
+from engine.core.expressions.bounds import check_clock
 from engine.core.values import dump, type_name
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -25,6 +26,7 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, str):
         return str(value)
+    check_clock()
     if isinstance(value, dict):
         return {key: plain(child) for key, child in value.items()}
     if isinstance(value, Iterable):
