@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from django.db import Error as DatabaseError
 
 from engine.core.values import JsonObject, dump, load
-from engine.runs.queries import run_json
+from engine.runs.serializing import run_text
 from engine.runtime import clock
 from engine.transitions.gathered_starts import FlowToStart, store_starts
 from engine.web.api.schemas import StartBody
@@ -81,7 +81,7 @@ def _read_flow(name: str, user: User) -> _Flow | None:
     if user.role not in statements.STARTING_ROLES:
         return None
     flow = FlowToStart(name)
-    return _Flow(flow, run_json(flow.blank_run, user))
+    return _Flow(flow, load(run_text(flow.blank_run, user)))
 
 
 def _remembered(memory: dict[str, _T], key: str, read: Callable[[str], _T | None]) -> _T | None:
