@@ -13,7 +13,7 @@ from engine.core.scheduling.reruns import Discarded
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
 from engine.hooks.commits import Changes
-from engine.hooks.questions import closed_and_paused
+from engine.hooks.questions import closed_steps, paused_steps
 from engine.hooks.review import ClosedStep, PausedStep, TaskStep
 from engine.models import Run
 from engine.runtime import clock
@@ -43,10 +43,9 @@ class TaskParticipant:
         return bool(changes.questions)
 
     def write(self, changes: Changes, written: Set[str]) -> None:
-        closed, paused = closed_and_paused(changes, written)
-        if closed:
+        if closed := closed_steps(changes, written):
             self.close_tasks(closed)
-        if paused:
+        for paused in paused_steps(changes, written):
             self.open_tasks(paused)
 
     def open_tasks(self, paused: Sequence[PausedStep]) -> None:

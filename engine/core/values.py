@@ -36,12 +36,16 @@ def encode(value: object, *path: str | int) -> str:
         size = len(text) if text.isascii() else len(text.encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(next(_faults(value, path, 1), Fault(path, str(error)))) from None
-    if size > LIMITS.max_value_bytes:
-        message = f"It has {size:,} bytes, over {LIMITS.describe('max_value_bytes')}."
-        raise TooLarge(Fault(path, message, rule=Rule("max_value_bytes", LIMITS.max_value_bytes)))
+    check_size(size, *path)
     if text.count("{") + text.count("[") > LIMITS.max_nesting and _too_deep(value):
         raise InvalidInput(next(_faults(value, path, 1)))
     return text
+
+
+def check_size(size: int, *path: str | int) -> None:
+    if size > LIMITS.max_value_bytes:
+        message = f"It has {size:,} bytes, over {LIMITS.describe('max_value_bytes')}."
+        raise TooLarge(Fault(path, message, rule=Rule("max_value_bytes", LIMITS.max_value_bytes)))
 
 
 def encode_object(value: object, *path: str | int) -> str:

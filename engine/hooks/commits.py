@@ -15,7 +15,6 @@ class StoredRun(Protocol):
     id: str
     flow_id: int
     user_id: int | None
-    input: str
     has_callback: bool
 
     @property

@@ -1,7 +1,6 @@
 """Describes the questions that a commit opens and closes, for the participant that keeps tasks."""
 
-from collections.abc import Set
-from functools import cache
+from collections.abc import Iterator, Set
 from uuid import UUID
 
 from engine.core.scheduling.paths import node_path
@@ -9,25 +8,50 @@ from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Action, Reason
-from engine.core.values import JsonObject, load, load_optional
-from engine.hooks.commits import Changes, StoredRun
+from engine.core.values import load, load_optional
+from engine.hooks.commits import ChangedRun, Changes, StoredRun
 from engine.hooks.review import ClosedStep, PausedStep
 
+_MOST_IN_A_PART = 4 * 1024 * 1024
 
-def closed_and_paused(changes: Changes, written: Set[str]) -> tuple[list[ClosedStep], list[PausedStep]]:
-    """Test runs are left out: their admin answers in the editor, and they have no tasks."""
-    closed, paused = [], []
-    parsed = cache(load)  # The items of a map share their run's input.
-    for run, tree_node in changes.questions:
-        record = run.record
-        if record.id not in written or record.is_test:
-            continue
+
+def closed_steps(changes: Changes, written: Set[str]) -> list[ClosedStep]:
+    closed = []
+    for run, tree_node in _questions(changes, written):
         before, now = tree_node.step.stored_question, tree_node.step.question
         if before and (now is None or now[0] != before[0]):
-            closed.append(_closed(record, tree_node.step, before[0]))
-        if now:
-            paused.append(_paused(record, tree_node, run.tree, parsed(record.input)))
-    return closed, paused
+            closed.append(_closed(run.record, tree_node.step, before[0]))
+    return closed
+
+
+def paused_steps(changes: Changes, written: Set[str]) -> Iterator[list[PausedStep]]:
+    """Gives them in parts of a few megabytes, as each comes with its values and those of its ancestors."""
+    part: list[PausedStep] = []
+    size = 0
+    counted: set[TreeNode] = set()
+    for run, tree_node in _questions(changes, written):
+        if not tree_node.step.question:
+            continue
+        tree, step = run.tree, tree_node.step
+        ancestors = [tree.by_name[name] for name in tree.plan.ancestors(step.name) if name in tree.by_name]
+        part.append(_paused(run.record, tree_node, tree, ancestors))
+        size += step.size_of("input") + step.notes_size
+        for shared in {tree.root, *ancestors} - counted:
+            counted.add(shared)
+            # One value that all items share must not give each item a part of its own.
+            size += min(
+                shared.step.size_of("input" if shared is tree.root else "output"), _MOST_IN_A_PART // 4
+            )
+        if size >= _MOST_IN_A_PART:
+            yield part
+            part, size, counted = [], 0, set()
+    if part:
+        yield part
+
+
+def _questions(changes: Changes, written: Set[str]) -> Iterator[tuple[ChangedRun, TreeNode]]:
+    """Test runs are left out: their admin answers in the editor, and they have no tasks."""
+    return (each for each in changes.questions if each[0].record.id in written and not each[0].record.is_test)
 
 
 def _closed(record: StoredRun, step: StepData, ticket: int) -> ClosedStep:
@@ -40,11 +64,10 @@ def _closed(record: StoredRun, step: StepData, ticket: int) -> ClosedStep:
     return ClosedStep(run_id=UUID(record.id), step=step.name, ticket=ticket, deadline_action=action)
 
 
-def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, run_input: JsonObject) -> PausedStep:
+def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, ancestors: list[TreeNode]) -> PausedStep:
     step = tree_node.step
     pause = step.pause
     error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
-    ancestors = (name for name in tree.plan.ancestors(step.name) if name in tree.by_name)
     return PausedStep(
         run_id=UUID(record.id),
         flow_id=record.flow_id,
@@ -60,8 +83,8 @@ def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, run_input: JsonO
         deadline=pause.get("until"),
         policy=policy_of(tree_node),
         plan=tree.plan,
-        run_input=run_input,
-        upstream={name: tree.by_name[name].step.result for name in ancestors},
+        run_input=tree.root.flow_input,
+        upstream={each.step.name: each.step.result for each in ancestors},
         started_by=record.user_id,
         node=tree_node.node,
         fell_back=step.state.uses_fallback,

@@ -22,6 +22,7 @@ from django.db import Error as DatabaseError
 
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.outcomes import Interrupted
+from engine.core.scheduling.stored import Outdated
 from engine.core.states import Effect
 from engine.flows.requirements import AvailableTools, unmet_for_definition
 from engine.restores.detection import notice_restore
@@ -36,7 +37,7 @@ from engine.sql.leases import RunRange, close_if_read_only
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.handover import hand_over_unreadable
 from engine.transitions.leases import check_leases, fail_unusable_run
-from engine.transitions.records import RunRecord, read_runs, read_steps
+from engine.transitions.records import RunRecord, read_first_steps, read_runs
 
 LINGER_SECONDS = 60.0
 """How long a runner's batch waits for more runs. The next starts at once, so a worker is always ready."""
@@ -232,8 +233,9 @@ class _Batch:
         if not self._outdated:
             return
         ours = {each.id: each for each in read_runs(self._outdated) if each.lease == self._intake.token}
-        steps = read_steps(list(ours))
-        for run_id in self._outdated & self._leased.keys():
+        steps = read_first_steps(list(ours))
+        outdated, self._outdated = self._outdated, set()
+        for run_id in outdated & self._leased.keys():
             if run_id not in ours:
                 self._forget(run_id)
                 continue
@@ -243,14 +245,13 @@ class _Batch:
                     heapq.heappush(self._timers, (clock.now() + _REFUSED_SECONDS, run_id))
                 else:
                     self._queue_for_advance(run_id)
-        self._outdated.clear()
         self._refused.clear()
 
     def _lease_runs(self) -> None:
         if self._context.stopping.is_set() or clock.now() < self._intake.next_poll:
             return
         records = self._intake.lease(saturated=self._executor.saturated())
-        steps = read_steps([record.id for record in records if record.revision > 1])
+        steps = read_first_steps([record.id for record in records if record.revision > 1])
         unreadable = []
         for record in records:
             self._forget(record.id)  # This batch may still have the run under a lease that has expired.
@@ -405,6 +406,9 @@ class _Batch:
     def _fail(self, record: RunRecord, error: Exception) -> None:
         if isinstance(error, DatabaseError):  # A database error is no sign that the run itself is broken.
             raise error
+        if isinstance(error, Outdated):
+            self._outdated.add(record.id)
+            return
         _log.error("The run %s is unusable, and has been failed.", record.id, exc_info=error)
         self._forget(record.id)
         fail_unusable_run(record, error)

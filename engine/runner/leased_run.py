@@ -1,11 +1,12 @@
 """One leased run in a worker's memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.reruns import cancel_tree
 from engine.core.scheduling.scheduler import Scheduler
+from engine.core.scheduling.stored import Outdated
 from engine.core.states import Effect, RunStatus
 from engine.core.values import load
 from engine.flows.requirements import unmet_for_calls
@@ -23,6 +24,7 @@ class LeasedRun:
     __slots__ = (
         "calls",
         "executions",
+        "is_outdated",
         "just_read",
         "outcomes",
         "permit_requests",
@@ -31,9 +33,14 @@ class LeasedRun:
         "scheduler",
     )
 
-    def __init__(self, record: RunRecord, steps: Iterable[Row]) -> None:
+    def __init__(self, record: RunRecord, steps: Sequence[Row]) -> None:
         self.record = record
-        self.scheduler = Scheduler(record.tree(steps))
+        self.is_outdated = False
+        """The run changed while it was being read. It cannot `advance` before a `rebase` has succeeded."""
+        try:
+            self.scheduler = Scheduler(record.partial_tree(steps))
+        except Outdated:
+            self.scheduler, self.is_outdated = Scheduler(record.tree()), True
         self.executions: dict[str, Execution] = {}
         self.outcomes: list[tuple[Call, Outcome, float]] = []
         self.calls: list[Call] = []
@@ -76,6 +83,8 @@ class LeasedRun:
         that may have to wait asks for its permit after waiting. So a crash during the wait leaves no unknown
         outcome, and after a cancel the commit's revision check keeps the call from beginning.
         """
+        if self.is_outdated:
+            raise Outdated
         scheduler = self.scheduler
         if self.permitted or self.permit_requests:
             self._withdraw_needless(now, calling=calling)
@@ -130,16 +139,19 @@ class LeasedRun:
         execution = self.executions.get(call.step)
         return execution if execution and execution.call is call else None
 
-    def rebase(self, record: RunRecord, steps: Iterable[Row]) -> None:
+    def rebase(self, record: RunRecord, steps: Sequence[Row]) -> None:
         """Rebuilds the run from its stored state.
 
-        Outcomes that are stored already, or no longer wanted, are dropped.
+        Outcomes that are stored already, or no longer wanted, are dropped. After `Outdated`, call it again.
         """
-        self.record, self.just_read = record, True
-        tree = record.tree(steps)
+        self.is_outdated = True
+        tree = record.partial_tree(steps)
+        tree.load([*(call.step for call, _, _ in self.outcomes), *(call.step for call in self.calls)])
+        tree.load(self.executions)
         if record.is_being_cancelled:  # Once the lease is gone, nobody can tell which steps were under way.
             cancel_tree(tree, clock.now(), leased=True)
             tree.run.finished_at = None  # `cancel_run` has yet to log the cancel and send the callback.
+        self.record = record
         scheduler = self.scheduler = Scheduler(tree)
         self.outcomes += [
             (call, NotBegun(), call.started_at) for call in self.calls if call in self.permitted
@@ -150,6 +162,7 @@ class LeasedRun:
                 scheduler.record(call, outcome, at)
         for execution in self.executions.values():
             scheduler.adopt(execution.call)
+        self.is_outdated, self.just_read = False, True
 
     def pop_unwanted(self) -> list[Execution]:
         """Removes and returns the executions whose steps were cancelled or replaced."""

@@ -15,7 +15,8 @@ from engine.core.scheduling.tree import Tree
 from engine.core.values import JsonObject, dump, load
 from engine.middleware.stack import build_handler
 from engine.tools._conversations import ORIGINAL_INPUT
-from engine.transitions.records import read_runs, read_steps, step_from
+from engine.transitions.records import read_runs, read_steps
+from engine.transitions.step_source import step_from
 
 _LONGEST_WAIT = 60
 

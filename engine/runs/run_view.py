@@ -14,7 +14,7 @@ from engine.models import Run
 from engine.runs.step_view import RunReader, StepView, read_children
 from engine.runs.stored_steps import StoredStep, StoredSteps
 from engine.runs.visibility import RunVisibility
-from engine.transitions.records import read_runs, read_steps
+from engine.transitions.records import read_first_steps, read_runs
 
 _STEPS_A_QUERY = 100
 
@@ -116,7 +116,9 @@ class RunView:
         if not any(use.effect is Effect.ONCE for use in step.node.uses()):
             return []
         (record,) = read_runs([self.run.id])
-        tree_node = record.tree(read_steps([record.id])[record.id]).by_name.get(step.name)
+        tree_node = record.partial_tree(read_first_steps([record.id])[record.id], as_it_changes=True).get(
+            step.name
+        )
         return [each.step.name for each in retry_repeats(tree_node, new_input=new_input)] if tree_node else []
 
     def _along(self, places: Sequence[int]) -> list[StepView]:

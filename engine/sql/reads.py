@@ -9,10 +9,29 @@ from django.db import connection
 
 from engine.sql.postgres import execute
 
+SIZE_MARK = "#"
+"""No JSON text starts with it. A query gives it, and then a size, in the place of a large value."""
+_LONGEST_INPUT_IN_A_ROW = 64 * 1024
+"""A run's longer input is read by a query of its own, and only if it is used."""
+
+
+def size_in_bytes(column: str) -> str:
+    """An SQL expression. PostgreSQL answers it without reading the value."""
+    return (
+        f"octet_length({column})" if connection.vendor == "postgresql" else f"length(CAST({column} AS BLOB))"
+    )
+
+
+def size_if_large(column: str, longest: int) -> str:
+    size = size_in_bytes(column)
+    return f"CASE WHEN {size} > {longest} THEN '{SIZE_MARK}' || {size} ELSE {column} END"
+
+
 _WITHDRAWALS_STAMP = "(SELECT sum(token) FROM engine_withdrawnthreshold)"
 RUN_COLUMNS = (
     "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
-    "status, input, output, error, shared_data, finished_at, restored, "
+    f"status, {size_if_large('input', _LONGEST_INPUT_IN_A_ROW)} AS input, "
+    "output, error, shared_data, finished_at, restored, "
     "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id), "
     f"{_WITHDRAWALS_STAMP}"
 )

@@ -1,6 +1,6 @@
 """The bulk writes, in the form that each database does fastest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from django.db import connection, transaction
@@ -10,12 +10,17 @@ from engine.sql.postgres import as_json, execute
 from engine.sql.reads import STEP_COLUMNS, stored_id
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
+UNCHANGED = ""
+"""As a step's input or output, this keeps the value that is stored. No JSON text is empty."""
 _UPSERT = "ON CONFLICT (run_id, name) DO UPDATE SET " + ", ".join(
-    f"{f} = excluded.{f}" for f in _STEP_FIELDS[1:]
+    f"{f} = CASE WHEN excluded.{f} = '' THEN engine_step.{f} ELSE excluded.{f} END"
+    if f in ("input", "output")
+    else f"{f} = excluded.{f}"
+    for f in _STEP_FIELDS[1:]
 )
 _STEP_RECORD = """run_id uuid, name text, status text, input text, output text, source text, attempts int,
     error text, started_at float8, finished_at float8, wake_at float8, epoch int, notes text"""
-_MOST_CHARACTERS = 16_000_000
+_MOST_CHARACTERS = 8_000_000
 """The most text to send in one statement. PostgreSQL takes at most 1 GB."""
 
 _POSTGRESQL_WRITE = f"""
@@ -119,6 +124,20 @@ def write_step_fenced(run: JsonObject, step: JsonObject) -> set[str]:
     return {run["id"]} if execute(_POSTGRESQL_WRITE_STEP, values, prepare=True).rowcount else set()
 
 
+def write_steps(steps: Iterable[JsonObject]) -> None:
+    """Writes more steps of runs that this transaction has written. It takes the rows a part at a time."""
+    for part in filter(None, _parts(steps)):
+        if connection.vendor == "postgresql":
+            execute(_POSTGRESQL_STEPS, [as_json(part)])
+        else:
+            with connection.cursor() as cursor:
+                cursor.executemany(_SQLITE_STEP, list(map(_sqlite_step, part)))
+
+
+def _sqlite_step(step: JsonObject) -> tuple[object, ...]:
+    return stored_id(step["run_id"]), *map(step.get, _STEP_FIELDS)
+
+
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
     alone, ids = len(runs) == 1, ",".join(run["id"] for run in runs)
     sql, which = (_POSTGRESQL_WRITE_ONE, ids) if alone else (_POSTGRESQL_WRITE, f"{{{ids}}}")
@@ -136,23 +155,20 @@ def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str
             }
             if connection.connection.execute(_SQLITE_RUN, stored).rowcount:
                 accepted.add(run["id"])
-        rows = [
-            (stored_id(step["run_id"]), *map(step.get, _STEP_FIELDS))
-            for step in steps
-            if step["run_id"] in accepted
-        ]
-        cursor.executemany(_SQLITE_STEP, rows)
+        cursor.executemany(_SQLITE_STEP, [_sqlite_step(step) for step in steps if step["run_id"] in accepted])
     return accepted
 
 
-def _parts(rows: list[JsonObject]) -> Iterator[list[JsonObject]]:
+def _parts(rows: Iterable[JsonObject]) -> Iterator[list[JsonObject]]:
     """Splits the rows into parts of a size that one statement can take. There is always at least one."""
-    start = size = 0
-    for index, row in enumerate(rows):
+    part: list[JsonObject] = []
+    size = 0
+    for row in rows:
         if size > _MOST_CHARACTERS:
-            yield rows[start:index]
-            start, size = index, 0
+            yield part
+            part, size = [], 0
+        part.append(row)
         for field in ("input", "output", "notes", "shared_data"):
             if text := row.get(field):
                 size += len(text)
-    yield rows[start:]
+    yield part

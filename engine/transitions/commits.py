@@ -1,11 +1,14 @@
 """Stores what has changed in any number of runs, as one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.db import transaction
 
 from engine.core.scheduling.steps import StepData
+from engine.core.scheduling.stored import StoredValue
+from engine.core.scheduling.storing import mark_stored, update_summaries
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
@@ -13,7 +16,7 @@ from engine.flows.requirements import UnmetRequirement
 from engine.hooks.commits import Changes, participants
 from engine.runtime import live
 from engine.sql.reads import limit_idle_time
-from engine.sql.writes import write_fenced, write_step_fenced
+from engine.sql.writes import UNCHANGED, write_fenced, write_step_fenced, write_steps
 from engine.transitions.handover import record_handovers
 from engine.transitions.history import store_replaced_results
 from engine.transitions.records import RunRecord
@@ -42,9 +45,17 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     A run is not written if its revision or its lease has changed since it was read. On PostgreSQL, a commit
     that needs no participant is one statement with no transaction around it.
     """
+    for commit in commits:
+        update_summaries(commit.tree)
     runs = [_run_row(commit) for commit in commits]
     changed = [(commit, tree_node) for commit in commits for tree_node in commit.tree.changed.values()]
-    steps = [_step_row(commit.record.id, tree_node.step) for commit, tree_node in changed]
+    steps, rewritten = [], []
+    for commit, tree_node in changed:
+        step = tree_node.step
+        if step.replaced or step.state.notes_with_proposal:
+            rewritten.append((commit.record.id, step))
+        else:
+            steps.append(_step_row(commit.record.id, step))
     questions = [
         (commit, tree_node)
         for commit, tree_node in changed
@@ -53,22 +64,21 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     changes = Changes(commits, questions)
     needed = [participant for participant in participants() if participant.is_needed(changes)]
     handovers = [(each.record, each.unmet) for each in commits if each.unmet]
-    rerun = [(commit.record.id, tree_node.step) for commit, tree_node in changed if tree_node.step.replaced]
-    if needed or handovers or rerun:
-        with transaction.atomic(savepoint=False):
+    if needed or handovers or rewritten:
+        with transaction.atomic(savepoint=False), _reading_own_writes(commits):
             limit_idle_time()
             written = write_fenced(runs, steps)
+            _rewrite([each for each in rewritten if each[0] in written])
             for participant in needed:
                 participant.write(changes, written)
             record_handovers([(record, unmet) for record, unmet in handovers if record.id in written])
-            store_replaced_results(each for each in rerun if each[0] in written)
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:
         written = write_fenced(runs, steps)
 
     topics = {live.run_topic(run_id) for run_id in written}
-    for run_id, step in rerun:
+    for run_id, step in rewritten:
         if run_id in written:
             step.replaced = ()
     for _, tree_node in questions:
@@ -80,9 +90,29 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
                 topics |= {live.RUNS, live.ended_or_waiting_topic(record.id)}
             record.status, record.shared_data = run.status, run.shared_data
             record.revision += 1
-            commit.tree.changed.clear()
+            mark_stored(commit.tree)
     live.announce(*topics)
     return written
+
+
+@contextmanager
+def _reading_own_writes(commits: Sequence[Commit]) -> Iterator[None]:
+    """Lets the trees read values after the transaction has raised their runs' revisions."""
+    sources = [commit.tree.source for commit in commits if commit.tree.source]
+    for source in sources:
+        source.checks_revision = False
+    try:
+        yield
+    finally:
+        for source in sources:
+            source.checks_revision = True
+
+
+def _rewrite(steps: list[tuple[str, StepData]]) -> None:
+    """Writes the steps whose history or new row needs values of their old row, a few at a time."""
+    if steps:
+        store_replaced_results(steps)
+        write_steps(_step_row(run_id, step) for run_id, step in steps)
 
 
 def _goes_on_as_stored(commit: Commit) -> bool:
@@ -112,12 +142,13 @@ def _run_row(commit: Commit) -> JsonObject:
 
 
 def _step_row(run_id: str, step: StepData) -> JsonObject:
+    given, output = step.reference("input"), step.reference("output")
     row = {  # Enums become plain strings here, because `as_json` is slow to serialize them.
         "run_id": run_id,
         "name": step.name,
         "status": str(step.status),
-        "input": step.input,
-        "output": step.output,
+        "input": UNCHANGED if isinstance(given, StoredValue) else given,
+        "output": UNCHANGED if isinstance(output, StoredValue) else output,
         "source": step.source and str(step.source),
         "attempts": step.attempts,
         "started_at": step.started_at,
@@ -127,4 +158,5 @@ def _step_row(run_id: str, step: StepData) -> JsonObject:
     notes = step.state.encode()
     if notes or step.error or step.wake_at:
         row |= {"error": step.error, "wake_at": step.wake_at, "notes": notes}
+        step.notes_size = len(notes or "")
     return row

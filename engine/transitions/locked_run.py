@@ -18,7 +18,7 @@ from engine.core.states import ENDED, RunStatus
 from engine.runtime import clock, wakeups
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import AT_ONCE
-from engine.transitions.records import RunRecord, read_runs, read_steps
+from engine.transitions.records import RunRecord, read_first_steps, read_runs
 
 
 class BeingCancelled(Conflict):
@@ -36,7 +36,7 @@ class LockedRun:
     def tree(self) -> Tree:
         """The run's steps, which are read when they are first needed."""
         if self._tree is None:
-            self._tree = self.record.tree(read_steps([self.record.id])[self.record.id])
+            self._tree = self.record.partial_tree(read_first_steps([self.record.id])[self.record.id])
         return self._tree
 
     @property

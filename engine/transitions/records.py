@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from engine.core.definition.plan import Plan
-from engine.core.scheduling.step_state import StepState
-from engine.core.scheduling.steps import RunState, StepData
+from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree
-from engine.core.states import RunStatus, Source, StepStatus
+from engine.core.states import RunStatus
 from engine.core.values import load_optional
 from engine.flows import thresholds, versions
+from engine.sql import partial_reads
 from engine.sql.reads import Row, run_rows, step_rows
+from engine.transitions.step_source import DatabaseSteps, step_from
 
 
 @dataclass(slots=True)
@@ -32,6 +33,7 @@ class RunRecord:
     user_id: int | None
     status: str
     input: str
+    """Only its size, if it is large. Read it through the run's tree."""
     output: str | None
     error: str | None
     shared_data: str | None
@@ -59,13 +61,33 @@ class RunRecord:
         return versions.plan_of(self.version_id, load_optional(self.pins))
 
     def tree(self, steps: Iterable[Row] = ()) -> Tree:
+        """The whole run in memory, from the rows that `read_steps` gave."""
+        return Tree(self.plan, self._state(self._source()), map(step_from, steps))
+
+    def partial_tree(self, first_steps: Sequence[Row], *, as_it_changes: bool = False) -> Tree:
+        """The run from the rows that `read_first_steps` gave. The tree reads more as it needs them.
+
+        This, and any use of the tree, raises `Outdated` if the run has been written by someone else.
+        A page, which stores nothing, may take the run `as_it_changes` instead.
+        """
+        source, has_all_rows = self._source(), len(first_steps) < partial_reads.FIRST_ROWS
+        source.checks_revision = not as_it_changes
+        if not has_all_rows:  # These items are not likely to be the ones that are needed.
+            first_steps = [row for row in first_steps if "[" not in row[0]]
+        steps = map(source.step_from, first_steps)
+        return Tree(self.plan, self._state(source), steps, source, has_all_rows=has_all_rows)
+
+    def _source(self) -> DatabaseSteps:
+        return DatabaseSteps(self.id, lambda: self.revision)
+
+    def _state(self, source: DatabaseSteps) -> RunState:
         ended = (
             self.finished_at and self.finished_at.replace(tzinfo=self.finished_at.tzinfo or UTC).timestamp()
         )
         pins = load_optional(self.pins)
-        run = RunState(
+        return RunState(
             id=self.id,
-            input=self.input,
+            input=source.left_out("", "input", self.input) or self.input,
             version=versions.label_of(self.version_id)[1],
             user_id=self.user_id,
             status=RunStatus(self.status),
@@ -76,7 +98,6 @@ class RunRecord:
             restored=bool(self.restored),
             withdrawn=thresholds.withdrawn_nodes(self.version_id, pins, self.withdrawals),
         )
-        return Tree(versions.plan_of(self.version_id, pins), run, map(step_from, steps))
 
 
 def read_runs(run_ids: Collection[str | UUID], *, lock: bool = False) -> list[RunRecord]:
@@ -85,33 +106,20 @@ def read_runs(run_ids: Collection[str | UUID], *, lock: bool = False) -> list[Ru
 
 
 def read_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
-    """The rows of each run's steps, for `step_from`."""
+    """The rows of all of each run's steps, with all their values."""
+    return _by_run(run_ids, step_rows(run_ids) if run_ids else ())
+
+
+def read_first_steps(run_ids: Sequence[str | UUID]) -> dict[str, list[Row]]:
+    """The rows for each run's `partial_tree`. For a small run with small values, they are all it needs."""
+    return _by_run(run_ids, partial_reads.first_step_rows(run_ids) if run_ids else ())
+
+
+def _by_run(run_ids: Sequence[str | UUID], rows: Iterable[Row]) -> dict[str, list[Row]]:
     steps: dict[str, list[Row]] = {str(each): [] for each in run_ids}
-    if run_ids:
-        for run_id, *step in step_rows(run_ids):
-            steps[_canonical(run_id)].append(step)
+    for run_id, *step in rows:
+        steps[_canonical(run_id)].append(step)
     return steps
-
-
-def step_from(row: Row) -> StepData:
-    """Builds a step from a row that has the columns of `STEP_COLUMNS`."""
-    name, status, input, output, source, attempts, error, started, finished, wake_at, epoch, notes = row
-    step = StepData(
-        name=name,
-        status=StepStatus(status),
-        input=input,
-        output=output,
-        source=Source(source) if source else None,
-        attempts=attempts,
-        error=error,
-        started_at=started,
-        finished_at=finished,
-        wake_at=wake_at,
-        epoch=epoch,
-        state=StepState.decode(notes),
-    )
-    step.stored_question = step.question
-    return step
 
 
 def _canonical(run_id: str | UUID) -> str:

@@ -14,15 +14,16 @@ def quote_unreadable(record: RunRecord) -> None:
 
     Unreadable pins are replaced by the sub-flows' current versions, because a page needs a plan to draw.
     """
+    run = Run.objects.filter(id=record.id)
     for column in ("input", "shared_data", "pins"):
-        if _is_unreadable(text := getattr(record, column)):
+        if _is_unreadable(text := run.values_list(Cast(column, TextField()), flat=True).first()):
             value = versions.pins_for(record.version_id) if column == "pins" else {"unreadable": text}
-            Run.objects.filter(id=record.id).update(**{column: value})
+            run.update(**{column: value})
     steps = Step.objects.filter(run_id=record.id)
     for column in ("input", "output", "error"):
-        for name, text in list(steps.values_list("name", Cast(column, TextField()))):
-            if _is_unreadable(text):
-                steps.filter(name=name).update(**{column: {"unreadable": text}})
+        values = steps.values_list("name", Cast(column, TextField())).iterator(chunk_size=16)
+        for name, text in [(name, text) for name, text in values if _is_unreadable(text)]:
+            steps.filter(name=name).update(**{column: {"unreadable": text}})
 
 
 def _is_unreadable(text: str | None) -> bool:

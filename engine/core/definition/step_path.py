@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 _PART_END = re.compile(r"[.\[]|$")
 _INDEX = r"\[[0-9]+\]"
+_LAST_INDEX = re.compile(r"\[([0-9]{1,9})\]\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,12 @@ class StepPath:
     def item(self, index: int) -> str:
         """The name of an item of the map, or a call of the `tool_calls` step, at this path."""
         return f"{self.name}[{index}]"
+
+    @property
+    def index(self) -> int | None:
+        """The number of an item: 3 for `orders[3]`, and None for `orders[3].check`."""
+        found = _LAST_INDEX.search(self.name)
+        return int(found[1]) if found else None
 
     @property
     def outermost_node(self) -> str:

@@ -46,7 +46,7 @@ class Answer:
 
 
 def waiting_step(tree: Tree, name: str, ticket: int) -> TreeNode:
-    tree_node = tree.by_name.get(name)
+    tree_node = tree.get(name)
     if tree_node is None or (question := tree_node.step.question) is None or question[0] != ticket:
         raise Conflict("This task no longer stands: it was decided, or its step was cancelled or rerun.")
     return tree_node

@@ -95,7 +95,11 @@ def archive_step(
             "replaced_by": by,
         }
         earlier = ReplacedResult(
-            facts=facts, input=step.input, output=step.output, proposal=step.state.proposal, error=step.error
+            facts=facts,
+            input=step.reference("input"),
+            output=step.reference("output"),
+            proposal=step.state.unloaded_proposal or step.state.proposal,
+            error=step.error,
         )
         step.replaced = (*step.replaced, earlier)
     step.state = step.state.after_rerun(keep_input=keep_input)

@@ -17,7 +17,7 @@ from engine.core.limits import LIMITS
 from engine.core.scheduling.evaluation import checked_output, evaluate
 from engine.core.scheduling.steps import StepData
 from engine.core.states import StepStatus
-from engine.core.values import JsonObject, dump, encode_object, load, type_name
+from engine.core.values import JsonObject, check_size, dump, encode_object, load, type_name
 
 if TYPE_CHECKING:
     from engine.core.scheduling.tree import Tree, TreeNode
@@ -86,7 +86,9 @@ class FlowContainer(ContainerKind):
 
     def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
         path = StepPath(container.step.name)
-        container.flow_input = load(container.step.input or "{}")
+        if isinstance(container.step.reference("input"), str):
+            _ = container.flow_input  # This raises if the stored input is corrupt, before any tool gets it.
+        tree.read_ahead((node, path.member(name)) for name, node in container.plan.nodes.items())
         container.members = {
             name: tree.place(node, path.member(name), container)
             for name, node in container.plan.nodes.items()
@@ -142,27 +144,48 @@ class FlowContainer(ContainerKind):
         return checked_output(container.node, value)
 
 
-class _ListContainer(ContainerKind):
+class IndexedKind(ContainerKind):
+    """A container whose children are `name[0]`, `name[1]`… The tree makes each one when it is needed.
+
+    So that a step costs the same however many children there are, its rules use `TreeNode.child` and not
+    `TreeNode.children`, and keep no child between calls. One that grows uses `Tree.add_child`.
+    """
+
+    @abstractmethod
+    def count_children(self, container: TreeNode) -> int:
+        """How many children the container's step says that it has."""
+
+    @abstractmethod
+    def node_for(self, container: TreeNode, index: int) -> NodePlan: ...
+
+    def items_in(self, value: JsonObject) -> list[Any]:
+        """The list in the container's input that has an item for each child, if there is such a list."""
+        return []
+
+    def item_for(self, child: TreeNode) -> Any:
+        """What the child's expressions see as `item`."""
+        return None
+
+    def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
+        return container.children
+
+
+class _ListContainer(IndexedKind):
     """Each item of a list in its input is a child. They run in parallel, up to its `concurrency`."""
 
-    @abstractmethod
-    def _items(self, value: JsonObject) -> list[Any]: ...
-
-    @abstractmethod
-    def _node_for(self, container: NodePlan, item: Any) -> NodePlan: ...
-
     def check_input(self, value: JsonObject) -> None:
-        if (count := len(self._items(value))) > LIMITS.max_items:
+        if (count := len(self.items_in(value))) > LIMITS.max_items:
             raise InvalidInput(
                 Fault(("input",), f"It has {count:,} items, over {LIMITS.describe('max_items')}.")
             )
 
-    def create_children(self, tree: Tree, container: TreeNode) -> list[TreeNode]:
-        path = StepPath(container.step.name)
-        return [
-            tree.place(self._node_for(container.node, item), path.item(index), container, index, item)
-            for index, item in enumerate(self._items(load(container.step.input or "{}")))
-        ]
+    def count_children(self, container: TreeNode) -> int:
+        assert container.indexed
+        return len(container.indexed.items)
+
+    def item_for(self, child: TreeNode) -> Any:
+        assert child.siblings and child.index is not None
+        return child.siblings.items[child.index]
 
     def first_children(self, container: TreeNode, workload: Workload) -> list[TreeNode]:
         return workload.enqueue_items(container)
@@ -182,20 +205,21 @@ class MapContainer(_ListContainer):
 
     results_follow_items = True
 
-    def _items(self, value: JsonObject) -> list[Any]:
+    def items_in(self, value: JsonObject) -> list[Any]:
         if not isinstance(items := value.get("items"), list):
             raise InvalidInput(Fault(("input", "items"), f"A map needs a list, not {type_name(items)}."))
         return items
 
-    def _node_for(self, container: NodePlan, item: Any) -> NodePlan:
-        assert container.each is not None
-        return container.each
+    def node_for(self, container: TreeNode, index: int) -> NodePlan:
+        assert container.node.each is not None
+        return container.node.each
 
     def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
         return False
 
     def names_read_by_children(self, container: NodePlan) -> list[str]:
-        node = self._node_for(container, None)
+        node = container.each
+        assert node is not None
         expressions = filter(None, (node.input, node.when, node.fallback_output))
         return [
             *names_read_beside_input(node),
@@ -204,21 +228,22 @@ class MapContainer(_ListContainer):
         ]
 
     def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        sizes = [child.step.size_of("output") or len("null") for child in container.children]
+        check_size(len('{"items":[]}') + sum(sizes) + len(sizes[1:]), "output")  # Before any is loaded.
         return checked_output(container.node, {"items": [child.step.result for child in container.children]})
 
 
 class ToolCallsContainer(_ListContainer):
     """Runs each tool call of an assistant message. A failed call is reported to the model in its reply."""
 
-    def _items(self, value: JsonObject) -> list[Any]:
+    def items_in(self, value: JsonObject) -> list[Any]:
         return calls_in(value)
 
-    def _node_for(self, container: NodePlan, item: Any) -> NodePlan:
+    def node_for(self, container: TreeNode, index: int) -> NodePlan:
         """A call of a tool that is not allowed gets a node without a tool, and fails in `dictated_input`."""
-        tool = item["name"]
-        return container.calls.get(tool) or NodePlan(
-            name=f"{container.name}.{tool}", kind=Kind.TOOL, runs=tool
-        )
+        assert container.indexed
+        node, tool = container.node, container.indexed.items[index]["name"]
+        return node.calls.get(tool) or NodePlan(name=f"{node.name}.{tool}", kind=Kind.TOOL, runs=tool)
 
     def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
         return True

@@ -13,7 +13,7 @@ def release_restored(tree: Tree, now: float, by: str) -> bool:
     A run that waits for any other answer keeps its mark, and this returns False. That answer may have been
     given after the backup, and the `once` step behind it has not yet asked anybody what happened.
     """
-    for tree_node in [each for each in tree.by_name.values() if waits_after_restore(each.step)]:
+    for tree_node in [each for each in tree.root.within() if waits_after_restore(each.step)]:
         answer_step(tree, tree_node, Answer(Action.RETRY, by=by), now, UNCONFIRMED)
-    tree.run.restored = any(tree_node.step.question for tree_node in tree.by_name.values())
+    tree.run.restored = any(tree_node.step.question for tree_node in tree.root.within())
     return not tree.run.restored

@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 
 from engine.core.definition.plan import ToolUse
 from engine.core.definition.tool_uses import Unavailable
@@ -27,8 +28,9 @@ from engine.core.scheduling.results import (
     record_outcome,
 )
 from engine.core.scheduling.staleness import recheck_step
+from engine.core.scheduling.storing import forget_stored
 from engine.core.scheduling.tree import Tree, TreeNode
-from engine.core.scheduling.workload import Workload
+from engine.core.scheduling.workload import Backlog, Workload
 from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import dump, load
 
@@ -51,12 +53,15 @@ class Scheduler:
         self._ready: list[TreeNode] = []
         self._earlier_failures: list[TreeNode] = []
         self._timers: list[tuple[float, str]] = []
+        self._block_timers: list[tuple[float, int, TreeNode, Backlog, int]] = []
+        """Deadlines of items that are not in memory: a time, a tie-breaker, a map, its backlog, a block."""
+        self._tie_breaker = count()
         self._workload = Workload()
         self._started = False
 
     def adopt(self, call: Call) -> bool:
         """Takes over a call from an earlier scheduler of this run, if it is still wanted."""
-        tree_node = self.tree.by_name.get(call.step)
+        tree_node = self.tree.get(call.step)
         if tree_node is None or tree_node.step.status not in (StepStatus.PENDING, StepStatus.RUNNING):
             return False
         step = tree_node.step
@@ -124,6 +129,8 @@ class Scheduler:
         while self._timers and self._timers[0][0] <= now:
             if tree_node := self._timer_owner(*heapq.heappop(self._timers)):
                 self._todo.append(tree_node)
+        while self._block_timers and self._block_timers[0][0] <= now:
+            self._visit_block(*heapq.heappop(self._block_timers)[2:])
         while True:
             while self._todo:
                 self._visit(self._todo.popleft(), now)
@@ -159,7 +166,26 @@ class Scheduler:
             return 0
         while self._timers and not self._timer_owner(*self._timers[0]):
             heapq.heappop(self._timers)
-        return self._timers[0][0] if self._timers else None
+        while self._block_timers and not self._is_current(*self._block_timers[0][2:4]):
+            heapq.heappop(self._block_timers)
+        if not self._block_timers:
+            return self._timers[0][0] if self._timers else None
+        return min(timers[0][0] for timers in (self._timers, self._block_timers) if timers)
+
+    def forget_stored(self) -> None:
+        """Frees the memory of the steps and values that can be read again."""
+        forget_stored(self.tree, steps_too=not self._todo)
+
+    def _is_current(self, container: TreeNode, backlog: Backlog) -> bool:
+        """Whether the map is still going through this backlog."""
+        in_tree = self.tree.by_name.get(container.step.name) is container
+        return in_tree and container.is_open and container.backlog is backlog
+
+    def _visit_block(self, container: TreeNode, backlog: Backlog, block: int) -> None:
+        if self._is_current(container, backlog) and (items := backlog.take_waiting(block)):
+            self._todo.extend(items)
+            # The task whose deadline this was may have been decided. The commit then finds the block's next.
+            self.tree.touch(items[0])
 
     def _timer_owner(self, wake_at: float, name: str) -> TreeNode | None:
         tree_node = self.tree.by_name.get(name)
@@ -174,7 +200,8 @@ class Scheduler:
     def _start(self, now: float) -> None:
         """Treats the calls that an earlier worker left unfinished as interrupted, and enters the run."""
         self._started = True
-        for tree_node in self.tree.by_name.values():
+        self.tree.load_calls()
+        for tree_node in list(self.tree.by_name.values()):
             if tree_node.step.name in self.in_flight:
                 continue
             if _was_interrupted_before_being_once(tree_node):
@@ -272,11 +299,19 @@ class Scheduler:
             step.state.dependency_digest = resolved.dependency_digest
 
     def _enter(self, container: TreeNode, now: float) -> None:
-        container.unsettled = len(container.children)
-        if not container.children:
-            self._close(container, now)
-        else:
+        container.unsettled = container.child_count
+        if container.unsettled:
             self._todo.extend(container.kind.first_children(container, self._workload))
+        if not container.unsettled:
+            self._close(container, now)
+        elif (backlog := container.backlog) is not None:
+            for block, at in backlog.deadlines().items():
+                if at <= now:
+                    self._visit_block(container, backlog, block)
+                else:
+                    heapq.heappush(
+                        self._block_timers, (at, next(self._tie_breaker), container, backlog, block)
+                    )
 
     def _after_settling(self, tree_node: TreeNode, now: float) -> None:
         self._todo.extend(tree_node.parent.kind.next_children(self.tree, tree_node))

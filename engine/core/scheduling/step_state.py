@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import NotRequired, TypedDict
 
+from engine.core.scheduling.stored import StoredValue
 from engine.core.values import JsonObject, dump, load
 
 
@@ -52,6 +53,21 @@ class Correction(TypedDict):
     input: str
 
 
+class StoredProgress(TypedDict):
+    """The stored form of `engine.core.scheduling.progress.Progress`. Never rename a key."""
+
+    marks: str
+    deadlines: dict[str, float]
+
+
+class _ProposalInNotes:
+    """The default of `StepState.proposal`: None, unless a large proposal was left in the database."""
+
+    def __get__(self, state: StepState | None, owner: type) -> JsonObject | None:
+        notes = state and state.notes_with_proposal
+        return notes.parsed()["proposal"] if notes else None
+
+
 class StepState:
     """Optional scheduler state of one step.
 
@@ -63,7 +79,8 @@ class StepState:
     """How many tasks the step has opened. A decision names its ticket, so that a late one is refused."""
     pause: Pause | None = None
     """The last pause. It stays after its task is decided."""
-    proposal: JsonObject | None = None
+    proposal: JsonObject | None = _ProposalInNotes()  # type: ignore[assignment]
+    notes_with_proposal: StoredValue | None = None
     decision: Decided | None = None
     approved: bool = False
     feedback: Sequence[JsonObject] = ()
@@ -107,6 +124,8 @@ class StepState:
     """The index of the child under way, or with which it ended. Only a rerun takes this below the last."""
     child_was_corrected: bool = False
     """A person gave one of its children an input, which the later ones may have inherited."""
+    progress: StoredProgress | None = None
+    """The summary of a container that has many children."""
     status_before_cancel: str | None = None
     is_stale: bool = False
     """A value upstream was replaced, so the result is kept only if what the step reads is unchanged."""
@@ -139,6 +158,8 @@ class StepState:
             for name, value in values.items()
             if name in _STORED_KEYS and value != getattr(StepState, name)
         }
+        if self.unloaded_proposal:
+            stored["proposal"] = self.proposal
         if self.input_is_corrected:
             stored[_ORIGINAL_INPUT] = self.original_input
         if self.unknown_keys:
@@ -146,7 +167,21 @@ class StepState:
         return dump(stored) if stored else None
 
     def copy(self) -> StepState:
-        return deepcopy(self) if self.__dict__ else StepState()
+        copied = deepcopy(self) if self.__dict__ else StepState()
+        if self.unloaded_proposal:
+            copied.proposal = self.proposal
+        return copied
+
+    @property
+    def unloaded_proposal(self) -> StoredValue | None:
+        """The stored notes, if the proposal is to be read from there."""
+        return self.notes_with_proposal if "proposal" not in self.__dict__ else None
+
+    def unload_proposal(self, notes: StoredValue) -> None:
+        """Drops the proposal from memory. It must be the one in these notes."""
+        if self.__dict__.get("proposal") is not None:
+            del self.proposal
+            self.notes_with_proposal = notes
 
     def after_rerun(self, *, keep_input: bool) -> StepState:
         """The part that outlasts a rerun. `keep_input` adds what belongs to an input that stays in place."""
@@ -187,6 +222,7 @@ _STORED_KEYS = {
     "had_effect": "had_effect",
     "checked_after_restore": "checked_after_restore",
     "is_expanded": "opened",
+    "progress": "progress",
     "last_child": "last_child",
     "current_child": "current_child",
     "child_was_corrected": "child_was_corrected",

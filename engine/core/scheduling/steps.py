@@ -1,11 +1,15 @@
 """The state of a run and of its steps, as plain data. Values are JSON text, and times Unix seconds."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from engine.core.scheduling.step_state import Pause, StepState
+from engine.core.scheduling.stored import StepSource, StoredValue, size_of, text_of
 from engine.core.states import Action, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import JsonObject, dump, load
+
+_Value = Literal["input", "output"]
+_VALUES: tuple[_Value, ...] = ("input", "output")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,16 +18,20 @@ class ReplacedResult:
 
     facts: JsonObject
     """The small part: its status, source, attempts, decision and times, and who replaced it."""
-    input: str | None
-    output: str | None
-    proposal: JsonObject | None
+    input: str | StoredValue | None
+    output: str | StoredValue | None
+    proposal: JsonObject | StoredValue | None
+    """The proposal, or the stored notes that have it."""
     error: str | None
 
     def content(self) -> str:
-        """The part that may be large, as the text of one object. Stored values are not parsed for it."""
+        """The part that may be large, as the text of one object. Ask before the step's row is written."""
+        proposal = (
+            self.proposal.parsed()["proposal"] if isinstance(self.proposal, StoredValue) else self.proposal
+        )
         return (
-            f'{{"input":{self.input or "null"},"output":{self.output or "null"},'
-            f'"proposal":{dump(self.proposal)},"error":{self.error or "null"}}}'
+            f'{{"input":{text_of(self.input) or "null"},"output":{text_of(self.output) or "null"},'
+            f'"proposal":{dump(proposal)},"error":{self.error or "null"}}}'
         )
 
 
@@ -50,7 +58,11 @@ class StepData:
 
     stored_question: tuple[int, str] | None = None
     """The value of `question` in the database, from which a commit tells which tasks to open and close."""
+    notes_size: int = 0
+    """The length of `state` when it was last read or stored."""
     _parsed: tuple[str, JsonObject] | None = None
+    _parsed_input: tuple[str, JsonObject] | None = None
+    _unloaded: dict[str, StoredValue] | None = None
 
     @property
     def waits_for(self) -> WaitKind | None:
@@ -100,13 +112,92 @@ class StepData:
             self._parsed = self.output, load(self.output)
         return self._parsed[1]
 
+    @property
+    def input_value(self) -> JsonObject:
+        """The input as a value, which callers share and must not change. It is empty if there is none."""
+        if self.input is None:
+            return {}
+        if self._parsed_input is None or self._parsed_input[0] is not self.input:
+            self._parsed_input = self.input, load(self.input)
+        return self._parsed_input[1]
+
+    def reference(self, column: _Value) -> str | StoredValue | None:
+        """The input or the output as it is in memory, or else where it is stored. This reads nothing."""
+        text: str | None = getattr(self, column)
+        return text
+
+    def size_of(self, column: _Value) -> int:
+        return size_of(self.reference(column))
+
+    def loaded_size(self) -> int:
+        """About how many characters of its values are in memory."""
+        return len(self.input or "") + len(self.output or "") + self.notes_size
+
+    def leave_stored(self, value: StoredValue) -> None:
+        """Drops the input or the output from memory. From now on it is read whenever it is used."""
+        delattr(self, value.column)
+        self._unloaded = (self._unloaded or {}) | {value.column: value}
+        self._parsed = self._parsed_input = None
+        self.__class__ = PartlyLoadedStep
+
+    def unload(self, source: StepSource, longer_than: int) -> None:
+        """Drops the long values of a step that has no unsaved change."""
+        # The scheduler gives a step its input, and calls it, without marking it as changed.
+        input_is_stored = (
+            self.status not in (StepStatus.PENDING, StepStatus.RUNNING)
+            or self.wake_at is not None
+            or self.state.is_expanded
+        )
+        for column in _VALUES if input_is_stored else _VALUES[1:]:
+            if isinstance(text := self.reference(column), str) and len(text) > longer_than:
+                self.leave_stored(StoredValue(source, self.name, column, size_of(text)))
+        if self.notes_size > longer_than:
+            self.state.unload_proposal(StoredValue(source, self.name, "notes", self.notes_size))
+            self.notes_size = 0
+
+
+class PartlyLoadedStep(StepData):
+    """A step whose input or output is in the database only, until it is given another.
+
+    `StepData.leave_stored` turns a step into one. It is a class apart because `__getattr__` slows the reading
+    of every attribute, and few steps need it.
+    """
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> str:
+        if self._unloaded and name in self._unloaded:
+            return self._unloaded[name].text()
+        raise AttributeError(name)
+
+    def reference(self, column: _Value) -> str | StoredValue | None:
+        try:
+            text: str | None = object.__getattribute__(self, column)
+        except AttributeError:
+            return (self._unloaded or {})[column]
+        return text
+
+    @property
+    def result(self) -> JsonObject | None:
+        output = self.reference("output")
+        return output.parsed() if isinstance(output, StoredValue) else super().result
+
+    @property
+    def input_value(self) -> JsonObject:
+        given = self.reference("input")
+        return given.parsed() if isinstance(given, StoredValue) else super().input_value
+
+    def loaded_size(self) -> int:
+        texts = (self.reference(column) for column in _VALUES)
+        return sum(len(text) for text in texts if isinstance(text, str)) + self.notes_size
+
 
 @dataclass(slots=True, kw_only=True)
 class RunState:
     """The part of a run's row that the scheduler reads and changes."""
 
     id: str
-    input: str
+    input: str | StoredValue
     version: int = 0
     user_id: Any = None
     status: RunStatus = RunStatus.RUNNING

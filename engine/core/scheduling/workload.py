@@ -1,9 +1,49 @@
 """Which of a run's steps are active, and so how many more items each map may start."""
 
-from collections import deque
+from itertools import islice
 
+from engine.core.scheduling.indexed_children import IndexedChildren
+from engine.core.scheduling.progress import BLOCK, Mark, marked
 from engine.core.scheduling.tree import TreeNode
 from engine.core.states import StepStatus
+
+_TAKEN = 0
+"""In a backlog's marks: the scheduler has been given this item."""
+
+
+class Backlog:
+    """The items of a map that the scheduler has yet to visit. They need not be in memory."""
+
+    def __init__(self, items: IndexedChildren, marks: bytearray) -> None:
+        self._items, self._marks = items, marks
+        self._next = marks.find(Mark.QUEUED)
+
+    def __bool__(self) -> bool:
+        """Whether an item waits for room."""
+        return self._next >= 0
+
+    def take_next(self) -> TreeNode:
+        index, items = self._next, self._items
+        if index not in items.loaded:
+            items.at(islice(marked(self._marks, Mark.QUEUED), min(items.container.node.concurrency, BLOCK)))
+        self._marks[index] = _TAKEN
+        self._next = self._marks.find(Mark.QUEUED, index)
+        return items.loaded[index]
+
+    def deadlines(self) -> dict[int, float]:
+        """When to call `take_waiting`, by block."""
+        stored = self._items.progress.deadlines if self._items.progress else {}
+        return {block: at for block, at in stored.items() if self._has_waiting(block)}
+
+    def take_waiting(self, block: int) -> list[TreeNode]:
+        """The items of a block that wait for a person."""
+        indexes = list(marked(self._marks, Mark.WAITING, block))
+        for index in indexes:
+            self._marks[index] = _TAKEN
+        return self._items.at(indexes)
+
+    def _has_waiting(self, block: int) -> bool:
+        return self._marks.find(Mark.WAITING, block * BLOCK, (block + 1) * BLOCK) >= 0
 
 
 class Workload:
@@ -31,12 +71,24 @@ class Workload:
             self._count(tree_node, -1)
 
     def enqueue_items(self, container: TreeNode) -> list[TreeNode]:
-        """Queues the items that have work to start. Returns the others, which can be visited at once."""
-        container.backlog = deque()
-        unqueued: list[TreeNode] = []
-        for item in container.children:
+        """Queues the items that have work to start, and returns those that can be visited at once.
+
+        An item that is not in memory, and is done or waits for a person, needs no visit.
+        """
+        items = container.indexed
+        assert items is not None
+        items.load_marked(Mark.FAILED)
+        items.load_marked(Mark.CALLING)
+        marks, unqueued = items.marks(), []
+        for index, item in sorted(items.loaded.items()):
             idle = item.step.status in (StepStatus.PENDING, StepStatus.RUNNING) and not item.active_steps
-            (container.backlog if idle or item.step.state.is_stale else unqueued).append(item)
+            if idle or item.step.state.is_stale:
+                marks[index] = Mark.QUEUED
+            else:
+                marks[index] = _TAKEN
+                unqueued.append(item)
+        container.unsettled -= marks.count(Mark.DONE)
+        container.backlog = Backlog(items, marks)
         self._with_room[container] = None
         return unqueued
 
@@ -49,7 +101,7 @@ class Workload:
                 and container.active_items < container.node.concurrency
                 and container.is_open
             ):
-                return container.backlog.popleft()
+                return container.backlog.take_next()
             del self._with_room[container]
         return None
 

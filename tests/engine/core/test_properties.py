@@ -2,7 +2,7 @@
 
 import os
 import random
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 
 from engine.core.errors import Conflict
@@ -12,6 +12,7 @@ from tests.engine.core.graphs import random_graph
 from tests.engine.core.reference import ANYTHING, Reference
 from tests.engine.core.scenario import finish, is_stale, play, result_of, verdict_on
 from tests.engine.core.simulation import Simulation
+from tests.support.partial_loading import loading_little
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "150")))
 
@@ -24,11 +25,13 @@ def _graph(seed):
 
 @contextmanager
 def simulated(seed):
-    rng = random.Random(seed)
+    """With an odd seed, each step and value is loaded only when it is used, and may be forgotten again."""
+    rng, partial = random.Random(seed), bool(seed % 2)
     graph, given = _graph(seed // 5), {"v": rng.randrange(4)}
-    simulation = Simulation(rng, graph, given)
+    simulation = Simulation(rng, graph, given, partial=partial)
     try:
-        yield rng, graph, given, simulation
+        with loading_little() if partial else nullcontext():
+            yield rng, graph, given, simulation
     except Exception as error:
         error.add_note("\n".join(map(str, [f"Seed {seed}", *graph.definitions(), given, *simulation.log])))
         raise

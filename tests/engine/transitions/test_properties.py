@@ -9,6 +9,7 @@ import os
 import random
 import time
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 
@@ -23,10 +24,11 @@ from engine.flows.versions import publish_flow
 from engine.models import Run
 from engine.transitions import cancel_run, rerun_step, retry_failed_runs, start_run
 from engine.transitions.commits import Commit, commit_runs
-from engine.transitions.records import read_runs, read_steps
+from engine.transitions.records import read_first_steps, read_runs, read_steps
 from review.models import Decision, Task
 from review.tasks.deciding import decide
 from tests.engine.transitions.payments import SMALL, random_flow
+from tests.support.partial_loading import loading_little
 from toolsnode_site.models import User
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "30")))
@@ -63,7 +65,8 @@ class World:
         return record, record.tree(read_steps([record.id])[record.id])
 
     def work(self):
-        record, tree = self.tree()
+        [record] = read_runs([self.run])
+        tree = record.partial_tree(read_first_steps([record.id])[record.id])
         scheduler, now = Scheduler(tree), time.time() + self.ahead
         for call in self.calls:
             assert scheduler.adopt(call) or call.use.effect != "once", "A `once` call was given up."
@@ -214,7 +217,8 @@ def test_no_effect_is_repeated_unconfirmed_or_happens_without_its_approvals(user
     for seed in SEEDS:
         world = World(seed, users, seen)
         try:
-            world.play()
+            with loading_little() if seed % 2 else nullcontext():
+                world.play()
         except Exception as error:
             error.add_note("\n".join(map(str, [f"Seed {seed}", *world.flow.definitions, *world.log])))
             raise

@@ -1,0 +1,72 @@
+"""Reading some of a run's steps, without their large values. `engine.sql.reads.size_if_large` marks those."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import connection
+
+from engine.core.values import dump
+from engine.sql.reads import STEP_COLUMNS, Row, fetch, id_condition, size_if_large, stored_id
+
+FIRST_ROWS = 65
+"""A run with fewer rows is read whole, in one query. Of any other, steps are read by name."""
+LONGEST_IN_A_ROW = 8 * 1024
+"""A longer input, output or `notes` of a step is read by a query of its own, and only if it is used."""
+
+
+def first_rows_query(run_id: str) -> str:
+    """Selects up to `FIRST_ROWS` rows of `STEP_COLUMNS`. `run_id` is a placeholder, or a column."""
+    return (
+        f"SELECT {_light_columns()} FROM engine_step WHERE run_id = {run_id} ORDER BY name LIMIT {FIRST_ROWS}"
+    )
+
+
+def first_step_rows(run_ids: Collection[str | UUID]) -> list[Row]:
+    """Rows of the run's id and then `STEP_COLUMNS`: up to `FIRST_ROWS` for each run."""
+    condition, keys = id_condition("run.id", run_ids)
+    if connection.vendor != "postgresql":
+        some = f"SELECT rowid FROM engine_step WHERE run_id = run.id ORDER BY name LIMIT {FIRST_ROWS}"
+        sql = f"""
+            SELECT run_id, {_light_columns("step.")} FROM engine_run AS run CROSS JOIN engine_step AS step
+            WHERE {condition} AND step.rowid IN ({some})"""
+        return fetch(sql, [keys])
+    runs = "(SELECT %s::uuid AS id)" if len(run_ids) == 1 else "(SELECT unnest(%s::uuid[]) AS id)"
+    sql = f"SELECT run.id, step.* FROM {runs} AS run, LATERAL ({first_rows_query('run.id')}) AS step"
+    return fetch(sql, [keys], prepare=len(run_ids) == 1)
+
+
+def named_step_rows(run_id: str, names: Collection[str]) -> tuple[int | None, list[Row]]:
+    """The run's revision, and rows of `STEP_COLUMNS` as of that revision."""
+    if connection.vendor == "postgresql":
+        # The LIMIT makes each name a look-up. Otherwise the planner may go through all the run's rows.
+        one = f"SELECT {_light_columns()} FROM engine_step WHERE run_id = run.id AND name = wanted LIMIT 1"
+        sql = f"""
+            SELECT run.revision, found.* FROM engine_run AS run LEFT JOIN LATERAL (
+                SELECT step.* FROM json_array_elements_text(%s::json) AS wanted, LATERAL ({one}) AS step
+            ) AS found ON TRUE WHERE run.id = %s::uuid"""
+    else:
+        sql = f"""
+            SELECT run.revision, {_light_columns("step.")}
+            FROM engine_run AS run LEFT JOIN engine_step AS step
+            ON step.run_id = run.id AND step.name IN (SELECT value FROM json_each(%s)) WHERE run.id = %s"""
+    rows = fetch(sql, [dump(list(names)), stored_id(run_id)], prepare=True)
+    return rows[0][0] if rows else None, [row[1:] for row in rows if row[1] is not None]
+
+
+def stored_value(run_id: str, step: str, column: str) -> tuple[int | None, str | None]:
+    """The run's revision, and one column of a step as of that revision. The empty name means the run."""
+    value, parameters = column, [stored_id(run_id)]
+    if step:
+        value = f"(SELECT {column} FROM engine_step WHERE run_id = run.id AND name = %s)"
+        parameters.insert(0, step)
+    rows = fetch(f"SELECT revision, {value} FROM engine_run AS run WHERE id = %s", parameters, prepare=True)
+    return (rows[0][0], rows[0][1]) if rows else (None, None)
+
+
+def _light_columns(table: str = "") -> str:
+    return ", ".join(
+        size_if_large(table + name, LONGEST_IN_A_ROW)
+        if name in ("input", "output", "notes")
+        else table + name
+        for name in STEP_COLUMNS.split(", ")
+    )
