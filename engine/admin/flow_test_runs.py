@@ -23,6 +23,7 @@ class _AnswerForm(forms.Form):
     ticket = forms.IntegerField()
     action = forms.ChoiceField(choices=[(action.value, action.value) for action in Action])
     edits = forms.ChoiceField(choices=[("output", "output"), ("input", "input")])
+    comment = forms.CharField(required=False, max_length=10_000)
 
 
 @require_POST
@@ -58,7 +59,7 @@ def answer(request: HttpRequest, run_id: UUID) -> HttpResponse:
     try:
         value = JsonObjectField().clean(request.POST.get("value")) if data["action"] == Action.EDIT else None
         output, input = (value, None) if data["edits"] == "output" else (None, value)
-        given = Answer(Action(data["action"]), output, input, by=request.user.get_username())
+        given = Answer(Action(data["action"]), output, input, request.user.get_username(), data["comment"])
         answer_test_run(run_id, data["step"], data["ticket"], given, user=request.user)
     except forms.ValidationError as error:
         return HttpResponse(escape(error.messages[0]), status=422)

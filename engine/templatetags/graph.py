@@ -6,6 +6,7 @@ from typing import Any
 
 from django import template
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.stand_ins import StandIn
@@ -19,7 +20,13 @@ from engine.web.rendering.icons import LOOKS
 
 register = template.Library()
 
-_KIND_ICONS = {Kind.TOOL: "circle-dot", Kind.MAP: "layers", Kind.CALLS: "layers", Kind.FLOW: "workflow"}
+_KIND_ICONS = {
+    Kind.TOOL: "circle-dot",
+    Kind.MAP: "layers",
+    Kind.CALLS: "layers",
+    Kind.FLOW: "workflow",
+    Kind.LOOP: "repeat",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +96,7 @@ def _caption(step: StepView) -> str:
     if step.not_called or _has_only_blanks(step):
         return _("Not called")
     for status in (StepStatus.FAILED, StepStatus.WAITING):
-        if step.counts[status]:
+        if step.counts[status] and not step.node.loop:
             return f"{step.counts[status]:,} {_(LOOKS[status].word).lower()}"
     return _(LOOKS[step.status].word)
 
@@ -101,6 +108,11 @@ def _has_only_blanks(step: StepView) -> bool:
 
 
 def _figure(step: StepView) -> str:
+    if step.node.loop and (count := step.child_count):
+        if step.status in (StepStatus.RUNNING, StepStatus.WAITING):
+            place = {"round": step.stored.data.state.current_child + 1, "max": step.node.loop.max}
+            return _("round %(round)s/%(max)s") % place
+        return ngettext("%(count)s round", "%(count)s rounds", count) % {"count": count}
     if count := step.child_count:
         settled = sum(step.counts[status] for status in SETTLED)
         return f"({settled:,})" if settled == count else f"{settled:,}/{count:,}"

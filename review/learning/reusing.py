@@ -86,7 +86,21 @@ def is_revocable(task: Task) -> bool:
 def _may_reuse(paused: PausedStep) -> bool:
     """A later ticket follows an approval, a retry or a rerun, each of which asks for a fresh look."""
     first = paused.ticket == 1 and paused.queue == paused.policy.queue
-    return paused.policy.reuse and first and not paused.drawn and paused.reason in _REASONS
+    asked = paused.policy.reuse and first and not paused.drawn and paused.reason in _REASONS
+    return asked and not _is_in_a_later_round(paused)
+
+
+def _is_in_a_later_round(paused: PausedStep) -> bool:
+    """Its input may be that of an earlier round, whose decision belongs to that round alone."""
+    plan = paused.plan
+    for part in paused.step.split("."):
+        name, _bracket, indexes = part.partition("[")
+        if (node := plan.nodes.get(name)) is None:
+            break
+        if node.loop and not indexes.startswith("0]"):
+            return True
+        plan = (node.each or node).flow or plan
+    return False
 
 
 def _asking(flow_id: int, node: str, questions: set[str]) -> QuerySet[Task]:

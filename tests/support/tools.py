@@ -9,6 +9,7 @@ Each records its call, follows its config in this order, and returns its input:
     doubt: N        its first N calls in the run end with an unknown outcome, with `safe_to_repeat`
     pause: N        its first N calls in the run ask for a person (true: every call), proposing the output
     output: {...}   merged over the input to make the output
+    revise: FIELD   each comment with which the step was sent back is added to this text in the output
 """
 
 import asyncio
@@ -32,6 +33,7 @@ class ProbeTool(ToolsNode):
             input=input_data,
             attempt=context.attempt,
             idempotency_key=context.idempotency_key,
+            feedback=context.feedback,
             pid=os.getpid(),
         )
         while "gate" in config and not probe.is_open(config["gate"]):  # noqa: ASYNC110
@@ -43,6 +45,8 @@ class ProbeTool(ToolsNode):
             return times is True or (times and probe.count(key, run=run) <= times)
 
         output = {**input_data, **config.get("output", {})}
+        for each in context.feedback if "revise" in config else ():
+            output[config["revise"]] += f" {each['comment']}"
         if applies(config.get("doubt")):
             raise OutcomeUnknown(f"{key} gave no answer", safe_to_repeat=config.get("safe_to_repeat", False))
         if applies(config.get("fail")):

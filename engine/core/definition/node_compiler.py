@@ -76,7 +76,10 @@ class NodeCompiler:
         variables = _ITEM if node.map is not None else ()
         items = self._expression(node.map, (*self._path, "map"))
         when = self._expression(node.when, (*self._path, "when"), variables)
-        mapping = self._expression(node.input, (*self._path, "input"), variables)
+        mapping = self._expression(node.input, (*self._path, "input"), _ITEM if node.loop else variables)
+        if node.loop and mapping and set(mapping.names) & set(_ITEM):
+            message = "It is read once, for the first round. Use `item` and `index` in `loop.next`."
+            self._faults.append(Fault((*self._path, "input"), message))
         plan = replace(
             self._body(_ITEM if node.loop else variables),
             when=when,
