@@ -16,10 +16,12 @@ from engine.core.errors import (
 )
 from engine.core.scheduling.answers import Answer
 from engine.orchestrator import FlowFailed, Orchestrator, Question
+from engine.tools.event import EventNode
 
 __all__ = [
     "Answer",
     "Deferred",
+    "EventNode",
     "ExecutionContext",
     "FlowFailed",
     "HumanInterventionRequired",

@@ -19,6 +19,7 @@ class EngineConfig(AppConfig):
 
     def ready(self) -> None:
         from engine.classifier import retention
+        from engine.events import delivery, expiry, waits
         from engine.flows import requirements
         from engine.metrics import snapshots
         from engine.middleware import cache
@@ -30,6 +31,7 @@ class EngineConfig(AppConfig):
         from engine.uploads import jobs
 
         commits.register(callbacks.CallbackParticipant())
+        commits.register(waits.EventParticipant())
         checks.register(startup_checks.check_middleware)
         post_migrate.connect(startup_checks.declare_permissions, sender=self)
         post_migrate.connect(audit_log_guard.install, sender=self)
@@ -39,6 +41,8 @@ class EngineConfig(AppConfig):
         chores.every(3600, jobs.remove_old_uploads)
         chores.every(1, sending.dispatch)
         chores.every(3600, messages.remove_old)
+        chores.every(delivery.CHECK_SECONDS, delivery.deliver_due)
+        chores.every(expiry.expiry_period(), expiry.remove_expired_events)
         chores.every(1, schedules.fire_due)
         chores.every(3600, retention.remove_unused)
         chores.every(requirements.REPORT_SECONDS, requirements.report_met)

@@ -16,16 +16,18 @@ from engine.core.definition.schemas import Schema
 from engine.core.definition.tool import ToolsNode, effect_of
 from engine.core.definition.tool_uses import takes_defaults
 from engine.core.errors import Fault, HumanInterventionRequired, InvalidInput, ToolError, unknown
+from engine.core.events import key_as_text
 from engine.core.expressions.compiler import Expression
 from engine.core.scheduling.answers import Answer, answer_step
 from engine.core.scheduling.attempt import attempt, context_for
+from engine.core.scheduling.event_mailbox import EventMailbox
 from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.safeguards import UNCONFIRMED
 from engine.core.scheduling.scheduler import Scheduler
 from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import ENDED, Action, RunStatus
-from engine.core.values import JsonObject, encode_object, load, load_optional
+from engine.core.values import JsonObject, encode, encode_object, load, load_optional
 from engine.middleware.call import ToolCaller
 from engine.middleware.logging import log_attempt
 from engine.middleware.validation import Validation
@@ -68,6 +70,7 @@ class Orchestrator:
         self.reviewer = reviewer
         self._nodes: dict[str, ToolsNode] = {}
         self._layers: list[Layer] = []
+        self._under_way: list[_PostedEvents] = []
 
     def register_node(self, node: ToolsNode) -> None:
         check_tool(node)
@@ -77,6 +80,13 @@ class Orchestrator:
     def add_middleware(self, layer: Layer) -> None:
         """The first added is outermost."""
         self._layers.append(layer)
+
+    def post_event(self, name: str, key: str | float, data: Any = None) -> None:
+        """Gives an event to each `execute_flow` that is under way. Any thread may call it."""
+        text = encode({} if data is None else data, "data")
+        event = (name, key_as_text(key, "key"), text, clock.now())
+        for posted in list(self._under_way):
+            posted.add(*event)
 
     async def execute_flow(
         self,
@@ -96,9 +106,11 @@ class Orchestrator:
         shared = encode_object(context.shared_data, "shared_data")
         run = RunState(id=context.request_id, input="{}", user_id=context.user_id, shared_data=shared)
         tree = Tree(plan, run)
+        self._under_way.append(posted := _PostedEvents(tree))
         try:
-            await _drive(tree, reviewer or self.reviewer)
+            await _drive(tree, reviewer or self.reviewer, posted)
         finally:
+            self._under_way.remove(posted)
             context.shared_data.clear()
             context.shared_data.update(load(run.shared_data or "{}"))
         results = {
@@ -154,12 +166,35 @@ def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[st
     return found
 
 
-async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
+class _PostedEvents:
+    """Brings events from any thread to one run's mailbox, and wakes the run's loop."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.mailbox = EventMailbox(tree)
+        self._loop = asyncio.get_running_loop()
+        self._arrival: asyncio.Future[None] = self._loop.create_future()
+
+    def add(self, name: str, key: str, data: str, now: float) -> None:
+        self._loop.call_soon_threadsafe(self._add, name, key, data, now)
+
+    def next_arrival(self) -> asyncio.Future[None]:
+        if self._arrival.done():
+            self._arrival = self._loop.create_future()
+        return self._arrival
+
+    def _add(self, name: str, key: str, data: str, now: float) -> None:
+        self.mailbox.add(name, key, data, now)
+        self.next_arrival().set_result(None)
+
+
+async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents) -> None:
     scheduler = Scheduler(tree)
     tasks: dict[asyncio.Future[Any], Call | TreeNode] = {}
     permits: list[StartPermit] = []
     try:
         while True:
+            for tree_node in posted.mailbox.deliver(clock.now()):
+                scheduler.revisit(tree_node)
             for call in scheduler.advance(clock.now()):
                 permits.append(StartPermit(call, math.inf, lambda _: None, threading.Event()))
                 tasks[asyncio.ensure_future(_attempt(permits[-1]))] = call
@@ -177,12 +212,12 @@ async def _drive(tree: Tree, reviewer: Reviewer | None) -> None:
                 raise HumanInterventionRequired(asked.prompt, asked.output, asked.confidence)
             if tree.run.status in ENDED and not scheduler.in_flight:
                 return
-            delay = None if scheduler.wake_at is None else scheduler.wake_at - clock.now()
-            if not tasks:
-                await asyncio.sleep(delay or 0)
-                continue
-            done, _ = await asyncio.wait(tasks, timeout=delay, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
+            times = [at for at in (scheduler.wake_at, posted.mailbox.next_timeout()) if at is not None]
+            delay, arrival = min(times) - clock.now() if times else None, posted.next_arrival()
+            done, _ = await asyncio.wait(
+                [*tasks, arrival], timeout=delay, return_when=asyncio.FIRST_COMPLETED
+            )
+            for task in done - {arrival}:
                 subject, result = tasks.pop(task), task.result()
                 if isinstance(subject, Call):
                     scheduler.record(subject, result, clock.now())

@@ -18,6 +18,7 @@ from engine.triggers.schedules import next_time
 from engine.web.forms.destinations import DestinationForm, signing_secret
 from engine.web.forms.triggers import InboundWebhookForm, ScheduleForm
 
+_EVENT = ["event", "event_key", "event_data"]
 _SECRET = [signing_secret, "secret_credential", "replace_secret"]
 
 
@@ -85,9 +86,9 @@ class ScheduleAdmin(_LoggedAdmin):
 @admin.register(InboundWebhook)
 class InboundWebhookAdmin(_LoggedAdmin):
     form = InboundWebhookForm
-    fields = ["name", "flow", "user", "enabled", "url", *_SECRET]  # type: ignore[list-item]
+    fields = ["name", "flow", *_EVENT, "user", "enabled", "url", *_SECRET]  # type: ignore[list-item]
     readonly_fields = ["url", signing_secret]  # type: ignore[list-item]
-    list_display = ["name", "flow", "user", "enabled", "url"]
+    list_display = ["name", "flow", "event", "user", "enabled", "url"]
 
     @admin.display(description=_("address"))
     def url(self, webhook: InboundWebhook) -> str:

@@ -1,6 +1,7 @@
 """Participants in a commit: code that writes its own rows in the transaction that stores runs and steps.
 
-Tasks and callbacks are participants. A commit that needs none of them opens no transaction for them.
+Tasks, callbacks and waits for events are participants. A commit that needs none of them opens no transaction
+for them.
 """
 
 from collections.abc import Sequence, Set
@@ -15,6 +16,7 @@ class StoredRun(Protocol):
     id: str
     flow_id: int
     user_id: int | None
+    status: str
     has_callback: bool
 
     @property

@@ -8,12 +8,14 @@ from uuid import uuid4
 from engine.core.definition.onion import Handler
 from engine.core.definition.plan import Plan, ToolUse
 from engine.core.errors import InvalidInput, ToolError
+from engine.core.events import EVENT_DATA, key_as_text, match_digest
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
 from engine.core.scheduling.tree import Tree
 from engine.core.values import JsonObject, dump, load
 from engine.middleware.stack import build_handler
+from engine.models import TakenEvent
 from engine.tools._conversations import ORIGINAL_INPUT
 from engine.transitions.records import read_runs, read_steps
 from engine.transitions.step_source import step_from
@@ -65,7 +67,7 @@ class NodeReplayer:
             fallback=False,
             missing={},
             shared_data=tree.run.shared_data if tree else None,
-            memo={ORIGINAL_INPUT: recorded_input or {}} if self._use.tool.name == "llm" else None,
+            memo=self._memo(run_id, step, given, recorded_input),
             started_at=time.time(),
         )
 
@@ -86,6 +88,11 @@ class NodeReplayer:
                 case _:
                     return f"The call was put off for over {_LONGEST_WAIT} seconds."
 
+    def _memo(self, run_id: str, step: str, given: str, recorded: JsonObject | None) -> JsonObject | None:
+        if self._use.tool.takes_events:  # A replay never waits, and takes no event from a real run.
+            return {EVENT_DATA: _event_taken(run_id, step, self._use.config["name"], load(given).get("key"))}
+        return {ORIGINAL_INPUT: recorded or {}} if self._use.tool.name == "llm" else None
+
     def _tree_of(self, run_id: str) -> Tree | None:
         """The run's steps, arranged by the plan. The last tree is kept for a map's next item."""
         if not (self._tree and self._tree.run.id == run_id):
@@ -105,3 +112,13 @@ def _resolved_input(tree: Tree, step: str) -> str | None:
     except (ToolError, InvalidInput):
         return None
     return resolved.input if resolved else None
+
+
+def _event_taken(run_id: str, step: str, name: str, key: object) -> str | None:
+    """The data of the event with this name and key that the step took in the stored run, if it took one."""
+    try:
+        match = match_digest(name, key_as_text(key))
+    except InvalidInput:
+        return None
+    taken = TakenEvent.objects.filter(run=run_id, step=step, event__match=match)
+    return taken.order_by("event").values_list("event__data", flat=True).first()

@@ -11,7 +11,7 @@ from engine.actors import Actor
 from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.restores import release_restored
 from engine.core.states import RunStatus, StepStatus
-from engine.models import AuditEntry, Run, Step
+from engine.models import AuditEntry, EventWait, Run, Step
 from engine.runtime import clock, live
 from engine.transitions.locked_run import locked_run
 
@@ -59,6 +59,7 @@ def _release_unpaused(ids: list[UUID], user: Actor) -> set[UUID]:
         flows = dict(locked.values_list("id", "flow__name"))
         paused = Step.objects.filter(run_id__in=flows, status=StepStatus.WAITING)
         unpaused = flows.keys() - set(paused.values_list("run_id", flat=True))
+        unpaused -= set(EventWait.objects.filter(run__in=flows).values_list("run_id", flat=True))
         _unmark({run_id: flows[run_id] for run_id in unpaused}, user)
     return unpaused
 
@@ -73,8 +74,8 @@ def _release(run_id: UUID, user: Actor) -> bool:
     if not released:
         raise Conflict(
             _(
-                "It waits for a person, who may have answered after the backup. Its `once` steps will ask "
-                "when they are reached, and can be released then."
+                "It waits for a person or for an event, and the answer may have come after the backup. Its "
+                "`once` steps will ask when they are reached, and can be released then."
             )
         )
     return True

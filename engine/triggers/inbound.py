@@ -1,7 +1,9 @@
-"""Inbound webhooks: a signed request starts a run, once for each message id."""
+"""Inbound webhooks: a signed request starts a run or posts an event, once for each message id."""
 
 import hashlib
 import logging
+from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -9,11 +11,13 @@ from django.http import HttpRequest
 from standardwebhooks.webhooks import WebhookVerificationError
 
 from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
-from engine.core.values import JsonObject
-from engine.models import InboundWebhook
+from engine.core.expressions.compiler import Expression, ExpressionCompiler
+from engine.core.values import JsonObject, encode_object
+from engine.events.posting import post_event
+from engine.models import Event, InboundWebhook
 from engine.outbox.signing import signer
 from engine.transitions import start_run
-from engine.transitions.idempotency_keys import KeyReused, RunPruned
+from engine.transitions.idempotency_keys import KeyReused, RunPruned, input_digest, webhook_start_key
 
 _log = logging.getLogger("toolsnode.triggers")
 
@@ -36,13 +40,50 @@ def verified_webhook(name: str, request: HttpRequest) -> InboundWebhook | None:
     return webhook
 
 
-def receive(webhook: InboundWebhook, message_id: str, input: JsonObject) -> tuple[UUID, bool]:
+def start_from_message(
+    webhook: InboundWebhook, flow: str, message_id: str, input: JsonObject
+) -> tuple[UUID, bool]:
     """Starts the message's run unless it exists. Returns the run's id, and whether it is new."""
-    key = f"webhook:{webhook.pk}:{hashlib.sha256(message_id.encode()).hexdigest()}"
+    key = webhook_start_key(webhook.pk, _digest(message_id))
     try:
-        run, is_new = start_run(webhook.flow.name, input, user=webhook.user, idempotency_key=key)
+        run, is_new = start_run(flow, input, user=webhook.user, idempotency_key=key)
     except RunPruned as pruned:  # A sender goes on retrying until it gets a success.
         return pruned.run_id, False
     except KeyReused as error:
         raise InvalidInput(Fault(("webhook-id",), error.faults[0].message)) from None
     return run.id, is_new
+
+
+def post_from_message(webhook: InboundWebhook, message_id: str, input: JsonObject) -> tuple[Event, bool]:
+    """Posts the message's event unless it exists. Returns the event, and whether it is new."""
+    body_digest = input_digest(encode_object(input, "input"))
+    return post_event(
+        webhook.event,
+        _evaluate(webhook.event_key, input, "key"),
+        _evaluate(webhook.event_data, input, "data") if webhook.event_data else input,
+        id=message_id,
+        user=webhook.user,
+        webhook=webhook,
+        webhook_message={"id": _digest(message_id), "body": body_digest},
+    )
+
+
+@lru_cache(maxsize=256)
+def body_expression(source: str) -> Expression:
+    """Compiles an expression in which a message's body is `input`. Raises `InvalidInput`."""
+    faults: list[Fault] = []
+    expression = ExpressionCompiler(("input",), (), faults).value(source, ())
+    if faults:
+        raise InvalidInput(*faults)
+    return expression
+
+
+def _evaluate(source: str, input: JsonObject, part: str) -> Any:
+    try:
+        return body_expression(source).evaluate({"input": input})
+    except ToolError as error:
+        raise InvalidInput(Fault((part,), str(error))) from None
+
+
+def _digest(message_id: str) -> str:
+    return hashlib.sha256(message_id.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Deletes expired sessions, old sign-in attempts and, if asked, runs that ended long ago."""
+"""Deletes expired sessions and events, old sign-in attempts and, if asked, runs that ended long ago."""
 
 import logging
 from datetime import timedelta
@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 
+from engine.events.expiry import remove_expired_events
 from engine.runtime import clock
 from engine.transitions.pruning import prune_runs
 from toolsnode_site.accounts.throttle import remove_old_attempts
@@ -16,10 +17,11 @@ LONGEST_DAYS = 36_500
 
 
 def prune(days: float | None, *, dry_run: bool = False) -> int:
-    """Removes expired sessions and sign-in attempts, and counts the runs removed for ending `days` ago."""
+    """Removes what has expired, and counts the runs removed for ending `days` ago."""
     if not dry_run:
         SessionStore.clear_expired()
         remove_old_attempts()
+        remove_expired_events()
     if days is None:
         return 0
     return prune_runs(clock.now_datetime() - timedelta(days=min(days, LONGEST_DAYS)), dry_run=dry_run)

@@ -1,4 +1,4 @@
-"""Settings of notices and triggers."""
+"""Settings of notices, triggers and events."""
 
 import re
 
@@ -11,3 +11,5 @@ if TOOLSNODE_BASE_URL and not re.fullmatch(r"https?://[\w.:\[\]-]+", TOOLSNODE_B
     raise ImproperlyConfigured("TOOLSNODE_BASE_URL must be like https://flows.example.com, with no path.")
 
 TOOLSNODE_MAX_WEBHOOK_BYTES = environment.integer("TOOLSNODE_MAX_WEBHOOK_BYTES", default=1024 * 1024)
+TOOLSNODE_MAX_EVENT_BYTES = environment.integer("TOOLSNODE_MAX_EVENT_BYTES", default=1024 * 1024)
+TOOLSNODE_KEEP_EVENTS_DAYS = environment.decimal("TOOLSNODE_KEEP_EVENTS_DAYS", default=7.0)

@@ -6,7 +6,7 @@ from engine.core.scheduling.pausing import pause_in_doubt
 from engine.core.scheduling.step_state import Correction
 from engine.core.scheduling.steps import ReplacedResult, StepData
 from engine.core.scheduling.tree import Tree, TreeNode
-from engine.core.states import Reason, RunStatus, Source, StepStatus
+from engine.core.states import Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import digest, dump, load
 
 
@@ -63,6 +63,8 @@ def revive_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
     step.state.status_before_cancel = None
     step.status = StepStatus.PENDING if was is StepStatus.RUNNING and tree_node.use else was
     step.finished_at = None
+    if step.waits_for is WaitKind.EVENT:  # No event could reach it while cancelled, so its time starts again.
+        step.state.event = None
     if was is StepStatus.WAITING and "until" in (pause := step.pause):
         # The deadline starts again, as nobody could decide the task while it was cancelled.
         pause["at"], pause["until"] = now, now + pause["until"] - pause["at"]

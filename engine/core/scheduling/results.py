@@ -5,6 +5,7 @@ from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import fail_step, finish_step, requeue_step
 from engine.core.scheduling.effects import has_finished_once_call, is_in_doubt, refuses_output
 from engine.core.scheduling.evaluation import checked_output, evaluate
+from engine.core.scheduling.event_waits import begin_event_wait
 from engine.core.scheduling.outcomes import (
     Failed,
     Interrupted,
@@ -36,6 +37,8 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
         state.once_call_begun = False
     if isinstance(outcome, Postponed):
         requeue_step(tree, tree_node, now + outcome.seconds).state.memo = outcome.memo
+        if outcome.event:
+            begin_event_wait(step, outcome.event, now)
         return
     if isinstance(outcome, NotBegun):
         if not step.attempts and state.memo is None and not (state.uses_fallback or state.in_doubt):

@@ -91,7 +91,7 @@ class Scheduler:
             self._settle(self.tree.by_name[call.step], outcome, now)
 
     def revisit(self, tree_node: TreeNode) -> None:
-        """Tells the scheduler that a waiting step of its tree has been decided in memory."""
+        """Tells the scheduler that a waiting step of its tree has got its decision or its event in memory."""
         self._todo.append(tree_node)
 
     def may_begin(self, call: Call) -> bool:
@@ -235,7 +235,10 @@ class Scheduler:
             if step.waits_for is WaitKind.TIME:
                 self._workload.occupy(tree_node)
         elif step.status is StepStatus.PENDING:
-            self._begin(tree_node, now)
+            if step.state.event and step.waits_for is WaitKind.EVENT:
+                self._workload.await_event(tree_node)
+            else:
+                self._begin(tree_node, now)
         elif step.status is StepStatus.RUNNING:
             if tree_node.use is None:
                 self._enter(tree_node, now)

@@ -53,6 +53,20 @@ class Correction(TypedDict):
     input: str
 
 
+class AwaitedEvent(TypedDict):
+    """A step's last wait for an event. It is stored as it is, so never rename a key."""
+
+    name: str
+    key: str
+    at: float
+    until: float | None
+    ended_at: NotRequired[float]
+    arrived: NotRequired[bool]
+    """Whether the wait ended with an event, and not because its time was up."""
+    taken: NotRequired[int]
+    """The id of that event. One that was given by hand to a test run has none."""
+
+
 class StoredProgress(TypedDict):
     """The stored form of `engine.core.scheduling.progress.Progress`. Never rename a key."""
 
@@ -106,6 +120,7 @@ class StepState:
     """All attempts have failed, and the fallback tool has taken over."""
     memo: JsonObject | None = None
     """What an attempt saved when it raised `Deferred`, for when it resumes."""
+    event: AwaitedEvent | None = None
 
     once_call_begun: bool = False
     """A call that must not be repeated unasked has begun, and has no outcome yet."""
@@ -217,6 +232,7 @@ _STORED_KEYS = {
     "attempts_before_retry": "spent",
     "uses_fallback": "fallback",
     "memo": "memo",
+    "event": "event",
     "once_call_begun": "once",
     "in_doubt": "doubt",
     "had_effect": "had_effect",

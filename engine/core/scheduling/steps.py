@@ -72,8 +72,11 @@ class StepData:
         """
         if self.status is StepStatus.WAITING:
             return WaitKind.PERSON
-        if self.status is StepStatus.PENDING and self.wake_at is not None:
-            return WaitKind.TIME
+        if self.status is StepStatus.PENDING:
+            if self.wake_at is not None:
+                return WaitKind.TIME
+            if self.state.event and "ended_at" not in self.state.event:
+                return WaitKind.EVENT
         return None
 
     @property

@@ -47,18 +47,24 @@ class Backlog:
 
 
 class Workload:
-    """A step is active while it is being called or waits to be. One that waits for a person is not.
+    """A step is active while it is being called or waits to be. One that waits for a person or an event
+    is not.
 
     An item counts against its map's `concurrency` while any step in it is active.
     """
 
     def __init__(self) -> None:
         self._active: set[TreeNode] = set()
+        self._awaiting_events: set[TreeNode] = set()
         self._with_room: dict[TreeNode, None] = {}
         """The maps that may have room for another item, the innermost last."""
 
     def __bool__(self) -> bool:
-        return bool(self._active)
+        """Whether the run can move without a person."""
+        return bool(self._active or self._awaiting_events)
+
+    def await_event(self, tree_node: TreeNode) -> None:
+        self._awaiting_events.add(tree_node)
 
     def occupy(self, tree_node: TreeNode) -> None:
         if tree_node not in self._active:
@@ -66,6 +72,8 @@ class Workload:
             self._count(tree_node, 1)
 
     def vacate(self, tree_node: TreeNode) -> None:
+        if self._awaiting_events:
+            self._awaiting_events.discard(tree_node)
         if tree_node in self._active:
             self._active.remove(tree_node)
             self._count(tree_node, -1)

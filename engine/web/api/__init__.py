@@ -2,10 +2,11 @@
 
 from ninja import Router
 
-from engine.web.api import flows, hooks, restores, runs
+from engine.web.api import events, flows, hooks, restores, runs
 
 router = Router()
 router.add_router("", flows.router)
 router.add_router("", runs.router)
+router.add_router("", events.router)
 router.add_router("", restores.router)
 router.add_router("", hooks.router)

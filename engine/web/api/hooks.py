@@ -9,6 +9,7 @@ from ninja.errors import HttpError
 
 from engine.models import InboundWebhook
 from engine.triggers import inbound
+from engine.web.api.events import EventOut, event_answer
 
 router = Router(tags=["triggers"])
 
@@ -28,12 +29,20 @@ def _signed(request: HttpRequest) -> InboundWebhook:
     )
 
 
-@router.post("/hooks/{name}", auth=_signed, response={200: Received, 201: Received}, url_name="hook")
+@router.post(
+    "/hooks/{name}",
+    auth=_signed,
+    response={200: Received | EventOut, 201: Received, 202: EventOut},
+    url_name="hook",
+)
 def receive_webhook(request: Any, name: str, body: Body[dict[str, Any] | list[Any]]) -> Any:
-    """Starts a run with the body as its input, or with a list as `items`.
+    """Starts a run with the body as its input, or with a list as `items`. Or posts the webhook's event.
 
-    A repeated `webhook-id` answers 200, with the same run.
+    A repeated `webhook-id` answers 200, with the same run or event.
     """
+    webhook, message_id = request.auth, request.headers["webhook-id"]
     input = {"items": body} if isinstance(body, list) else body
-    run_id, created = inbound.receive(request.auth, request.headers["webhook-id"], input)
+    if webhook.flow is None:
+        return event_answer(*inbound.post_from_message(webhook, message_id, input))
+    run_id, created = inbound.start_from_message(webhook, webhook.flow.name, message_id, input)
     return Status(201 if created else 200, {"id": run_id})

@@ -1,5 +1,6 @@
 """The admin's forms of schedules and inbound webhooks."""
 
+from collections.abc import Callable
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -11,7 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from engine import access
 from engine.core.errors import ToolsNodeError
 from engine.core.values import encode_object
+from engine.events.posting import check_event_name
 from engine.flows import versions
+from engine.triggers.inbound import body_expression
 from engine.triggers.schedules import next_time
 from engine.web.forms.destinations import SignedForm
 from engine.web.forms.json_field import JsonObjectField
@@ -26,7 +29,30 @@ class TriggerForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 class InboundWebhookForm(TriggerForm, SignedForm):
-    pass
+    def clean_event(self) -> str:
+        return self._checked("event", check_event_name)
+
+    def clean_event_key(self) -> str:
+        if self["event"].data and "{{" not in self.cleaned_data["event_key"]:
+            raise forms.ValidationError(_("Give an expression for the key, such as {{ input.order }}."))
+        return self._part_of_event("event_key")
+
+    def clean_event_data(self) -> str:
+        return self._part_of_event("event_data")
+
+    def _part_of_event(self, field: str) -> str:
+        if self.cleaned_data[field] and not self["event"].data:
+            raise forms.ValidationError(_("It applies only to a webhook that posts an event."))
+        return self._checked(field, body_expression)
+
+    def _checked(self, field: str, check: Callable[[str], object]) -> str:
+        text: str = self.cleaned_data[field]
+        try:
+            if text:
+                check(text)
+        except ToolsNodeError as error:
+            raise forms.ValidationError(str(error)) from None
+        return text
 
 
 class ScheduleForm(TriggerForm):

@@ -1,0 +1,1 @@
+"""Events: posting them, delivering them to the steps that wait, and deleting those that nobody took."""

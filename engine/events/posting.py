@@ -1,0 +1,76 @@
+"""Posting an event."""
+
+import re
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+
+from engine import access, audit_log
+from engine.actors import Actor
+from engine.core.errors import Fault, Forbidden, InvalidInput, TooLarge
+from engine.core.events import EVENT_NAME_PATTERN, LONGEST_EVENT_NAME, key_as_text, match_digest
+from engine.core.values import JsonObject, digest, encode
+from engine.events.delivery import offer_event_now
+from engine.models import Event, InboundWebhook
+from engine.runtime import clock
+
+
+def post_event(
+    name: str,
+    key: object,
+    data: Any,
+    *,
+    user: Actor,
+    id: object = None,
+    webhook: InboundWebhook | None = None,
+    webhook_message: JsonObject | None = None,
+) -> tuple[Event, bool]:
+    """The event, and whether it is new. An `id` that came before with this name gives the earlier event."""
+    if not access.is_operator(user):
+        raise Forbidden("Your role may not post events.")
+    check_event_name(name, "name")
+    text, given_id = key_as_text(key, "key"), None if id is None else key_as_text(id, "id")
+    event = Event(
+        name=name,
+        key=text,
+        match=match_digest(name, text),
+        data=event_data(data),
+        id_digest=given_id and digest([name, given_id, webhook and webhook.pk]),
+        webhook_message=webhook_message,
+    )
+    repeated = Event.objects.filter(id_digest=event.id_digest).defer("data")
+    if given_id and (earlier := repeated.first()):
+        return earlier, False
+    try:
+        with transaction.atomic():
+            event.created_at = clock.now_datetime()
+            event.save()
+            through = webhook and webhook.name
+            audit_log.record("event.posted", user, name, key=text, id=given_id, webhook=through)
+            transaction.on_commit(partial(offer_event_now, event))
+    except IntegrityError:
+        if given_id and (earlier := repeated.first()):  # The same `id` was posted twice at once.
+            return earlier, False
+        raise
+    return event, True
+
+
+def check_event_name(name: str, *path: str) -> None:
+    if len(name) > LONGEST_EVENT_NAME or not re.fullmatch(EVENT_NAME_PATTERN, name):
+        message = (
+            f"It must have 1 to {LONGEST_EVENT_NAME} letters, digits or any of _ . : / -, "
+            "and begin with a letter, a digit or _."
+        )
+        raise InvalidInput(Fault(path, message))
+
+
+def event_data(data: Any) -> str:
+    """The data as JSON text, once it is known to be within the limits, as a step's output too."""
+    text, limit = encode(data, "data"), settings.TOOLSNODE_MAX_EVENT_BYTES
+    if (size := len(text.encode())) > limit:
+        message = f"It has {size:,} bytes, over the limit of {limit:,} (TOOLSNODE_MAX_EVENT_BYTES)."
+        raise TooLarge(Fault(("data",), message))
+    encode({"data": data})
+    return text
