@@ -57,7 +57,7 @@ def decide_all(task_ids: Sequence[int], action: str, comment: str, *, user: Acto
     answer = Answer(Action(action), comment=comment)
 
     def decide_one(task_id: int) -> Outcome:
-        return _outcome(decide(task_id, answer, user=user, bulk=True))
+        return outcome_of(decide(task_id, answer, user=user, bulk=True))
 
     return [_attempt(decide_one, task_id) for task_id in _distinct(task_ids)]
 
@@ -90,7 +90,7 @@ def _attempt(act: Callable[[int], Outcome], task_id: int) -> Result:
         return Result(task_id, status, str(error))
 
 
-def _outcome(decision: Decision) -> Outcome:
+def outcome_of(decision: Decision) -> Outcome:
     if decision.state != DecisionState.PENDING:
         return Outcome.APPLIED
     if not decision.task.is_open:

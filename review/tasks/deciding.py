@@ -60,6 +60,8 @@ def decide(
         # Any other answer is the same whoever gives it, and is checked as it settles.
         if not at_once or answer.action == Action.RETRY or answer.input is not None or task.error:
             actor = locked.requester(user, confirm_effects=confirm_effects)
+            if bulk and answer.action == Action.RETRY:
+                actor = replace(actor, retries_in_bulk=True)
             locked.check_answer(task.step, task.ticket, answer, actor)
             if confirm_effects and answer.action == Action.RETRY:
                 audit_log.record_on_task("task.effects_confirmed", user, task)

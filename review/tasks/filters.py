@@ -1,7 +1,7 @@
 """Narrowing a list of tasks. The inbox, its socket, "next task" and the API read the same parameters."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
 from django.db.models import Q
@@ -45,8 +45,9 @@ class Filters(BaseModel):
             ({"queue": queue} if queue else {}) | self.model_dump(mode="json", exclude_none=True)
         )
 
-    def condition(self, user: Actor) -> Q:
-        now = clock.now_datetime()
+    def condition(self, user: Actor, now: datetime | None = None) -> Q:
+        """Ages and deadlines count from `now`, if it is given."""
+        now = now or clock.now_datetime()
         bounds = {
             "confidence__gte": self.min_confidence,
             "confidence__lt": self.max_confidence,

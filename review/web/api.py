@@ -8,13 +8,14 @@ from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
 
 from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.limits import LIMITS
 from engine.core.scheduling.answers import Answer
 from engine.tabular.writing import download
 from engine.web.api.answers import answer
 from engine.web.api.paging import Limit
 from review.learning.chats import chat_rows
 from review.models import TaskStatus
-from review.tasks import access, assigning, bulk, claims, deciding, history, listing, undoing
+from review.tasks import access, assigning, bulk, claims, deciding, history, listing, retrying, undoing
 from review.tasks.filters import Filters
 from review.web.schemas import (
     AssignRequest,
@@ -22,6 +23,8 @@ from review.web.schemas import (
     BulkResults,
     DecisionRequest,
     NextRequest,
+    RetryRequest,
+    RetryResults,
     Task,
     TaskList,
 )
@@ -74,6 +77,25 @@ def decide_tasks(request: Any, body: BulkRequest) -> HttpResponse:
     """Accepts or rejects each task by itself, and gives each one's result."""
     results = bulk.decide_all(body.ids, body.action, body.comment or "", user=request.auth)
     return answer({"items": [asdict(each) for each in results]})
+
+
+@router.post("/tasks/retry", response=RetryResults)
+def retry_tasks(request: Any, body: RetryRequest) -> HttpResponse:
+    """Retries each open error task that matches, by itself. It never repeats a `once` call."""
+    selection = retrying.Selection(filters=body, queue=body.queue, opened_before=body.opened_before)
+    result = retrying.retry_matching(
+        selection, user=request.auth, limit=LIMITS.max_items, after=int(body.cursor or 0)
+    )
+    counts = {outcome.value: result.outcomes[outcome] for outcome in bulk.Outcome}
+    refused = [asdict(each) for each in result.refused]
+    return answer(
+        {
+            "retried": counts.pop("applied"),
+            **counts,
+            "refused": refused,
+            "next": result.next and str(result.next),
+        }
+    )
 
 
 @router.post("/tasks/{int:task_id}/undo", response=Task)

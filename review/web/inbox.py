@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from engine.access import READ_FLOWS
 from engine.actors import Actor
+from engine.core.states import Reason
 from engine.models import Flow
 from review.models import Decision, DecisionState, Task
 from review.tasks import access
@@ -40,6 +41,10 @@ class Inbox:
     def tabs(self) -> list[tuple[str, int]]:
         """The queues worth a tab: those with work, and the one that is open."""
         return [(name, count) for name, count in self.counts.items() if count or name == self.queue]
+
+    @property
+    def offers_retry(self) -> bool:
+        return self.selectable and any(task.reason == Reason.ERROR for task in self.page.items)
 
     @property
     def query(self) -> str:

@@ -2,13 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
 from engine.web.api.schemas import Body
 from review.models import DecisionState, TaskStatus
 from review.tasks.bulk import Outcome
+from review.tasks.filters import Filters
 
 
 class NextRequest(Body):
@@ -45,6 +46,29 @@ class BulkResult(BaseModel):
 
 class BulkResults(BaseModel):
     items: list[BulkResult]
+
+
+class RetryRequest(Filters):
+    model_config = ConfigDict(extra="forbid")
+
+    opened_before: AwareDatetime = Field(description="Now, as a rule. Keep it when you send this again.")
+    queue: str | None = None
+    cursor: str | None = Field(None, pattern="^[0-9]{1,18}$")
+
+
+class RetryRefusal(BaseModel):
+    detail: str
+    count: int
+    ids: list[int] = Field(description="The first ten.")
+
+
+class RetryResults(BaseModel):
+    retried: int
+    held: int
+    awaiting_quorum: int
+    disputed: int
+    refused: list[RetryRefusal]
+    next: str | None
 
 
 class Decision(BaseModel):

@@ -1,12 +1,13 @@
 from django.urls import path
 
-from review.web.views import answering, history, inbox, task, team
+from review.web.views import answering, history, inbox, retrying, task, team
 
 app_name = "review"
 urlpatterns = [
     path("inbox/", inbox.inbox, name="inbox"),
     path("inbox/next/", task.next_task, name="next"),
     path("inbox/bulk/", team.bulk, name="bulk"),
+    path("inbox/retry/", retrying.retry_all, name="retry_all"),
     path("inbox/history/", history.history, name="history"),
     path("inbox/history/export/", history.export, name="export"),
     path("inbox/<int:task_id>/", task.task, name="task"),

@@ -5,6 +5,7 @@ import { pressKey } from "./keys.js";
 const list = document.querySelector("#inbox-tasks");
 const bulk = document.querySelector("#bulk");
 const question = document.querySelector("#bulk-question");
+const retryQuestion = document.querySelector("#retry-question");
 const selected = new Set();
 const boxes = () => [...list.querySelectorAll("[name=task]")];
 
@@ -24,7 +25,7 @@ document.addEventListener("keydown", (event) => {
   if (!bulk || !event.target.matches("main, body, #bulk :is(input, select), #inbox-tasks input")) return;
   // As on a task, Enter means accept. Here it only opens the question, in which Cancel has the focus.
   event.preventDefault();
-  if (!bulk.hidden && !question.open && !event.repeat) bulk.querySelector("[name=ask][value=accept]").click();
+  if (!bulk.hidden && !question.open && !retryQuestion.open && !event.repeat) bulk.querySelector("[name=ask][value=accept]").click();
 });
 
 if (bulk) {
@@ -34,20 +35,23 @@ if (bulk) {
     showSelection();
   });
 
-  new MutationObserver(() => {
-    if (question.childElementCount && !bulk.hidden && !question.open) question.showModal();
-  }).observe(question, { childList: true });
-  question.addEventListener("click", (event) => {
-    // The second click of a double click was aimed at whatever lay here before the question opened.
-    if (event.detail > 1) event.preventDefault();
-    else if (event.target.closest("[data-closes]")) question.close();
-  });
+  for (const dialog of [question, retryQuestion]) {
+    new MutationObserver(() => {
+      if (dialog.childElementCount && !dialog.closest("[hidden]") && !dialog.open) dialog.showModal();
+    }).observe(dialog, { childList: true });
+    dialog.addEventListener("click", (event) => {
+      // The second click of a double click was aimed at whatever lay here before the question opened.
+      if (event.detail > 1) event.preventDefault();
+      else if (event.target.closest("[data-closes]")) dialog.close();
+    });
+  }
 
   const results = document.querySelector("#bulk-results");
   new MutationObserver(() => {
     if (results.querySelector("[data-acted]")) selected.clear();
     if (results.querySelector("[data-comment-saved]")) bulk.elements.comment.value = "";
     question.close();
+    retryQuestion.close();
     showSelection();
     results.scrollIntoView({ block: "center" });
   }).observe(results, { childList: true });

@@ -43,6 +43,8 @@ class Requester:
     is_starter: bool = False
     has_permission: Callable[[str], bool] = lambda permission: True
     confirms_effects: bool = False
+    retries_in_bulk: bool = False
+    """They retry many tasks at once, and so have not looked at this one."""
 
 
 UNCONFIRMED = Requester()
@@ -80,7 +82,7 @@ def check_change(change: Change, requester: Requester) -> None:
         [*change.executed, change.target] if change.by_hand and change.target else change.executed
     )
     _check_permissions(change.executed, requester)
-    if change.unattended:
+    if change.unattended or requester.retries_in_bulk:
         _check_unattended(change)
     if doubts := [
         tree_node

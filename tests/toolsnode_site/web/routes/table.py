@@ -75,6 +75,9 @@ API = [
         body={"action": "edit", "output": {}, "comment": "", "seconds": 1},
     ),
     *post(DECIDERS, "/api/v1/tasks/decisions", body={"ids": ["$task"], "action": "accept", "comment": ""}),
+    *post(
+        DECIDERS, "/api/v1/tasks/retry", body={"opened_before": "2020-01-01T00:00:00Z", "flow": "crashing"}
+    ),
     *post(QUEUE_DECIDERS, "/api/v1/tasks/$held/undo"),
     *post(OPERATORS, "/api/v1/tasks/$task/assign", body={"user": "reviewer"}),
     *post(OPERATORS, "/api/v1/tasks/$decided/revoke"),
@@ -116,6 +119,7 @@ PAGES = [
     *get(QUEUE_READERS, "/inbox/$decided/", "/inbox/$crashed_task/", "/inbox/$crashed_task/json/"),
     *post(DECIDERS, "/inbox/next/", "/inbox/$task/skip/", body=_SITTING),
     *post(DECIDERS, "/inbox/bulk/", body={"confirmed": "$task", "action": "accept", "comment": ""}),
+    *post(QUEUE_DECIDERS, "/inbox/retry/", body={"query": "queue=default&flow=crashing"}),
     *post(QUEUE_DECIDERS, "/inbox/$task/claim/", "/inbox/$task/release/"),
     *post(QUEUE_DECIDERS, "/inbox/$task/form/output/", "/inbox/$task/changes/output/"),
     *post(QUEUE_DECIDERS, "/inbox/$task/decision/", body={"intent": "reject", "comment": "", **_SITTING}),
