@@ -6,6 +6,7 @@ Updates can be lost, so listeners are also woken whenever that may have happened
 
 import asyncio
 import logging
+import os
 import random
 import threading
 from collections.abc import AsyncIterator, Iterable
@@ -148,6 +149,9 @@ class _Announcer:
     """Sends the first update at once, and combines those that closely follow it into one."""
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._lock = threading.Lock()
         self._topics: set[str] = set()
         self._sending_on: asyncio.AbstractEventLoop | None = None
@@ -200,3 +204,4 @@ def _changes_file() -> Path:
 
 
 _announcer = _Announcer()
+os.register_at_fork(after_in_child=_announcer.reset)  # A forked process lacks the thread of `_own_loop`.

@@ -50,14 +50,14 @@ class Deployment:
         """The process that executes runs: the newest worker, or the embedded server."""
         return self.workers[-1] if self.mode == "cluster" else self.server
 
-    def start(self, workers=1):
+    def start(self, workers=1, web_processes=1):
         """Starts the server and, in a cluster, workers. After `kill_all`, this is the restart."""
         for _ in range(workers if self.mode == "cluster" else 0):
             self.start_worker()
-        self.start_server()
+        self.start_server("serve", "--processes", web_processes if self.mode == "cluster" else 1)
 
-    def start_server(self, command="serve"):
-        self.server = self.spawn(command, "--port", self.port)
+    def start_server(self, command="serve", *arguments):
+        self.server = self.spawn(command, "--port", self.port, *arguments)
         self.server.wait_until(lambda: self.url in self.server.output)
         return self.server
 
