@@ -82,6 +82,8 @@ def archive_step(
 ) -> StepData:
     """Moves a step's result into its history, and leaves it pending. See `StepState.after_rerun`."""
     step = tree.touch(tree_node)
+    if tree_node.index is not None and tree_node.index < tree_node.parent.step.state.current_child:
+        tree.touch(tree_node.parent).state.current_child = tree_node.index  # A loop goes on from here.
     if may_have_had_effect(tree_node):
         step.state.had_effect = True
     if step.is_rejected and step.pause["reason"] == Reason.APPROVAL:

@@ -1,4 +1,4 @@
-"""One class for each kind of container: a flow, a map, and the tool calls of a model's message.
+"""One class for each kind of container: a flow, a map, a loop, and the tool calls of a model's message.
 
 The tree and the scheduler ask these classes which children a container has, which come next, and how their
 results make its output. A new kind of container is a new class here, with its entry in `_KINDS`.
@@ -15,6 +15,7 @@ from engine.core.definition.tool_calls import arguments_of, calls_in
 from engine.core.errors import Fault, InvalidInput
 from engine.core.limits import LIMITS
 from engine.core.scheduling.evaluation import checked_output, evaluate
+from engine.core.scheduling.rounds import input_after, needs_another_round
 from engine.core.scheduling.steps import StepData
 from engine.core.states import StepStatus
 from engine.core.values import JsonObject, check_size, dump, encode_object, load, type_name
@@ -32,6 +33,8 @@ class ContainerKind(ABC):
 
     results_follow_items = False
     """Whether a finished child's result moves with its item, when a new input puts the item elsewhere."""
+    grows = False
+    """Whether it is a `GrowingKind`, and so may yet get children that it does not have."""
 
     @abstractmethod
     def check_input(self, value: JsonObject) -> None:
@@ -47,15 +50,15 @@ class ContainerKind(ABC):
 
     @abstractmethod
     def next_children(self, tree: Tree, settled: TreeNode) -> list[TreeNode]:
-        """The children that the scheduler visits because this one has settled.
-
-        A container that grows adds its new children here, to `children` and to the count `unsettled`. The
-        scheduler gathers the output when that count reaches zero.
-        """
+        """The children that the scheduler visits because this one has settled."""
 
     @abstractmethod
     def dependents(self, child: TreeNode) -> list[TreeNode]:
         """The siblings that depend directly on this child, and that a rerun of it therefore affects."""
+
+    def earlier_siblings(self, child: TreeNode) -> list[TreeNode]:
+        """The siblings on which this child depends directly, although its node does not name them."""
+        return []
 
     @abstractmethod
     def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
@@ -170,6 +173,81 @@ class IndexedKind(ContainerKind):
         return container.children
 
 
+class GrowingKind(IndexedKind):
+    """Its children run one after another, and each depends on the one before. It starts with one.
+
+    The scheduler asks `goes_on_after` as each settles. `engine.core.scheduling.growing` then adds the next.
+    """
+
+    grows = True
+
+    @abstractmethod
+    def goes_on_after(self, tree: Tree, settled: TreeNode) -> bool:
+        """Whether another child follows. It must depend on nothing but the stored steps.
+
+        Raises `ToolError` or `InvalidInput` to fail the container.
+        """
+
+    def current_child(self, container: TreeNode) -> TreeNode:
+        """The child under way. In `gather_output`, it is the last."""
+        return container.child(container.step.state.current_child)
+
+    def count_children(self, container: TreeNode) -> int:
+        return container.step.state.last_child + 1
+
+    def first_children(self, container: TreeNode, workload: Workload) -> list[TreeNode]:
+        return [self.current_child(container)]
+
+    def next_children(self, tree: Tree, settled: TreeNode) -> list[TreeNode]:
+        return []  # The scheduler asks `goes_on_after` instead.
+
+    def dependents(self, child: TreeNode) -> list[TreeNode]:
+        following = (child.index or 0) + 1
+        return [child.parent.child(following)] if following < child.parent.child_count else []
+
+    def earlier_siblings(self, child: TreeNode) -> list[TreeNode]:
+        return [child.parent.child(child.index - 1)] if child.index else []
+
+
+class LoopContainer(GrowingKind):
+    """Repeats one node. Each round is a child, and the container's input is the first round's."""
+
+    def check_input(self, value: JsonObject) -> None:
+        """The first round checks it, so that the node's fallback and review apply."""
+
+    def node_for(self, container: TreeNode, index: int) -> NodePlan:
+        assert container.node.each is not None
+        return container.node.each
+
+    def item_for(self, child: TreeNode) -> JsonObject:
+        return child.step.input_value
+
+    def goes_on_after(self, tree: Tree, settled: TreeNode) -> bool:
+        if goes_on := needs_another_round(tree, settled):
+            input_after(
+                tree, settled
+            )  # A fault in `next` fails the loop, where no round's fallback hides it.
+        return goes_on
+
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        return False
+
+    def default_input(self, child: TreeNode) -> str:
+        assert child.siblings
+        for previous in self.earlier_siblings(child):
+            return input_after(child.siblings.tree, previous)
+        return child.parent.step.input or "{}"
+
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        node, loop = container.each, container.loop
+        assert node is not None and loop is not None
+        expressions = filter(None, (loop.until, loop.next, node.fallback_output))
+        return [*names_read_beside_input(node), *(name for each in expressions for name in each.names)]
+
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        return self.current_child(container).step.output or "{}"
+
+
 class _ListContainer(IndexedKind):
     """Each item of a list in its input is a child. They run in parallel, up to its `concurrency`."""
 
@@ -262,6 +340,7 @@ class ToolCallsContainer(_ListContainer):
 _KINDS: dict[Kind, ContainerKind] = {
     Kind.FLOW: FlowContainer(),
     Kind.MAP: MapContainer(),
+    Kind.LOOP: LoopContainer(),
     Kind.CALLS: ToolCallsContainer(),
 }
 

@@ -37,7 +37,7 @@ class BindingGates:
             )
             if output or not asks_first or _acts_on_other_values(tree_node, after):
                 return tree_node
-        return self._bypassed_after(after, asking={tree_node})
+        return self._bypassed_after(after, asking={tree_node}) or self._bypassed_by_later_rounds(tree_node)
 
     def bypassed_by_replacing_failure(self, tree_node: TreeNode) -> TreeNode | None:
         """`bypassed_by`, for the output that a reviewer gives a failed step.
@@ -45,7 +45,7 @@ class BindingGates:
         The flow's author asked for that task, so only a later side effect is protected from it. Before a
         gate it is taken like any other reviewer's correction, unless the gate excludes this very person.
         """
-        after = tree_node.downstream()
+        after = [*tree_node.downstream(), *_loops_around(tree_node)]
         if not any(_may_act(each.node) for each in after):
             return None
         if self.is_or_contains_gate(tree_node.node):
@@ -59,7 +59,8 @@ class BindingGates:
 
     def force_review(self, tree: Tree, tree_node: TreeNode) -> None:
         """Makes the gates at and after this step ask people, even if a new value fails their conditions."""
-        gates = [each for each in (tree_node, *tree_node.downstream()) if self.is_or_contains_gate(each.node)]
+        later = (tree_node, *tree_node.downstream(), *_loops_around(tree_node))
+        gates = [each for each in later if self.is_or_contains_gate(each.node)]
         for gate in (
             *gates,
             *(container for container in tree_node.containers() if self.binds(container.node)),
@@ -68,8 +69,13 @@ class BindingGates:
 
     def _bypassed_after(self, after: list[TreeNode], asking: Collection[TreeNode] = ()) -> TreeNode | None:
         """The first gate that the steps in `after` bypass. The gates in `asking` do see the new value."""
-        affected = set(after)
+        affected, seen = set(after), set()
         for tree_node in after:
+            if (tree_node.parent, tree_node.node) in seen and not self.is_or_contains_gate(
+                tree_node.parent.node
+            ):
+                continue  # All rounds of such a loop come after the same gates.
+            seen.add((tree_node.parent, tree_node.node))
             if self.is_or_contains_gate(tree_node.node):
                 before = [each for each in (tree_node, *tree_node.upstream()) if each in affected]
                 if any(each.when for step in before for each in step.node.nested()):
@@ -79,6 +85,15 @@ class BindingGates:
                     asks_again = (gate in affected or gate in asking) and not has_acted(gate)
                     if not asks_again and self.is_or_contains_gate(gate.node):
                         return gate
+        return None
+
+    def _bypassed_by_later_rounds(self, tree_node: TreeNode) -> TreeNode | None:
+        """`_bypassed_after` for the rounds that do not exist yet. They come after the gates of this round."""
+        for loop in _loops_around(tree_node):
+            if self.is_or_contains_gate(loop.node):
+                may_skip_gate = any(each.when for each in loop.node.nested() if each is not loop.node)
+                if may_skip_gate or (loop is not tree_node.parent and _may_act(loop.node)):
+                    return loop
         return None
 
     def _above(self, tree_node: TreeNode) -> Iterator[TreeNode]:
@@ -97,9 +112,17 @@ def has_acted(tree_node: TreeNode) -> bool:
     )
 
 
+def _loops_around(tree_node: TreeNode) -> list[TreeNode]:
+    """Each stands for its rounds that are yet to come, which will be after this step too."""
+    return [container for container in tree_node.containers() if container.kind.grows]
+
+
 def _readers(tree_node: TreeNode) -> list[TreeNode]:
     """The later steps whose inputs may be made from this step's output, however indirectly."""
-    sources, after = {tree_node, *tree_node.containers()}, tree_node.downstream()
+    sources, after = (
+        {tree_node, *tree_node.containers()},
+        [*tree_node.downstream(), *_loops_around(tree_node)],
+    )
     while fresh := [
         each
         for each in after
@@ -120,10 +143,15 @@ def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
 
 def _read_by(tree_node: TreeNode) -> list[TreeNode]:
     """The steps from which a step's input is made. The enclosing flow stands for `input`."""
-    node, members = tree_node.node.each or tree_node.node, tree_node.enclosing_flow.members
-    names = [name for each in (tree_node.node.items, node.input) if each for name in each.names]
-    if not (node.input or tree_node.node.items):
+    if tree_node.parent.kind.grows:
+        return [tree_node.parent]
+    own, members = tree_node.node, tree_node.enclosing_flow.members
+    node = own if own.loop else own.each or own
+    names = [name for each in (own.items, node.input) if each for name in each.names]
+    if not (node.input or own.items):
         names = list(node.needs)
+    if own.loop and own.loop.next:
+        names += own.loop.next.names
     return [members[name] for name in names if name in members] + (
         [tree_node.enclosing_flow] if "input" in names else []
     )

@@ -40,13 +40,20 @@ def needs_approval(tree: Tree, tree_node: TreeNode) -> bool:
     if not before or state.approved:
         return False
     # The condition reads the flow's own values, and so says nothing of an input that a person gave.
-    return state.input_is_corrected or tree_node.must_ask or condition_is_met(tree, tree_node, before)
+    by_person = state.input_is_corrected or _may_inherit_correction(tree_node)
+    return by_person or tree_node.must_ask or condition_is_met(tree, tree_node, before)
+
+
+def _may_inherit_correction(tree_node: TreeNode) -> bool:
+    """Whether it is a round, whose input is made from an earlier one to which a person gave a value."""
+    loop = tree_node.parent.step.state
+    return tree_node.parent.node.loop is not None and (loop.input_is_corrected or loop.child_was_corrected)
 
 
 def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
     """Raises `ToolError` if the rule cannot be evaluated."""
     review = tree_node.node.review
-    if review is None:
+    if review is None or tree_node.node.loop:  # A loop's output is a round's, which has had its review.
         return None
     confidence = as_confidence(output.get("confidence"))
     if _is_drawn(tree, tree_node):

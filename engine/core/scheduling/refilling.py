@@ -31,6 +31,7 @@ def refill_container(tree: Tree, container: TreeNode, given: str, now: float) ->
     for child in children:
         tree.touch(child).state.is_stale = True
     tree.touch(container).input = given
+    container.step.state.current_child = 0
     tree.expand(container)
     moved = _moved_items(children, container.children) if container.kind.results_follow_items else {}
     for tree_node in before:

@@ -82,7 +82,7 @@ class Rerun:
         self._replaced = self._in_order({*discarded, *self._containers})
         self._again = self._executed_again(discarded)
         self._effects = self._repeated_effects()
-        self._affected = self._in_order(self._again | self._containers_with_fallback())
+        self._affected = self._in_order(self._again | self._containers_with_fallback() | self._growing())
 
     @cached_property
     def impact(self) -> Impact:
@@ -138,6 +138,10 @@ class Rerun:
         """A reopened container may fail this time, and then calls its fallback tool."""
         return {container for container in self._containers if container.node.fallback_use}
 
+    def _growing(self) -> set[TreeNode]:
+        """A reopened loop may go on to further rounds."""
+        return {container for container in self._containers if container.kind.grows}
+
     def _repeated_effects(self) -> list[TreeNode]:
         unrecorded = set(self._tree.frontier()) if self._leased else set()
         effects = {
@@ -146,6 +150,8 @@ class Rerun:
             if may_have_had_effect(tree_node) or (tree_node in unrecorded and has_effect(tree_node))
         }
         effects |= {container for container in self._containers_with_fallback() if has_effect(container)}
+        # Those rounds may have acted, and then been moved to the history by an earlier rerun.
+        effects |= {container for container in self._growing() if container.step.state.had_effect}
         return self._in_order(
             effects | {container for tree_node in effects for container in tree_node.containers()}
         )

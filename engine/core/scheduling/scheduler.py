@@ -17,7 +17,8 @@ from engine.core.scheduling.changes import (
     revive_step,
     take_input,
 )
-from engine.core.scheduling.containers import container_kind
+from engine.core.scheduling.containers import GrowingKind, container_kind
+from engine.core.scheduling.growing import drop_later_children, go_to_next_child
 from engine.core.scheduling.inputs import missing, read
 from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome
 from engine.core.scheduling.pausing import needs_approval, pause_after_restore, pause_step
@@ -27,6 +28,7 @@ from engine.core.scheduling.results import (
     offer_output,
     record_outcome,
 )
+from engine.core.scheduling.rounds import OutOfRounds
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.storing import forget_stored
 from engine.core.scheduling.tree import Tree, TreeNode
@@ -317,10 +319,34 @@ class Scheduler:
                     )
 
     def _after_settling(self, tree_node: TreeNode, now: float) -> None:
+        if isinstance(kind := tree_node.parent.kind, GrowingKind):
+            self._grow_or_end(kind, tree_node, now)
+            return
         self._todo.extend(tree_node.parent.kind.next_children(self.tree, tree_node))
         tree_node.parent.unsettled -= 1
         if not tree_node.parent.unsettled:
             self._close(tree_node.parent, now)
+
+    def _grow_or_end(self, kind: GrowingKind, settled: TreeNode, now: float) -> None:
+        tree, container, error = self.tree, settled.parent, None
+        try:
+            if kind.goes_on_after(tree, settled):
+                self._todo.append(go_to_next_child(tree, settled))
+                return
+        except (ToolError, InvalidInput) as raised:
+            error = raised
+        for dropped in drop_later_children(tree, container, now):
+            self.in_flight.pop(dropped.step.name, None)
+            self._workload.vacate(dropped)
+        if error is None:
+            self._close(container, now)
+        elif isinstance(error, OutOfRounds) and error.proposal is not None:
+            container.step.attempts += 1
+            container.step.error = dump(Failed(error.kind, error.message).as_json())
+            pause_step(tree, container, Reason.ERROR, now, proposal=error.proposal)
+            self._todo.append(container)
+        else:
+            self._fail(container, Failed.by(error), None, now)
 
     def _close(self, container: TreeNode, now: float) -> None:
         try:

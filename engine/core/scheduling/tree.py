@@ -159,7 +159,7 @@ class TreeNode:
 
     def dependencies(self) -> list[TreeNode]:
         members = self.enclosing_flow.members
-        return [members[name] for name in self.node.needs]
+        return [members[name] for name in self.node.needs] + self.parent.kind.earlier_siblings(self)
 
     def dependents(self) -> list[TreeNode]:
         return self.parent.kind.dependents(self)

@@ -8,6 +8,14 @@ from engine.core.errors import Deferred
 
 
 @dataclass
+class Loop:
+    at_least: int  # It ends on a result of at least this.
+    adds: str | None  # The next input is the result, plus the round's number and this name's value.
+    max: int
+    on_max: str
+
+
+@dataclass
 class Node:
     name: str
     needs: dict  # Each dependency, and the key that lists it.
@@ -17,6 +25,7 @@ class Node:
     flow: "Graph | None"
     keys: dict  # Those that the definition takes as they are.
     is_tool_calls: bool = False  # Its items are the tool calls of a message, and not those of a map.
+    loop: Loop | None = None
 
 
 @dataclass(eq=False)
@@ -38,6 +47,11 @@ class Graph:
             keys["when"] = f"{{{{ {self._value(node.unless[0])} != {node.unless[1]} }}}}"
         if node.over and not node.is_tool_calls:
             keys["map"] = f"{{{{ range({self._value(node.over)}) }}}}"
+        if loop := node.loop:
+            added = self._value(loop.adds) if loop.adds else 0
+            keys["loop"] = {"max": loop.max, "on_max": loop.on_max}
+            keys["loop"]["until"] = f"{{{{ output.v >= {loop.at_least} }}}}"
+            keys["loop"]["next"] = {"v": f"{{{{ (output.v + index + {added}) % 4 }}}}"}
         return keys | {"flow": node.flow.name} if node.flow else keys
 
     def _tool_calls(self, node):
@@ -84,6 +98,10 @@ def random_graph(rng, name, depth=0, *, deadlines=False):
             keys["review"] |= {"deadline": rng.choice([0.001, 60]), "on_deadline": action}
         reads = [each for each in names if rng.random() < 0.7]
         graph.nodes[letter] = Node(letter, needs, reads, unless, over, flow, keys, is_tool_calls)
+        if not over and rng.random() < 0.25:
+            on_max = rng.choice(["fail", "accept", "accept", "review"])
+            adds = rng.choice([None, *names])
+            graph.nodes[letter].loop = Loop(rng.randint(1, 3), adds, rng.randint(1, 4), on_max)
     return graph
 
 
@@ -108,13 +126,14 @@ def _random_policies(rng, flow):
 EFFECTS = ["none", "none", "repeatable", "once"]
 
 
-def roll(config, step, given, attempt):
+def roll(config, step, given, attempt, feedback=()):
     """What a call does: ("ok" or "ask", its output), or ("fail", whether it is retryable)."""
     rng = random.Random(f"{config['seed']} {step} {given['v']}")
     failures, retryable = rng.choice([0] * 12 + [1, 1, 2, 99]), rng.choice([None, True, True, False])
     if attempt <= failures:
         return "fail", retryable
-    output = {"v": rng.randrange(4), "confidence": rng.choice([0.2, 0.9])}
+    told = sum(int(each["comment"]) + (each["output"] or {"v": 0})["v"] for each in feedback)
+    output = {"v": (rng.randrange(4) + told) % 4, "confidence": rng.choice([0.2, 0.9])}
     return "ask" if rng.random() < 0.1 else "ok", output
 
 
@@ -132,7 +151,8 @@ def verdict(step, reason, given, attempts, has_proposal):
     if reason == "approval":
         return {"action": "edit", "input": value} if chance < 0.4 else {"action": "accept"}
     if chance < 0.3 and attempts is not None:
-        return {"action": "retry", "input": value} if chance < 0.2 else {"action": "retry"}
+        retry = {"action": "retry", "comment": rng.choice(["", "1", "2"])}
+        return retry | {"input": value} if chance < 0.2 else retry
     return {"action": "accept"} if chance < 0.6 and has_proposal else {"action": "edit", "output": value}
 
 
@@ -149,7 +169,7 @@ class Dice(ToolsNode):
         if defers(context.config, context.node, context.memo):
             raise Deferred(0.001, memo={"waited": True})
         self.calls.append(context.node)
-        kind, detail = roll(context.config, context.node, input_data, context.attempt)
+        kind, detail = roll(context.config, context.node, input_data, context.attempt, context.feedback)
         if kind == "fail":
             raise ToolError("bad luck", retryable=detail)
         if kind == "ask":

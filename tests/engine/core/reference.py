@@ -66,6 +66,9 @@ class Reference:
 
     def _node(self, node, step, values, absent):
         skip = any(node.needs[need] == "needs" for need in absent)
+        if node.loop:
+            result = self.results[step] = self._loop(node, step, values, absent, skip)
+            return result
         if not node.over:
             return self._step(node, step, values, absent, skip)
         if self.memory.get(step, [None])[0] is ANYTHING:
@@ -88,9 +91,35 @@ class Reference:
         self.results[step] = result
         return result
 
-    def _step(self, node, step, values, absent, skip):
+    def _loop(self, node, step, values, absent, skip):
+        if self.memory.get(step, [None])[0] is ANYTHING:
+            return self.memory[step][1]
+        if skip or (node.unless and values[node.unless[0]] == node.unless[1]):
+            self.forget(step)
+            return Result("skipped")
+        loop = node.loop
+        first = given = {"v": sum(values[name] for name in node.reads) % 4}
+        for index in range(loop.max):
+            result = self._step(node, f"{step}[{index}]", values, absent, False, given)
+            if result.status != "succeeded":
+                return self._failure(step, [result])
+            if ended := result.output["v"] >= loop.at_least:
+                break
+            given = {"v": (result.output["v"] + index + values.get(loop.adds, 0)) % 4}
+        for later in range(index + 1, loop.max):
+            self.forget(f"{step}[{later}]")
+        if ended or loop.on_max == "accept":
+            return result
+        if loop.on_max == "fail":
+            return Result("failed")
+        answer = _at_deadline(node.keys.get("review"), True) or verdict(step, "error", first, None, True)
+        if answer["action"] == "reject":
+            return Result("rejected")
+        return Result("succeeded", answer.get("output", result.output))
+
+    def _step(self, node, step, values, absent, skip, given=None):
         skip = skip or (node.unless and values[node.unless[0]] == node.unless[1])
-        given = {"v": sum(values[name] for name in node.reads) % 4}
+        given = given or {"v": sum(values[name] for name in node.reads) % 4}
         reads = None if skip else (given, absent)
         remembered = self.memory.get(step)
         if remembered and remembered[0] in (ANYTHING, reads):
@@ -119,7 +148,7 @@ class Reference:
     def _execute(self, node, step):
         review, attempts = node.keys.get("review"), 0
         original, given = self.corrections[step]
-        approved = None
+        approved, feedback = None, []
         while True:
             if review and review.get("before") and given != approved:
                 self.corrections[step] = original, given
@@ -130,7 +159,7 @@ class Reference:
                     return Result("rejected")
                 approved = given = answer.get("input", given)
             self.corrections[step] = original, given
-            kind, output, attempts = self._attempts(node, step, given, attempts)
+            kind, output, attempts = self._attempts(node, step, given, attempts, feedback)
             if kind == "rejected":
                 return Result("rejected")
             if kind == "fail":
@@ -153,8 +182,10 @@ class Reference:
             if answer["action"] != "retry":
                 return Result("succeeded", answer.get("output", output))
             given = answer.get("input", given)
+            if answer["comment"]:
+                feedback.append({"output": output, "comment": answer["comment"]})
 
-    def _attempts(self, node, step, given, attempts):
+    def _attempts(self, node, step, given, attempts, feedback):
         if node.flow:
             status, output = self._flow(node.flow, step, given)
             kind = {"succeeded": "ok", "failed": "fail"}.get(status, status)
@@ -162,7 +193,7 @@ class Reference:
             for _ in range(node.keys["retry"]["attempts"]):
                 attempts += 1
                 self.calls[step] += 1
-                kind, output = roll(node.keys["config"], step, given, attempts)
+                kind, output = roll(node.keys["config"], step, given, attempts, feedback)
                 once = node.keys["config"]["effect"] == "once"
                 if kind != "fail" or output is False or (once and output is not True):
                     break
@@ -172,7 +203,7 @@ class Reference:
         if "output" in fallback:
             return "ok", fallback["output"], attempts
         self.calls[step] += 1
-        return *roll(fallback["config"], step, given, 1), attempts
+        return *roll(fallback["config"], step, given, 1, feedback), attempts
 
 
 def _at_deadline(review, can_accept):

@@ -140,4 +140,6 @@ def _descendants(graph, step):
         if found & node.needs.keys():
             found.add(node.name)
     within = [f"{outer}.{each}" for each in _descendants(graph.nodes[name].flow, inner)] if inner else [step]
+    if (loop := graph.nodes[name].loop) and outer != name:
+        within += [f"{name}[{later}]" for later in range(int(outer[len(name) + 1 : -1]) + 1, loop.max)]
     return [*within, *(found - {name})]

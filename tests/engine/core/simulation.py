@@ -259,9 +259,8 @@ def _copy(step):
 def _outcome(call):
     if defers(call.use.config, call.step, call.memo):
         return Postponed(0.001, {"waited": True})
-    kind, detail = roll(
-        call.use.config, call.step, load(call.input), 1 if call.fallback else call.attempts + 1
-    )
+    attempt = 1 if call.fallback else call.attempts + 1
+    kind, detail = roll(call.use.config, call.step, load(call.input), attempt, call.feedback)
     if kind == "fail":
         return Failed("tool_error", "bad luck", detail)
     return Paused("Well?", detail, None) if kind == "ask" else Succeeded(dump(detail))

@@ -67,11 +67,14 @@ def meddle(rng, simulation):
         tree_node = rng.choice(waiting)
         retry = tree_node.step.pause["reason"] != "approval" and rng.random() < 0.3
         body = rng.choice([{"action": "retry"}, {"action": "retry", "input": value}])
+        body["comment"] = rng.choice(["", "1"])
         simulation.decide(tree_node.step.name, body if retry else verdict_on(tree_node))
     elif chance > 0.7:
         tree_node = rng.choice(list(tree.by_name.values()))
         bodies = (
-            [{"output": {"items": [value]}}] if tree_node.node.each else [{"output": value}, {"input": value}]
+            [{"output": {"items": [value]}}]
+            if tree_node.node.items
+            else [{"output": value}, {"input": value}]
         )
         if tree_node.node.calls:
             bodies = [{"output": {"messages": [{"content": dump(value)}]}}]
