@@ -52,12 +52,12 @@ async def _call_in_thread(
     def call_if_permitted() -> Any:
         return _NOT_CALLED if permit and not permit.begin() else node.execute(input_data, context)
 
-    threads = tool_threads.get()
-    if threads.locked():
-        with clock_stopped(context):
-            await threads.acquire()
+    threads, flow = tool_threads.get(), context.flow
+    if threads.has_room(flow):
+        threads.take(flow)
     else:
-        await threads.acquire()
+        with clock_stopped(context):
+            await threads.acquire(flow)
     try:
         result: Any = _NOT_CALLED
         while result is _NOT_CALLED:
@@ -67,5 +67,5 @@ async def _call_in_thread(
     except KeyboardInterrupt as error:  # Signals go to the main thread, so the tool raised this itself.
         raise ToolError(f"The tool '{node.name}' raised KeyboardInterrupt.") from error
     finally:
-        threads.release()
+        threads.release(flow)
     return await result if inspect.isawaitable(result) else result

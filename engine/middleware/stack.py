@@ -9,6 +9,7 @@ from engine.core.definition.plan import ToolUse
 from engine.middleware.cache import Cache
 from engine.middleware.call import ToolCaller
 from engine.middleware.concurrency import ConcurrencyCap
+from engine.middleware.host_cap import HostCap, calls_a_host
 from engine.middleware.logging import log_attempt
 from engine.middleware.metrics import Metrics
 from engine.middleware.permission import RequirePermission
@@ -29,7 +30,10 @@ def build_handler(use: ToolUse) -> Handler:
 
 
 def may_wait(use: ToolUse) -> bool:
-    """Whether one of the node's layers can delay a call. Any custom layer is assumed to."""
+    """Whether one of the node's layers can delay a call. Any custom layer is assumed to.
+
+    The cap by host is left out: the runner can see whether that has room.
+    """
     tool = use.tool
     return bool(
         tool.permission
@@ -63,10 +67,12 @@ def _layers(use: ToolUse) -> Iterator[Layer]:
     yield from use.layers
     if use.cache_ttl:
         yield Cache(use, use.cache_ttl)
-    # The concurrency cap is outside the rate limit. Otherwise steps that had passed the rate limit could
+    # The caps are outside the rate limit. Otherwise steps that had passed the rate limit could
     # queue for slots, and then start together and exceed the rate.
     if (cap := _cap(use)) is not None:
         yield ConcurrencyCap(tool.name, cap)
+    if calls_a_host(tool):
+        yield HostCap(use)
     if use.rate_limit:
         yield RateLimit(use, use.rate_limit)
     if use.timeout is not None:

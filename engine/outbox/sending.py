@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from django.apps import apps
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from engine import audit_log
 from engine.actors import SYSTEM
@@ -18,12 +18,14 @@ from engine.core.errors import ToolError
 from engine.models import Lane, Message
 from engine.models.outbox import Destination
 from engine.net.failures import excerpt
+from engine.outbox.hosts import HostIsBusy, sending_to
 from engine.runtime import clock, leases
 
 FIRST_DELAY = 5.0
 LONGEST_DELAY = 600.0
 GIVE_UP_AFTER = timedelta(hours=24)
 _LONGEST_PAUSE = 60.0
+_BUSY_HOST_PAUSE = 1.0
 
 _log = logging.getLogger("toolsnode.outbox")
 _active_tokens: set[int] = set()
@@ -57,7 +59,11 @@ def _send_lane(name: str, lease: int) -> None:
         while (lane := leased.first()) and (
             message := waiting.filter(due_at__lte=clock.now_datetime()).first()
         ):
-            error = _attempt(message)
+            try:
+                error = _attempt(message)
+            except HostIsBusy:
+                leased.update(lease=None, free_at=clock.now() + _BUSY_HOST_PAUSE)
+                return
             if error and error.retryable:  # Pause the lane, because its next message would probably fail too.
                 pause = error.retry_after or min(2.0 ** min(lane.failures, 10), _LONGEST_PAUSE)
                 free_at = clock.now() + min(pause, LONGEST_DELAY)
@@ -73,13 +79,20 @@ def _send_lane(name: str, lease: int) -> None:
 
 
 def _attempt(message: Message) -> ToolError | None:
-    from engine.outbox.transport import Gone, deliver  # It loads httpx.
+    from engine.outbox.transport import host_for  # It loads httpx.
 
     row = Message.objects.filter(id=message.pk).exclude(status=Message.Status.SENT)
     to = _destination(message.lane_id)
     if to is None or not to.enabled:
         row.update(status=Message.Status.FAILED, due_at=None, error="Its destination is off, or was deleted.")
         return None
+    with sending_to(host_for(to)):
+        return _deliver_and_record(to, message, row)
+
+
+def _deliver_and_record(to: Destination, message: Message, row: QuerySet[Message]) -> ToolError | None:
+    from engine.outbox.transport import Gone, deliver
+
     attempts = message.attempts + 1
     row.update(attempts=attempts)
     connection.close()  # A slow destination must not keep a connection from the pool.

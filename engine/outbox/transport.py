@@ -49,6 +49,16 @@ def deliver(to: Destination, message: Message) -> str:
     return ""
 
 
+def host_for(to: Destination) -> str | None:
+    """The host that gets the destination's messages. None if its address is unusable."""
+    if to.by_email:
+        return "the mail server"
+    try:
+        return url_of(to.address).netloc.decode()
+    except ToolError:
+        return None
+
+
 def _send_email(to: Destination, message: Message) -> str:
     """A recipient whom the server defers is tried again, and those who have the message are not."""
     done = message.body.get("accepted", [])

@@ -6,12 +6,16 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from django.conf import settings
+
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.outcomes import Failed, Interrupted, NotBegun, Outcome
 from engine.core.states import Effect
+from engine.middleware.host_cap import calls_a_host
 from engine.middleware.stack import may_wait
 from engine.runner.tool_loop import Deliver, Execution, ToolLoop
 from engine.runtime.threads import most_threads, tool_threads
+from engine.throttling.hosts import most_calls, open_calls
 
 WATCH_SECONDS = 0.1
 _BLOCKED_AFTER_CHECKS = 3
@@ -19,6 +23,11 @@ _TIMEOUT_GRACE_SECONDS = 1.0
 _BLOCKED_WAIT_SECONDS = 30.0
 _MOST_EXTRA_LOOPS = 64
 _MOST_QUEUED = 500
+_CALLS_TO_CLEAR = 50
+"""After this many calls in a row that block nothing, a tool shares the main loop again.
+
+The mark must wear off, because on a busy machine a sound tool can seem to block.
+"""
 _log = logging.getLogger("toolsnode.runner")
 
 
@@ -43,8 +52,10 @@ class Executor:
     def __init__(self) -> None:
         self._main = ToolLoop()
         self._others: list[ToolLoop] = []
-        self._blocking_tools: set[str] = set()
-        """The tools that have blocked a loop before. Each of their calls gets a loop of its own."""
+        self._blocking_tools: dict[str, int] = {}
+        """The tools that have blocked a loop, each with how many more calls get a loop of their own."""
+        self._own_loops: dict[ToolLoop, str] = {}
+        """The tool of each loop that was made for one call, and has not been seen blocked."""
         self._running_tasks: dict[ToolLoop, _RunningTask] = {}
         self._next_timeout_check = 0.0
 
@@ -57,6 +68,7 @@ class Executor:
                 and len(self._others) < _MOST_EXTRA_LOOPS
             ):
                 self._others.append(ToolLoop())
+                self._own_loops[self._others[-1]] = execution.call.use.tool.name
                 self._others[-1].start([execution], deliver)
             else:
                 shared.append(execution)
@@ -74,12 +86,17 @@ class Executor:
     def saturated(self) -> bool:
         """Whether calls are queueing for the loop or for a thread."""
         threads = tool_threads.of(self._main.loop)
-        return len(self._main.unstarted) > _MOST_QUEUED or bool(threads and threads.locked())
+        return len(self._main.unstarted) > _MOST_QUEUED or bool(threads and threads.is_full)
 
     def begins_at_once(self, use: ToolUse, ahead: int) -> bool:
         """Whether this call would begin without waiting, if started now after `ahead` other calls."""
         if may_wait(use):
             return False
+        if calls_a_host(use.tool):
+            calls = open_calls.of(self._main.loop)
+            before = (calls.total.in_use if calls else 0) + len(self._main.unstarted) + ahead
+            if before >= min(settings.TOOLSNODE_HOST_CALLS, calls.total.size if calls else most_calls()):
+                return False
         return inspect.iscoroutinefunction(use.tool.execute) or len(self._main) + ahead < most_threads()
 
     def watch(self) -> None:
@@ -102,6 +119,13 @@ class Executor:
                 self._others.remove(tool_loop)
                 self._running_tasks.pop(tool_loop, None)
                 tool_loop.close()
+                self._count_sound_call(self._own_loops.pop(tool_loop, ""))
+
+    def _count_sound_call(self, tool: str) -> None:
+        if tool in self._blocking_tools:
+            self._blocking_tools[tool] -= 1
+            if not self._blocking_tools[tool]:
+                del self._blocking_tools[tool]
 
     def _blocked(self, tool_loop: ToolLoop, now: float) -> _RunningTask | None:
         # Checks are counted rather than seconds, so that no tool is blamed after the whole process was
@@ -121,9 +145,11 @@ class Executor:
                 _log.warning(
                     "The tool '%s' blocks the event loop. Make it a plain `def`, or await its I/O.", name
                 )
-                self._blocking_tools.add(name)
+                self._blocking_tools[name] = _CALLS_TO_CLEAR
             self._others.append(tool_loop)
             self._main = ToolLoop()
+        elif tool := self._own_loops.pop(tool_loop, None):
+            self._blocking_tools[tool] = _CALLS_TO_CLEAR
         tool_loop.flush()
         moved: dict[Deliver, list[Execution]] = defaultdict(list)
         for execution in list(tool_loop.unstarted):

@@ -18,7 +18,9 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import connections
 
+from engine.runtime.fair_pool import FairPool
 from engine.runtime.per_loop import PerLoop
+from engine.runtime.permits import start_permit
 
 _T = TypeVar("_T")
 _IDLE_SECONDS = 30
@@ -30,7 +32,7 @@ def most_threads() -> int:
     return configured or _THREADS_WITHOUT_SETTINGS
 
 
-tool_threads = PerLoop(lambda: asyncio.Semaphore(most_threads()))
+tool_threads = PerLoop(lambda: FairPool(most_threads()))
 
 watched_calls: ContextVar[list[threading.Event] | None] = ContextVar("watched_calls", default=None)
 """While this holds a list, each call adds an event that is set once its thread has really finished."""
@@ -42,8 +44,23 @@ async def in_thread(function: Callable[..., _T], *args: Any) -> _T:
     Cancelling returns at once: the call runs on, no longer counted, and its result is dropped.
     The thread gives back any database connection that the call opened.
     """
-    async with tool_threads.get():
+    threads, flow = tool_threads.get(), _current_flow()
+    await threads.acquire(flow)
+    try:
         return await in_uncounted_thread(function, *args)
+    finally:
+        threads.release(flow)
+
+
+def has_free_thread() -> bool:
+    """Whether `in_thread` would begin at once."""
+    return tool_threads.get().has_room(_current_flow())
+
+
+def _current_flow() -> str:
+    """The flow whose share of the threads the caller uses. All calls outside runs have one share."""
+    permit = start_permit.get()
+    return permit.call.flow if permit else ""
 
 
 async def in_uncounted_thread(function: Callable[..., _T], *args: Any) -> _T:

@@ -8,6 +8,7 @@ from engine.core.definition.schemas import Schema
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.values import JsonObject, encode_object, load
 from engine.net.failures import excerpt, refused
+from engine.throttling.hosts import parallel_requests
 from engine.tools._chat import complete
 from engine.tools._completion import Completion
 from engine.tools._confidence import from_agreement, from_logprobs
@@ -103,9 +104,16 @@ async def _samples(config: JsonObject, body: JsonObject, options: JsonObject) ->
     """
     body = {key: value for key, value in body.items() if key not in ("seed", "random_seed", "temperature")}
     options, count = options | {"temperature": 1}, config.get("samples", 5) - 1
+
+    async def sample(places: asyncio.Semaphore) -> Completion:
+        async with places:
+            return await complete(config, body, options)
+
     try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(complete(config, body, options)) for _ in range(count)]
+        with parallel_requests(count) as at_once:
+            places = asyncio.Semaphore(at_once)
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(sample(places)) for _ in range(count)]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     return [task.result() for task in tasks]

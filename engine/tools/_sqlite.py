@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.core.errors import Deferred
 from engine.core.values import JsonObject, dump
 from engine.net.failures import excerpt, not_done, refused
-from engine.runtime.threads import in_thread, tool_threads
+from engine.runtime.threads import has_free_thread, in_thread
 from engine.tools._query import OWN_TABLES, Query, Rows, own_database
 
 _SECONDS_WITHOUT_THREAD = 0.5
@@ -17,7 +17,7 @@ _DENIED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAV
 
 
 async def run(path: str, query: Query) -> JsonObject:
-    if query.write and tool_threads.get().locked():
+    if query.write and not has_free_thread():
         # The call already counts as begun, so a write that queued for a thread could start after a cancel.
         raise Deferred(_SECONDS_WITHOUT_THREAD)
     cancelled = threading.Event()

@@ -60,6 +60,9 @@ class Command(ToolsNode):
     def check_available(self, config: JsonObject) -> None:
         _listed(config["program"])
 
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        return f"command {config['program']}"
+
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         config, limit = context.config, settings.TOOLSNODE_COMMAND_MAX_BYTES
         name, once = config["program"], self.effect_for(config) == "once"

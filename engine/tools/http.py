@@ -7,6 +7,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject
 from engine.credentials import bound_hosts, credential, is_set
+from engine.throttling.hosts import host_of
 from engine.tools._lazy_import import preload
 from engine.tools._schema import closed, credential_name, field, record
 
@@ -102,6 +103,9 @@ class Http(ToolsNode):
     def check_available(self, config: JsonObject) -> None:
         if "credential" in config:
             credential(config["credential"])
+
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        return host_of(config.get("url") or input_data.get("url"))
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         await preload("_http_call")

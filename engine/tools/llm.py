@@ -10,6 +10,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import InvalidInput, ToolError, unknown
 from engine.core.values import JsonObject, digest
 from engine.credentials import credential
+from engine.throttling.hosts import host_of
 from engine.tools._endpoint import endpoint_of
 from engine.tools._feedback import with_feedback
 from engine.tools._lazy_import import preload
@@ -133,6 +134,9 @@ class Llm(ToolsNode):
     def check_available(self, config: JsonObject) -> None:
         if name := endpoint_of(config)[1]:
             credential(name)
+
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        return host_of(endpoint_of(config)[0])
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         await preload("_llm_call")

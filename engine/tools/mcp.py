@@ -5,6 +5,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject
 from engine.credentials import credential
+from engine.throttling.hosts import host_of
 from engine.tools._lazy_import import preload
 from engine.tools._mcp_servers import server_for
 from engine.tools._schema import closed, declared_effect, field, record
@@ -42,6 +43,9 @@ class Mcp(ToolsNode):
         server = server_for(config["server"], config["tool"])
         for name in filter(None, (server.credential, *server.credentials.values())):
             credential(name)
+
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        return host_of(server_for(config["server"], config["tool"]).url) or f"mcp {config['server']}"
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         name, tool = context.config["server"], context.config["tool"]

@@ -9,6 +9,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.values import JsonObject
 from engine.credentials import credential
 from engine.net.failures import misconfigured, refused
+from engine.throttling.hosts import host_of
 from engine.tools import _sqlite
 from engine.tools._lazy_import import preload
 from engine.tools._query import PLACEHOLDER, Query
@@ -48,6 +49,10 @@ class Sql(ToolsNode):
 
     def check_available(self, config: JsonObject) -> None:
         credential(config["connection"])
+
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        url = credential(config["connection"])
+        return None if url.startswith("sqlite:") else host_of(url) or f"sql {config['connection']}"
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         config, params = context.config, input_data.get("params", {})

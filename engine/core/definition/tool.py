@@ -53,6 +53,10 @@ class ToolsNode:
         The runner waits for it, so it must be quick.
         """
 
+    def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        """The host that this call keeps a connection to, if any. A worker caps its open calls to each."""
+        return None
+
     def effect_for(self, config: JsonObject) -> str | None:
         """The effect under one node's config."""
         return self.effect

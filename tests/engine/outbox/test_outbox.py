@@ -120,6 +120,25 @@ def test_a_hanging_endpoint_holds_up_no_other_and_gets_one_message_at_a_time(cha
     assert len(hanging.requests) == 3
 
 
+def test_destinations_on_one_hanging_host_share_its_cap_and_waiting_is_no_attempt(
+    channel, receive, send, settings
+):
+    settings.TOOLSNODE_HOST_CALLS = 2
+    hanging = receive()
+    hanging.open.clear()
+    for number in range(5):
+        channel(f"{hanging.url}/{number}")
+    notify("default", NOTICE)
+    threads = sending.dispatch()
+    until(lambda: sum(each.is_alive() for each in threads) == len(hanging.requests) == 2)
+    assert Message.objects.filter(attempts=0).count() == 3
+    hanging.open.set()
+    for thread in threads:
+        thread.join()
+    until(lambda: time_passes() or send() or len(hanging.requests) == 5)
+    assert set(Message.objects.values_list("status", "attempts")) == {("sent", 1)}
+
+
 def test_the_address_guard_applies(channel, receiver, send, settings):
     settings.TOOLSNODE_HTTP_ALLOW = []
     channel(receiver.url)

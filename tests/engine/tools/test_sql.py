@@ -118,11 +118,11 @@ async def test_sqlite_reaches_no_other_file(refusal, tmp_path):
 @on_sqlite
 async def test_a_write_is_put_off_rather_than_queued_for_a_thread(shop):
     threads = tool_threads.get()
-    while not threads.locked():
-        await threads.acquire()
+    while not threads.is_full:
+        threads.take("")
     with pytest.raises(Deferred):
         await asyncio.wait_for(shop("DELETE FROM orders", effect="once"), 5)
-    threads.release()
+    threads.release("")
     assert (await shop("SELECT id FROM orders"))["count"] == 2
 
 
