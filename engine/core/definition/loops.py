@@ -43,6 +43,7 @@ def loop_faults(node: Node, written: Any, path: Path, *, publishing: bool) -> It
 def looped(plan: NodePlan, node: Node, until: Expression, following: Expression | None) -> NodePlan:
     """The loop around `plan`. It takes over `when` and `input`, and leaves all else to each round."""
     assert node.loop is not None
+    review = plan.review and replace(plan.review, mapping={"input": node.input, "next": node.loop.next})
     return NodePlan(
         name=plan.name,
         kind=Kind.LOOP,
@@ -54,7 +55,7 @@ def looped(plan: NodePlan, node: Node, until: Expression, following: Expression 
         input=plan.input,
         output_schema=plan.output_schema,
         review=_review_at_max(plan) if node.loop.on_max == "review" else None,
-        each=replace(plan, when=None, input=None),
+        each=replace(plan, when=None, input=None, review=review),
         loop=LoopPlan(
             until=until,
             next=following,
