@@ -248,10 +248,15 @@ class _Batch:
         self._refused.clear()
 
     def _lease_runs(self) -> None:
-        if self._context.stopping.is_set() or clock.now() < self._intake.next_poll:
+        if self._context.stopping.is_set():
             return
-        records = self._intake.lease(saturated=self._executor.saturated())
-        steps = read_first_steps([record.id for record in records if record.revision > 1])
+        if named := self._intake.lease_named(saturated=self._executor.saturated):
+            records, steps = [named[0]], {named[0].id: named[1]}
+        elif clock.now() >= self._intake.next_poll:
+            records = self._intake.lease(saturated=self._executor.saturated())
+            steps = read_first_steps([record.id for record in records if record.revision > 1])
+        else:
+            return
         unreadable = []
         for record in records:
             self._forget(record.id)  # This batch may still have the run under a lease that has expired.

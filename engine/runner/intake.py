@@ -1,15 +1,20 @@
 """Decides which runs a batch leases next."""
 
+import re
 from collections import Counter
+from collections.abc import Callable
 
 from django.conf import settings
+from django.db import connection
 
 from engine.runtime import clock, leases
 from engine.sql.leases import RunRange
-from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_runs
+from engine.sql.reads import Row
+from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_and_load, lease_runs
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25
+_RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RUNS_PER_QUERY = 250
 """The most runs leased per query.
 
@@ -32,6 +37,8 @@ class Intake:
         """How many runs this batch has leased, by flow id."""
         self.next_poll = 0.0
         self._backlog = False
+        self._named: str | None = None
+        self._leases_by_name = only is None and connection.vendor == "postgresql"
         self._flows: list[DueFlow] = []
         self._flows_until = 0.0
         """Until this time the list of due flows is reused, which saves queries during a backlog.
@@ -43,8 +50,22 @@ class Intake:
         self.next_poll, self._flows_until = min(self.next_poll, moment), 0
 
     def wake(self, run_id: str) -> None:
-        """Takes a wake-up, which names a run or is empty."""
-        self.poll_by(0)
+        """Takes a wake-up, which names a run or is empty. Several runs are leased sooner by one search."""
+        if _RUN_ID.fullmatch(run_id) and self._named in (None, run_id) and self._leases_by_name:
+            self._named = run_id
+        else:
+            self.poll_by(0)
+
+    def lease_named(self, *, saturated: Callable[[], bool]) -> tuple[RunRecord, list[Row]] | None:
+        """Leases and loads the run that a wake-up has named, unless a search must decide what to lease."""
+        run_id, self._named = self._named, None
+        if run_id is None:
+            return None
+        if saturated() or self._backlog or self.leased_by_flow.total() >= settings.TOOLSNODE_WORKER_RUNS:
+            self.poll_by(0)
+        if self.next_poll == 0:
+            return None
+        return lease_and_load(run_id, token=self.token, until=leases.expiry())
 
     def note_released(self, flow_id: int) -> None:
         self.leased_by_flow[flow_id] -= 1

@@ -6,7 +6,15 @@ from uuid import UUID
 
 from django.db import connection
 
+from engine.sql.partial_reads import first_rows_as_json, split_run_row
 from engine.sql.reads import RUN_COLUMNS, Row, fetch, id_condition, stored_id
+
+_WITHOUT_DISK_SYNC = "(SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL"
+"""A condition that is always true, and lets the statement's own transaction commit before it is on disk.
+
+Only taking a lease may do this. If a crash of the database loses the lease, each write under it is refused.
+The first write that is accepted waits for the disk, and that makes the lease durable too.
+"""
 
 
 class RunRange(NamedTuple):
@@ -48,7 +56,7 @@ def lease_rows(
         due, which = f"flow_id = %s AND due_at <= %s{wanted} ORDER BY due_at", [flow_id, due_by]
     due = f"SELECT id FROM engine_run WHERE {due} LIMIT %s"
     chosen = (
-        f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED))"
+        f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED)) AND {_WITHOUT_DISK_SYNC}"
         if connection.vendor == "postgresql"
         else f"IN ({due})"
     )
@@ -59,6 +67,24 @@ def lease_rows(
             requirement_id = NULL
         WHERE id {chosen} RETURNING {RUN_COLUMNS}"""
     return fetch(sql, [token, until, *which, *bounds, most])
+
+
+def lease_with_first_steps(
+    run_id: str, *, due_by: float, token: int, until: float
+) -> tuple[Row, list[Row]] | None:
+    """Leases one run on PostgreSQL if it is due and free, and returns its row and its first steps' rows."""
+    # An update sees a row's newest version, but the steps are read as of the statement's start. So the run
+    # is left alone if it has been written since then.
+    sql = f"""
+        UPDATE engine_run
+        SET lease = %s, due_at = %s, revision = revision + 1, requirement_id = NULL,
+            status = CASE status WHEN 'queued' THEN 'running' ELSE status END
+        WHERE id = (
+            SELECT id FROM engine_run WHERE id = %s::uuid AND lease IS NULL AND (due_at <= %s) IS TRUE
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) AND revision = (SELECT revision FROM engine_run WHERE id = %s::uuid) AND {_WITHOUT_DISK_SYNC}
+        RETURNING {RUN_COLUMNS}, {first_rows_as_json("engine_run.id")}"""
+    return next(map(split_run_row, fetch(sql, [token, until, run_id, due_by, run_id], prepare=True)), None)
 
 
 def leased_rows(run_ids: Collection[str], token: int, renew_until: float | None) -> list[Row]:

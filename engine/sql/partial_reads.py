@@ -4,9 +4,10 @@ from collections.abc import Collection
 from uuid import UUID
 
 from django.db import connection
+from pydantic_core import from_json
 
 from engine.core.values import dump
-from engine.sql.reads import STEP_COLUMNS, Row, fetch, id_condition, size_if_large, stored_id
+from engine.sql.reads import RUN_COLUMNS, STEP_COLUMNS, Row, fetch, id_condition, size_if_large, stored_id
 
 FIRST_ROWS = 65
 """A run with fewer rows is read whole, in one query. Of any other, steps are read by name."""
@@ -16,9 +17,11 @@ LONGEST_IN_A_ROW = 8 * 1024
 
 def first_rows_query(run_id: str) -> str:
     """Selects up to `FIRST_ROWS` rows of `STEP_COLUMNS`. `run_id` is a placeholder, or a column."""
-    return (
-        f"SELECT {_light_columns()} FROM engine_step WHERE run_id = {run_id} ORDER BY name LIMIT {FIRST_ROWS}"
-    )
+    # With a limit that it cannot see, PostgreSQL walks the index and stops. Otherwise, on a table that has
+    # not been analyzed, it reads and sorts all the rows of the run.
+    return f"""
+        SELECT {_light_columns()} FROM engine_step WHERE run_id = {run_id}
+        ORDER BY name LIMIT (SELECT {FIRST_ROWS})"""
 
 
 def first_step_rows(run_ids: Collection[str | UUID]) -> list[Row]:
@@ -33,6 +36,24 @@ def first_step_rows(run_ids: Collection[str | UUID]) -> list[Row]:
     runs = "(SELECT %s::uuid AS id)" if len(run_ids) == 1 else "(SELECT unnest(%s::uuid[]) AS id)"
     sql = f"SELECT run.id, step.* FROM {runs} AS run, LATERAL ({first_rows_query('run.id')}) AS step"
     return fetch(sql, [keys], prepare=len(run_ids) == 1)
+
+
+def first_rows_as_json(run_id: str) -> str:
+    """`first_rows_query` as one column of a PostgreSQL statement, which `split_run_row` takes apart."""
+    return (
+        f"(SELECT json_agg(json_build_array({STEP_COLUMNS})) FROM ({first_rows_query(run_id)}) AS step)::text"
+    )
+
+
+def split_run_row(row: Row) -> tuple[Row, list[Row]]:
+    """Takes `RUN_COLUMNS` and then `first_rows_as_json`, and gives the run's row and its steps' rows."""
+    return row[:-1], from_json(row[-1]) if row[-1] else []
+
+
+def run_with_first_steps(run_id: str | UUID) -> tuple[Row, list[Row]] | None:
+    """A run's row and its first steps' rows, in one PostgreSQL statement. None if there is no such run."""
+    sql = f"SELECT {RUN_COLUMNS}, {first_rows_as_json('engine_run.id')} FROM engine_run WHERE id = %s::uuid"
+    return next(map(split_run_row, fetch(sql, [str(run_id)], prepare=True)), None)
 
 
 def named_step_rows(run_id: str, names: Collection[str]) -> tuple[int | None, list[Row]]:

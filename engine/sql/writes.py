@@ -1,11 +1,17 @@
 """The bulk writes, in the form that each database does fastest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
 
 from django.db import connection, transaction
+from django.db.models import Model
 
 from engine.core.values import JsonObject
+from engine.sql.instances import insert_from_json, mark_inserted, row_as_json
 from engine.sql.postgres import as_json, execute
 from engine.sql.reads import STEP_COLUMNS, stored_id
 
@@ -23,25 +29,27 @@ _STEP_RECORD = """run_id uuid, name text, status text, input text, output text, 
 _MOST_CHARACTERS = 8_000_000
 """The most text to send in one statement. PostgreSQL takes at most 1 GB."""
 
+_POSTGRESQL_UPDATE_RUNS = """
+    UPDATE engine_run AS run
+    SET revision = run.revision + 1, status = new.status, output = new.output, error = new.error,
+        shared_data = COALESCE(new.shared_data, run.shared_data),
+        finished_at = to_timestamp(new.finished_at),
+        lease = CASE WHEN new.release THEN NULL ELSE run.lease END,
+        due_at = CASE WHEN new.release THEN new.due_at ELSE run.due_at END
+    FROM json_to_recordset(%s::json) AS new(id uuid, lease bigint, revision int, status text, output text,
+        error text, shared_data text, finished_at float8, release boolean, due_at float8)"""
+_POSTGRESQL_ACCEPTED_STEPS = f"""
+    INSERT INTO engine_step (run_id, {STEP_COLUMNS})
+    SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD})
+    WHERE (run_id IN (SELECT id FROM accepted)) IS TRUE
+    {_UPSERT}"""
 _POSTGRESQL_WRITE = f"""
     WITH accepted AS (
-        UPDATE engine_run AS run
-        SET revision = run.revision + 1, status = new.status, output = new.output, error = new.error,
-            shared_data = COALESCE(new.shared_data, run.shared_data),
-            finished_at = to_timestamp(new.finished_at),
-            lease = CASE WHEN new.release THEN NULL ELSE run.lease END,
-            due_at = CASE WHEN new.release THEN new.due_at ELSE run.due_at END
-        FROM json_to_recordset(%s::json) AS new(id uuid, lease bigint, revision int, status text, output text,
-            error text, shared_data text, finished_at float8, release boolean, due_at float8)
+        {_POSTGRESQL_UPDATE_RUNS}
         WHERE run.id = ANY(%s::uuid[]) AND run.id = new.id
             AND run.lease IS NOT DISTINCT FROM new.lease AND run.revision = new.revision
         RETURNING run.id
-    ), written AS (
-        INSERT INTO engine_step (run_id, {STEP_COLUMNS})
-        SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD})
-        WHERE (run_id IN (SELECT id FROM accepted)) IS TRUE
-        {_UPSERT}
-    )
+    ), written AS ({_POSTGRESQL_ACCEPTED_STEPS})
     SELECT id::text FROM accepted"""
 _POSTGRESQL_WRITE_ONE = _POSTGRESQL_WRITE.replace("ANY(%s::uuid[])", "%s::uuid")
 """PostgreSQL keeps a plan for this. With an array it plans each time, which takes longer than one write."""
@@ -122,6 +130,55 @@ def write_step_fenced(run: JsonObject, step: JsonObject) -> set[str]:
         return _write_to_sqlite([run], [step])
     values = [run["id"], run["lease"], run["revision"], *map(step.get, _STEP_FIELDS)]
     return {run["id"]} if execute(_POSTGRESQL_WRITE_STEP, values, prepare=True).rowcount else set()
+
+
+class RelatedWrites(NamedTuple):
+    """Writes to other tables that are stored with a run's change, in the same statement."""
+
+    update: str
+    """An UPDATE that ends with its WHERE clause. Unless it matches a row, nothing at all is stored."""
+    parameters: Sequence[object]
+    new_rows: Sequence[Model]
+    """Unsaved instances. They get their ids if they are stored."""
+
+
+def write_with_related(run: JsonObject, steps: list[JsonObject], related: RelatedWrites) -> set[str]:
+    """`write_fenced` for one run on PostgreSQL, which stores the related writes too, or else nothing."""
+    sql = _statement_with_related(related.update, tuple(map(type, related.new_rows)))
+    first, *rest = _parts(steps)
+    parameters = [
+        *(run["id"], run["lease"], run["revision"], *related.parameters),
+        *(as_json([run]), as_json(first), *map(row_as_json, related.new_rows)),
+    ]
+    with transaction.atomic() if rest else nullcontext():
+        if not (keys := execute(sql, parameters, prepare=True).fetchone()):
+            return set()
+        write_steps(chain.from_iterable(rest))
+    for instance, key in zip(related.new_rows, keys[1:], strict=True):
+        mark_inserted(instance, key)
+    return {run["id"]}
+
+
+@cache
+def _statement_with_related(update: str, models: tuple[type[Model], ...]) -> str:
+    # Each part waits for the one before it. The run's row is locked first, as in every other transaction.
+    inserts = "".join(
+        f", new_{index} AS ({insert_from_json(model)} WHERE EXISTS (SELECT FROM accepted) RETURNING id)"
+        for index, model in enumerate(models)
+    )
+    keys = "".join(f", (SELECT id FROM new_{index})" for index in range(len(models)))
+    return f"""
+        WITH locked AS (
+            SELECT id FROM engine_run
+            WHERE id = %s::uuid AND lease IS NOT DISTINCT FROM %s::bigint AND revision = %s::int
+            FOR NO KEY UPDATE
+        ), updated AS (
+            {update} AND EXISTS (SELECT FROM locked) RETURNING 1
+        ), accepted AS (
+            {_POSTGRESQL_UPDATE_RUNS}
+            WHERE run.id = (SELECT id FROM locked) AND EXISTS (SELECT FROM updated) RETURNING run.id
+        ), written AS ({_POSTGRESQL_ACCEPTED_STEPS}){inserts}
+        SELECT id{keys} FROM accepted"""
 
 
 def write_steps(steps: Iterable[JsonObject]) -> None:

@@ -1,17 +1,20 @@
 """Every write to a run or a step goes through this package."""
 
-from engine.transitions.audit_log import record_on_run
+from engine.transitions.audit_log import entry_on_run, record_on_run
 from engine.transitions.locked_run import BeingCancelled, LockedRun, locked_run
 from engine.transitions.operating import cancel_run, rerun_step, retry_failed_runs
 from engine.transitions.starting import ordered_ids, start_bulk, start_run, start_runs
+from engine.transitions.unlocked_run import read_unlocked, store_if_unchanged
 from engine.transitions.withdrawing import restore_threshold, withdraw_threshold
 
 __all__ = [
     "BeingCancelled",
     "LockedRun",
     "cancel_run",
+    "entry_on_run",
     "locked_run",
     "ordered_ids",
+    "read_unlocked",
     "record_on_run",
     "rerun_step",
     "restore_threshold",
@@ -19,5 +22,6 @@ __all__ = [
     "start_bulk",
     "start_run",
     "start_runs",
+    "store_if_unchanged",
     "withdraw_threshold",
 ]

@@ -14,9 +14,16 @@ from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject
 from engine.flows.requirements import UnmetRequirement
 from engine.hooks.commits import Changes, participants
-from engine.runtime import live
+from engine.runtime import live, wakeups
 from engine.sql.reads import limit_idle_time
-from engine.sql.writes import UNCHANGED, write_fenced, write_step_fenced, write_steps
+from engine.sql.writes import (
+    UNCHANGED,
+    RelatedWrites,
+    write_fenced,
+    write_step_fenced,
+    write_steps,
+    write_with_related,
+)
 from engine.transitions.handover import record_handovers
 from engine.transitions.history import store_replaced_results
 from engine.transitions.records import RunRecord
@@ -33,17 +40,20 @@ class Commit:
     due_at: float | None = None
     unmet: UnmetRequirement | None = None
     """With `release`: what the run's ready steps need, and this worker does not have."""
+    wakes: bool = False
+    """Whether to send a wake-up that names the run."""
 
     @property
     def ends_run(self) -> bool:
         return self.tree.run.status in ENDED and self.record.status not in ENDED
 
 
-def commit_runs(commits: Sequence[Commit]) -> set[str]:
+def commit_runs(commits: Sequence[Commit], related: RelatedWrites | None = None) -> set[str]:
     """Stores the runs, and returns the ids of those that were written.
 
     A run is not written if its revision or its lease has changed since it was read. On PostgreSQL, a commit
-    that needs no participant is one statement with no transaction around it.
+    that needs no participant is one statement with no transaction around it. `related` goes with a
+    single commit, and only on PostgreSQL.
     """
     for commit in commits:
         update_summaries(commit.tree)
@@ -67,16 +77,21 @@ def commit_runs(commits: Sequence[Commit]) -> set[str]:
     if needed or handovers or rewritten:
         with transaction.atomic(savepoint=False), _reading_own_writes(commits):
             limit_idle_time()
-            written = write_fenced(runs, steps)
+            written = write_with_related(runs[0], steps, related) if related else write_fenced(runs, steps)
             _rewrite([each for each in rewritten if each[0] in written])
             for participant in needed:
                 participant.write(changes, written)
             record_handovers([(record, unmet) for record, unmet in handovers if record.id in written])
+    elif related:
+        written = write_with_related(runs[0], steps, related)
     elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:
         written = write_fenced(runs, steps)
 
+    for commit in commits:  # First, so that the workers hear of a commit before the pages do.
+        if commit.wakes and commit.record.id in written:
+            wakeups.wake(commit.record.id)
     topics = {live.run_topic(run_id) for run_id in written}
     for run_id, step in rewritten:
         if run_id in written:

@@ -12,8 +12,8 @@ from engine.flows.requirements import can_do
 from engine.hooks.commits import participants
 from engine.models import Run
 from engine.runtime import clock, live
-from engine.sql.leases import RunRange, due_rows, lease_rows, leased_rows
-from engine.sql.reads import stored_id
+from engine.sql.leases import RunRange, due_rows, lease_rows, lease_with_first_steps, leased_rows
+from engine.sql.reads import Row, stored_id
 from engine.transitions.records import RunRecord
 from engine.transitions.salvage import quote_unreadable
 
@@ -59,6 +59,14 @@ def lease_runs(
     if records:
         live.announce(live.RUNS)
     return sorted(records, key=lambda record: record.id)
+
+
+def lease_and_load(run_id: str, *, token: int, until: float) -> tuple[RunRecord, list[Row]] | None:
+    """Takes one run if it is due and free, and reads its first steps in the same PostgreSQL statement."""
+    if found := lease_with_first_steps(run_id, due_by=clock.now(), token=token, until=until):
+        live.announce(live.RUNS)
+        return RunRecord(*found[0]), found[1]
+    return None
 
 
 def check_leases(run_ids: Collection[str], token: int, *, renew_until: float | None) -> dict[str, int]:

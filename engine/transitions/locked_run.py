@@ -15,7 +15,8 @@ from engine.core.scheduling.answers import Answer, answer_step, check_answer, su
 from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
-from engine.runtime import clock, wakeups
+from engine.runtime import clock
+from engine.sql.reads import Row
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord, read_first_steps, read_runs
@@ -26,17 +27,19 @@ class BeingCancelled(Conflict):
 
 
 class LockedRun:
-    """A run whose row this transaction has locked."""
+    """A run whose row this transaction has locked, or one that `read_unlocked` has read."""
 
-    def __init__(self, record: RunRecord) -> None:
-        self.record = record
+    def __init__(self, record: RunRecord, first_steps: list[Row] | None = None) -> None:
+        self.record, self._first_steps = record, first_steps
         self._tree: Tree | None = None
 
     @property
     def tree(self) -> Tree:
         """The run's steps, which are read when they are first needed."""
         if self._tree is None:
-            self._tree = self.record.partial_tree(read_first_steps([self.record.id])[self.record.id])
+            if self._first_steps is None:
+                self._first_steps = read_first_steps([self.record.id])[self.record.id]
+            self._tree = self.record.partial_tree(self._first_steps)
         return self._tree
 
     @property
@@ -87,6 +90,21 @@ class LockedRun:
     def suspend_deadline(self, step: str, *, suspended: bool) -> None:
         suspend_deadline(self.tree, self.tree.find(step), suspended)
 
+    def as_commit(self) -> Commit:
+        """The commit that stores what was changed, and makes the run due if it has not ended."""
+        run = self.tree.run
+        goes_on = run.status not in ENDED
+        if goes_on:
+            is_running = self.leased or self.record.status == RunStatus.RUNNING
+            run.status = RunStatus.RUNNING if is_running else RunStatus.QUEUED
+        return Commit(
+            self.record,
+            self.tree,
+            release=not self.leased,
+            due_at=AT_ONCE if goes_on else None,
+            wakes=goes_on or self.leased,
+        )
+
 
 @contextmanager
 def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[LockedRun]:
@@ -109,20 +127,5 @@ def locked_run(run_id: UUID | str, *, cancelling: bool = False) -> Iterator[Lock
         if not cancelling and (faults := locked.record.plan.unreadable):
             raise Unreadable(faults)
         yield locked
-        if not locked.has_changes:
-            return
-        run = locked.tree.run
-        goes_on = run.status not in ENDED
-        if goes_on:
-            run.status = (
-                RunStatus.RUNNING if locked.leased or locked.record.status == "running" else RunStatus.QUEUED
-            )
-        if goes_on or locked.leased:  # First, so that the worker hears of the commit before the pages do.
-            wakeups.wake(locked.record.id if locked.leased else "")
-        commit_runs(
-            [
-                Commit(
-                    locked.record, locked.tree, release=not locked.leased, due_at=AT_ONCE if goes_on else None
-                )
-            ]
-        )
+        if locked.has_changes:
+            commit_runs([locked.as_commit()])

@@ -72,8 +72,8 @@ def decidable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
 def task_to_decide(user: Actor, task_id: int) -> Task:
     """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
     require_decider(user)
-    task = task_with_queue(task_id)
-    if task is None or not includes(decidable_queues(user), task.queue_id):
+    task, is_member = task_with_queue(task_id, user) or (None, False)
+    if task is None or not (is_member or manages(user)):
         raise NotFound(f"There is no task {task_id}.")
     return task
 

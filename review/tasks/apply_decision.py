@@ -1,6 +1,6 @@
 """The one place where a person's answer takes effect: at once, after an undo hold, or on a quorum.
 
-Everything here runs with the run's row locked, as do reruns, cancels and deadlines, so one of them wins.
+Its changes are stored with the run's row locked, as are reruns, cancels and deadlines, so one of them wins.
 """
 
 import logging
@@ -27,6 +27,13 @@ _AT_A_TIME = 1000
 
 def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
     """Gives the step this answer, and saves it as the one that took effect. The caller closes the task."""
+    give_answer(locked, task, decision)
+    decision.save()
+    audit_log.decision_entry(locked.record, task, decision).save()
+
+
+def give_answer(locked: LockedRun, task: Task, decision: Decision) -> None:
+    """The part of `settle` that changes the step and the decision in memory. It writes nothing."""
     by = decision.user.get_username() if decision.user else "a simulation" if decision.simulated else ""
     answer = Answer(
         Action(decision.action),
@@ -40,8 +47,6 @@ def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
     locked.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
     complete(decision, locked.node(task.step))
     decision.state = DecisionState.APPLIED
-    decision.save()
-    audit_log.record_decision(locked.record, task, decision)
 
 
 def complete(decision: Decision, node: NodePlan) -> None:

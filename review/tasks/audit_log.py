@@ -5,14 +5,14 @@ from typing import Any
 from engine import audit_log
 from engine.actors import SYSTEM, Actor
 from engine.models import AuditEntry, Flow
-from engine.transitions import record_on_run
+from engine.transitions import entry_on_run
 from review.models import Decision, DecisionState, Task
 
 
-def record_decision(run: Any, task: Task, decision: Decision) -> None:
-    """For the saved answer that took effect. A quorum's other answers are named with it."""
+def decision_entry(run: Any, task: Task, decision: Decision) -> AuditEntry:
+    """The unsaved entry for the answer that takes effect. A quorum's other answers are named with it."""
     others = task.decisions.filter(state=DecisionState.PENDING) if task.quorum > 1 else ()
-    record_on_run(
+    return entry_on_run(
         "task.decided",
         decision.user or SYSTEM,
         run,

@@ -1,26 +1,28 @@
 """A person's decision: the task, the step and the run change in one transaction, and the first one wins."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils.translation import gettext as _
 
 from engine.actors import SYSTEM, Actor, user_of
 from engine.core.definition.editable import locked_changes
 from engine.core.definition.plan import NodePlan
-from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, ToolsNodeError
 from engine.core.scheduling.answers import Answer
+from engine.core.scheduling.stored import Outdated
 from engine.core.states import Action
 from engine.core.values import JsonObject, encode_object
 from engine.runtime import clock
 from engine.runtime.live import announce
-from engine.transitions import locked_run
+from engine.transitions import LockedRun, locked_run, read_unlocked, store_if_unchanged
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access, audit_log
-from review.tasks.apply_decision import complete, reconsider, settle
+from review.tasks.apply_decision import complete, give_answer, reconsider, settle
 from review.tasks.claims import NO_CLAIM, answerable_by, conflict_message, may_decline, open_to
 from review.tasks.queues import topics
-from review.tasks.sql import close_if_free
+from review.tasks.sql import close_if_free, closing_with
 
 LONGEST_COMMENT = 10_000
 
@@ -50,30 +52,27 @@ def decide(
     _check_comment(answer.comment)
     hold = task.queue.undo_seconds
     at_once = task.quorum == 1 and not hold
-    with locked_run(str(task.run_id)) as locked:
-        now = clock.now_datetime()
-        if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
-            raise Conflict(conflict_message(Task.objects.get(id=task_id), user))
-        if answer.input is not None:
-            overrides = _check_editable(locked.node(task.step), task.input or {}, answer.input, user)
-            answer = replace(answer, overrides=overrides)
+
+    def checked_decision(run: LockedRun, now: datetime) -> Decision:
+        given = answer
+        if given.input is not None:
+            overrides = _check_editable(run.node(task.step), task.input or {}, given.input, user)
+            given = replace(given, overrides=overrides)
         # Any other answer is the same whoever gives it, and is checked as it settles.
-        if not at_once or answer.action == Action.RETRY or answer.input is not None or task.error:
-            actor = locked.requester(user, confirm_effects=confirm_effects)
-            if bulk and answer.action == Action.RETRY:
+        if not at_once or given.action == Action.RETRY or given.input is not None or task.error:
+            actor = run.requester(user, confirm_effects=confirm_effects)
+            if bulk and given.action == Action.RETRY:
                 actor = replace(actor, retries_in_bulk=True)
-            locked.check_answer(task.step, task.ticket, answer, actor)
-            if confirm_effects and answer.action == Action.RETRY:
-                audit_log.record_on_task("task.effects_confirmed", user, task)
-        decision = Decision(
+            run.check_answer(task.step, task.ticket, given, actor)
+        return Decision(
             task=task,
             queue_id=task.queue_id,
             flow_id=task.flow_id,
             user=user_of(user),
-            action=answer.action,
-            input=answer.input,
-            output=answer.output,
-            comment=answer.comment,
+            action=given.action,
+            input=given.input,
+            output=given.output,
+            comment=given.comment,
             created_at=now,
             bulk=bulk,
             simulated=simulated,
@@ -81,17 +80,46 @@ def decide(
             state=DecisionState.PENDING,
             undo_until=now + timedelta(seconds=hold) if hold else None,
         )
-        if at_once:
+
+    confirms_retry = confirm_effects and answer.action == Action.RETRY
+    decision = _settle_unlocked(task, user, checked_decision) if at_once and not confirms_retry else None
+    if decision is None:
+        with locked_run(str(task.run_id)) as locked:
+            now = clock.now_datetime()
+            if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
+                raise Conflict(conflict_message(Task.objects.get(id=task_id), user))
+            decision = checked_decision(locked, now)
+            if confirms_retry:
+                audit_log.record_on_task("task.effects_confirmed", user, task)
+            if not at_once:
+                complete(decision, locked.node(task.step))
+                decision.save()
+                reconsider(locked, task)
+                return Decision.objects.get(id=decision.pk)
             settle(locked, task, decision)
-            task.status, task.closed_at, task.decision = TaskStatus.DECIDED, now, decision
-        else:
-            complete(decision, locked.node(task.step))
-            decision.save()
-            reconsider(locked, task)
-            decision = Decision.objects.get(id=decision.pk)
-    if at_once:
-        announce(*topics([task.queue_id]))
+    task.status, task.closed_at, task.decision = TaskStatus.DECIDED, decision.created_at, decision
+    announce(*topics([task.queue_id]))
     return decision
+
+
+def _settle_unlocked(
+    task: Task, user: Actor, checked_decision: Callable[[LockedRun, datetime], Decision]
+) -> Decision | None:
+    """Stores the task, the decision, the step and the audit log's entry with one statement.
+
+    If anything stands in the way, it stores nothing and returns None. The attempt under the run's lock then
+    succeeds, or finds the right reason to refuse: what is read without the lock may be out of date.
+    """
+    if (run := read_unlocked(task.run_id)) is None:
+        return None
+    now = clock.now_datetime()
+    try:
+        decision = checked_decision(run, now)
+        give_answer(run, task, decision)
+        entry = audit_log.decision_entry(run.record, task, decision)
+        return decision if store_if_unchanged(run, closing_with(task, user, now, decision, entry)) else None
+    except (ToolsNodeError, Outdated):
+        return None
 
 
 def editable_fields(node: NodePlan, user: Actor) -> list[str] | None:

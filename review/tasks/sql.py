@@ -1,12 +1,30 @@
 """All of the review app's raw SQL. A run waits while its task is decided, so that path avoids the ORM."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db import connection
-from django.db.models import IntegerField, Subquery
+from django.db.models import IntegerField, Model, Subquery
 
 from engine.actors import Actor
+from engine.sql.instances import InstanceQuery
+from engine.sql.writes import RelatedWrites
 from review.models import Queue, Task
+
+_TASK = InstanceQuery(
+    Task,
+    """SELECT {columns}, queue.undo_seconds,
+        EXISTS (SELECT 1 FROM review_queue_members WHERE queue_id = queue.name AND user_id = %s)
+    FROM review_task AS task JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s""",
+    alias="task",
+    deferred=["search_text"],
+)
+# `IS TRUE` keeps the planner on the primary key. The indexes of open tasks would mean a scan of the queue.
+_CLOSE_IF_FREE = """
+    UPDATE review_task SET status = 'decided', closed_at = %s
+    WHERE id = %s AND (status = 'open' AND queue_id = %s) IS TRUE
+        AND (claimed_by_id IS NULL OR claimed_by_id = %s OR claimed_until <= %s)
+        AND (assignee_id IS NULL OR assignee_id = %s)"""
 
 
 class CountOf(Subquery):
@@ -16,28 +34,30 @@ class CountOf(Subquery):
     output_field = IntegerField()
 
 
-def task_with_queue(task_id: int) -> Task | None:
-    """The task, with only the name and the undo hold of its queue loaded. None if there is no such task."""
-    sql = """SELECT task.*, queue.undo_seconds FROM review_task AS task
-        JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s"""
-    task: Task | None = next(iter(Task.objects.raw(sql, [task_id])), None) if 0 < task_id < 2**63 else None
-    if task is not None:
-        task.queue = Queue.from_db(
-            None, ["name", "undo_seconds"], [task.queue_id, vars(task)["undo_seconds"]]
-        )
-    return task
+def task_with_queue(task_id: int, user: Actor) -> tuple[Task, bool] | None:
+    """The task, and whether the user is a member of its queue. None if there is no such task.
+
+    Of the queue, only the name and the undo hold are loaded.
+    """
+    if not 0 < task_id < 2**63 or not (found := _TASK.first(user.pk, task_id)):
+        return None
+    task, (undo_seconds, is_member) = found
+    task.queue = Queue.from_db(None, ["name", "undo_seconds"], [task.queue_id, undo_seconds])
+    return task, bool(is_member)
 
 
 def close_if_free(task: Task, user: Actor, now: datetime) -> bool:
-    """Marks the task as decided, if it is open, in the same queue, and `claims.free_for` the user.
-
-    A run waits on this, and the ORM takes longer to write the condition than the database to test it.
-    """
-    sql = """UPDATE review_task SET status = 'decided', closed_at = %(now)s
-        WHERE id = %(id)s AND status = 'open' AND queue_id = %(queue)s
-            AND (claimed_by_id IS NULL OR claimed_by_id = %(user)s OR claimed_until <= %(now)s)
-            AND (assignee_id IS NULL OR assignee_id = %(user)s)"""
-    moment = connection.ops.adapt_datetimefield_value(now)
+    """Marks the task as decided, if it is open, in the same queue, and `claims.free_for` the user."""
     with connection.cursor() as cursor:
-        cursor.execute(sql, {"id": task.pk, "queue": task.queue_id, "user": user.pk, "now": moment})
+        cursor.execute(_CLOSE_IF_FREE, _closing(task, user, now))
         return bool(cursor.rowcount)
+
+
+def closing_with(task: Task, user: Actor, now: datetime, *new_rows: Model) -> RelatedWrites:
+    """`close_if_free` and the rows to insert if it succeeds, to be stored in one statement with the run."""
+    return RelatedWrites(_CLOSE_IF_FREE, _closing(task, user, now), new_rows)
+
+
+def _closing(task: Task, user: Actor, now: datetime) -> list[Any]:
+    moment = connection.ops.adapt_datetimefield_value(now)
+    return [moment, task.pk, task.queue_id, user.pk, moment, user.pk]

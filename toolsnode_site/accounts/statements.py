@@ -4,6 +4,7 @@ from django.db import connection
 
 from engine.access import OPERATE_RUNS, READ_RUNS
 from engine.runtime import clock
+from engine.sql.instances import InstanceQuery
 from toolsnode_site.accounts.roles import GRANTS
 from toolsnode_site.models import User
 
@@ -11,7 +12,9 @@ _VALID_TOKEN = """
     FROM toolsnode_site_token AS token JOIN toolsnode_site_user AS account ON account.id = token.user_id
     WHERE digest = {digest} AND is_active AND revoked_at IS NULL
         AND (expires_at IS NULL OR expires_at > {now})"""
-_USER_OF_TOKEN = f"SELECT account.* {_VALID_TOKEN.format(digest='%s', now='%s')}"
+_USER_OF_TOKEN = InstanceQuery(
+    User, "SELECT {columns}" + _VALID_TOKEN.format(digest="%s", now="%s"), alias="account"
+)
 
 STARTING_ROLES = [str(role) for role, granted in GRANTS.items() if granted >= {OPERATE_RUNS, READ_RUNS}]
 MAY_START = f"""EXISTS (
@@ -23,4 +26,5 @@ MAY_START = f"""EXISTS (
 def user_of_token(digest: str) -> User | None:
     """The active user who has a valid token with this digest. Every API request runs this query."""
     now = connection.ops.adapt_datetimefield_value(clock.now_datetime())
-    return next(iter(User.objects.raw(_USER_OF_TOKEN, [digest, now])), None)
+    found = _USER_OF_TOKEN.first(digest, now)
+    return found[0] if found else None
