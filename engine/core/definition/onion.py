@@ -1,7 +1,7 @@
 """Middleware, and the one function that wraps a tool in it."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import Any
 
 from engine.core.definition.context import ExecutionContext
@@ -33,11 +33,11 @@ def compose(layers: Sequence[Layer], innermost: Handler) -> Handler:
     """One handler that passes through the layers, first listed outermost."""
     handler = innermost
     for layer in reversed(layers):
-        handler = partial(_enter, layer, handler)
+        handler = _around(layer, handler)
     return handler
 
 
-def _enter(
-    layer: Layer, next_fn: Handler, node: ToolsNode, input_data: JsonObject, context: ExecutionContext
-) -> Awaitable[JsonObject]:
-    return layer(node, input_data, context, next_fn)
+def _around(layer: Layer, next_fn: Handler) -> Handler:
+    # Python calls a bound method much faster than it calls an instance.
+    call = layer.__call__ if inspect.ismethod(layer.__call__) else layer  # type: ignore[operator]
+    return lambda node, input_data, context: call(node, input_data, context, next_fn)

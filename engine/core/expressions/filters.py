@@ -125,13 +125,16 @@ def _items(value: Any) -> list[Any]:
 
 
 def _in_order(function: Function) -> Function:
-    parameters = signature(function)
+    at = list(signature(function).parameters).index("attribute") - 2
 
     @wraps(function)
     def checked(environment: Environment, value: list[Any], *args: Any, **kwargs: Any) -> Any:
-        attribute = parameters.bind(environment, value, *args, **kwargs).arguments.get("attribute")
-        rows = bounds.listed(map(make_multi_attrgetter(environment, attribute), value))
-        for keys in zip(*rows, strict=True):
+        attribute = args[at] if len(args) > at else kwargs.get("attribute")
+        columns: Iterable[Iterable[Any]] = [value]
+        if attribute is not None:
+            rows = bounds.listed(map(make_multi_attrgetter(environment, attribute), value))
+            columns = zip(*rows, strict=True)
+        for keys in columns:
             check_order(list(map(present, keys)))
         return function(environment, value, *args, **kwargs)
 
