@@ -12,9 +12,10 @@ from engine.core.errors import Conflict, InvalidInput
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action, Effect
 from engine.core.values import digest
+from engine.events.posting import event_data
 from engine.flows.versions import check_flow
-from engine.runs.test_runs import answer_test_run, start_test
-from engine.web.forms.json_field import JsonObjectField
+from engine.runs.test_runs import answer_test_run, end_test_wait, start_test
+from engine.web.forms.json_field import JsonObjectField, parse_json
 from engine.web.forms.start import StartForm
 
 
@@ -61,6 +62,21 @@ def answer(request: HttpRequest, run_id: UUID) -> HttpResponse:
         output, input = (value, None) if data["edits"] == "output" else (None, value)
         given = Answer(Action(data["action"]), output, input, request.user.get_username(), data["comment"])
         answer_test_run(run_id, data["step"], data["ticket"], given, user=request.user)
+    except forms.ValidationError as error:
+        return HttpResponse(escape(error.messages[0]), status=422)
+    except (InvalidInput, Conflict) as error:
+        return HttpResponse(escape(str(error)), status=409 if isinstance(error, Conflict) else 422)
+    return HttpResponse()
+
+
+@require_POST
+def give_event(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    """Ends a step's wait for an event. The response is empty, or says why that was refused."""
+    try:
+        data = None
+        if request.POST.get("action") != "time_out":
+            data = event_data(parse_json(request.POST.get("data")))
+        end_test_wait(run_id, request.POST.get("step", ""), data, user=request.user)
     except forms.ValidationError as error:
         return HttpResponse(escape(error.messages[0]), status=422)
     except (InvalidInput, Conflict) as error:

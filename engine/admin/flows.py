@@ -93,6 +93,7 @@ class FlowAdmin(_Base):  # type: ignore[misc,valid-type,unused-ignore]
             "publish/": flow_editor.publish,
             "test/": flow_test_runs.start,
             "test/<uuid:run_id>/": flow_test_runs.answer,
+            "test/<uuid:run_id>/event/": flow_test_runs.give_event,
             "<int:flow_id>/versions/": flow_versions.versions,
             "<int:flow_id>/rollback/": flow_versions.rollback,
         }

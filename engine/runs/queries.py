@@ -14,7 +14,7 @@ from engine.core.states import RunStatus
 from engine.core.values import dump
 from engine.models import Flow, Run, Upload
 from engine.runs.page_sizes import StoredBytes, first_that_fit
-from engine.runs.visibility import visibilities
+from engine.runs.visibility import Visibility, visibilities
 
 _REJECTED = dump({"kind": "rejected"}).removesuffix("}")
 """How the stored error of a rejected run begins."""
@@ -24,8 +24,8 @@ _REJECTED = dump({"kind": "rejected"}).removesuffix("}")
 class Page:
     items: list[Run]
     next: str | None
-    withheld: set[UUID]
-    """The runs of which the user may see only a part."""
+    visibility: dict[UUID, Visibility]
+    """What the user may see of each run."""
 
 
 def rejected_runs() -> Q:
@@ -73,7 +73,7 @@ def list_runs(
     return Page(
         items=[visibility.run(run) for run, visibility in shown],
         next=str(fitting[-1]) if len(ids) > len(fitting) else None,
-        withheld={run.id for run, visibility in shown if not visibility.everything},
+        visibility={run.id: visibility for run, visibility in shown},
     )
 
 

@@ -14,6 +14,7 @@ from engine.models import Run
 from engine.runs.step_view import RunReader, StepView, read_children
 from engine.runs.stored_steps import StoredStep, StoredSteps
 from engine.runs.visibility import RunVisibility
+from engine.runs.waiting import MOST_IN_A_RUN, Wait, may_wait, waits_among
 from engine.transitions.records import read_first_steps, read_runs
 
 _STEPS_A_QUERY = 100
@@ -27,7 +28,7 @@ class RunView:
         visibility = RunVisibility(user, run)
         self.run = visibility.outside_items.run(run)
         self.withheld = not visibility.outside_items.everything
-        reader = RunReader(
+        self._reader = reader = RunReader(
             run_id=run.id, ended=run.status in ENDED, stored=StoredSteps(run), visibility=visibility
         )
         root = StepData("", StepStatus.RUNNING)
@@ -39,6 +40,11 @@ class RunView:
         """The steps of the run's graph: those of its flow and its sub-flows, but no container's items."""
         _read_members([self.root])
         return {step.name: step for step in _members_within(self.root)}
+
+    def waits(self, most: int = MOST_IN_A_RUN) -> list[Wait]:
+        """What the run's steps wait for. Of a run with many steps, it reads only so many."""
+        steps = self._reader.stored.waiting(most) if may_wait(self.run) else ()
+        return waits_among(steps, self._reader.visibility.outside_items)
 
     def find(self, name: str) -> StepView | None:
         """Any step. Only it, its containers and their fellow steps in each flow are read."""

@@ -15,6 +15,7 @@ from engine.runs.history import History, history_page, short_histories
 from engine.runs.queries import Page
 from engine.runs.run_view import RunView
 from engine.runs.step_view import StepView
+from engine.runs.waiting import MOST_IN_A_LIST, Wait, may_wait, read_waiting_steps, waits_among
 
 _HISTORIES_A_QUERY = 100
 _NO_HISTORY = History(0, [])
@@ -22,7 +23,13 @@ _BAD_CURSOR = Fault(("cursor",), "It is not the `next` of an earlier page, or a 
 
 
 def page_json(page: Page) -> JsonObject:
-    return {"items": [_summary_json(run, run.id in page.withheld) for run in page.items], "next": page.next}
+    waiting = read_waiting_steps([run.id for run in page.items if may_wait(run)], MOST_IN_A_LIST)
+    items = [
+        _summary_json(run, not visibility.everything, waits_among(waiting[run.id], visibility))
+        for run in page.items
+        for visibility in [page.visibility[run.id]]
+    ]
+    return {"items": items, "next": page.next}
 
 
 def run_text(run: Run, user: Actor) -> str:
@@ -84,7 +91,7 @@ def _found(view: RunView, name: str) -> StepView:
 
 
 def _opening(view: RunView, extra: JsonObject) -> str:
-    return f'{dump(_summary_json(view.run, view.withheld) | extra)[:-1]},"steps":{{'
+    return f'{dump(_summary_json(view.run, view.withheld, view.waits()) | extra)[:-1]},"steps":{{'
 
 
 def _page_of_steps(
@@ -121,13 +128,14 @@ def _whole_history(step: StepView) -> Iterator[str]:
             return
 
 
-def _summary_json(run: Run, withheld: bool) -> JsonObject:
+def _summary_json(run: Run, withheld: bool, waits: list[Wait]) -> JsonObject:
     flow, version = versions.label_of(run.version_id)
     return {
         "id": str(run.id),
         "flow": flow,
         "version": version,
         "status": run.status,
+        "waiting_for": [wait.as_json() for wait in waits],
         "input": run.input,
         "output": run.output,
         "error": run.error,

@@ -11,6 +11,7 @@ from engine.core.scheduling.steps import StepData
 from engine.core.states import Source, StepStatus
 from engine.core.values import load_optional
 from engine.models import Run
+from engine.runs.waiting import read_waiting_steps
 from engine.sql.reads import Row
 from engine.sql.step_reads import START_CHARACTERS, ValueColumn, first_step_rows, named_step_rows, step_value
 
@@ -45,6 +46,13 @@ class StoredSteps:
         if names and not self.is_small:
             rows = {row[0]: row for row in named_step_rows(self._run_id, names)}
         return [self._step(rows[name]) if name in rows else StoredStep(StepData(name)) for name in names]
+
+    def waiting(self, most: int) -> list[StepData]:
+        """The steps that may wait for something. A small run needs no query for them."""
+        if not self.is_small:
+            return read_waiting_steps([self._run_id], most)[self._run_id]
+        unsettled = (StepStatus.PENDING, StepStatus.WAITING)
+        return [self._step(row).data for row in self._all.values() if row[1] in unsettled]
 
     def value(self, step: StoredStep, column: ValueColumn) -> Any:
         """The whole value. Only the last few large ones are kept, so a caller may go through any number."""

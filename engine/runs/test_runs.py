@@ -4,14 +4,17 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Max
+from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
-from engine.core.errors import NotFound
+from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.answers import Answer
+from engine.core.scheduling.event_waits import end_event_wait, open_event_wait
 from engine.core.values import JsonObject
 from engine.flows.versions import TEST_FLOW, check_flow, is_test
 from engine.models import Flow, FlowVersion, Run
+from engine.runtime import clock
 from engine.transitions import locked_run
 from engine.transitions.starting import start_test_run
 
@@ -43,3 +46,12 @@ def readable_test_run(run_id: UUID, user: Actor) -> Run:
 def answer_test_run(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Actor) -> None:
     with locked_run(readable_test_run(run_id, user).id) as locked:
         locked.answer(step, ticket, answer, locked.requester(user))
+
+
+def end_test_wait(run_id: UUID, step: str, data: str | None, *, user: Actor) -> None:
+    """Gives a step an event's data as JSON text, or with None times it out. No event is posted."""
+    with locked_run(readable_test_run(run_id, user).id) as locked:
+        tree_node = locked.tree.get(step)
+        if tree_node is None or not open_event_wait(tree_node.step):
+            raise Conflict(_("This step no longer waits for an event."))
+        end_event_wait(locked.tree, tree_node, clock.now(), data=data)

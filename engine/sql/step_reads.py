@@ -32,7 +32,7 @@ class ItemGroup(NamedTuple):
     """The index of each one's item, joined by commas."""
     first_start: float | None
     last_end: float | None
-    """The times are of the steps that called a tool and never waited for a person."""
+    """The times are of the steps that called a tool and never waited for a person or an event."""
 
 
 def first_step_rows(run_id: UUID, limit: int) -> list[Row]:
@@ -65,7 +65,8 @@ def item_groups(run_id: UUID, container: str, *, nested: bool, now: float) -> li
         inner = f"rtrim(substr(name, {start} + {end}), '0123456789]')"
     worked = (
         "status NOT IN ('waiting', 'pending') AND (notes IS NULL OR "
-        f"""{find}(notes, '"ticket":') = 0 AND {find}(notes, '"opened":') = 0)"""
+        f"""{find}(notes, '"ticket":') = 0 AND {find}(notes, '"opened":') = 0 """
+        f"""AND {find}(notes, '"event":{{') = 0)"""
     )
     is_stale = f"""status <> 'waiting' AND notes IS NOT NULL AND {find}(notes, '"stale":true') > 0"""
     inside, parameters = _inside(run_id, container)

@@ -15,10 +15,12 @@ from tests.support.processes import Process, require
 def includes(actual, shown):
     if isinstance(shown, dict):
         return all(includes(actual[key], value) for key, value in shown.items())
+    if isinstance(shown, list):
+        return len(actual) == len(shown) and all(map(includes, actual, shown))
     return actual == shown
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "payments.md", "corrections.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "payments.md", "events.md", "corrections.md"])
 def test_the_page_does_what_it_says(deploy, page):
     require("curl", "curl")
     site = deploy(seeded=False, start=False)

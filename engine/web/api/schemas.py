@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, RootModel, StrictBool
 
-from engine.core.states import RunStatus, Source, StepStatus
+from engine.core.states import RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import JsonObject
 
 
@@ -88,11 +88,18 @@ class HistoryPage(BaseModel):
     next: str | None
 
 
+class WaitOut(BaseModel):
+    node: str
+    kind: WaitKind
+    until: datetime | None
+
+
 class RunSummary(BaseModel):
     id: UUID
     flow: str
     version: int
     status: RunStatus
+    waiting_for: list[WaitOut]
     input: JsonObject
     output: JsonObject | None
     error: JsonObject | None

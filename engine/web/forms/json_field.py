@@ -9,6 +9,13 @@ from django.utils.translation import gettext as _
 from engine.fault_wording import not_json
 
 
+def parse_json(text: str | None) -> Any:
+    try:
+        return json.loads(text or "")
+    except (ValueError, RecursionError) as error:
+        raise forms.ValidationError(not_json(error)) from None
+
+
 class JsonObjectField(forms.Field):
     """A JSON object. Unlike Django's own field, it shows back exactly what was typed, and takes `{}`."""
 
@@ -19,10 +26,7 @@ class JsonObjectField(forms.Field):
         return json.dumps(value, ensure_ascii=False, indent=2) if isinstance(value, dict) else value
 
     def to_python(self, value: Any) -> dict[str, Any]:
-        try:
-            parsed = json.loads(value or "")
-        except (ValueError, RecursionError) as error:
-            raise forms.ValidationError(not_json(error)) from None
+        parsed = parse_json(value)
         if not isinstance(parsed, dict):
             raise forms.ValidationError(_('Give a JSON object, such as {"text": "Hello"}.'))
         return parsed

@@ -21,6 +21,7 @@ from engine.core.states import RunStatus
 from engine.flows.versions import label_of
 from engine.models import Flow, Run, Upload
 from engine.runs.queries import list_runs
+from engine.runs.waiting import runs_awaiting_events
 from engine.transitions import retry_failed_runs
 from engine.uploads.progress import retryable_runs
 from engine.uploads.receiving import started_upload
@@ -42,6 +43,9 @@ def list_context(user: Actor, query: QueryDict) -> dict[str, Any]:
         found = list_runs(user, file=context["file"], **filters)
     except (InvalidInput, Forbidden, NotFound) as error:
         return context | {"error": error}
+    context["awaiting_events"] = runs_awaiting_events(
+        [run for run in found.items if found.visibility[run.id].everything]
+    )
     return context | {"rows": [(run, *label_of(run.version_id)) for run in found.items], "older": found.next}
 
 

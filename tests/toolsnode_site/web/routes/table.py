@@ -60,6 +60,7 @@ API = [
     *post(OPERATORS, f"/api/v1{_RUN}/cancel"),
     *post(OPERATORS, f"/api/v1{_RUN}/rerun", body={"node": "first", "output": {}, "dry_run": False}),
     *post(OPERATORS, "/api/v1/runs/retry", body={"ids": ["$failed"], "confirm_effects": True}),
+    *post(OPERATORS, "/api/v1/events", body={"name": "payment", "key": "a", "data": {}, "id": "a"}),
     *get(READERS, "/api/v1/restore"),
     *post(OPERATORS, "/api/v1/restore/release"),
     *post(NOBODY, "/api/v1/hooks/example", body=INPUT),  # It takes a signature, and no token.
@@ -175,6 +176,8 @@ ADMIN = [
     *post(ADMINS, f"{_FLOW}/test/", body={"source": source("unused")}),
     *post(ADMINS, f"{_FLOW}/test/$test_run/", body=_ANSWER),
     *post(NOBODY, f"{_FLOW}/test/$run/", body=_ANSWER),
+    *post(ADMINS, f"{_FLOW}/test/$test_run/event/", body={"step": "ask", "data": "{}"}, status=409),
+    *post(NOBODY, f"{_FLOW}/test/$run/event/", body={"step": "ask", "data": "{}"}),
     *get(ADMINS, f"{_FLOW}/$flow/versions/?from=1&to=1&page=1", f"{_FLOW}/add/?draft="),
     *post(ADMINS, f"{_FLOW}/$flow/rollback/", body={"to": "1", "current": "1"}),
 ]
