@@ -32,7 +32,7 @@ def check_mode(mode, options):
         stack.enter_context(closing(site))
         site.cli("shell", "-c", "from tests.support.accounts import seed; seed('tokens.json')")
         site.tokens = json.loads((folder / "tokens.json").read_text())
-        site.start(workers=2)
+        site.start(workers=2, web_processes=2)
         report = check(
             site, seed=options.seed, runs=options.runs, rounds=options.rounds, seconds=options.seconds
         )

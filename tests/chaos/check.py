@@ -39,7 +39,7 @@ class Report:
 
 
 def check(site, *, seed, runs, rounds, seconds):
-    """`site` is running with `ENV`, and two workers if it is a cluster. Runs are started for `seconds`."""
+    """`site` runs with `ENV`: a cluster, with two workers and two web processes. Runs start for `seconds`."""
     began, ledger, report = time.monotonic(), Ledger(site.probe), Report()
     site.api().publish(FLOW)
     site.api().publish(PAYOUTS)

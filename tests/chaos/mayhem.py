@@ -33,6 +33,7 @@ class Mayhem:
         ]
         if site.mode == "cluster":
             self.faults += [self.empty_redis, self.restart_redis, self.restart_postgresql]
+            self.faults.append(self.kill_one_of_the_web_processes)
             self.runners = list(site.workers)
         else:  # A second server on the same file, so that there is someone to take a lease over.
             self.runners = [site.server, site.spawn("serve", "--port", free_port())]
@@ -70,6 +71,14 @@ class Mayhem:
 
     def kill_the_web_process(self):
         self._kill_and_restart(self._site.server)
+
+    def kill_one_of_the_web_processes(self):
+        """It is left to `serve` to replace it."""
+        self.await_restarts()
+        parent = psutil.Process(self._site.server.pid)
+        victim = self._rng.choice(parent.children())
+        victim.kill()
+        until(lambda: len(set(parent.children()) - {victim}) == 2, "a new web process", timeout=90)
 
     def empty_redis(self):
         self._site.redis.flush()
