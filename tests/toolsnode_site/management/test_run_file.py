@@ -30,6 +30,11 @@ def test_rows_are_printed_in_order_and_bad_ones_stop_all_unless_skipped(deploy, 
     assert "2/2" in done.stderr and "Skipping 1 of 3 rows" in done.stderr
     assert site.probe.count("a") == 2
 
+    rows.write_text("code,n\nAcme,3\nTotal,4\n")
+    assert "--read-totals" in site.cli("run", "f", "--file", rows, check=False).stderr
+    done = site.cli("run", "f", "--file", rows, "--read-totals", "--wait")
+    assert [json.loads(line)["input"]["code"] for line in done.stdout.splitlines()] == ["Acme", "Total"]
+
 
 def test_a_command_killed_while_starting_loses_and_doubles_no_row(deploy, tmp_path):
     site = deploy("cluster", start=False)
