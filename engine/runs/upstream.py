@@ -6,14 +6,20 @@ from typing import Any
 from django.db.models import Expression, F
 
 from engine.core.definition.step_path import StepPath
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, load_optional
 from engine.flows import versions
 from engine.models import Run, Step
 from engine.runs.page_sizes import StoredBytes
+from engine.sql.partial_reads import step_outputs
 
 
 def upstreams(wanted: Sequence[tuple[Run, str]]) -> list[dict[str, JsonObject | None]]:
     """For each step, every ancestor's output by name, in the flow's order."""
+    if len(wanted) == 1:  # As in the reply to a decision, which competes with the run for the processor.
+        run, step = wanted[0]
+        names = _ancestors(run, step)
+        found = {row[0]: row[1] for row in step_outputs(run.id, names)} if names else {}
+        return [{name: load_optional(found.get(name)) for name in names}]
     return _of_ancestors(wanted, F("output"))
 
 

@@ -74,6 +74,20 @@ def named_step_rows(run_id: str, names: Collection[str]) -> tuple[int | None, li
     return rows[0][0] if rows else None, [row[1:] for row in rows if row[1] is not None]
 
 
+def step_outputs(run_id: UUID, names: Collection[str]) -> list[Row]:
+    """The name and the whole output of each of these steps that has a row."""
+    if connection.vendor == "postgresql":
+        sql = """
+            SELECT step.* FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
+                SELECT name, output FROM engine_step WHERE run_id = %s::uuid AND name = wanted LIMIT 1
+            ) AS step"""
+    else:
+        sql = """
+            SELECT name, output FROM engine_step
+            WHERE name IN (SELECT value FROM json_each(%s)) AND run_id = %s"""
+    return fetch(sql, [dump(list(names)), stored_id(run_id)], prepare=True)
+
+
 def stored_value(run_id: str, step: str, column: str) -> tuple[int | None, str | None]:
     """The run's revision, and one column of a step as of that revision. The empty name means the run."""
     value, parameters = column, [stored_id(run_id)]

@@ -7,15 +7,19 @@ from django.db import connection
 from django.db.models import IntegerField, Model, Subquery
 
 from engine.actors import Actor
+from engine.core.values import load_optional
+from engine.models import Flow, Run
 from engine.sql.instances import InstanceQuery
 from engine.sql.writes import RelatedWrites
 from review.models import Queue, Task
 
 _TASK = InstanceQuery(
     Task,
-    """SELECT {columns}, queue.undo_seconds,
+    """SELECT {columns}, queue.undo_seconds, flow.name, run.version_id, run.pins,
         EXISTS (SELECT 1 FROM review_queue_members WHERE queue_id = queue.name AND user_id = %s)
-    FROM review_task AS task JOIN review_queue AS queue ON queue.name = task.queue_id WHERE task.id = %s""",
+    FROM review_task AS task JOIN review_queue AS queue ON queue.name = task.queue_id
+        JOIN engine_flow AS flow ON flow.id = task.flow_id LEFT JOIN engine_run AS run ON run.id = task.run_id
+    WHERE task.id = %s""",
     alias="task",
     deferred=["search_text"],
 )
@@ -37,12 +41,17 @@ class CountOf(Subquery):
 def task_with_queue(task_id: int, user: Actor) -> tuple[Task, bool] | None:
     """The task, and whether the user is a member of its queue. None if there is no such task.
 
-    Of the queue, only the name and the undo hold are loaded.
+    Of its queue, flow and run, only the fields that a decision and its reply need are loaded.
     """
     if not 0 < task_id < 2**63 or not (found := _TASK.first(user.pk, task_id)):
         return None
-    task, (undo_seconds, is_member) = found
+    task, (undo_seconds, flow_name, version_id, pins, is_member) = found
     task.queue = Queue.from_db(None, ["name", "undo_seconds"], [task.queue_id, undo_seconds])
+    task.flow = Flow.from_db(None, ["id", "name"], [task.flow_id, flow_name])
+    if version_id:
+        task.run = Run.from_db(
+            None, ["id", "version_id", "pins"], [task.run_id, version_id, load_optional(pins)]
+        )
     return task, bool(is_member)
 
 

@@ -4,15 +4,21 @@ Django has no public way to give one handler its own middleware, so `ApiHandler`
 `BaseHandler`. pyproject.toml limits Django's version, and test_library_internals.py fails if they change.
 """
 
+import re
+from contextlib import closing
 from io import BytesIO
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
-from django.core.handlers.asgi import ASGIHandler, ASGIRequest
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest, get_script_prefix
 from django.core.handlers.exception import convert_exception_to_response
-from django.http import HttpRequest, HttpResponse
+from django.core.signals import request_started
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.security import SecurityMiddleware
+from django.urls import set_script_prefix
+from django.utils.log import log_response
 
 from engine.runtime.gathering import Gatherer
 from engine.runtime.request_threads import request_thread
@@ -22,6 +28,7 @@ from toolsnode_site.web.api.starts import START_PATH, StartRequest, Starts
 
 PROBES = ("/healthz", "/readyz")
 """Answered under any host name: a load balancer asks by address."""
+_DECISION_PATH = re.compile(r"/api/v1/tasks/[0-9]+/decision")
 
 
 class ApiHandler(ASGIHandler):
@@ -33,6 +40,18 @@ class ApiHandler(ASGIHandler):
         if scope["method"] == "POST" and (start := START_PATH.fullmatch(scope["path"])):
             message = await receive()
             if response := await self._start_quickly(start[1], scope, message):
+                await self.send_response(response, send)
+                return
+            receive = _replaying(message, receive)
+        elif scope["method"] == "POST" and _DECISION_PATH.fullmatch(scope["path"]):
+            message = await receive()
+            if (
+                message["type"] == "http.request"
+                and not message.get("more_body")
+                and not scope["query_string"]
+            ):
+                async with request_thread():
+                    response = await sync_to_async(self._handle_in_thread)(scope, message.get("body", b""))
                 await self.send_response(response, send)
                 return
             receive = _replaying(message, receive)
@@ -58,6 +77,19 @@ class ApiHandler(ASGIHandler):
             response = HttpResponse(run, status=201, content_type="application/json")
         response["Content-Length"] = len(response.content)
         return self._security.process_response(request, response)
+
+    def _handle_in_thread(self, scope: Any, body: bytes) -> HttpResponseBase:
+        """Does what `handle` does, in one visit to a thread instead of three: a run is waiting."""
+        set_script_prefix(get_script_prefix(scope))
+        request_started.send(sender=type(self), scope=scope)
+        request = ASGIRequest(scope, BytesIO(body))
+        route: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        with closing(self._refuse(request) or route(request)) as response:
+            if response.status_code >= 400:
+                log_response(
+                    "%s: %s", response.reason_phrase, request.path, response=response, request=request
+                )
+            return self._security.process_response(request, response)
 
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware: list[Any] = []
