@@ -6,6 +6,7 @@ In this process (pytest-django: `db`, `transactional_db`, `client`)
     users["operator"]       a saved user: admin, operator, reviewer, viewer, outsider (queue "elsewhere")
     api_as("operator")      an API client with that user's token: .get(path), .post(path, json=...)
     probe                   .count(key), .calls(key), .open(gate) for the tools of tests/support/tools.py
+    model                   the default chat endpoint, on loopback: set .script, read .requests
 
 Real processes (tests/support/deployment.py)
     deployment              shared by the session, once for each mode: use flow names of your own
@@ -39,7 +40,7 @@ from django.utils import translation
 from tests.support.processes import free_port
 from tests.support.services import Postgres, Redis
 
-pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "flush", "deployed", "browser")]
+pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "flush", "deployed", "browser", "model")]
 
 PORTS = pytest.StashKey[tuple[int, int]]()
 

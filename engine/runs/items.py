@@ -34,4 +34,8 @@ def _of_loop(node: NodePlan, step: StepData, read_input: Callable[[], JsonObject
     return [node.each] * (step.state.last_child + 1)
 
 
-_BY_KIND = {Kind.MAP: _of_map, Kind.LOOP: _of_loop, Kind.CALLS: _of_calls}
+def _of_agent(node: NodePlan, step: StepData, read_input: Callable[[], JsonObject]) -> Sequence[NodePlan]:
+    return [node.turn[index % 2] for index in range(step.state.last_child + 1)]
+
+
+_BY_KIND = {Kind.AGENT: _of_agent, Kind.MAP: _of_map, Kind.LOOP: _of_loop, Kind.CALLS: _of_calls}

@@ -15,7 +15,7 @@ from engine.core.definition.step_path import StepPath
 from engine.core.scheduling.step_state import Decided, Pause
 from engine.core.scheduling.steps import StepData
 from engine.core.states import SETTLED, Reason, Source, StepStatus
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, load_optional
 from engine.runs.item_summary import ItemSummary
 from engine.runs.items import item_nodes
 from engine.runs.stored_steps import StoredStep, StoredSteps, start_of_value
@@ -93,6 +93,11 @@ class StepView:
     @property
     def input(self) -> JsonObject | None:
         return self._value("input")
+
+    @property
+    def original_input(self) -> JsonObject | None:
+        """The input that a person replaced, if one did."""
+        return load_optional(self._reader.stored.state(self._shown).original_input)  # type: ignore[no-any-return]
 
     @property
     def output(self) -> JsonObject | None:
@@ -237,8 +242,12 @@ def read_children(wanted: Iterable[tuple[StepView, Iterable[int]]]) -> None:
     for container, places in missing:
         visibility = container.visibility
         if places and not container.node.flow and "[" not in container.name:
+            # A task in any of an agent's turns shows the turns before it.
+            indexes = range(container.child_count) if container.node.agent else places
             visibility = reader.visibility.of_items(
-                container.name, places.values(), hold_steps=container._items_hold_steps
+                container.name,
+                list(map(container.child_name, indexes)),
+                hold_steps=container._items_hold_steps,
             )
         for index, stored in zip(places, islice(rows, len(places)), strict=True):
             container._children[index] = StepView(

@@ -13,6 +13,7 @@ from engine.runtime import clock
 MOST_ROWS = 300
 MOST_ITEMS = SLOWEST_ITEMS
 """Of a map's items, only those that took longest get rows. The map's own row stands for them all."""
+MOST_AGENT_STEPS = 60
 _SMALLEST_SHARE = 0.004
 """Bars closer than this share of the width are drawn as one."""
 _NOTABLE_GAP = 1.0
@@ -78,14 +79,25 @@ class Timeline:
             if not work and not waits:
                 continue
             inner = self._spans.inner.get(step.name, [])
-            if step.node.kind != "flow" and len(inner) > MOST_ITEMS:
+            if step.node.agent:
+                inner = self._requests_and_calls(inner)
+            elif step.node.kind != "flow" and len(inner) > MOST_ITEMS:
                 longest = {each.name for each in sorted(inner, key=self._took)[-MOST_ITEMS:]}
                 inner = [each for each in inner if each.name in longest]
             at_once = 0 if step.name in self._spans.partial else _peak(work)
             figures = length(merged(work)), length(merged(waits)), at_once
-            unlisted = step.child_count - len(inner)
+            unlisted = 0 if step.node.agent else step.child_count - len(inner)
             yield Row(step, depth, self._drawn(work), self._drawn(waits), *figures, unlisted)
             yield from self._rows(inner, depth + 1)
+
+    def _requests_and_calls(self, children: list[StepView]) -> list[StepView]:
+        """An agent's latest steps in order, with each call in place of the container of its turn's calls."""
+        steps = [
+            step
+            for child in children
+            for step in ([child] if child.node.use else self._spans.inner.get(child.name, []))
+        ]
+        return steps[-MOST_AGENT_STEPS:]
 
     def _took(self, step: StepView) -> float:
         return length(self._spans.work[step.name]) + length(self._spans.waits[step.name])

@@ -186,5 +186,5 @@ def _reviews(node: NodePlan) -> Iterator[Review]:
     if node.review:
         yield node.review.policy
     members = node.flow.nodes.values() if node.flow else ()
-    for inner in filter(None, (node.each, *node.calls.values(), *members)):
+    for inner in filter(None, (node.each, *node.allowed.values(), *members)):
         yield from _reviews(inner)

@@ -26,6 +26,7 @@ _KIND_ICONS = {
     Kind.CALLS: "layers",
     Kind.FLOW: "workflow",
     Kind.LOOP: "repeat",
+    Kind.AGENT: "sparkles",
 }
 
 
@@ -96,7 +97,7 @@ def _caption(step: StepView) -> str:
     if step.not_called or _has_only_blanks(step):
         return _("Not called")
     for status in (StepStatus.FAILED, StepStatus.WAITING):
-        if step.counts[status] and not step.node.loop:
+        if step.counts[status] and not (step.node.loop or step.node.agent):
             return f"{step.counts[status]:,} {_(LOOKS[status].word).lower()}"
     return _(LOOKS[step.status].word)
 
@@ -108,6 +109,12 @@ def _has_only_blanks(step: StepView) -> bool:
 
 
 def _figure(step: StepView) -> str:
+    if step.node.agent and step.child_count:
+        if step.status in (StepStatus.RUNNING, StepStatus.WAITING):
+            turn = step.stored.data.state.current_child // 2 + 1
+            return _("turn %(turn)s") % {"turn": turn}
+        turns = (step.child_count + 1) // 2
+        return ngettext("%(count)s turn", "%(count)s turns", turns) % {"count": turns}
     if step.node.loop and (count := step.child_count):
         if step.status in (StepStatus.RUNNING, StepStatus.WAITING):
             place = {"round": step.stored.data.state.current_child + 1, "max": step.node.loop.max}

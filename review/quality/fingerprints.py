@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from engine.core.definition.offers import offered_tools
 from engine.core.definition.plan import NodePlan, ToolUse
 from engine.core.values import JsonObject, digest
 
@@ -24,21 +25,24 @@ def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None 
 
     `method` is how an `llm` node measured its confidence: 0.8 by one says nothing of 0.8 by the other.
     """
-    uses = [node.use] if node.use else node.flow.uses if node.flow else []
+    uses = [node.use] if node.use else node.flow.uses if node.flow else _agent_uses(node)
     pinned = {"model": model} if model else {}
     versions = [use.tool.version_for(use.config | pinned) for use in uses]
     versions += [method] if method else []
     # The input may hold a prompt, and the rule decides which steps a threshold can pass at all.
     asked = [node.review.mapping, node.review.policy.when] if node.review else None
     setup = [asked, node.flow and node.flow.definition, [(use.tool.name, _config(use)) for use in uses]]
+    if node.agent:  # What the model is told of its tools is part of its prompt.
+        setup.append(offered_tools(node.turn[1], {}))
     return digest(setup)[:SETUP_LENGTH] + digest([versions, model or serving_model(node)])[:SETUP_LENGTH]
 
 
 def confidence_methods(node: NodePlan) -> Sequence[str | None]:
-    """Those that the node's steps may use. For any tool but `llm`, only None."""
-    if not (node.use and node.use.tool.name == "llm"):
+    """Those that the node's steps may use. For any tool but `llm` and `agent`, only None."""
+    use = node.turn[0].use if node.agent else node.use
+    if not (use and (node.agent or use.tool.name == "llm")):
         return [None]
-    method = node.use.config.get("confidence", "auto" if "schema" in node.use.config else "none")
+    method = use.config.get("confidence", "auto" if "schema" in use.config else "none")
     return _METHODS if method == "auto" else [method]
 
 
@@ -77,9 +81,13 @@ class Fingerprints:
         return self._known[key]
 
 
+def _agent_uses(node: NodePlan) -> list[ToolUse]:
+    return [use for each in node.turn for use in each.uses()]
+
+
 def _config(use: ToolUse) -> JsonObject:
     """Pinning the model that serves anyway, or the confidence's method, changes no fingerprint."""
-    pins = ("classify", "model"), ("llm", "confidence")
+    pins = ("classify", "model"), ("llm", "confidence"), ("agent", "confidence")
     return {key: value for key, value in use.config.items() if (use.tool.name, key) not in pins}
 
 

@@ -19,5 +19,7 @@ def is_mapped(flow: str, path: str) -> bool:
     plan, (*outer, name) = versions.current_plan(flow), path.split(".")
     for container in outer:
         node = plan.nodes[container]
+        if (node.each or node).allowed:
+            return False
         plan = (node.each or node).flow or plan
     return name in plan.nodes and plan.nodes[name].each is not None

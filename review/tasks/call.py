@@ -18,10 +18,10 @@ class CallDescription:
 
 
 def call_of(node: NodePlan, given: JsonObject | None, *, fell_back: bool = False) -> CallDescription:
-    # Under `tool_calls`, a node is named after its container and then by the name that the model calls.
+    # An allowed tool's node is named after its container, and then by the name that the model calls.
     _container, _dot, called = node.name.partition(".")
     if not (use := node.fallback_use if fell_back else node.use):
-        return CallDescription(name=node.runs)
+        return CallDescription(name=called or node.runs)
     target = _target(use.tool.name, use.config, given or {})
     overridden = {"url"} if use.tool.name == "http" and "url" in use.config else set()
     return CallDescription(

@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
+from engine.core.definition.offers import with_parameters
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
 from engine.core.scheduling.containers import container_kind
@@ -22,6 +23,7 @@ from review.tasks.deciding import editable_fields
 from review.tasks.earlier_answers import earlier_answers
 from review.tasks.summary import look_up
 from review.tasks.words import answer_word, field_label, ranked_answers, unsure_fields
+from review.web.agent_context import AgentContext, agent_context
 from review.web.exchange import EarlierAnswer, exchange_before
 from review.web.forms.editor import Editor
 
@@ -57,8 +59,18 @@ class TaskDetail:
 
     @property
     def earlier(self) -> list[StepView]:
-        """The ancestors, the latest first."""
-        return list(self.upstream.values())[::-1]
+        """The ancestors, the latest first. An agent's earlier turns are shown as its conversation instead."""
+        turns = self.agent.agent.name if self.agent else None
+        return [step for step in reversed(self.upstream.values()) if turns is None or step.parent != turns]
+
+    @cached_property
+    def agent(self) -> AgentContext | None:
+        return agent_context(self.view, self.task) if self.view and self.step else None
+
+    @property
+    def title(self) -> str:
+        """The step's name. That of an agent's call has only numbers, so its node's path says more."""
+        return self.task.node if self.agent and not self.agent.is_own_task else self.task.step
 
     @cached_property
     def exchange(self) -> list[EarlierAnswer]:
@@ -116,6 +128,8 @@ class TaskDetail:
         for path in self.policy.lead:
             with suppress(LookupError):
                 found[path.removeprefix("input.")] = look_up(scope, path)
+        if self.agent:  # The conversation says what was asked.
+            return found
         # An approval's own input is its form, so it leads with what the run was asked to do.
         given = {name: value for name, value in (task.input or {}).items() if name not in self.call.unused}
         return found or (None if task.is_approval else given) or run_input
@@ -163,6 +177,9 @@ class TaskDetail:
         """The name of the reject button, and what it does."""
         if self.run_has_ended:
             return _("It did not happen"), _("The step fails as rejected. The run has already ended.")
+        if self.agent and not self.agent.is_own_task and self._run_survives_failure():
+            name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
+            return name, _("The agent goes on without it, and is told your comment, but not your name.")
         if self._run_survives_failure():
             name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
             return name, _("The step fails as rejected, and the run goes on without its result.")
@@ -176,8 +193,13 @@ class TaskDetail:
         if part == "input":
             # A retry goes to the node's own tool, even if the task is about its fallback.
             unused = call_of(node, None).unused if node else ()
+            if node and node.offer and node.offer.parameters:
+                source = with_parameters(source, node.offer.parameters.source)
             return Editor(part, source, self.task.input or {}, editable=self.editable, unused=unused)
-        return Editor(part, source, self.task.output, offered=self._offered(), unsure=self.unsure)
+        shown_above = ("messages",) if node and node.agent else ()
+        return Editor(
+            part, source, self.task.output, offered=self._offered(), unsure=self.unsure, unused=shown_above
+        )
 
     def _offered(self) -> dict[str, list[Any]]:
         if not (use := self.node and self.node.use):

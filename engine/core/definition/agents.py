@@ -78,6 +78,8 @@ def agent_node(use: ToolUse, retry: Retry, calls: NodePlan) -> NodePlan:
         output_schema=use.output_schema,
         turn=(request, replace(calls, runs=ToolCalls.name, output_schema=_REPLIES)),
         agent=AgentPlan(
-            max_turns=use.config.get("max_turns", USUAL_TURNS), token_budget=use.config.get("token_budget")
+            max_turns=use.config.get("max_turns", USUAL_TURNS),
+            token_budget=use.config.get("token_budget"),
+            has_schema="schema" in use.config,
         ),
     )

@@ -5,6 +5,7 @@ from functools import lru_cache
 from engine.core.definition.binding import bound_fields, bound_values, schema_without
 from engine.core.definition.plan import NodePlan, Offer
 from engine.core.definition.schemas import Schema
+from engine.core.errors import InvalidInput
 from engine.core.values import JsonObject, dump, load
 
 
@@ -23,6 +24,24 @@ def own_parameters(offer: Offer, bound: JsonObject) -> Schema | None:
     )
 
 
+def with_parameters(input_schema: JsonObject | None, parameters: JsonObject) -> JsonObject:
+    """A schema for a form of a call's whole input, in which `parameters` describes the fields that it has."""
+    whole = input_schema or {}
+    return whole | {
+        key: whole.get(key, {}) | parameters[key] for key in ("properties", "$defs") if key in parameters
+    }
+
+
+def check_edited_call(node: NodePlan, before: JsonObject, after: JsonObject) -> None:
+    """Raises `InvalidInput` if a person's edit breaks `parameters` where the input did not before."""
+    if parameters := node.offer and node.offer.parameters:
+        known = {(fault.path, fault.message) for fault in parameters.faults(before, "input")}
+        if faults := [
+            each for each in parameters.faults(after, "input") if (each.path, each.message) not in known
+        ]:
+            raise InvalidInput(*faults)
+
+
 def _bound_key(bound: JsonObject) -> str:
     return dump(bound_fields(bound)) if bound else "{}"
 
@@ -38,6 +57,8 @@ def _function(name: str, node: NodePlan, bound_key: str) -> JsonObject:
     assert offer is not None
     schema = offer.parameters or node.input_schema
     hidden = load(bound_key) | dict.fromkeys(offer.closed_inputs)
+    if use := node.use:  # Where the config fixes such a field, as an address, the tool ignores the input's.
+        hidden |= dict.fromkeys({*use.tool.restricted_inputs} - {*use.tool.restricted_inputs_for(use.config)})
     # Some servers refuse a function whose parameters lack `type` or `properties`.
     parameters = {"type": "object", "properties": {}} | schema_without(
         schema.source if schema else {}, hidden

@@ -79,6 +79,8 @@ class LoopPlan:
 class AgentPlan:
     max_turns: int
     token_budget: int | None
+    has_schema: bool
+    """Whether the answer is an object that fits the config's `schema`, and not text."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -80,7 +80,7 @@ def _parsed(function: JsonObject) -> object:
         return arguments
 
 
-def arguments_of(call: JsonObject, container: NodePlan, bound: JsonObject = {}) -> str:  # noqa: B006
+def arguments_of(call: JsonObject, container: NodePlan, bound: JsonObject) -> str:
     """The input of a call's step. What a model got wrong fails as `bad_call`, which opens no task."""
     node = container.calls.get(call["name"])
     if node is None or node.offer is None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
+from engine.core.definition.offers import check_edited_call
 from engine.core.definition.sections import Escalate
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.scheduling.changes import (
@@ -16,6 +17,7 @@ from engine.core.scheduling.changes import (
     reset_step,
     revive_within,
 )
+from engine.core.scheduling.continuing import can_continue, continue_agent
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_finished_once_call
 from engine.core.scheduling.evaluation import checked_output
@@ -72,6 +74,7 @@ def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> s
     if answer.input is not None or answer.output is not None:
         check_tools_known([tree_node])
     if answer.input is not None:
+        check_edited_call(tree_node.node, tree_node.step.input_value, answer.input)
         return checked_input(tree_node.node, answer.input)
     if answer.output is not None:
         output = completed_output(tree_node.node, tree_node.step.state.proposal, answer.output)
@@ -104,6 +107,8 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
             step.state.checked_after_restore = True
         if after_restore and value is None:
             requeue_step(tree, tree_node)
+        elif can_continue(tree_node) and value in (None, step.input):
+            continue_agent(tree, tree_node, answer.comment, answer.by, now)
         else:
             sending_back = SendingBack(tree_node, answer.comment)
             _retry(tree, tree_node, value, answer.by, now)
@@ -160,6 +165,8 @@ def _acted_before_a_rerun(tree_node: TreeNode) -> bool:
 
 def _retried(tree_node: TreeNode, new_input: bool) -> list[TreeNode]:
     """The step, and those in it that a retry may execute again."""
+    if can_continue(tree_node) and not new_input:
+        return [tree_node]
     causes = [] if new_input else tree_node.root_causes()
     return [tree_node, *(each for again in causes or tree_node.children for each in (again, *again.within()))]
 

@@ -40,7 +40,7 @@ async def attempt(call: Call, handler: Handler, context: ExecutionContext) -> Ou
     """Raises nothing but the cancellation of its own task."""
     try:
         try:
-            output = await _unwrapped(handler(call.use.tool, load(call.input), context))
+            output = await _unwrapped(handler(call.use.tool, load(call.whole_input or call.input), context))
         except HumanInterventionRequired as request:
             proposal = (
                 None if request.output is None else load(encode_object(redact(request.output), "output"))

@@ -1,4 +1,4 @@
-"""One class for each kind of container: a flow, a map, a loop, and the tool calls of a model's message.
+"""One class for each kind of container: a flow, a map, a loop, an agent, and a message's tool calls.
 
 The tree and the scheduler ask these classes which children a container has, which come next, and how their
 results make its output. A new kind of container is a new class here, with its entry in `_KINDS`.
@@ -9,16 +9,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
+from engine.core.definition.binding import bound_values
 from engine.core.definition.plan import Kind, NodePlan
 from engine.core.definition.step_path import StepPath
 from engine.core.definition.tool_calls import arguments_of, calls_in
 from engine.core.errors import Fault, InvalidInput
 from engine.core.limits import LIMITS
+from engine.core.scheduling import turns
+from engine.core.scheduling.call_replies import reply_to
 from engine.core.scheduling.evaluation import checked_output, evaluate
+from engine.core.scheduling.repeated_calls import must_be_asked_again, refuse_repeat
 from engine.core.scheduling.rounds import input_after, needs_another_round
-from engine.core.scheduling.steps import StepData
-from engine.core.states import StepStatus
-from engine.core.values import JsonObject, check_size, dump, encode_object, load, type_name
+from engine.core.values import JsonObject, check_size, dump, encode_object, type_name
 
 if TYPE_CHECKING:
     from engine.core.scheduling.tree import Tree, TreeNode
@@ -67,6 +69,14 @@ class ContainerKind(ABC):
     def dictated_input(self, child: TreeNode) -> tuple[str, str] | None:
         """The child's input and the name of what it calls, if the container and not its node sets them."""
         return None
+
+    def whole_input(self, child: TreeNode) -> str | None:
+        """What the child's tool is called with, if that is more than the input that the child stores."""
+        return None
+
+    def must_ask(self, child: TreeNode) -> bool:
+        """Whether the child's review applies whatever its conditions say, because of the other children."""
+        return False
 
     @abstractmethod
     def default_input(self, child: TreeNode) -> str:
@@ -248,6 +258,37 @@ class LoopContainer(GrowingKind):
         return self.current_child(container).step.output or "{}"
 
 
+class AgentContainer(GrowingKind):
+    """Asks a model and runs its calls, in turns. `engine.core.scheduling.turns` has the rules."""
+
+    def check_input(self, value: JsonObject) -> None:
+        """The node's input schema has checked it."""
+
+    def node_for(self, container: TreeNode, index: int) -> NodePlan:
+        return container.node.turn[index % 2]
+
+    def goes_on_after(self, tree: Tree, settled: TreeNode) -> bool:
+        return turns.needs_another_step(settled)
+
+    def tolerates_failure(self, container: NodePlan, child: NodePlan) -> bool:
+        return False
+
+    def dictated_input(self, child: TreeNode) -> tuple[str, str]:
+        return turns.own_part(child)
+
+    def default_input(self, child: TreeNode) -> str:
+        return turns.own_part(child)[0]
+
+    def whole_input(self, child: TreeNode) -> str:
+        return turns.request_input(child)
+
+    def names_read_by_children(self, container: NodePlan) -> list[str]:
+        return names_read_beside_input(container.turn[1])
+
+    def gather_output(self, tree: Tree, container: TreeNode) -> str:
+        return checked_output(container.node, turns.agent_output(self.current_child(container)))
+
+
 class _ListContainer(IndexedKind):
     """Each item of a list in its input is a child. They run in parallel, up to its `concurrency`."""
 
@@ -327,13 +368,18 @@ class ToolCallsContainer(_ListContainer):
         return True
 
     def dictated_input(self, child: TreeNode) -> tuple[str, str]:
-        return arguments_of(child.item, child.parent.node), child.item["name"]
+        given = arguments_of(child.item, child.parent.node, _bound_for(child))
+        refuse_repeat(child, given)
+        return given, child.item["name"]
+
+    def must_ask(self, child: TreeNode) -> bool:
+        return must_be_asked_again(child)
 
     def names_read_by_children(self, container: NodePlan) -> list[str]:
         return [name for node in container.calls.values() for name in names_read_beside_input(node)]
 
     def gather_output(self, tree: Tree, container: TreeNode) -> str:
-        replies = [_reply_to(child.item, child.step) for child in container.children]
+        replies = [reply_to(child, _bound_for(child)) for child in container.children]
         return checked_output(container.node, {"messages": replies})
 
 
@@ -341,6 +387,7 @@ _KINDS: dict[Kind, ContainerKind] = {
     Kind.FLOW: FlowContainer(),
     Kind.MAP: MapContainer(),
     Kind.LOOP: LoopContainer(),
+    Kind.AGENT: AgentContainer(),
     Kind.CALLS: ToolCallsContainer(),
 }
 
@@ -357,10 +404,8 @@ def names_read_beside_input(node: NodePlan) -> list[str]:
     return names + container_kind(node).names_read_by_children(node) if node.is_container else names
 
 
-def _reply_to(call: JsonObject, step: StepData) -> JsonObject:
-    """The tool message that tells the model the result of one of its calls."""
-    content = step.output
-    if step.status is not StepStatus.SUCCEEDED:
-        error = load(step.error or "{}")
-        content = dump({"error": error.get("message"), "kind": error.get("kind")})
-    return {"role": "tool", "tool_call_id": call["id"], "content": content}
+def _bound_for(call: TreeNode) -> JsonObject:
+    calls = call.parent
+    return (
+        bound_values(calls.node, calls.step.input_value, call.item["name"]) if calls.node.takes_bind else {}
+    )

@@ -6,7 +6,7 @@ from engine.core.definition.agreement import same
 from engine.core.definition.model_replies import synced_replies, synced_reply
 from engine.core.definition.plan import NodePlan
 from engine.core.definition.schema_shape import Shape
-from engine.core.values import JsonObject, encode_object, load
+from engine.core.values import JsonObject, dump, encode_object, load
 
 _MEASURES = ("confidence", "confidence_by_field", "confidence_method")
 
@@ -21,10 +21,13 @@ def completed_output(node: NodePlan, proposal: JsonObject | None, given: JsonObj
     shapes = _shapes(node)
     for shape in shapes:
         _carry_over(shape, proposal or {}, output)
-    if proposal is None and node.use and node.use.tool.name == "llm" and "schema" not in node.use.config:
+    use = node.turn[0].use if node.agent else node.use
+    if proposal is None and use and (node.agent or use.tool.name == "llm") and "schema" not in use.config:
         output = synced_reply(None, output, "output")
     else:
         output = synced_replies(proposal, output, "output")
+    if node.agent and use:
+        output = _with_last_message(output, proposal or {}, use.config)
     certain = _certainty(shapes, proposal, output)
     # A node's own schema may mean something else by one of these names, and then has the last word.
     faults = node.output_schema.faults(output | certain) if certain and node.output_schema else []
@@ -32,10 +35,23 @@ def completed_output(node: NodePlan, proposal: JsonObject | None, given: JsonObj
     return output | {name: value for name, value in certain.items() if name not in refused}
 
 
+def _with_last_message(output: JsonObject, proposal: JsonObject, config: JsonObject) -> JsonObject:
+    """An agent's conversation ends with its answer, so a person's answer replaces the model's there too."""
+    if not (isinstance(messages := output.get("messages"), list) and messages):
+        return output
+    if "schema" not in config:
+        return output | {"messages": [*messages[:-1], output.get("message", messages[-1])]}
+    answer = {name: output[name] for name in config["schema"].get("properties", ()) if name in output}
+    if all(same(value, proposal.get(name)) for name, value in answer.items()):
+        return output
+    return output | {"messages": [*messages[:-1], {"role": "assistant", "content": dump(answer)}]}
+
+
 def _shapes(node: NodePlan) -> list[Shape]:
     """A node's own `output_schema` replaces its tool's, which still says what the tool measures."""
     schemas = [node.output_schema.source] if node.output_schema else []
-    if node.use and (of_tool := node.use.tool.output_schema_for(node.use.config)):
+    use = node.turn[0].use if node.agent else node.use
+    if use and (of_tool := use.tool.output_schema_for(use.config)):
         schemas.append(of_tool)
     return [Shape.of(schema) for schema in schemas]
 

@@ -1,10 +1,16 @@
 """What is known of a step's side effects: whether one may have happened, did happen, or is in doubt."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import TreeNode
 from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import load
+
+if TYPE_CHECKING:
+    from engine.core.scheduling.tree import TreeNode
 
 
 def is_in_doubt(step: StepData) -> bool:

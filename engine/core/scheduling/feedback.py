@@ -48,6 +48,6 @@ def _with_comment(step: StepData, comment: str) -> list[JsonObject]:
 def _tools_within(container: TreeNode) -> Iterator[TreeNode]:
     if container.node.kind in _WRITTEN_BY_THE_AUTHOR:
         for child in container.children:
-            if child.node.use and child.step.input is not None:
+            if (child.node.use or child.node.agent) and child.step.input is not None:
                 yield child
             yield from _tools_within(child)

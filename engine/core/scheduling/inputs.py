@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from engine.core.definition.binding import check_bind
 from engine.core.definition.plan import NodePlan
 from engine.core.definition.restricted_inputs import refuse_closed_inputs
 from engine.core.scheduling.containers import container_kind, names_read_beside_input
@@ -64,6 +65,8 @@ def checked_input(node: NodePlan, value: Any) -> str:
         refuse_closed_inputs(node.use.closed_inputs, value, "input")
     if node.is_container:
         container_kind(node).check_input(value)
+    if node.allowed:
+        check_bind(node.turn[1] if node.turn else node, value)
     if node.input_schema and (coerced := node.input_schema.coerce(value, "input")) is not value:
         return encode_object(coerced, "input")
     return text

@@ -137,11 +137,11 @@ def fall_back_or_fail(tree: Tree, tree_node: TreeNode, failure: Failed, now: flo
 
 
 def _bars_fallback(tree_node: TreeNode) -> bool:
-    """Whether a sub-flow's fallback would go past an approval in it, or do again what it has done."""
+    """Whether a fallback would go past a sub-flow's approval, or do again what it or an agent has done."""
     node = tree_node.node
-    if node.flow is None or not (node.fallback_use or node.fallback_output):
+    if not (node.flow or node.agent) or not (node.fallback_use or node.fallback_output):
         return False
-    if node.flow.needs_approval:
+    if node.flow and node.flow.needs_approval:
         return True
     return bool(node.fallback_use and node.fallback_use.effect is not Effect.NONE) and any(
         has_finished_once_call(each) or is_in_doubt(each.step) or each.step.state.once_call_begun

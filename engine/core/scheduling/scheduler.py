@@ -407,6 +407,7 @@ class Scheduler:
             memo=state.memo,
             started_at=now,
             feedback=state.feedback,
+            whole_input=tree_node.parent.kind.whole_input(tree_node),
         )
         return call
 

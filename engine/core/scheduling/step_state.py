@@ -99,6 +99,8 @@ class StepState:
     approved: bool = False
     feedback: Sequence[JsonObject] = ()
     """Each time that a person sent the step back, oldest first: `{output, comment}`. It names nobody."""
+    follow_up: str | None = None
+    """Of an agent's last request: a person had the agent go on after it. It is their comment, or empty."""
     must_ask: bool = False
     """Its review applies whatever its conditions say: a person rejected it, or gave a value by hand."""
     asked_at: float | None = None
@@ -224,6 +226,7 @@ _STORED_KEYS = {
     "decision": "decision",
     "approved": "approved",
     "feedback": "feedback",
+    "follow_up": "follow_up",
     "must_ask": "must_ask",
     "asked_at": "asked_at",
     "saved_correction": "correction",

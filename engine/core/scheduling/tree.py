@@ -147,7 +147,7 @@ class TreeNode:
     @property
     def must_ask(self) -> bool:
         """Whether its review applies whatever its conditions say. A gate inherits this from a container."""
-        if self.step.state.must_ask:
+        if self.step.state.must_ask or self.parent.kind.must_ask(self):
             return True
         return self.node.is_gate and any(each.step.state.must_ask for each in self.containers())
 

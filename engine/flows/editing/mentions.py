@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, meta
 
+from engine.core.definition.allowed_tools import CALLERS
 from engine.core.expressions.sandbox import SANDBOX
 from engine.core.values import Path
 from engine.flows.editing.document import dig
@@ -30,8 +31,8 @@ def rename_in_leads(node: Any, old: str, new: str) -> None:
 
 
 def _policies(node: Any) -> list[Path]:
-    """Where a node may have `review` and `fallback`: on itself, and on each tool under `tool_calls`."""
-    calls = dig(node, ("config", "tools")) if dig(node, ("tool",)) == "tool_calls" else None
+    """Where a node may have `review` and `fallback`: on itself, and on each tool that it allows."""
+    calls = dig(node, ("config", "tools")) if dig(node, ("tool",)) in CALLERS else None
     return [(), *(("config", "tools", name) for name in (calls if isinstance(calls, dict) else ()))]
 
 
