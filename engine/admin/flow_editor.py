@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from engine.core.errors import InvalidInput
+from engine.core.parsing import check_parsed_size
 from engine.flows import drafts
 from engine.flows.editing.differences import changed_lines
 from engine.flows.editing.edits import Edit, apply_edit
@@ -41,6 +42,7 @@ def _action(
     @wraps(act)
     def view(request: HttpRequest) -> HttpResponse:
         try:
+            check_parsed_size(request.body)
             message = EditorRequest.model_validate_json(request.body)
             return JsonResponse(act(request, message))
         except ValidationError as error:

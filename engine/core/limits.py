@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(slots=True)
 class Limits:
     max_value_bytes: int = 4 * 1024 * 1024
+    max_parsed_values: int = 3_000_000
     max_nesting: int = 64
     max_nodes: int = 1000
     max_items: int = 10_000

@@ -6,7 +6,8 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from engine.core.errors import InvalidInput
-from engine.core.values import JsonObject, load
+from engine.core.parsing import load_bounded
+from engine.core.values import JsonObject
 from engine.tabular.dates import date_readings
 from engine.tabular.numbers import number_readings, split_currency
 from engine.tabular.problems import refusal
@@ -82,7 +83,7 @@ class SchemaField:
             return _TRUTHS[cell.strip().lower()]
         if self.types & {"array", "object"}:
             try:
-                return load(cell)
+                return load_bounded(cell)
             except (ValueError, RecursionError):
                 raise refusal("cell_not_json", cell=repr(cell[:60])) from None
         return cell

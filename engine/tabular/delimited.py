@@ -9,12 +9,13 @@ from typing import IO
 from engine.tabular.columns import Columns
 from engine.tabular.header import HEADER_WITHIN, Header, find_header
 from engine.tabular.layout import NO_SEPARATOR, SEPARATORS, Layout
-from engine.tabular.problems import refusal
+from engine.tabular.problems import MOST_CELLS, refusal, too_many_cells
 from engine.tabular.records import Options, Record, Row
 from engine.tabular.table import table_rows
-from engine.tabular.text import lines_of, opened_text
+from engine.tabular.text import lines_of, longest_row, opened_text
 
 _LONGEST_CELL = 2**31 - 1  # Files and values have limits of their own, with better messages.
+_QUOTED = re.compile(r'"[^"]*"?')
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t|]*\s*', re.IGNORECASE)
 
 
@@ -57,7 +58,16 @@ def delimited_rows(
 
 
 def _filled(lines: list[str], separator: str, first_line: int) -> list[Record]:
-    return [each for each in _records(lines, separator, first_line) if not each.is_blank]
+    """For finding the header. The separator may be the wrong one, so a line with too many is only cut."""
+    cut = (separator.join(line.split(separator, MOST_CELLS)[:MOST_CELLS]) for line in lines)
+    return [each for each in _records(cut, separator, first_line) if not each.is_blank]
+
+
+def _has_too_many_cells(text: str, separator: str, *, starts_in_quotes: bool) -> bool:
+    if len(text) < MOST_CELLS or text.count(separator) < MOST_CELLS:
+        return False
+    unquoted = _QUOTED.sub("", f'"{text}' if starts_in_quotes else text)
+    return unquoted.count(separator) >= MOST_CELLS
 
 
 def _records(
@@ -67,15 +77,23 @@ def _records(
     source, taken, again = iter(lines), list[str](), list[str]()
 
     def feed() -> Iterator[str]:
+        size = 0
         for text in chain([again.pop()] if again else [], source):
+            if _has_too_many_cells(text, separator, starts_in_quotes=bool(taken)):
+                raise too_many_cells(line + len(taken))
+            size = len(text) + (size if taken else 0)
             taken.append(text)
+            if size > longest_row() and len(taken) > 1:
+                raise csv.Error  # A quote that is still open after so long counts as a stray one.
             yield text
 
     def split(texts: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(texts, delimiter=separator, skipinitialspace=spaced, strict=True)
 
     def stray(text: str, number: int) -> Record:
-        return Record(number, text.rstrip("\r\n").split(separator), is_text=True, has_stray_quote=True)
+        return Record(
+            number, text.rstrip("\r\n").split(separator, MOST_CELLS), is_text=True, has_stray_quote=True
+        )
 
     def alone(text: str, number: int) -> Record:
         try:

@@ -3,16 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any
 
-from engine.core.values import load, type_name
+from engine.core.errors import TooLarge
+from engine.core.parsing import check_parsed_size, load_bounded
+from engine.core.values import type_name
 from engine.tabular.columns import Columns
 from engine.tabular.layout import Layout
 from engine.tabular.problems import problem, refusal
 from engine.tabular.records import Options, Row
-from engine.tabular.text import checked, lines_of, opened_text
+from engine.tabular.text import check_row_length, checked, lines_of, opened_text
 
 _CHUNK = 64 * 1024
+_LARGEST_CHUNK = 1024 * 1024
+_LONGEST_TOKEN = 20
+"""The parser reports a word or an escape that is cut short at its start, which is no further from the end."""
 _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
 
@@ -23,7 +29,9 @@ def json_lines_rows(file: IO[bytes], columns: Columns, options: Options, layout:
         for line, source in enumerate(lines_of(text, options.encoding), 1):
             if source.strip():
                 try:
-                    yield _row(line, load(source), columns)
+                    yield _row(line, load_bounded(source), columns)
+                except TooLarge as error:
+                    yield Row(line, {}, cells={"line": source.strip()}).refused(*error.faults)
                 except (ValueError, RecursionError) as error:
                     row = Row(line, {}, cells={"line": source.strip()})
                     yield row.refused(problem("bad_json", reason=_reason(error)))
@@ -88,12 +96,17 @@ class _JsonScanner:
             try:
                 value, end = _decode(self._buffer, self._at)
             except (ValueError, RecursionError) as error:
-                if isinstance(error, json.JSONDecodeError) and self._read_more():
+                if self._may_be_cut_short(error) and self._read_more():
                     continue
                 self._move(getattr(error, "pos", self._at))
                 raise refusal("bad_json", self.line, reason=_reason(error)) from None
             self._move(end)
             return line, value
+
+    def _may_be_cut_short(self, error: Exception) -> bool:
+        if not isinstance(error, json.JSONDecodeError):
+            return False
+        return error.msg.startswith("Unterminated") or error.pos >= len(self._buffer) - _LONGEST_TOKEN
 
     def _move(self, to: int) -> None:
         self.line += self._buffer.count("\n", self._at, to)
@@ -101,6 +114,11 @@ class _JsonScanner:
 
     def _read_more(self) -> bool:
         rest = self._buffer[self._at :]
-        if more := self._text.read(max(_CHUNK, len(rest))):
+        check_row_length(rest, self.line)
+        try:
+            check_parsed_size(rest)
+        except TooLarge as error:
+            raise TooLarge(replace(error.faults[0], line=self.line)) from None
+        if more := self._text.read(min(max(_CHUNK, len(rest)), _LARGEST_CHUNK)):
             self._buffer, self._at = checked(rest + more, self.line, self._encoding), 0
         return bool(more)

@@ -9,7 +9,10 @@ from typing import Any
 
 from django.utils.translation import gettext, gettext_noop
 
-from engine.core.errors import Fault, InvalidInput, printable
+from engine.core.errors import Fault, InvalidInput, TooLarge, printable
+
+MOST_CELLS = 16_384
+"""In one row. It is the number of columns in Excel."""
 
 _SENTENCES = {
     "empty": gettext_noop("The file is empty."),
@@ -25,6 +28,14 @@ _SENTENCES = {
         "The workbook unpacks to %(size)s bytes, over %(factor)s times the limit of %(most)s"
         " (TOOLSNODE_MAX_FILE_BYTES)."
     ),
+    "too_many_cells": gettext_noop("A row has more than %(most)s cells, which is all that a sheet can have."),
+    "long_line": gettext_noop(
+        "A row is over %(factor)s times the limit of %(most)s bytes (TOOLSNODE_MAX_VALUE_BYTES)."
+    ),
+    "too_many_texts": gettext_noop(
+        "The workbook has more texts than the limit of %(most)s (TOOLSNODE_MAX_PARSED_VALUES)."
+    ),
+    "large_part": gettext_noop("The workbook's %(name)s is too large to read. Save the sheet as .csv."),
     "encoding": gettext_noop("The file is not %(encoding)s text. Choose its encoding, or save it as UTF-8."),
     "unknown_encoding": gettext_noop("Unknown encoding %(encoding)s. Try cp1252 or gb18030."),
     "damaged_workbook": gettext_noop("The file is not a readable .xlsx workbook: %(reason)s"),
@@ -98,3 +109,7 @@ def problem(code: str, *path: str | int, line: int | None = None, **particulars:
 
 def refusal(code: str, line: int | None = None, **particulars: object) -> InvalidInput:
     return InvalidInput(problem(code, line=line, **particulars))
+
+
+def too_many_cells(line: int | None = None) -> TooLarge:
+    return TooLarge(problem("too_many_cells", line=line, most=f"{MOST_CELLS:,}"))

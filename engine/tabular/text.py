@@ -4,11 +4,14 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO
 
-from engine.core.errors import InvalidInput
-from engine.tabular.problems import refusal
+from engine.core.errors import InvalidInput, TooLarge
+from engine.core.limits import LIMITS
+from engine.tabular.problems import problem, refusal
 
+_LONGEST_ROW_FACTOR = 4
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -37,7 +40,21 @@ def checked(text: str, line: int, encoding: str | None) -> str:
 
 
 def lines_of(text: IO[str], encoding: str | None) -> Iterator[str]:
-    return (checked(line, number, encoding) for number, line in enumerate(text, 1))
+    most = longest_row()
+    for number, line in enumerate(iter(partial(text.readline, most + 1), ""), 1):
+        check_row_length(line, number)
+        yield checked(line, number, encoding)
+
+
+def longest_row() -> int:
+    return _LONGEST_ROW_FACTOR * LIMITS.max_value_bytes
+
+
+def check_row_length(text: str, line: int) -> None:
+    """Refuses the file if a row is too long even to be read and reported as a bad one."""
+    if len(text) > longest_row():
+        most = LIMITS.max_value_bytes
+        raise TooLarge(problem("long_line", line=line, factor=_LONGEST_ROW_FACTOR, most=f"{most:,}"))
 
 
 def _undecodable(encoding: str | None, line: int | None) -> InvalidInput:

@@ -10,23 +10,45 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, Any
+from zipfile import ZipFile
 
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import iterparse
 
+from engine.core.errors import TooLarge
+from engine.core.limits import LIMITS
 from engine.tabular.number_formats import pads_with_zeros, shown_number
-from engine.tabular.problems import problem
+from engine.tabular.problems import MOST_CELLS, problem, too_many_cells
 from engine.tabular.records import BadCell, Record, ShownNumber
+from engine.tabular.xml_elements import elements
 
 _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 _CHUNK = 1024 * 1024
+_TEXT_TAG = f"{{{SHEET_MAIN_NS}}}si"
+_MOST_ELEMENTS = 8 * MOST_CELLS
+"""In one row or one text. A cell has up to three, unless parts of its text have formats of their own."""
+_LARGEST_WHOLE_PART = 16 * 1024 * 1024
+
+
+class _Archive(ZipFile):
+    def read(self, name: Any, pwd: bytes | None = None) -> bytes:
+        """openpyxl reads the styles and the lists of sheets with this, and parses each whole."""
+        if self.getinfo(name).file_size > _LARGEST_WHOLE_PART:
+            raise TooLarge(problem("large_part", name=name))
+        return super().read(name, pwd)
+
+
+class _Sheet(ReadOnlyWorksheet):
+    def _get_size(self) -> None:
+        """openpyxl would go through the whole of a sheet that does not state its size. Nothing needs it."""
 
 
 class _Reader(ExcelReader):
@@ -34,14 +56,38 @@ class _Reader(ExcelReader):
         """Leaves the escapes in. openpyxl undoes only that of `_`, after which the others are ambiguous."""
         if part := self.package.find(SHARED_STRINGS):  # type: ignore[no-untyped-call]
             with self.archive.open(part.PartName[1:]) as source:
-                for _, node in iterparse(source):
-                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                        text: Any = Text.from_tree(node)
-                        self.shared_strings.append(text.content)
-                        node.clear()
+                too_large = partial(TooLarge, problem("large_part", name=part.PartName[1:]))
+                for node in elements(source, _TEXT_TAG, most_inside=_MOST_ELEMENTS, too_large=too_large):
+                    text: Any = Text.from_tree(node)
+                    self.shared_strings.append(text.content)
+                    if len(self.shared_strings) > (most := LIMITS.max_parsed_values):
+                        raise TooLarge(problem("too_many_texts", most=f"{most:,}"))
+
+    def read_worksheets(self) -> None:
+        book: Any = self.wb
+        for listed, relation in self.parser.find_sheets():
+            if relation.target not in self.valid_files:
+                continue
+            if "chartsheet" in relation.Type:  # It keeps its place, since names refer to sheets by number.
+                book.create_chartsheet(listed.name)
+                continue
+            sheet: Any = _Sheet(book, listed.name, relation.target, self.shared_strings)
+            sheet.sheet_state = listed.state
+            book._sheets.append(sheet)
 
 
 class _Parser(WorkSheetParser):
+    def parse(self) -> Iterator[Any]:  # type: ignore[override]
+        """The rows alone. openpyxl's own method holds a row of any size, and an empty shell of each."""
+
+        def too_large() -> TooLarge:
+            return too_many_cells(self.row_counter + 1)
+
+        for row in elements(self.source, ROW_TAG, most_inside=_MOST_ELEMENTS, too_large=too_large):  # type: ignore[arg-type]
+            if len(row) > MOST_CELLS:
+                raise too_large()
+            yield self.parse_row(row)
+
     def parse_cell(self, element: Any) -> Any:
         cell: Any = super().parse_cell(element)
         # A formula that gave empty text has the type `str`.
@@ -53,7 +99,9 @@ class _Parser(WorkSheetParser):
 def open_workbook(file: IO[bytes]) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions that it skips.
-        reader = _Reader(file, read_only=True, data_only=True)
+        reader = _Reader(file, read_only=True, data_only=True, keep_links=False)
+        reader.archive.close()
+        reader.archive = _Archive(file)
         reader.read()
     return reader.wb
 

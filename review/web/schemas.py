@@ -32,7 +32,7 @@ class AssignRequest(Body):
 
 
 class BulkRequest(Body):
-    ids: list[int]
+    ids: list[int] = Field(fail_fast=True)
     action: Literal["accept", "reject"]
     comment: str | None = None
 

@@ -14,6 +14,9 @@ TOOLSNODE_WORKER_RUNS = environment.integer("TOOLSNODE_WORKER_RUNS", default=100
 TOOLSNODE_WORKER_THREADS = environment.integer("TOOLSNODE_WORKER_THREADS", default=128)
 
 TOOLSNODE_MAX_VALUE_BYTES = environment.integer("TOOLSNODE_MAX_VALUE_BYTES", default=_limits.max_value_bytes)
+TOOLSNODE_MAX_PARSED_VALUES = environment.integer(  # By default, any value within the limit above passes.
+    "TOOLSNODE_MAX_PARSED_VALUES", default=max(_limits.max_parsed_values, TOOLSNODE_MAX_VALUE_BYTES * 7 // 10)
+)
 TOOLSNODE_MAX_NESTING = environment.integer("TOOLSNODE_MAX_NESTING", default=_limits.max_nesting)
 TOOLSNODE_MAX_NODES = environment.integer("TOOLSNODE_MAX_NODES", default=_limits.max_nodes)
 TOOLSNODE_MAX_ITEMS = environment.integer("TOOLSNODE_MAX_ITEMS", default=_limits.max_items)

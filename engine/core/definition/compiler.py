@@ -1,6 +1,7 @@
 """Checks a definition and compiles it into a plan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -20,18 +21,20 @@ from engine.core.expressions.compiler import ExpressionCompiler
 from engine.core.limits import LIMITS
 from engine.core.values import JsonObject, Path, encode_object, load
 
+_MOST_FAULTS = 200
 _MOST_CYCLES = 20
 
 
 def check_definition(definition: Any, registry: Registry, flows: Mapping[str, JsonObject]) -> Plan:
-    """The plan of a new definition, or `InvalidInput` with every fault. `flows` may be its sub-flows."""
+    """The plan of a new definition, or `InvalidInput` with its faults. `flows` may be its sub-flows."""
     definition = load(encode_object(definition))
     nodes = definition.get("nodes")
     if isinstance(nodes, dict) and len(nodes) > LIMITS.max_nodes:
         message = f"The flow has {len(nodes):,} nodes, over {LIMITS.describe('max_nodes')}."
         raise InvalidInput(Fault(("nodes",), message))
-    faults: list[Fault] = []
-    plan = _Compiler(registry, flows).compile(definition, faults, publishing=True)
+    faults = _BoundedFaults()
+    with suppress(_EnoughFaults):
+        plan = _Compiler(registry, flows).compile(definition, faults, publishing=True)
     if faults:
         raise InvalidInput(*dict.fromkeys(faults))
     return plan
@@ -59,6 +62,23 @@ def too_deep(plan: Plan, above: int = 0) -> str | None:
     if plan.depth + above > LIMITS.max_flow_depth:
         return f"Sub-flows nest {plan.depth + above} deep, over {LIMITS.describe('max_flow_depth')}."
     return None
+
+
+class _EnoughFaults(Exception):
+    pass
+
+
+class _BoundedFaults(list[Fault]):
+    """Ends the check of a definition that has more faults than anyone would read."""
+
+    def append(self, fault: Fault) -> None:
+        super().append(fault)
+        if len(self) >= _MOST_FAULTS:
+            raise _EnoughFaults
+
+    def extend(self, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            self.append(fault)
 
 
 class _UnreadableSchema(Schema):

@@ -1,6 +1,7 @@
 """JSON Schema 2020-12: checking values, filling in defaults, and coercing input where nothing is lost."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
@@ -10,6 +11,7 @@ import jsonschema_rs
 
 from engine.core.definition.schema_defaults import DefaultFiller
 from engine.core.definition.schema_formats import FORMATS
+from engine.core.definition.schema_parts import Part, head_length, is_large, parts_of
 from engine.core.errors import Fault, InvalidInput, Rule, TooLarge
 from engine.core.values import JsonObject, Path, dump, load
 
@@ -37,7 +39,12 @@ class Schema:
         """What is wrong with a JSON value, each at the field that it concerns."""
         if self._validator.is_valid(value):
             return []
-        return [_fault(error, path) for error in islice(self._validator.iter_errors(value), _MOST_FAULTS)]
+        if is_large(value):
+            found = (each for part in self._parts(value) for each in self._errors_in(part))
+            if len(first := list(islice(found, _MOST_FAULTS))) == _MOST_FAULTS:
+                return [_fault(error, (*path, *place)) for place, error in first]
+        errors = islice(self._validator.iter_errors(value), _MOST_FAULTS)
+        return [_fault(error, (*path, *error.instance_path)) for error in errors]
 
     def check(self, value: Any, *path: str | int) -> None:
         if faults := self.faults(value, *path):
@@ -50,7 +57,7 @@ class Schema:
         filler = DefaultFiller(self.source, path)
         filled: JsonObject = filler.fill(value, self.source)
         if filler.nulls:
-            refused = {tuple(map(str, error.instance_path)) for error in self._validator.iter_errors(filled)}
+            refused = {tuple(map(str, place)) for place in self._places_of_errors(filled, filler.nulls)}
             for *above, last in (place for place in filler.nulls if tuple(map(str, place)) in refused):
                 holder: Any = filled
                 for part in above:
@@ -77,14 +84,44 @@ class Schema:
         if self._validator.is_valid(value):
             return value
         coerced: JsonObject = load(dump(value))
-        for error in list(self._validator.iter_errors(coerced)):
-            _coerce_at(coerced, error)
+        if is_large(value):
+            self._coerce_in_parts(value, coerced)
+        else:
+            for error in self._validator.iter_errors(value):
+                _coerce_at(coerced, tuple(error.instance_path), error)
         self.check(coerced, *path)
         return coerced
 
+    def _coerce_in_parts(self, value: JsonObject, coerced: JsonObject) -> None:
+        """Stops once enough elements have turned out to be wrong for good."""
+        unfit = 0
+        for part in self._parts(value):
+            changed: dict[Path, bool] = {}
+            for place, error in self._errors_in(part):
+                # An error about a key is placed at the container, and stands for itself.
+                element = place[: len(part.route) + 1] if len(place) > len(part.route) else (len(changed),)
+                changed[element] = _coerce_at(coerced, place, error) or changed.get(element, False)
+            if (unfit := unfit + sum(not each for each in changed.values())) >= _MOST_FAULTS:
+                return
 
-def _fault(error: jsonschema_rs.ValidationError, path: Path) -> Fault:
-    place = (*path, *error.instance_path)
+    def _places_of_errors(self, value: JsonObject, near: list[Path]) -> Iterator[Sequence[str | int]]:
+        """At least those that are among `near`."""
+        if not is_large(value):
+            yield from (error.instance_path for error in self._validator.iter_errors(value))
+            return
+        wanted = {place[:length] for place in near for length in range(1, len(place) + 1)}
+        for part in self._parts(value):
+            if any((*part.real_route, key) in wanted for key in part.keys.values()):
+                yield from (place for place, _ in self._errors_in(part))
+
+    def _parts(self, value: Any) -> Iterator[Part]:
+        return parts_of(value, head_length(self.source))
+
+    def _errors_in(self, part: Part) -> Iterator[tuple[Path, jsonschema_rs.ValidationError]]:
+        return part.errors(self._validator.iter_errors(part.value))
+
+
+def _fault(error: jsonschema_rs.ValidationError, place: Path) -> Fault:
     if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
         place = (*place, error.kind.property)
     message = error.message
@@ -102,7 +139,7 @@ def _rule(error: jsonschema_rs.ValidationError) -> Rule:
         return Rule(kind.name)
     # Alternatives of another type than the value's are beside the point, as null is for an optional field.
     depth = len(error.instance_path)
-    firsts = [_fault(branch[0], ()) for branch in kind.context]
+    firsts = [_fault(branch[0], tuple(branch[0].instance_path)) for branch in kind.context]
     rules = [replace(each.rule, below=(*each.path[depth:], *each.rule.below)) for each in firsts if each.rule]
     fitting = [rule for rule in rules if rule.keyword != "type" or rule.below]
     if not fitting:
@@ -110,18 +147,21 @@ def _rule(error: jsonschema_rs.ValidationError) -> Rule:
     return fitting[0] if len(fitting) == 1 else Rule(kind.name)
 
 
-def _coerce_at(root: JsonObject, error: jsonschema_rs.ValidationError) -> None:
-    kind = error.kind
-    if isinstance(kind, jsonschema_rs.ValidationErrorKind.Type) and error.instance_path:
-        *above, last = error.instance_path
+def _coerce_at(root: JsonObject, place: Path, error: jsonschema_rs.ValidationError) -> bool:
+    """Whether it converted anything. `place` is where the error is in `root`."""
+    kind, changed = error.kind, False
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.Type) and place:
+        *above, last = place
         holder: Any = root
         for part in above:
             holder = holder[part if isinstance(holder, list) else str(part)]
         key = last if isinstance(holder, list) else str(last)
-        holder[key] = _converted(holder[key], kind.types)
+        before, holder[key] = holder[key], _converted(holder[key], kind.types)
+        changed = holder[key] is not before
     for branch in getattr(kind, "context", ()):  # The alternatives of an anyOf or a oneOf.
         for inner in branch:
-            _coerce_at(root, inner)
+            changed |= _coerce_at(root, (*place, *inner.instance_path[len(error.instance_path) :]), inner)
+    return changed
 
 
 def _converted(value: Any, types: list[str]) -> Any:

@@ -1,7 +1,8 @@
 """Reads one section of a definition, and goes on past its faults so that all are reported at once."""
 
 from copy import deepcopy
-from typing import Any, TypeVar, get_args
+from itertools import islice
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -12,6 +13,7 @@ from engine.core.values import JsonObject, Path, type_name
 
 _S = TypeVar("_S", bound=Section)
 _POLICIES = ("retry", "review")
+_MOST_ALIKE = 20
 _WANTED = {
     "dict_type": "an object",
     "model_type": "an object",
@@ -30,7 +32,7 @@ def read_section(
     if not isinstance(given, dict):
         faults.append(Fault(path, f"It must be an object, not {type_name(given)}."))
         return model.model_validate(placeholders or {})
-    data = _without_nulls(given)
+    data = _with_few_faults(model, _without_nulls(given))
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -62,6 +64,26 @@ def _without_nulls(section: JsonObject) -> JsonObject:
     for key in (*_POLICIES, "loop"):
         if isinstance(kept.get(key), dict):
             kept[key] = _without_nulls(kept[key])
+    return kept
+
+
+def _with_few_faults(model: type[Section], data: JsonObject) -> JsonObject:
+    """Keeps only the first unknown keys, and ends a list of names after its first few that are not text.
+
+    The section is refused all the same, and pydantic would otherwise make an error for each.
+    """
+    fields = model.model_fields
+    surplus = set([key for key in data if key not in fields][_MOST_ALIKE:])
+    kept = {key: value for key, value in data.items() if key not in surplus}
+    for key in kept.keys() & fields.keys():
+        value, annotation = kept[key], fields[key].annotation
+        if isinstance(value, list) and annotation == list[str]:
+            wrong = (place for place, each in enumerate(value) if not isinstance(each, str))
+            kept[key] = value[: next(islice(wrong, _MOST_ALIKE, None), None)]
+        elif isinstance(value, dict):
+            for each in (annotation, *get_args(annotation)):
+                if isinstance(each, type) and get_origin(each) is None and issubclass(each, Section):
+                    kept[key] = _with_few_faults(each, value)
     return kept
 
 

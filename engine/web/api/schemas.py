@@ -40,7 +40,7 @@ class RerunBody(Body):
 
 
 class RetryBody(Body):
-    ids: list[UUID]
+    ids: list[UUID] = Field(fail_fast=True)
     confirm_effects: StrictBool = False
 
 

@@ -6,12 +6,16 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from engine.fault_wording import not_json
+from engine.core.errors import TooLarge
+from engine.core.parsing import load_bounded
+from engine.fault_wording import not_json, worded_lines
 
 
 def parse_json(text: str | None) -> Any:
     try:
-        return json.loads(text or "")
+        return load_bounded(text or "")
+    except TooLarge as error:
+        raise forms.ValidationError(worded_lines(error)) from None
     except (ValueError, RecursionError) as error:
         raise forms.ValidationError(not_json(error)) from None
 

@@ -1,13 +1,13 @@
 """The form that starts a run: a field for each property where the schema is flat, else JSON."""
 
-import json
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from engine.core.errors import InvalidInput
+from engine.core.errors import InvalidInput, TooLarge
+from engine.core.parsing import load_bounded
 from engine.core.values import JsonObject, dump
 from engine.fault_wording import DATE_PATTERNS, worded
 from engine.web.forms.json_field import JsonObjectField
@@ -30,8 +30,8 @@ class _Literal(forms.Field):
 
     def to_python(self, value: Any) -> Any:
         try:
-            return [json.loads(value)] if value and value.strip() else None
-        except (ValueError, RecursionError):
+            return [load_bounded(value)] if value and value.strip() else None
+        except (ValueError, RecursionError, TooLarge):
             raise forms.ValidationError(_("Enter a number, such as 12 or 0.5.")) from None
 
 

@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 
 from engine.core.definition.schemas import Schema
 from engine.core.errors import Fault, InvalidInput
-from engine.core.values import Path, dump, encode, load
+from engine.core.parsing import load_bounded
+from engine.core.values import Path, dump, encode
 from engine.fault_wording import not_json
 from review.web.forms.fields import ABSENT, Field, Widget
 
@@ -49,7 +50,7 @@ def parsed(field: Field, typed: str, *place: str | int) -> Any:
 
 def parse_json(text: str, *place: str | int) -> Any:
     try:
-        value = load(text)
+        value = load_bounded(text, *place)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(Fault(place, not_json(error))) from None
     encode(value, *place)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -9,19 +10,24 @@ from django.http import HttpRequest
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 from ninja.responses import NinjaJSONEncoder
+from pydantic_core import from_json
 
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
+from engine.core.parsing import check_parsed_size
 from engine.core.values import type_name
 from engine.models import InboundWebhook
 
+_MOST_KEYS = 100
+_LARGE_BYTES = 8 * 1024 * 1024
 _encode = NinjaJSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def parse_object(text: str | bytes, *, or_list: bool = False) -> Any:
     """The JSON object that a user wrote, or `InvalidInput` saying why it is not one."""
+    check_parsed_size(text)
     try:
-        value = json.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        value = _parsed(text)
     except json.JSONDecodeError as error:
         fault = Fault((), f"It is not valid JSON: {error.msg} (column {error.colno}).", error.lineno)
     except UnicodeDecodeError as error:
@@ -37,6 +43,24 @@ def parse_object(text: str | bytes, *, or_list: bool = False) -> Any:
     raise InvalidInput(fault)
 
 
+def parse_body(text: bytes) -> Any:
+    """The object that a route takes. Its model would make an error for each key that it does not know."""
+    value = parse_object(text)
+    if len(value) > _MOST_KEYS:
+        raise InvalidInput(Fault((), f"It has {len(value):,} keys, of which a route takes only a few."))
+    return value
+
+
+def _parsed(text: str | bytes) -> Any:
+    if isinstance(text, str):
+        return json.loads(text)
+    if len(text) > _LARGE_BYTES:
+        # This parser needs no decoded copy, which takes four bytes a character if there is one emoji.
+        with suppress(ValueError):
+            return from_json(text)
+    return json.loads(text.decode("utf-8-sig"))
+
+
 def body_too_large() -> TooLarge:
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     return TooLarge(Fault((), f"The body is over the limit of {limit:,} bytes (TOOLSNODE_MAX_BODY_BYTES)."))
@@ -45,7 +69,9 @@ def body_too_large() -> TooLarge:
 class BodyParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         # A webhook's body is shaped by its sender, and some send their events as a list.
-        return parse_object(request.body, or_list=isinstance(getattr(request, "auth", None), InboundWebhook))
+        if isinstance(getattr(request, "auth", None), InboundWebhook):
+            return parse_object(request.body, or_list=True)
+        return parse_body(request.body)
 
     def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
         """An empty parameter is an absent one."""

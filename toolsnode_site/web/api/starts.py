@@ -18,7 +18,7 @@ from engine.transitions.gathered_starts import FlowToStart, store_starts
 from engine.web.api.schemas import StartBody
 from toolsnode_site.accounts import statements, tokens
 from toolsnode_site.models import User
-from toolsnode_site.web.api.bodies import parse_object
+from toolsnode_site.web.api.bodies import parse_body
 
 START_PATH = re.compile(r"/api/v1/flows/([^/]+)/runs")
 _MOST_REMEMBERED = 1000
@@ -63,7 +63,7 @@ class Starts:
         try:
             if (user := _remembered(self._users, digest, statements.user_of_token)) is None:
                 return None
-            body = StartBody.model_validate(parse_object(request.body))
+            body = StartBody.model_validate(parse_body(request.body))
             if (flow := _remembered(self._flows, request.flow, lambda name: _read_flow(name, user))) is None:
                 return None
             start = flow.to_start.prepare(
