@@ -97,4 +97,4 @@ def _is_idle(child: TreeNode) -> bool:
     mark, deadline = standing_of(child)
     if child.active_steps or mark in (Mark.CALLING, Mark.FAILED):
         return False
-    return not child.reached or (mark is not Mark.QUEUED and deadline is None)
+    return not child.reached or (mark in (Mark.DONE, Mark.WAITING) and deadline is None)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.core.definition.plan import Kind, NodePlan
 from engine.core.scheduling.step_state import StoredProgress
-from engine.core.states import SETTLED, StepStatus
+from engine.core.states import SETTLED, StepStatus, WaitKind
 
 if TYPE_CHECKING:
     from engine.core.scheduling.tree import TreeNode
@@ -32,12 +32,17 @@ class Mark(IntEnum):
     """Nothing: it has settled, and its container goes on."""
     WAITING = ord("w")
     """Nothing before its deadline: only a person can move it."""
+    EVENT = ord("e")
+    """As `WAITING`, but a step in it waits for an event, which keeps its run `running`."""
     QUEUED = ord("q")
     """A visit, once its container has room for it."""
     FAILED = ord("f")
     """A visit at once, as it fails its container."""
     CALLING = ord("c")
     """A visit even if its container has ended, as a call in it may have been interrupted."""
+
+
+_AT_REST = frozenset({Mark.WAITING, Mark.EVENT})
 
 
 class Standing(NamedTuple):
@@ -77,17 +82,22 @@ class Progress:
             before = self.deadlines.pop(block, None)
             times = [
                 standing_of(loaded[index]).deadline if index in loaded else before
-                for index in marked(self.marks, Mark.WAITING, block)
+                for index in waiting_in(self.marks, block)
             ]
             if (earliest := _earliest(times)) is not None:
                 self.deadlines[block] = earliest
 
 
-def marked(marks: bytearray, mark: Mark, block: int | None = None) -> Iterator[int]:
-    """The indexes that have the mark, in one block or in all."""
-    start, end = (0, len(marks)) if block is None else (block * BLOCK, (block + 1) * BLOCK)
-    while (start := marks.find(mark, start, end) + 1) > 0:
+def marked(marks: bytearray, mark: Mark, start: int = 0) -> Iterator[int]:
+    """The indexes that have the mark."""
+    while (start := marks.find(mark, start) + 1) > 0:
         yield start - 1
+
+
+def waiting_in(marks: bytearray, block: int) -> Iterator[int]:
+    """The indexes of a block's children that wait for a person or for an event."""
+    start = block * BLOCK
+    return (index for index, mark in enumerate(marks[start : start + BLOCK], start) if mark in _AT_REST)
 
 
 def needs_summary(container: NodePlan, children: int) -> bool:
@@ -126,6 +136,8 @@ def _at_rest_or_not(tree_node: TreeNode) -> Standing:
         return Standing(Mark.FAILED if tree_node.is_fatal else Mark.DONE)
     if step.status is StepStatus.WAITING:
         return Standing(Mark.WAITING, step.wake_at)
+    if step.waits_for is WaitKind.EVENT:
+        return Standing(Mark.EVENT)
     if not tree_node.is_open or step.wake_at is not None:
         return Standing(Mark.QUEUED)
     times: Iterable[float | None]
@@ -134,8 +146,9 @@ def _at_rest_or_not(tree_node: TreeNode) -> Standing:
     else:
         inner = _of_reachable_children(tree_node)
         marks, times = {each.mark for each in inner}, [each.deadline for each in inner]
-    if marks - {Mark.DONE} == {Mark.WAITING}:
-        return Standing(Mark.WAITING, _earliest(times))
+    marks.discard(Mark.DONE)
+    if marks and marks <= _AT_REST:
+        return Standing(Mark.EVENT if Mark.EVENT in marks else Mark.WAITING, _earliest(times))
     return Standing(Mark.QUEUED)
 
 

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from engine.core.scheduling.indexed_children import IndexedChildren
-from engine.core.scheduling.progress import BLOCK, Mark, marked
+from engine.core.scheduling.progress import BLOCK, Mark, marked, waiting_in
 from engine.core.scheduling.tree import TreeNode
 from engine.core.states import StepStatus
 
@@ -25,7 +25,9 @@ class Backlog:
     def take_next(self) -> TreeNode:
         index, items = self._next, self._items
         if index not in items.loaded:
-            items.at(islice(marked(self._marks, Mark.QUEUED), min(items.container.node.concurrency, BLOCK)))
+            items.at(
+                islice(marked(self._marks, Mark.QUEUED, index), min(items.container.node.concurrency, BLOCK))
+            )
         self._marks[index] = _TAKEN
         self._next = self._marks.find(Mark.QUEUED, index)
         return items.loaded[index]
@@ -33,17 +35,17 @@ class Backlog:
     def deadlines(self) -> dict[int, float]:
         """When to call `take_waiting`, by block."""
         stored = self._items.progress.deadlines if self._items.progress else {}
-        return {block: at for block, at in stored.items() if self._has_waiting(block)}
+        return {block: at for block, at in stored.items() if next(waiting_in(self._marks, block), -1) >= 0}
 
     def take_waiting(self, block: int) -> list[TreeNode]:
-        """The items of a block that wait for a person."""
-        indexes = list(marked(self._marks, Mark.WAITING, block))
+        """The items of a block that wait for a person or for an event."""
+        indexes = list(waiting_in(self._marks, block))
         for index in indexes:
             self._marks[index] = _TAKEN
         return self._items.at(indexes)
 
-    def _has_waiting(self, block: int) -> bool:
-        return self._marks.find(Mark.WAITING, block * BLOCK, (block + 1) * BLOCK) >= 0
+    def awaits_event(self) -> bool:
+        return Mark.EVENT in self._marks
 
 
 class Workload:
@@ -56,12 +58,19 @@ class Workload:
     def __init__(self) -> None:
         self._active: set[TreeNode] = set()
         self._awaiting_events: set[TreeNode] = set()
+        self._maps_awaiting_events: set[TreeNode] = set()
+        """The maps that were entered with items which wait for an event and are not in memory."""
         self._with_room: dict[TreeNode, None] = {}
         """The maps that may have room for another item, the innermost last."""
 
     def __bool__(self) -> bool:
         """Whether the run can move without a person."""
-        return bool(self._active or self._awaiting_events)
+        if self._active or self._awaiting_events:
+            return True
+        return bool(self._maps_awaiting_events) and any(
+            each.is_open and each.backlog is not None and each.backlog.awaits_event()
+            for each in self._maps_awaiting_events
+        )
 
     def await_event(self, tree_node: TreeNode) -> None:
         self._awaiting_events.add(tree_node)
@@ -81,7 +90,7 @@ class Workload:
     def enqueue_items(self, container: TreeNode) -> list[TreeNode]:
         """Queues the items that have work to start, and returns those that can be visited at once.
 
-        An item that is not in memory, and is done or waits for a person, needs no visit.
+        An item that is not in memory, and is done or waits for a person or an event, needs no visit.
         """
         items = container.indexed
         assert items is not None
@@ -97,6 +106,8 @@ class Workload:
                 unqueued.append(item)
         container.unsettled -= marks.count(Mark.DONE)
         container.backlog = Backlog(items, marks)
+        if container.backlog.awaits_event():
+            self._maps_awaiting_events.add(container)
         self._with_room[container] = None
         return unqueued
 
