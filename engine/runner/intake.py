@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 from django.conf import settings
 from django.db import connection
@@ -72,10 +72,11 @@ class Intake:
         if self._backlog and self.leased_by_flow.total() <= settings.TOOLSNODE_WORKER_RUNS * 0.9:
             self.next_poll = 0
 
-    def lease(self, *, saturated: bool) -> list[RunRecord]:
+    def lease(self, *, saturated: bool, without_memory: Set[int] = frozenset()) -> list[RunRecord]:
         """Leases due runs.
 
         `saturated` means that calls are already queueing here, so a backlog is left to other workers.
+        So is the backlog of each flow in `without_memory`, whose runs already wait here for memory.
         """
         now = clock.now()
         if now >= self._flows_until:
@@ -89,7 +90,8 @@ class Intake:
         room = 0 if saturated else capacity - self.leased_by_flow.total()
         records: list[RunRecord] = []
         for flow in due:
-            most = max(min(room, _RUNS_PER_QUERY) // len(due), reserve - self.leased_by_flow[flow.id])
+            share = 0 if flow.id in without_memory else min(room, _RUNS_PER_QUERY) // len(due)
+            most = max(share, reserve - self.leased_by_flow[flow.id])
             due_by = now
             if most <= 0 and flow.due_at == AT_ONCE:
                 most, due_by = capacity + reserve - self.leased_by_flow[flow.id], AT_ONCE

@@ -42,24 +42,34 @@ def lease_rows(
     *,
     due_by: float,
     most: int,
+    most_bytes: int,
     token: int,
     until: float,
     requirement: str | None,
     only: RunRange | None,
 ) -> list[Row]:
-    """Leases runs, and returns their `RUN_COLUMNS`."""
+    """Leases runs, and returns their `RUN_COLUMNS`.
+
+    On PostgreSQL it stops once their inputs add up to `most_bytes`, and leaves the rest to other workers.
+    SQLite has no other workers, and would have to read each input to measure it.
+    """
     wanted, bounds = _within(only)
     which: list[object]
     if requirement:
         due, which = f"requirement_id = %s{wanted} ORDER BY id", [requirement]
     else:
         due, which = f"flow_id = %s AND due_at <= %s{wanted} ORDER BY due_at", [flow_id, due_by]
-    due = f"SELECT id FROM engine_run WHERE {due} LIMIT %s"
-    chosen = (
-        f"= ANY(ARRAY({due} FOR NO KEY UPDATE SKIP LOCKED)) AND {_WITHOUT_DISK_SYNC}"
-        if connection.vendor == "postgresql"
-        else f"IN ({due})"
-    )
+    if connection.vendor == "postgresql":
+        chosen = f"""= ANY(ARRAY(
+            SELECT id FROM (
+                SELECT id, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
+                    SELECT id, octet_length(input) AS size FROM engine_run WHERE {due} LIMIT %s
+                    FOR NO KEY UPDATE SKIP LOCKED
+                ) AS due
+            ) AS summed WHERE before < {most_bytes:d}
+        )) AND {_WITHOUT_DISK_SYNC}"""
+    else:
+        chosen = f"IN (SELECT id FROM engine_run WHERE {due} LIMIT %s)"
     sql = f"""
         UPDATE engine_run
         SET crashes = crashes + CASE WHEN lease IS NULL THEN 0 ELSE 1 END, lease = %s, due_at = %s,

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import Case, F, QuerySet, When
 
@@ -53,7 +54,14 @@ def lease_runs(
     With `requirement`, it takes the oldest runs that wait for that requirement instead.
     """
     rows = lease_rows(
-        flow_id, due_by=due_by, most=most, token=token, until=until, requirement=requirement, only=only
+        flow_id,
+        due_by=due_by,
+        most=most,
+        most_bytes=settings.TOOLSNODE_WORKER_BYTES,
+        token=token,
+        until=until,
+        requirement=requirement,
+        only=only,
     )
     records = [RunRecord(*row) for row in rows]
     if records:
