@@ -11,7 +11,7 @@ from benchmarks.cluster import cluster
 from benchmarks.history import copy_rows
 
 FEW, MANY = 1_000, 100_000
-SAMPLES = 100
+SAMPLES = 50
 MOST_RATIO = 2
 
 FLOW = """

@@ -1,5 +1,6 @@
-"""When tools worked in steps, and when steps waited for people."""
+"""When tools worked in steps, and when steps waited for people or for events."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from engine.core.scheduling.step_state import Decided
@@ -23,6 +24,7 @@ class Spans:
     def __init__(self, steps: Sequence[StepView], now: float) -> None:
         self.work: dict[str, list[Span]] = {}
         self.waits: dict[str, list[Span]] = {}
+        self.event_waits: dict[str, list[Span]] = {}
         self.inner: dict[str, list[StepView]] = {}
         """The children that were read."""
         self.partial: set[str] = set()
@@ -49,6 +51,10 @@ class Spans:
     def _measure(self, step: StepView, now: float) -> None:
         inner = self.inner.get(step.name, [])
         work, waits = own_spans(step, now, with_work=not inner)
+        work, event_waits = _apart_from_event_wait(step, work)
+        self.event_waits[step.name] = event_waits + [
+            span for child in inner for span in self.event_waits[child.name]
+        ]
         if len(inner) < step.child_count or any(child.name in self.partial for child in inner):
             self.partial.add(step.name)
         if inner and step.has_many_items and step.shows_result and step.summary:
@@ -78,6 +84,19 @@ def own_spans(step: StepView, now: float, *, with_work: bool) -> tuple[list[Span
     answered = min(decision["at"], end) if decision and decision["at"] >= asked else end
     work = [] if start is None else [(start, asked), (max(start, answered), end)]
     return [span for span in work if span[0] < span[1]], [(asked, max(asked, answered))]
+
+
+def _apart_from_event_wait(step: StepView, spans: list[Span]) -> tuple[list[Span], list[Span]]:
+    """Splits the time that a step was under way into its work and its waiting for an event."""
+    waits_first = bool(step.node.use and step.node.use.tool.takes_events)
+    if waits_first and not step.fell_back:
+        return [], spans
+    if step.event is None:
+        return spans, []
+    begin, end = 0 if waits_first else step.event["at"], step.event.get("ended_at", math.inf)
+    work = [part for start, stop in spans for part in ((start, min(stop, begin)), (max(start, end), stop))]
+    waits = [(max(start, begin), min(stop, end)) for start, stop in spans]
+    return [span for span in work if span[0] < span[1]], [span for span in waits if span[0] < span[1]]
 
 
 def seconds_worked(step: StepView) -> float | None:

@@ -12,9 +12,9 @@ from uuid import UUID
 from engine.core.definition.plan import NodePlan
 from engine.core.definition.stand_ins import StandIn
 from engine.core.definition.step_path import StepPath
-from engine.core.scheduling.step_state import Decided, Pause
+from engine.core.scheduling.step_state import AwaitedEvent, Decided, Pause
 from engine.core.scheduling.steps import StepData
-from engine.core.states import SETTLED, Reason, Source, StepStatus
+from engine.core.states import SETTLED, Reason, Source, StepStatus, WaitKind
 from engine.core.values import JsonObject, load_optional
 from engine.runs.item_summary import ItemSummary
 from engine.runs.items import item_nodes
@@ -67,6 +67,9 @@ class StepView:
         self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.state.decision
         self.asked_at: float | None = pause["at"] if pause else step.state.asked_at
+        self.event: AwaitedEvent | None = step.state.event
+        """Its last wait for an event, which may have ended."""
+        self.awaits_event = step.waits_for is WaitKind.EVENT and not reader.ended
         self.may_have_history = self.shows_result and step.epoch > 0
         self._children: dict[int, StepView] = {}
 

@@ -31,6 +31,8 @@ class Row:
     at_once: int
     """The most of its items that worked at the same time. 0 if there are too many to tell."""
     unlisted: int
+    event_waits: list[Span]
+    waited_for_events: float
 
 
 class Timeline:
@@ -45,6 +47,7 @@ class Timeline:
         start = min([run.created_at.timestamp(), *(span[0] for span in work)])
         end = max([end, *(span[1] for span in work)])
         self.seconds, self.waited = end - start, length(waits)
+        self.waited_for_events = length(merged(span for step in top for span in spans.event_waits[step.name]))
         self.at_once = 0 if spans.partial else _peak(work)
         self._scale(start, end, merged(work))
         rows = list(self._rows(top, 0))
@@ -76,7 +79,8 @@ class Timeline:
     def _rows(self, steps: list[StepView], depth: int) -> Iterator[Row]:
         for step in steps:
             work, waits = self._spans.work[step.name], self._spans.waits[step.name]
-            if not work and not waits:
+            events = self._spans.event_waits[step.name]
+            if not (work or waits or events):
                 continue
             inner = self._spans.inner.get(step.name, [])
             if step.node.agent:
@@ -87,7 +91,8 @@ class Timeline:
             at_once = 0 if step.name in self._spans.partial else _peak(work)
             figures = length(merged(work)), length(merged(waits)), at_once
             unlisted = 0 if step.node.agent else step.child_count - len(inner)
-            yield Row(step, depth, self._drawn(work), self._drawn(waits), *figures, unlisted)
+            of_events = self._drawn(events), length(merged(events))
+            yield Row(step, depth, self._drawn(work), self._drawn(waits), *figures, unlisted, *of_events)
             yield from self._rows(inner, depth + 1)
 
     def _requests_and_calls(self, children: list[StepView]) -> list[StepView]:
@@ -100,7 +105,8 @@ class Timeline:
         return steps[-MOST_AGENT_STEPS:]
 
     def _took(self, step: StepView) -> float:
-        return length(self._spans.work[step.name]) + length(self._spans.waits[step.name])
+        spans = self._spans
+        return sum(length(kind[step.name]) for kind in (spans.work, spans.waits, spans.event_waits))
 
 
 def _peak(spans: list[Span]) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import template
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_noop, ngettext
 
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.stand_ins import StandIn
@@ -16,10 +16,11 @@ from engine.runs import RunView, StepView
 from engine.runs.spans import seconds_worked
 from engine.runs.step_view import FEW_ITEMS
 from engine.templatetags.ui import duration
-from engine.web.rendering.icons import LOOKS
+from engine.web.rendering.icons import LOOKS, Look
 
 register = template.Library()
 
+_AWAITS_EVENT = Look("mail", gettext_noop("Waiting for an event"), "busy")
 _KIND_ICONS = {
     Kind.TOOL: "circle-dot",
     Kind.MAP: "layers",
@@ -70,7 +71,7 @@ def _nodes(
     for node in plan.nodes.values():
         name = prefix + node.name
         step = steps.get(name)
-        look = LOOKS[step.status] if step else None
+        look = _look(step) if step else None
         nodes.append(
             GraphNode(
                 step=name,
@@ -93,13 +94,17 @@ def _nodes(
     return nodes
 
 
+def _look(step: StepView) -> Look:
+    return _AWAITS_EVENT if step.awaits_event else LOOKS[step.status]
+
+
 def _caption(step: StepView) -> str:
     if step.not_called or _has_only_blanks(step):
         return _("Not called")
     for status in (StepStatus.FAILED, StepStatus.WAITING):
         if step.counts[status] and not (step.node.loop or step.node.agent):
             return f"{step.counts[status]:,} {_(LOOKS[status].word).lower()}"
-    return _(LOOKS[step.status].word)
+    return _(_look(step).word)
 
 
 def _has_only_blanks(step: StepView) -> bool:

@@ -65,7 +65,12 @@ def restored_notice(context: template.Context) -> dict[str, Any]:
 @register.simple_tag
 def timeline_bars(row: Row, timeline: Timeline) -> SafeString:
     working = "tone-bad" if row.step.status == "failed" else "tone-brand"
-    layers = (("shortened", timeline.shortened), ("tone-warn wait", row.waits), (working, row.work))
+    layers = (
+        ("shortened", timeline.shortened),
+        ("tone-busy wait", row.event_waits),
+        ("tone-warn wait", row.waits),
+        (working, row.work),
+    )
     bars = ((kind, percent(left), percent(right - left)) for kind, spans in layers for left, right in spans)
     shapes = format_html_join("", '<rect class="{}" x="{}" width="{}" y="5" height="14" rx="2"/>', bars)
     return format_html('<svg aria-hidden="true">{}</svg>', shapes)

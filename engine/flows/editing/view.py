@@ -18,7 +18,7 @@ from engine.tools.catalog import registry
 _MOST_FAULTS = 100
 _ICONS = {"classify": "tags", "command": "terminal", "echo": "braces", "email": "mail", "http": "globe"}
 _ICONS |= {"human": "hand", "keywords": "text-search", "llm": "sparkles", "mcp": "plug", "sql": "database"}
-_ICONS |= {"agent": "sparkles", "tool_calls": "layers", "wait": "hourglass"}
+_ICONS |= {"agent": "sparkles", "tool_calls": "layers", "wait": "hourglass", "event": "mail"}
 
 
 def palette() -> list[tuple[ToolsNode, str]]:
