@@ -11,6 +11,7 @@ TOOLSNODE_MIDDLEWARE = environment.text_list("TOOLSNODE_MIDDLEWARE")
 TOOLSNODE_LEASE_SECONDS = environment.decimal("TOOLSNODE_LEASE_SECONDS", default=30.0)
 TOOLSNODE_GRACE_SECONDS = environment.decimal("TOOLSNODE_GRACE_SECONDS", default=8.0)
 TOOLSNODE_WORKER_RUNS = environment.integer("TOOLSNODE_WORKER_RUNS", default=1000)
+TOOLSNODE_WORKER_BYTES = environment.integer("TOOLSNODE_WORKER_BYTES", default=32 * 1024 * 1024)
 TOOLSNODE_WORKER_THREADS = environment.integer("TOOLSNODE_WORKER_THREADS", default=128)
 
 TOOLSNODE_MAX_VALUE_BYTES = environment.integer("TOOLSNODE_MAX_VALUE_BYTES", default=_limits.max_value_bytes)
