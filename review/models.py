@@ -141,6 +141,8 @@ class Task(models.Model):
 
     BIG_FIELDS = ("prompt", "input", "output", "error", "search_text")
     RELATED = ("run", "flow", "queue", "claimed_by", "assignee")
+    RUN_VALUES = ("run__input", "run__output", "run__shared_data")
+    """Defer these with `RELATED`. They grow with the run, and few who read a task need them."""
 
     class Meta:
         default_permissions = ["view"]

@@ -79,7 +79,10 @@ def task_to_decide(user: Actor, task_id: int) -> Task:
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:
-    tasks = tasks.defer(*Task.BIG_FIELDS) if brief else tasks.select_related(*Task.RELATED)
+    if brief:
+        tasks = tasks.defer(*Task.BIG_FIELDS)
+    else:
+        tasks = tasks.select_related(*Task.RELATED).defer(*Task.RUN_VALUES)
     try:
         return tasks.get(id=task_id)
     except Task.DoesNotExist:

@@ -87,7 +87,7 @@ def claim_next(
     while places := first_open(queues, wanted, limit=_CANDIDATES):
         for _rank, task_id in places:
             if access.tasks_in(queues).filter(IS_OPEN, free, id=task_id).update(**_claim_fields(user)):
-                task = Task.objects.select_related(*Task.RELATED).get(id=task_id)
+                task = Task.objects.select_related(*Task.RELATED).defer(*Task.RUN_VALUES).get(id=task_id)
                 announce(*topics([task.queue_id]))
                 return task
     return None

@@ -131,6 +131,15 @@ def test_so_do_an_undo_hold_and_a_workers_rereading(api, counting):
     assert_alike(*costs)
 
 
+def test_claiming_a_task_reads_neither_the_steps_of_its_map_nor_the_input_of_its_run(api, counting):
+    paused_map(api, ASK, 3)
+    with counting() as cost, CaptureQueriesContext(connection) as queries:
+        task = api.post("/tasks/next", json={}).json()["id"]
+        assert api.post(f"/tasks/{task}/claim").status_code == 200
+    assert not cost["queries"]
+    assert not [each for each in queries if '"engine_run"."input"' in each["sql"]]
+
+
 def test_a_small_run_is_read_by_one_query(api, counting):
     run = paused_map(api, ASK, 20)
     with counting() as cost:
