@@ -7,14 +7,18 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engine.core.definition.compiler import cycles
+from django.apps import apps
+
+from engine.core.definition.compiler import check_definition, cycles
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Layer, compose
 from engine.core.definition.plan import Kind, NodePlan, Plan, ToolUse
-from engine.core.definition.registry import check_tool
+from engine.core.definition.registry import Registry, check_tool
 from engine.core.definition.schemas import Schema
 from engine.core.definition.tool import ToolsNode, effect_of
+from engine.core.definition.tool_calls import ToolCalls
 from engine.core.definition.tool_uses import takes_defaults
+from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, HumanInterventionRequired, InvalidInput, ToolError, unknown
 from engine.core.events import key_as_text
 from engine.core.expressions.compiler import Expression
@@ -82,7 +86,7 @@ class Orchestrator:
         self._layers.append(layer)
 
     def post_event(self, name: str, key: str | float, data: Any = None) -> None:
-        """Gives an event to each `execute_flow` that is under way. Any thread may call it."""
+        """Gives an event to each flow that is under way. Any thread may call it."""
         text = encode({} if data is None else data, "data")
         event = (name, key_as_text(key, "key"), text, clock.now())
         for posted in list(self._under_way):
@@ -101,26 +105,58 @@ class Orchestrator:
         A node's input is its dependencies' outputs merged in order, then its entry in `initial_data`.
         Raises `FlowFailed`, or `HumanInterventionRequired` for a pause that there is no reviewer for.
         """
-        context = initial_context or ExecutionContext()
         plan = self._plan(list(start_nodes), initial_data or {})
+        return _results(await self._execute(plan, "{}", initial_context, reviewer))
+
+    async def execute_definition(
+        self,
+        definition: str | JsonObject,
+        input: JsonObject | None = None,
+        *,
+        flows: Iterable[str | JsonObject] = (),
+        context: ExecutionContext | None = None,
+        reviewer: Reviewer | None = None,
+    ) -> JsonObject:
+        """Runs a flow's definition, as YAML or as a dict, and returns the flow's output.
+
+        Its tools are the registered nodes and, once Django is set up, those of the installation. `flows` are
+        the definitions of its sub-flows. It raises as `execute_flow` does, and `InvalidInput` for a fault.
+        """
+        others = {each["name"]: each for each in map(_parsed, flows)}
+        # A tool may ask the database about its config, which Django refuses on an event loop.
+        plan = await asyncio.to_thread(check_definition, _parsed(definition), self._registry(), others)
+        given = plan.input_schema.coerce(input or {}, "input") if plan.input_schema else input or {}
+        tree = await self._execute(plan, encode_object(given, "input"), context, reviewer)
+        return dict(load(tree.run.output or "{}"))
+
+    def _registry(self) -> Registry:
+        found = Registry()
+        found.add(ToolCalls)
+        if apps.ready:
+            from engine.tools.catalog import registry
+
+            found.tools |= registry().tools
+            found.layers |= registry().layers
+        found.tools |= self._nodes
+        return found
+
+    async def _execute(
+        self, plan: Plan, given: str, context: ExecutionContext | None, reviewer: Reviewer | None
+    ) -> Tree:
+        context = context or ExecutionContext()
         shared = encode_object(context.shared_data, "shared_data")
-        run = RunState(id=context.request_id, input="{}", user_id=context.user_id, shared_data=shared)
+        run = RunState(id=context.request_id, input=given, user_id=context.user_id, shared_data=shared)
         tree = Tree(plan, run)
         self._under_way.append(posted := _PostedEvents(tree))
         try:
-            await _drive(tree, reviewer or self.reviewer, posted)
+            await _drive(tree, reviewer or self.reviewer, posted, self._layers)
         finally:
             self._under_way.remove(posted)
             context.shared_data.clear()
             context.shared_data.update(load(run.shared_data or "{}"))
-        results = {
-            name: load(tree_node.step.output)
-            for name, tree_node in tree.by_name.items()
-            if tree_node.step.output
-        }
         if run.error:
-            raise FlowFailed(load(run.error), results)
-        return results
+            raise FlowFailed(load(run.error), _results(tree))
+        return tree
 
     def _plan(self, start: list[str], data: Mapping[str, JsonObject]) -> Plan:
         needs = {name: tuple(dict.fromkeys(node.get_dependencies())) for name, node in self._nodes.items()}
@@ -148,13 +184,20 @@ class Orchestrator:
             input_schema=takes,
             output_schema=gives,
             timeout=None,
-            layers=tuple(self._layers),
         )
         merged = Expression(
             needs, lambda scope: {k: v for each in (*scope.values(), given) for k, v in each.items()}
         )
         node = NodePlan(name=name, kind=Kind.TOOL, runs=name, needs=needs, input=merged, use=use)
         return replace(node, input_schema=takes, output_schema=gives)
+
+
+def _parsed(definition: str | JsonObject) -> Any:
+    return YamlSource(definition).value if isinstance(definition, str) else definition
+
+
+def _results(tree: Tree) -> dict[str, JsonObject]:
+    return {name: load(each.step.output) for name, each in tree.by_name.items() if each.step.output}
 
 
 def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
@@ -187,7 +230,7 @@ class _PostedEvents:
         self.next_arrival().set_result(None)
 
 
-async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents) -> None:
+async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents, layers: list[Layer]) -> None:
     scheduler = Scheduler(tree)
     tasks: dict[asyncio.Future[Any], Call | TreeNode] = {}
     permits: list[StartPermit] = []
@@ -197,7 +240,7 @@ async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents) -
                 scheduler.revisit(tree_node)
             for call in scheduler.advance(clock.now()):
                 permits.append(StartPermit(call, math.inf, lambda _: None, threading.Event()))
-                tasks[asyncio.ensure_future(_attempt(permits[-1]))] = call
+                tasks[asyncio.ensure_future(_attempt(permits[-1], layers))] = call
             if tree.run.status in ENDED:  # Only the `once` calls that have really begun are let finish.
                 for permit in filter(StartPermit.withdraw, permits):
                     scheduler.record(permit.call, NotBegun(), clock.now())
@@ -231,11 +274,11 @@ async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents) -
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _attempt(permit: StartPermit) -> Outcome:
+async def _attempt(permit: StartPermit, layers: list[Layer]) -> Outcome:
     start_permit.set(permit)
     use = permit.call.use
     # Of the built-in layers, only these two work without a database or Django's settings.
-    handler = compose([log_attempt, Validation(use), *use.layers], ToolCaller(use.tool))
+    handler = compose([log_attempt, Validation(use), *layers, *use.layers], ToolCaller(use.tool))
     return await attempt(permit.call, handler, context_for(permit.call))
 
 

@@ -1,9 +1,9 @@
 """Reading runs for pages and the API, limited to what each user may see, and starting test runs."""
 
-from engine.runs.replay import NodeReplayer
+from engine.runs.replay import NodeReplayer, replayed_use
 from engine.runs.run_view import RunView
 from engine.runs.step_view import StepView
 from engine.runs.upstream import upstreams
 from engine.runs.visibility import input_audiences
 
-__all__ = ["NodeReplayer", "RunView", "StepView", "input_audiences", "upstreams"]
+__all__ = ["NodeReplayer", "RunView", "StepView", "input_audiences", "replayed_use", "upstreams"]

@@ -6,13 +6,15 @@ from dataclasses import replace
 from uuid import uuid4
 
 from engine.core.definition.onion import Handler
-from engine.core.definition.plan import Plan, ToolUse
+from engine.core.definition.plan import NodePlan, Plan, ToolUse
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.events import EVENT_DATA, key_as_text, match_digest
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
-from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.turns import answer_in, request_input
+from engine.core.states import Effect
 from engine.core.values import JsonObject, dump, load
 from engine.middleware.stack import build_handler
 from engine.models import TakenEvent
@@ -23,6 +25,12 @@ from engine.transitions.step_source import step_from
 _LONGEST_WAIT = 60
 
 
+def replayed_use(node: NodePlan) -> ToolUse | None:
+    """The call that a replay of the node makes. For an agent it is the last request, on the stored turns."""
+    use = node.turn[0].use if node.agent else node.use
+    return use if use and use.effect is Effect.NONE else None
+
+
 class NodeReplayer:
     """Calls a node's tool through its middleware layers, but without the cache or the metrics.
 
@@ -31,9 +39,11 @@ class NodeReplayer:
     """
 
     def __init__(
-        self, flow: str, plan: Plan, use: ToolUse, *, user_id: int | None, same_mapping: bool
+        self, flow: str, plan: Plan, node: NodePlan, *, user_id: int | None, same_mapping: bool
     ) -> None:
         self._flow, self._plan, self._user_id, self._same_mapping = flow, plan, user_id, same_mapping
+        self._agent, use = node.agent, replayed_use(node)
+        assert use is not None
         self._use = replace(use, cache_ttl=None, measured=False)
         self._handler: Handler = build_handler(self._use)
         self._tree: Tree | None = None
@@ -43,16 +53,18 @@ class NodeReplayer:
 
         `recorded_input` is the input that the step had in that run. This method reads the database.
         """
-        given = None
+        given = whole = None
         if tree := self._tree_of(run_id):
             tree_node = tree.by_name.get(step)
             if tree_node and tree_node.step.state.input_is_corrected:  # A person gave the step its input.
                 given = dump(recorded_input)
             elif tree_node and (resolved := _resolved_input(tree, step)):
                 given = resolved
+            if given and self._agent:
+                whole = _last_request(tree_node, given)
         elif self._same_mapping:
             given = dump(recorded_input)
-        if given is None:
+        if given is None or (self._agent and whole is None):
             return None
         return Call(
             run_id=str(uuid4()),
@@ -69,6 +81,7 @@ class NodeReplayer:
             shared_data=tree.run.shared_data if tree else None,
             memo=self._memo(run_id, step, given, recorded_input),
             started_at=time.time(),
+            whole_input=whole,
         )
 
     async def execute(self, call: Call) -> JsonObject | str:
@@ -77,7 +90,7 @@ class NodeReplayer:
         while True:
             match await attempt(call, self._handler, context_for(call)):
                 case Succeeded(output=output):
-                    return dict(load(output))
+                    return self._answer(load(output))
                 case Paused(proposal=proposal):
                     return "The tool asked for a person." if proposal is None else proposal
                 case Failed(message=message):
@@ -88,10 +101,17 @@ class NodeReplayer:
                 case _:
                     return f"The call was put off for over {_LONGEST_WAIT} seconds."
 
+    def _answer(self, output: JsonObject) -> JsonObject | str:
+        if self._agent is None:
+            return output
+        if output["message"].get("tool_calls"):
+            return "The model asked for a further call, which a replay does not make."
+        return answer_in(output, self._agent)
+
     def _memo(self, run_id: str, step: str, given: str, recorded: JsonObject | None) -> JsonObject | None:
         if self._use.tool.takes_events:  # A replay never waits, and takes no event from a real run.
             return {EVENT_DATA: _event_taken(run_id, step, self._use.config["name"], load(given).get("key"))}
-        return {ORIGINAL_INPUT: recorded or {}} if self._use.tool.name == "llm" else None
+        return {ORIGINAL_INPUT: recorded or {}} if self._agent or self._use.tool.name == "llm" else None
 
     def _tree_of(self, run_id: str) -> Tree | None:
         """The run's steps, arranged by the plan. The last tree is kept for a map's next item."""
@@ -104,6 +124,14 @@ class NodeReplayer:
                 except (LookupError, AssertionError, InvalidInput, ToolError):
                     return None  # The plan has changed the kind of one of the run's containers.
         return self._tree
+
+
+def _last_request(agent: TreeNode | None, given: str) -> str | None:
+    """None if the stored step is not an agent's that ended with a request."""
+    if agent is None or not agent.step.state.is_expanded:
+        return None
+    last = agent.child(agent.step.state.current_child)
+    return request_input(last, load(given)) if last.node.use and last.step.output else None
 
 
 def _resolved_input(tree: Tree, step: str) -> str | None:

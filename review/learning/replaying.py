@@ -33,13 +33,13 @@ class _Replayer:
         self.replay, self.flow = replay, replay.flow.name
         self.plan: Plan = versions.check_flow(replay.definition)
         node = replayable(self.plan).get(replay.node)
-        if node is None or node.use is None:
+        if node is None:
             raise Conflict("The node can no longer be replayed.")
         self.fields = fields_of(node)
         published = dict(nodes_in(versions.current_plan(self.flow))).get(replay.node)
         same_mapping = _mapping(published) == _mapping(node)
         self._engine = NodeReplayer(
-            self.flow, self.plan, node.use, user_id=replay.created_by_id, same_mapping=same_mapping
+            self.flow, self.plan, node, user_id=replay.created_by_id, same_mapping=same_mapping
         )
 
     async def run(self) -> None:

@@ -11,9 +11,9 @@ from engine.actors import SYSTEM, Actor, user_of
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound, unknown
 from engine.core.scheduling.paths import nodes_in
-from engine.core.states import Effect
 from engine.flows import versions
 from engine.models import FlowDraft
+from engine.runs import replayed_use
 from review.learning.models import UNFINISHED, JobStatus, Replay
 from review.quality.labels import labels
 
@@ -32,7 +32,7 @@ def draft_of(flow: str) -> tuple[Plan, FlowDraft | None]:
 
 
 def replayable(plan: Plan) -> dict[str, NodePlan]:
-    return {path: node for path, node in nodes_in(plan) if node.use and node.use.effect is Effect.NONE}
+    return {path: node for path, node in nodes_in(plan) if replayed_use(node)}
 
 
 def start_replay(flow: str, node: str, size: int = USUAL_SIZE, *, user: Actor) -> Replay:

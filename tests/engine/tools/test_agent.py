@@ -4,8 +4,14 @@ import json
 
 import pytest
 
-from engine.models import Step
+from engine import Answer, Orchestrator, tool
+from engine.flows.drafts import EditorState, save_draft
+from engine.models import Flow, Step
+from engine.runs.test_runs import start_test
+from review.learning.replaying import replay_queued
+from review.learning.replays import start_replay
 from tests.support.model import calls
+from toolsnode_site.models import User
 
 PAY = {
     "tool": "probe_once",
@@ -52,8 +58,6 @@ class Agents:
 
 @pytest.fixture
 def agents(flows, model, probe, api_as):
-    from toolsnode_site.models import User
-
     reviewer = api_as("reviewer")
     User.objects.filter(username="reviewer").update(username="rosalind")
     yield Agents(flows, model, probe, reviewer)
@@ -311,3 +315,88 @@ def test_agents_run_in_maps_and_loops(flows, model):
     looped = node | {"input": {"prompt": "Hi"}, "loop": {"until": "{{ index == 1 }}", "max": 2}}
     steps = flows.run({"mapped": mapped, "looped": looped})["steps"]
     assert (steps["mapped[1][1][0]"]["output"], steps["looped[1]"]["output"]["turns"]) == ({"who": "b"}, 2)
+
+
+def test_a_replay_asks_the_last_request_again_and_makes_no_call(agents, model, users):
+    run = agents.run([refund(5), "Paid."], PAY, review={"when": True})
+    agents.decide(run, "edit", output={"text": "Paid, with our apologies."})
+    flow = Flow.objects.get()
+    draft = json.dumps(flow.current.definition).replace("Be kind.", "Apologise.")
+    save_draft(draft, EditorState(flow.pk), user=users["admin"])
+    for reply, verdict in (("Paid, with our apologies.", "mended"), (refund(6), "failed")):
+        model.script = [reply]
+        replay = start_replay("flow", "support", user=users["admin"])
+        replay_queued()
+        replay.refresh_from_db()
+        assert [each["verdict"] for each in replay.results] == [verdict]
+    system, *turns = model.requests[-1]["messages"]
+    assert (system["content"], turns, agents.paid) == ("Apologise.", model.requests[1]["messages"][1:], [5])
+
+
+def test_a_test_run_asks_the_model_and_has_no_side_effect(agents, model, users):
+    model.script = [refund(5, customer="c-7"), "Paid."]
+    node = {"tool": "agent", "config": {"tools": {"refund": PAY}}}
+    run = start_test(json.dumps({"name": "f", "nodes": {"a": node}}), {"prompt": "Hi"}, user=users["admin"])
+    assert (agents.flows.settle(run)["output"]["a"]["text"], agents.paid) == ("Paid.", [])
+
+
+def test_a_reviewer_sees_the_turns_before_their_task_and_no_later_ones(agents, users, client):
+    script = [
+        calls(("find", {"n": "first"})),
+        refund(5),
+        calls(("find", {"n": "later"})),
+        refund(6),
+        "Secret.",
+    ]
+    run = agents.run(script, review={"when": True, "queue": "elsewhere"})
+    client.force_login(users["reviewer"])
+
+    def page():
+        return client.get(f"/inbox/{agents.api.tasks(run)[0]['id']}/").text
+
+    assert all(words in page() for words in ("It broke.", "n: first", "support.refund"))
+    run = agents.decide(run)
+    assert all(words in page() for words in ("n: first", "Approved and made", "n: later"))
+    run = agents.decide(run)
+    shown = client.get(f"/runs/{run['id']}/?step=support").text + json.dumps(agents.reviewer.run(run))
+    assert ("n: later" in shown, "Secret." in shown) == (True, False)
+
+
+def test_an_edit_must_fit_the_parameters(agents):
+    [task] = agents.api.tasks(agents.run([refund(5)]))
+    body = {"action": "edit", "input": task["input"] | {"amount": "all"}}
+    refused = agents.reviewer.post(f"/tasks/{task['id']}/decision", json=body)
+    assert (refused.status_code, "amount" in refused.content.decode(), agents.paid) == (422, True, [])
+
+
+async def test_an_orchestrator_runs_an_agent_in_memory(model):
+    paid, asked = [], []
+
+    @tool(effect="once")
+    def pay(amount: float, customer: str) -> dict:
+        paid.append((amount, customer))
+        return {}
+
+    async def reviewer(question):
+        asked.append(question.node)
+        if question.reason == "approval":
+            return Answer("edit", input=question.input | {"amount": 4})
+        return Answer("retry", comment="Longer.") if question.output["turns"] == 2 else Answer("accept")
+
+    model.script, orchestrator = (
+        [calls(("pay", {"amount": 9})), "Paid.", "It is paid."],
+        Orchestrator(reviewer),
+    )
+    orchestrator.register_node(pay)
+    definition = """
+        name: help
+        nodes:
+          a:
+            tool: agent
+            config: {tools: {pay: {review: {before: true}}}}
+            input: {prompt: Hi, bind: {pay: {customer: "{{ input.who }}"}}}
+            review: {when: true}
+        output: {text: "{{ a.text }}"}
+    """
+    assert await orchestrator.execute_definition(definition, {"who": "c-7"}) == {"text": "It is paid."}
+    assert (paid, asked) == ([(4, "c-7")], ["a[1][0]", "a", "a"])
