@@ -21,8 +21,8 @@ class _Cursor(psycopg.Cursor[Any]):
 def execute(sql: str, parameters: Sequence[Any], *, prepare: bool = False) -> psycopg.Cursor[Any]:
     """Sends the parameters apart, on Django's connection and with its errors and its query log.
 
-    Preparing saves planning, and gives up fitting the plan. Prepared statements share a cursor too,
-    which takes as long to set up as a small write, so read one's result before the next.
+    The plan is never fitted to the parameters, and preparing saves making it again. Prepared statements share
+    a cursor too, which takes as long to set up as a small write, so read one's result before the next.
     """
     database = connections[DEFAULT_DB_ALIAS]
     database.ensure_connection()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Model
+from psycopg.sql import Literal
 
 from engine.core.values import JsonObject
 from engine.sql.instances import insert_from_json, mark_inserted, row_as_json
@@ -196,9 +197,15 @@ def _sqlite_step(step: JsonObject) -> tuple[object, ...]:
 
 
 def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
-    alone, ids = len(runs) == 1, ",".join(run["id"] for run in runs)
-    sql, which = (_POSTGRESQL_WRITE_ONE, ids) if alone else (_POSTGRESQL_WRITE, f"{{{ids}}}")
-    return {row[0] for row in execute(sql, [as_json(runs), which, as_json(steps)], prepare=alone).fetchall()}
+    if len(runs) == 1:
+        cursor = execute(_POSTGRESQL_WRITE_ONE, [as_json(runs), runs[0]["id"], as_json(steps)], prepare=True)
+    else:
+        # The ids are part of the text, because the planner does not look at parameters and needs their count.
+        ids = Literal("{" + ",".join(run["id"] for run in runs) + "}").as_string()
+        cursor = execute(
+            _POSTGRESQL_WRITE.replace("%s::uuid[]", f"{ids}::uuid[]"), [as_json(runs), as_json(steps)]
+        )
+    return {row[0] for row in cursor.fetchall()}
 
 
 def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:

@@ -1,5 +1,6 @@
 """Django's PostgreSQL backend, for servers that restart, fail over, or stand behind PgBouncer."""
 
+import select
 import time
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ from engine.runtime import clock
 
 _RECONNECT_SECONDS = 1.0
 """How often a pool of read-only connections is replaced, in case the address now leads to a primary."""
+_READ_ONLY_SETTINGS = (b"in_hot_standby", b"default_transaction_read_only")
 _TIME = b"SELECT extract(epoch FROM clock_timestamp())"
 
 
@@ -37,6 +39,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         # session, which lacks the statements that were prepared in the last.
         if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
             connection.prepare_threshold = None
+        else:
+            # The engine prepares only statements whose best plan does not depend on their parameters. Each
+            # session would still plan them anew five times, which takes longer than executing them.
+            connection.execute("SET plan_cache_mode = force_generic_plan")
         return super()._configure_connection(connection)  # type: ignore[misc]
 
     def chunked_cursor(self) -> Any:
@@ -47,11 +53,19 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _is_writable(connection: psycopg.Connection[Any]) -> bool:
+    """Raises if the connection is dead. Each request pays for this, so it avoids a round trip if it can."""
+    # From version 14 on, PostgreSQL reports these settings by itself, though a pooler may not pass them on.
+    # A server that has ended the session has left something to read.
+    reported = {connection.pgconn.parameter_status(name) for name in _READ_ONLY_SETTINGS}
+    if reported == {b"off"} and connection.prepare_threshold is not None:
+        unread = select.poll()
+        unread.register(connection.pgconn.socket, select.POLLIN)
+        if not unread.poll(0):
+            return True
     return _value(connection, b"SHOW transaction_read_only") == b"off"
 
 
 def _value(connection: psycopg.Connection[Any], query: bytes) -> bytes:
-    """Raises if the connection is dead. Each request pays for this, so it goes without a cursor."""
     result = connection.pgconn.exec_(query)
     if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
         raise psycopg.OperationalError(result.get_error_message())
