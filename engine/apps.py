@@ -27,6 +27,7 @@ class EngineConfig(AppConfig):
         from engine.restores import detection
         from engine.runner import startup_checks
         from engine.sql import audit_log_guard
+        from engine.transitions import rate_lines
         from engine.triggers import callbacks, schedules
         from engine.uploads import jobs
 
@@ -43,6 +44,7 @@ class EngineConfig(AppConfig):
         chores.every(3600, messages.remove_old)
         chores.every(delivery.CHECK_SECONDS, delivery.deliver_due)
         chores.every(expiry.expiry_period(), expiry.remove_expired_events)
+        chores.every(rate_lines.CHECK_SECONDS, rate_lines.shorten_lines)
         chores.every(1, schedules.fire_due)
         chores.every(3600, retention.remove_unused)
         chores.every(requirements.REPORT_SECONDS, requirements.report_met)

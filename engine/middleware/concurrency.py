@@ -16,6 +16,8 @@ from engine.throttling.concurrency_slots import SlotRequest, slot_manager
 _LONGEST_WAIT_SECONDS = 1.0
 _SHORTEST_DELAY = 0.5
 _WIDEST_SPACING = 0.02
+_LONGEST_SILENCE = 1.0
+_DEFERRED = "_slot_deferred"
 
 
 @dataclass
@@ -28,12 +30,19 @@ class _RetrySchedule:
 
     ends_at: float = 0
     spacing: float = _WIDEST_SPACING
+    expects_return_at: float = 0
+
+    def note_return(self) -> None:
+        self.expects_return_at = time.monotonic() + self.spacing
 
     def note_call(self, seconds_per_slot: float) -> None:
         self.spacing += (min(seconds_per_slot, _WIDEST_SPACING) - self.spacing) / 8
 
     def next_delay(self) -> float:
         now = time.monotonic()
+        if now > self.expects_return_at + _LONGEST_SILENCE:
+            # The steps that should be returning are not, so their runs must have ended.
+            self.ends_at, self.expects_return_at = 0, now + _SHORTEST_DELAY
         self.ends_at = max(self.ends_at, now + _SHORTEST_DELAY) + self.spacing
         return self.ends_at - now
 
@@ -52,6 +61,8 @@ class ConcurrencyCap:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
+        if context.memo.pop(_DEFERRED, False):
+            self._retries.note_return()
         request = SlotRequest(self._tool, self._cap)
         slot_manager.acquire(request)
         token = watched_calls.set(request.calls)
@@ -60,7 +71,7 @@ class ConcurrencyCap:
                 async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
                     await asyncio.wrap_future(request.granted)
             except TimeoutError:
-                raise Deferred(self._retries.next_delay()) from None
+                raise Deferred(self._retries.next_delay(), {_DEFERRED: True}) from None
             started = time.monotonic()
             output = await next_fn(node, input_data, context)
             self._retries.note_call((time.monotonic() - started) / self._cap)

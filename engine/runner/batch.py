@@ -1,19 +1,16 @@
 """A batch leases due runs, executes them, and commits the results that arrive together in one transaction.
 
-The batch's thread only schedules and talks to the database. Tools run on other threads, so no tool can keep
-it from renewing its leases.
+The batch's thread only schedules and talks to the database. Tools run on other threads, and it schedules in
+short turns, so that no flow can keep it from the others' runs.
 """
 
 import heapq
 import logging
-import math
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import islice
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
@@ -26,11 +23,14 @@ from engine.core.scheduling.stored import Outdated
 from engine.core.states import Effect
 from engine.flows.requirements import AvailableTools, unmet_for_definition
 from engine.restores.detection import notice_restore
+from engine.runner.advance_queue import AdvanceQueue
+from engine.runner.crash_marks import CrashMarks
 from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.intake import Intake
-from engine.runner.isolation import Isolation
+from engine.runner.launcher import Launcher
 from engine.runner.leased_run import LeasedRun
-from engine.runner.tool_loop import Execution, Results
+from engine.runner.renewal import Renewal
+from engine.runner.tool_loop import Results
 from engine.runtime import clock, wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
 from engine.sql.leases import RunRange, close_if_read_only
@@ -47,11 +47,8 @@ _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
 
 A busy batch waits longer, to start new steps first.
 """
-_RUNS_PER_COMMIT = 250
-"""Commits are kept small, so that tools can work on some runs while the database writes others."""
 _CHECK_SECONDS = 1.0
 _REFUSED_SECONDS = 1.0
-_SUSPECT_AFTER_CRASHES = 2
 _log = logging.getLogger("toolsnode.runner")
 
 
@@ -99,24 +96,30 @@ class _Batch:
     def __init__(self, context: RunnerContext) -> None:
         self.events: SimpleQueue[Results | StartPermit | str] = SimpleQueue()
         self._context, self._executor = context, context.executor
-        self._isolation = Isolation(self.events.put)
         self._intake = Intake(context.only)
         self._available = AvailableTools()
         self._leased: dict[str, LeasedRun] = {}
-        self._to_advance: dict[str, LeasedRun] = {}
+        self._renewal = Renewal(self._intake.token, self._leased)
+        self._crash_marks = CrashMarks(self._intake.token)
+        self._launcher = Launcher(self._executor, self._crash_marks, context.stopping, self.events.put)
+        self._to_advance = AdvanceQueue()
         self._outdated: set[str] = set()
         """Runs to read again: someone else wrote them, or a write of ours may or may not have landed."""
         self._refused: set[str] = set()
         """The outdated runs whose values the database refused to store. They are retried after a delay."""
         self._timers: list[tuple[float, str]] = []
-        self._launched: deque[tuple[float, list[Execution]]] = deque()
-        self._next_watch = self._next_check = self._next_renewal = 0.0
+        self._next_watch = self._next_check = 0.0
         self._idle_since = clock.now()
         self._stop_by: float | None = None
 
     def run(self) -> None:
+        with self._renewal.standby():
+            self._loop()
+
+    def _loop(self) -> None:
         reconnected = False
         while True:
+            self._renewal.note_round()
             try:
                 if reconnected:  # The new connection may be to a replica that lacks recent commits.
                     notice_restore()
@@ -152,7 +155,9 @@ class _Batch:
         wake_at = min(self._next_watch, self._timers[0][0]) if self._timers else self._next_watch
         if self._stop_by is None:
             wake_at = min(wake_at, self._intake.next_poll)
-        wait = 0 if self._to_advance or self._outdated else max(wake_at - clock.now(), 0)
+        wait = 0 if self._outdated else max(wake_at - clock.now(), 0)
+        if self._to_advance:
+            wait = min(wait, self._to_advance.seconds_to_wait())
         with suppress(Empty):
             event = self.events.get(timeout=wait)
             while True:
@@ -170,15 +175,11 @@ class _Batch:
 
     def _record_results(self, results: Results) -> None:
         now = clock.now()
+        self._crash_marks.note_results(results)
         for execution, outcome in results:
             if leased := self._leased.get(execution.call.run_id):
-                try:
-                    if leased.record_outcome(execution, outcome, now):
-                        self._to_advance[leased.record.id] = leased
-                except Exception:
-                    # The run is read again and the outcome applied again. If that also raises, the run is
-                    # failed.
-                    self._outdated.add(leased.record.id)
+                leased.arrived.append((execution, outcome, now))
+                self._to_advance.add(leased)
 
     def _run_timers(self, now: float) -> None:
         while self._timers and self._timers[0][0] <= now:
@@ -189,13 +190,12 @@ class _Batch:
         self._executor.watch()
         busy = self._to_advance or self._intake.next_poll == 0
         launched_by = now - (_SHOW_RUNNING_WHEN_BUSY_SECONDS if busy else _SHOW_RUNNING_SECONDS)
-        while self._launched and self._launched[0][0] <= launched_by:
-            for execution in self._launched.popleft()[1]:
-                if (leased := self._leased.get(execution.call.run_id)) and leased.show_running(execution):
-                    self._to_advance[leased.record.id] = leased
+        for execution in self._launcher.pop_launched_by(launched_by):
+            if (leased := self._leased.get(execution.call.run_id)) and leased.show_running(execution):
+                self._to_advance.add(leased)
         if self._context.stopping.is_set():
             self._stop_calls(now)
-        if now >= min(self._next_check, self._next_renewal):
+        if now >= min(self._next_check, self._renewal.due_at):
             self._check_leases(now)
 
     def _stop_calls(self, now: float) -> None:
@@ -209,16 +209,13 @@ class _Batch:
             interrupted = [
                 execution for leased in self._leased.values() for execution in leased.executions.values()
             ]
-            self._cancel(interrupted)
+            self._launcher.cancel(interrupted)
             self._record_results([(execution, Interrupted()) for execution in interrupted])
 
     def _check_leases(self, now: float) -> None:
         """Renews the leases when that is due, and finds changed runs whose wake-up was lost."""
-        seconds, renew = settings.TOOLSNODE_LEASE_SECONDS, now >= self._next_renewal
+        revisions = self._renewal.check(now)
         if self._leased:
-            revisions = check_leases(
-                self._leased, self._intake.token, renew_until=now + seconds if renew else None
-            )
             self._outdated.update(
                 key for key, leased in self._leased.items() if revisions.get(key) != leased.record.revision
             )
@@ -226,8 +223,6 @@ class _Batch:
             close_if_read_only()
         self._next_check = now + _CHECK_SECONDS
         self._available.forget()
-        if renew:
-            self._next_renewal = now + seconds / 3
 
     def _read_outdated(self) -> None:
         if not self._outdated:
@@ -257,6 +252,7 @@ class _Batch:
             steps = read_first_steps([record.id for record in records if record.revision > 1])
         else:
             return
+        self._renewal.just_leased = [record.id for record in records]
         unreadable = []
         for record in records:
             self._forget(record.id)  # This batch may still have the run under a lease that has expired.
@@ -264,9 +260,8 @@ class _Batch:
                 if record.plan.unreadable:
                     unreadable.append((record, unmet_for_definition(record)))
                     continue
-                self._leased[record.id] = self._to_advance[record.id] = LeasedRun(
-                    record, steps.get(record.id, ())
-                )
+                leased = self._leased[record.id] = LeasedRun(record, steps.get(record.id, ()))
+                self._to_advance.add(leased)
                 self._intake.leased_by_flow[record.flow_id] += 1
         if unreadable:
             hand_over_unreadable(unreadable)
@@ -274,19 +269,22 @@ class _Batch:
     def _advance(self) -> None:
         """Schedules the runs that have news, commits their changes, and then starts their next calls."""
         now, calling = clock.now(), not self._context.stopping.is_set()
-        advancing = {
-            run_id: self._to_advance.pop(run_id)
-            for run_id in list(islice(self._to_advance, _RUNS_PER_COMMIT))
-        }
+        self._crash_marks.clear_passed()
+        advancing, is_turn_over = {}, self._to_advance.is_turn_over
         commits, unchanged, ahead = [], [], 0
 
         def begins_at_once(use: ToolUse, position: int) -> bool:
             return self._executor.begins_at_once(use, ahead + position)
 
-        for leased in advancing.values():
+        for leased in self._to_advance.next_round():
+            advancing[leased.record.id] = leased
             try:
                 commit = leased.advance(
-                    now, calling=calling, begins_at_once=begins_at_once, may_call=self._available.has
+                    now,
+                    calling=calling,
+                    begins_at_once=begins_at_once,
+                    may_call=self._available.has,
+                    is_turn_over=is_turn_over,
                 )
             except Exception as error:
                 self._fail(leased.record, error)
@@ -350,55 +348,31 @@ class _Batch:
             self._forget(run_id)
 
     def _launch(self, runs: list[LeasedRun], permitted_until: float) -> None:
-        """Starts these runs' scheduled calls, and grants the permits that their waiting calls asked for."""
-        executions, ask, stopping = [], self.events.put, self._context.stopping
+        """Lets these runs go on, now that all their changes are stored."""
+        self._launcher.launch([leased for leased in runs if not leased.has_yielded], permitted_until)
         for leased in runs:
-            self._cancel(leased.pop_unwanted())
-            suspect = leased.record.crashes >= _SUSPECT_AFTER_CRASHES
-            for call in leased.calls:
-                execution = leased.executions[call.step] = Execution(call)
-                # A `once` call is not repeated after a crash, so it cannot take down a second worker.
-                if suspect and call.use.effect is not Effect.ONCE:
-                    self._isolation.start(execution, leased.record)
-                    self._launched.append((call.started_at, [execution]))
-                    continue
-                valid_until = None
-                if call.use.effect is Effect.NONE:
-                    valid_until = math.inf
-                elif call in leased.permitted:
-                    valid_until = permitted_until
-                execution.permit = StartPermit(call, valid_until, ask, stopping)
-                executions.append(execution)
-            for permit in leased.permit_requests:
-                permit.grant(permitted_until)
-            leased.calls, leased.outcomes, leased.permit_requests = [], [], []
-            if wake_at := leased.scheduler.wake_at:
+            leased.outcomes = []
+            if leased.has_yielded:
+                self._to_advance.add(leased)
+            elif wake_at := leased.scheduler.wake_at:
                 heapq.heappush(self._timers, (wake_at, leased.record.id))
-        if executions:
-            self._executor.start(executions, self.events.put)
-            self._launched.append((clock.now(), executions))
 
     def _queue_for_advance(self, run_id: str) -> None:
         if run_id in self._leased:
-            self._to_advance[run_id] = self._leased[run_id]
-
-    def _cancel(self, executions: list[Execution]) -> None:
-        for execution in executions:
-            execution.withdraw()
-            self._executor.cancel(execution)
-            self._isolation.cancel(execution)
+            self._to_advance.add(self._leased[run_id])
 
     def _forget(self, run_id: str) -> None:
         """Removes the run from this batch's memory and cancels its calls. It writes nothing."""
         if leased := self._leased.pop(run_id, None):
-            self._to_advance.pop(run_id, None)
+            self._to_advance.discard(run_id)
+            self._crash_marks.forget(run_id)
             self._intake.note_released(leased.record.flow_id)
             leased.scheduler.tree.dismantle()
             for execution in leased.executions.values():
                 # A `once` call that has begun is allowed to finish, because interrupting it would leave its
                 # outcome unknown.
                 if not execution.withdraw() and execution.call.use.effect is not Effect.ONCE:
-                    self._cancel([execution])
+                    self._launcher.cancel([execution])
 
     @contextmanager
     def _failing_only(self, record: RunRecord) -> Iterator[None]:

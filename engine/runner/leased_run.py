@@ -15,6 +15,7 @@ from engine.runtime import clock
 from engine.runtime.permits import StartPermit
 from engine.sql.reads import Row
 from engine.transitions.commits import Commit
+from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord
 
 
@@ -22,8 +23,10 @@ class LeasedRun:
     """Keeps the outcomes that are not stored yet, to apply them again if the stored run changes."""
 
     __slots__ = (
+        "arrived",
         "calls",
         "executions",
+        "has_yielded",
         "is_outdated",
         "just_read",
         "outcomes",
@@ -42,6 +45,10 @@ class LeasedRun:
         except Outdated:
             self.scheduler, self.is_outdated = Scheduler(record.tree()), True
         self.executions: dict[str, Execution] = {}
+        self.arrived: list[tuple[Execution, Outcome, float]] = []
+        """Outcomes that wait for the run's turn, because recording one can evaluate expressions."""
+        self.has_yielded = False
+        """Its last turn ended before its scheduling did. Nothing may be started or permitted meanwhile."""
         self.outcomes: list[tuple[Call, Outcome, float]] = []
         self.calls: list[Call] = []
         """The calls to make once the changes that led to them are stored."""
@@ -76,6 +83,7 @@ class LeasedRun:
         calling: bool,
         begins_at_once: Callable[[ToolUse, int], bool],
         may_call: Callable[[ToolUse], bool],
+        is_turn_over: Callable[[], bool],
     ) -> Commit | None:
         """Schedules the run. Returns what must be stored before `calls` and `permit_requests` go ahead.
 
@@ -86,6 +94,11 @@ class LeasedRun:
         if self.is_outdated:
             raise Outdated
         scheduler = self.scheduler
+        self.has_yielded = not (
+            self._record_arrived(is_turn_over) and scheduler.visit_steps(now, is_turn_over)
+        )
+        if self.has_yielded:
+            return self._commit_so_far(calling=calling)
         if self.permitted or self.permit_requests:
             self._withdraw_needless(now, calling=calling)
         self.calls = scheduler.advance(now, calling=calling, may_call=may_call, marking=False)
@@ -118,13 +131,32 @@ class LeasedRun:
             return Commit(self.record, scheduler.tree)
         return None
 
+    def _record_arrived(self, is_turn_over: Callable[[], bool]) -> bool:
+        """Returns whether it has recorded them all."""
+        arrived, done = self.arrived, 0
+        try:
+            for execution, outcome, at in arrived:
+                if done and is_turn_over():
+                    return False
+                done += 1
+                self.record_outcome(execution, outcome, at)
+        finally:
+            del arrived[:done]
+        return True
+
+    def _commit_so_far(self, *, calling: bool) -> Commit | None:
+        """A stopping worker leaves the rest of the scheduling to another, once its calls have ended."""
+        tree, self.just_read = self.scheduler.tree, False
+        if not (calling or self.scheduler.in_flight or self.arrived):
+            return Commit(self.record, tree, release=True, due_at=AT_ONCE)
+        return Commit(self.record, tree) if tree.changed else None
+
     def _permit(self, call: Call, now: float) -> None:
         self.permitted.add(call)
         self.scheduler.mark_begun(call, now)
 
     def _withdraw_needless(self, now: float, *, calling: bool) -> None:
         """Takes back the calls about to begin if their run or sub-flow has ended, or the worker stops."""
-        self.scheduler.advance(now, calling=False)
         for call in [*self.permitted, *(permit.call for permit in self.permit_requests)]:
             execution = self._execution_of(call)
             if execution is None or execution.permit is None or execution.permit.begun:

@@ -13,6 +13,9 @@ from engine.runtime import clock
 from engine.runtime.batching import Batcher
 from engine.runtime.locks import lock_row
 
+LINE_MEMO = "_rate_line"
+"""The key in a deferred step's memo that says which limit it waits for."""
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -40,6 +43,11 @@ class Window:
     With None, a call is granted now or refused, and never queued.
     """
 
+    @property
+    def key(self) -> str:
+        """The key of its `Gate`."""
+        return digest([self.scope, self.rate.calls, self.rate.seconds])
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -55,9 +63,15 @@ def take_turns(windows: list[Window]) -> list[Verdict]:
         positions[window].append(position)
     verdicts: dict[int, Verdict] = {}
     for window, asked in positions.items():
-        with lock_row(digest([window.scope, window.rate.calls, window.rate.seconds])) as gate:
+        with lock_row(window.key) as gate:
             verdicts.update(zip(asked, _take(gate, window, len(asked)), strict=True))
     return [verdicts[position] for position in range(len(windows))]
+
+
+def next_turn_at(gate: Gate, rate: Rate) -> float:
+    """When the limit next allows a call. It may be in the past."""
+    earlier = Turn.objects.filter(gate=gate, number=gate.turns - rate.calls).first()
+    return earlier.at + rate.seconds if earlier else 0
 
 
 def _take(gate: Gate, window: Window, count: int) -> list[Verdict]:

@@ -112,6 +112,34 @@ class Scheduler:
             step = self.tree.touch(tree_node)
             step.state.once_call_begun, step.started_at = True, step.started_at or now
 
+    def visit_steps(self, now: float, should_yield: Callable[[], bool] | None = None) -> bool:
+        """The first part of `advance`, which evaluates expressions and so may take long.
+
+        Returns False if it stopped between two steps because of `should_yield`. The tree's changes can then
+        be stored. But no call may begin until it has returned True, as a later step may yet fail the run.
+        """
+        if not self._started:
+            self._start(now)
+        while self._timers and self._timers[0][0] <= now:
+            if tree_node := self._timer_owner(*heapq.heappop(self._timers)):
+                self._todo.append(tree_node)
+        while self._block_timers and self._block_timers[0][0] <= now:
+            self._visit_block(*heapq.heappop(self._block_timers)[2:])
+        has_visited = False
+        while True:
+            while self._todo:
+                if has_visited and should_yield and should_yield() and self.tree.run.status not in ENDED:
+                    self.tree.run.status = RunStatus.RUNNING
+                    return False
+                self._visit(self._todo.popleft(), now)
+                has_visited = True
+            if item := self._workload.admit():
+                self._todo.append(item)
+            elif self._earlier_failures and not self._workload:
+                self._fail_container(self._earlier_failures.pop(), now)
+            else:
+                return True
+
     def advance(
         self,
         now: float,
@@ -126,22 +154,7 @@ class Scheduler:
 
         Without `marking`, the caller must `mark_begun` each call itself, when it is about to begin.
         """
-        if not self._started:
-            self._start(now)
-        while self._timers and self._timers[0][0] <= now:
-            if tree_node := self._timer_owner(*heapq.heappop(self._timers)):
-                self._todo.append(tree_node)
-        while self._block_timers and self._block_timers[0][0] <= now:
-            self._visit_block(*heapq.heappop(self._block_timers)[2:])
-        while True:
-            while self._todo:
-                self._visit(self._todo.popleft(), now)
-            if item := self._workload.admit():
-                self._todo.append(item)
-            elif self._earlier_failures and not self._workload:
-                self._fail_container(self._earlier_failures.pop(), now)
-            else:
-                break
+        self.visit_steps(now)
         calls, self.refused = [], []
         if calling:
             ready, self._ready = self._ready, []

@@ -83,6 +83,7 @@ class Simulation:
             _plan(graph), RunState(id="run", input=dump(given)), 0, self if partial else None
         )
         self.memory_is_short = random.Random(0).choice if partial else lambda _: False
+        self._turns = random.Random(1)
         self.rng, self.steps, self.calls, self.log = rng, {}, [], []
         self.now, self.due_at, self.leased, self.leased_run = 1.0, 0.0, False, None
         self._once_calls, self._results = set(), {}
@@ -125,7 +126,7 @@ class Simulation:
                 leased_run.show_running(execution)
             else:
                 self.log.append(f"{execution.call.step} returns")
-                leased_run.record_outcome(execution, _outcome(execution.call), self.now)
+                leased_run.arrived.append((execution, _outcome(execution.call), self.now))
         else:
             if leased_run.record.revision != self.stored.revision and self.rng.random() < 0.5:
                 leased_run.rebase(replace(self.stored), self.steps.values())
@@ -167,7 +168,11 @@ class Simulation:
     def _advance(self):
         leased_run = self.leased_run
         commit = leased_run.advance(
-            self.now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True
+            self.now,
+            calling=True,
+            begins_at_once=lambda *_: True,
+            may_call=lambda _: True,
+            is_turn_over=lambda: self._turns.random() < 0.3,
         )
         if commit and leased_run.record.revision != self.stored.revision:
             self.log.append("refused")
@@ -183,6 +188,10 @@ class Simulation:
                 if self.stored.database:
                     self._check_nothing_was_missed()
                 return
+        if leased_run.has_yielded:
+            self.log.append("yields")
+            leased_run.outcomes = []
+            return
         for execution in leased_run.pop_unwanted():
             assert execution.call.use.effect != "once", "A `once` call was given up."
         for call in leased_run.calls:
@@ -195,6 +204,8 @@ class Simulation:
         tree = self.tree()
         if any(each.is_fatal for each in tree.live()):
             return  # A failure from before a rerun, which only the worker that first saw it puts off.
+        if any(each.step.waits_for == "time" for each in tree.live()):
+            return  # With every step in memory, a map may admit other items beside those that are put off.
         scheduler = Scheduler(tree)
         assert not scheduler.advance(self.now)
         assert (tree.changed, tree.run.status) == ({}, self.stored.status)

@@ -32,13 +32,16 @@ class Runner:
         if not self._thread.ident:
             self._thread.start()
 
-    def close(self):
-        self.over.set()
+    def stop(self):
         self.context.stopping.set()
         if self._thread.ident:
             self._thread.join(60)
-        self.context.close()
         assert not self._thread.is_alive()
+
+    def close(self):
+        self.over.set()
+        self.stop()
+        self.context.close()
 
     def _execute(self):
         with closing(connection):
