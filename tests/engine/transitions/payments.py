@@ -46,20 +46,23 @@ def _flow(rng, name, definitions, depth):
             inner, passed = _flow(rng, node["flow"], definitions, depth + 1)
         else:
             node |= {"tool": rng.choice(["probe", "probe_once", "probe_once"]), "retry": _RETRY}
-        steps = [f"{letter}[0]", f"{letter}[1]"] if rng.random() < 0.25 else [letter]
+        steps = [f"{letter}[0]", f"{letter}[1]"] if rng.random() < 0.4 else [letter]
         if len(steps) > 1:
-            node["map"] = [0, 1]
+            node |= rng.choice([{"map": [0, 1]}, {"loop": _TWO_ROUNDS}])
         for step in steps:
             gates[step] = above + _own(step, review)
             gates |= {f"{step}.{each}": gates[step] + _inside(step, found) for each, found in inner.items()}
+            if "loop" in node:  # The next round's amount has passed this round's gates.
+                above = gates[step] + _inside(step, passed)
         amount = f"{letter}.items[0].v" if "map" in node else f"{letter}.v"
-        amounts[amount] = gates[steps[0]] + _inside(steps[0], passed)
+        amounts[amount] = above if "loop" in node else gates[steps[0]] + _inside(steps[0], passed)
     last = list(amounts)[-1]
     definitions.append({"name": name, "nodes": nodes, "output": {"v": f"{{{{ {last} }}}}"}})
     return gates, amounts[last]
 
 
 _RETRY = {"attempts": 2, "backoff": 0}
+_TWO_ROUNDS = {"until": "{{ index == 1 }}", "next": {"v": "{{ output.v }}"}, "max": 2}
 
 
 def _review(rng, source):

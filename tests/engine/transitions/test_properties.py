@@ -43,7 +43,7 @@ class World:
         self.flow = random_flow(self.rng, f"flow{seed}")
         for definition in self.flow.definitions:
             publish_flow(definition, user=SYSTEM)
-        amount = self.rng.choice([SMALL, 5000, 5000])
+        amount = self.first_amount = self.rng.choice([SMALL, 5000, 5000])
         self.run = start_run(f"flow{seed}", {"v": amount}, user=self.starter)[0].id
         self.calls, self.ahead = [], 0
         self.spent = set()
@@ -114,7 +114,7 @@ class World:
         body = {}
         if (part := self.rng.choice([None, "input", "output", "output"])) and not tree_node.node.calls:
             value = self._by_hand(user)
-            body = {part: {"items": [value]} if tree_node.node.each else value}
+            body = {part: {"items": [value]} if tree_node.node.items else value}
         confirms = self.rng.random() < 0.4
         self.log.append(f"{user} reruns {tree_node.step.name} {body}, confirming: {confirms}")
         impact = rerun_step(self.run, tree_node.step.name, confirm_effects=confirms, user=user, **body)
@@ -160,7 +160,8 @@ class World:
         if task.is_approval:
             return Answer(Action.EDIT, input=self._by_hand(user)) if chance < 0.2 else Answer(Action.ACCEPT)
         if chance < 0.5:
-            return Answer(Action.RETRY, input=self._by_hand(user) if chance < 0.15 else None)
+            given = self._by_hand(user) if chance < 0.15 else None
+            return Answer(Action.RETRY, input=given, comment=self.rng.choice(["", "Again, please."]))
         if task.output is None and task.input:
             invents = task.reason == "error" and chance > 0.75
             return Answer(Action.EDIT, output=self._by_hand(user) if invents else {"v": task.input["v"]})
@@ -190,7 +191,8 @@ class World:
                 assert self._approved(gate, amount), f"{step} paid {amount} without its own approval."
             elif "quorum" in gate.review:  # A later quorum may have changed the amount.
                 later = [each for each in gates[index:] if "quorum" in each.review]
-                assert self._approved(gate), f"{step} paid although {gate.step} approved nothing."
+                waived = gate.review["before"] is not True and self.first_amount == SMALL
+                assert waived or self._approved(gate), f"{step} paid although {gate.step} approved nothing."
                 assert any(self._approved(each, amount) for each in later), f"{gate.step} never saw {amount}."
             elif "exclude_starter" in gate.review and self.authors.get(amount) == self.starter:
                 assert any(self._approved(each, amount) for each in gates[index:]), f"Past {gate.step}."
