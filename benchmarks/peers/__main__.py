@@ -4,6 +4,7 @@ Each is timed after a warm-up, with every result checked.
 """
 
 import asyncio
+import gc
 import importlib
 import os
 import statistics
@@ -46,6 +47,7 @@ def main(name, dsn):
     peer = importlib.import_module(f"benchmarks.peers.on_{name}")
     print("ready", flush=True)
     for line in sys.stdin:
+        gc.collect()  # The last workload's garbage must not slow this one.
         print(uvloop.run(measure(peer, WORKLOADS[line.strip()], dsn)), flush=True)
 
 
