@@ -3,6 +3,7 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from engine import chores
+from toolsnode_site.settings.home import DEMO_TOOLS
 
 
 class SiteConfig(AppConfig):
@@ -13,6 +14,10 @@ class SiteConfig(AppConfig):
         from toolsnode_site.operations.housekeeping import prune_by_settings
 
         chores.every(3600, prune_by_settings)
+        if DEMO_TOOLS in settings.TOOLSNODE_TOOLS:
+            from toolsnode_site.demo.bank import confirm_refunds
+
+            chores.every(1, confirm_refunds)
         if settings.TOOLSNODE_CLUSTER:
             from toolsnode_site.web import rq_pages
 

@@ -1,7 +1,7 @@
 """`{% load graph %}`: a flow or a run as nodes and their needs. static/js/graph.js lays them out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django import template
@@ -56,22 +56,25 @@ def run_graph(view: RunView, focus: str = "", url: str = "") -> dict[str, Any]:
     if focus and view.find(focus):
         marks = dict.fromkeys(view.downstream(focus), "downstream")
         marks |= dict.fromkeys(StepPath(focus).with_containers(), "focus")
-    return {"nodes": _nodes(view.plan, "", view.steps, marks), "url": url, "focused": bool(marks)}
+    waits = [wait.node for wait in view.waits() if wait.event] if view.plan.takes_events else []
+    awaiting = {name for step in waits for name in StepPath(step).with_containers()}
+    return {"nodes": _nodes(view.plan, "", view.steps, marks, awaiting), "url": url, "focused": bool(marks)}
 
 
 @register.inclusion_tag("ui/graph.html")
 def plan_graph(plan: Plan) -> dict[str, Any]:
-    return {"nodes": _nodes(plan, "", {}, {})}
+    return {"nodes": _nodes(plan, "", {}, {}, set())}
 
 
 def _nodes(
-    plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mapping[str, str]
+    plan: Plan, prefix: str, steps: Mapping[str, StepView], marks: Mapping[str, str], awaiting: set[str]
 ) -> list[GraphNode]:
+    """`awaiting` has the steps that wait for an event, and their containers."""
     nodes = []
     for node in plan.nodes.values():
         name = prefix + node.name
         step = steps.get(name)
-        look = _look(step) if step else None
+        look = _look(step, awaiting) if step else None
         nodes.append(
             GraphNode(
                 step=name,
@@ -83,28 +86,33 @@ def _nodes(
                 if look
                 else _KIND_ICONS[node.kind],
                 tone=look.tone if look and not (step and step.not_called) else "brand",
-                caption=_caption(step) if step else node.runs,
-                figure=_figure(step) if step else "",
+                caption=_caption(step, look) if step and look else node.runs,
+                figure=_figure(step) if step and look is not _AWAITS_EVENT else "",
                 mark=marks.get(name, ""),
                 by_person=bool(step.decision or step.source == Source.HUMAN) if step else bool(node.review),
                 needs=" ".join(node.needs),
-                inner=_nodes(node.flow, f"{name}.", steps, marks) if node.flow else [],
+                inner=_nodes(node.flow, f"{name}.", steps, marks, awaiting) if node.flow else [],
             )
         )
     return nodes
 
 
-def _look(step: StepView) -> Look:
+def _look(step: StepView, awaiting: set[str]) -> Look:
+    if step.name in awaiting and step.status is StepStatus.RUNNING:
+        if step.node.loop or step.node.agent:
+            return _AWAITS_EVENT
+        if not step.counts[StepStatus.RUNNING]:  # The card has no room for both the words and its count.
+            return replace(LOOKS[step.status], icon=_AWAITS_EVENT.icon)
     return _AWAITS_EVENT if step.awaits_event else LOOKS[step.status]
 
 
-def _caption(step: StepView) -> str:
+def _caption(step: StepView, look: Look) -> str:
     if step.not_called or _has_only_blanks(step):
         return _("Not called")
     for status in (StepStatus.FAILED, StepStatus.WAITING):
         if step.counts[status] and not (step.node.loop or step.node.agent):
             return f"{step.counts[status]:,} {_(LOOKS[status].word).lower()}"
-    return _(_look(step).word)
+    return _(look.word)
 
 
 def _has_only_blanks(step: StepView) -> bool:

@@ -52,7 +52,7 @@ class Feeder(threading.Thread):
                 connection.close()
 
     def _samples(self) -> Iterator[tuple[str, JsonObject]]:
-        rows = {flow: cycle(table(_INPUTS[flow])) for flow in self._flows}
+        rows = {flow: cycle(table(_INPUTS[flow])) for flow in self._flows if flow in _INPUTS}
         return ((flow, next(rows[flow])) for flow in cycle([flow for flow in _TURNS if flow in rows]))
 
     def _unfinished(self) -> int:

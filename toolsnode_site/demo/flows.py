@@ -6,7 +6,8 @@ from engine.flows.versions import publish_flow
 from engine.models import ExampleSet, Flow
 from toolsnode_site.demo.samples import DATA, table
 
-FLOWS = ["moderation", "briefing", "refund_assistant"]
+FLOWS = ["moderation", "briefing", "confirmed_refund", "refund_assistant"]
+"""A sub-flow comes before the flow that runs it."""
 EXAMPLE_SETS = {"demo-comments": "comment_examples", "demo-questions": "question_examples"}
 NOTE = "Published by the demo."
 
@@ -19,6 +20,8 @@ def set_up_flows() -> tuple[list[str], list[str]]:
     others = Flow.objects.filter(name__in=FLOWS).exclude(current__note=NOTE, current__published_by=None)
     foreign = list(others.values_list("name", flat=True))
     own = [name for name in FLOWS if name not in foreign]
+    if "confirmed_refund" in foreign and "refund_assistant" in own:  # Its sample runs would call a real flow.
+        own.remove("refund_assistant")
     for name in own:
         publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)
     return own, foreign

@@ -2,8 +2,6 @@
 
 import asyncio
 import html
-import json
-import re
 from typing import Annotated, Any
 
 from django.utils.html import strip_tags
@@ -11,6 +9,7 @@ from pydantic import Field
 
 from engine import ExecutionContext, ToolError, tool
 from toolsnode_site.demo.samples import table
+from toolsnode_site.demo.scripted_model import ScriptedModel  # noqa: F401  (The registry finds it here.)
 
 SOURCE = "sample data"
 
@@ -47,19 +46,6 @@ async def demo_news(city: str) -> dict[str, Any]:
 
 
 @tool(effect="none")
-def demo_assistant(request: str) -> dict[str, Any]:
-    """Stands in for a language model: asks for the order and the parcel that a request names."""
-    if not (found := re.search(r"\bA-\d+", request)):
-        raise ToolError("The request names no order, such as A-1001.", retryable=False)
-    arguments = json.dumps({"order": found[0]})
-    calls = [
-        {"id": f"call_{name}", "type": "function", "function": {"name": name, "arguments": arguments}}
-        for name in ("get_order", "track_parcel")
-    ]
-    return {"message": {"role": "assistant", "content": None, "tool_calls": calls}}
-
-
-@tool(effect="none")
 async def demo_get_order(order: str) -> dict[str, Any]:
     """Reads an order from the sample table."""
     await asyncio.sleep(0.5)
@@ -74,18 +60,6 @@ async def demo_track_parcel(order: str) -> dict[str, Any]:
     if not (parcel := _row("orders", "order", order)["parcel"]):
         raise ToolError("The carrier's tracking service does not answer.", retryable=True)
     return {"parcel": parcel}
-
-
-@tool(effect="none")
-def demo_propose_refund(messages: list[dict[str, Any]], within_days: int) -> dict[str, Any]:
-    """Applies the refund policy to the answers of the assistant's calls."""
-    try:
-        facts = {key: value for message in messages for key, value in json.loads(message["content"]).items()}
-        due = facts["parcel"] == "lost" or facts["days_ago"] <= within_days
-        return {**facts, "amount": facts["paid"] if due else 0}
-    except (ValueError, KeyError):
-        answers = " ".join(message["content"] for message in messages)
-        raise ToolError(f"The order could not be looked up: {answers}", retryable=False) from None
 
 
 @tool(effect="once")

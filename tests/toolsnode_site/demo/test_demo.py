@@ -33,10 +33,25 @@ def test_the_demo_fills_the_inbox_and_serve_can_finish_its_runs(deploy):
 
     site.start_server()
     reviewer = site.api("reviewer")
-    approved, declined, *_ = reviewer.tasks(queue="refunds")
+    approved, declined, *_ = [
+        task for task in reviewer.tasks(queue="refunds") if task["reason"] == "approval"
+    ]
     reviewer.decide(approved, "edit", input=approved["input"] | {"amount": 5})
     reviewer.decide(declined, "reject")
-    assert [api.wait(task["run"])["output"]["refunded"] for task in (approved, declined)] == [5, 0]
+    until(lambda: [wait["kind"] for wait in api.run(approved["run"])["waiting_for"]] == ["event"])
+
+    def draft(task):
+        api.wait(task["run"])
+        return reviewer.tasks(task["run"])[0]
+
+    assert "not been able to refund" in draft(declined)["output"]["text"]
+    assert "scripted stand-in" in draft(declined)["output"]["messages"][1]["content"]
+    reviewer.decide(draft(declined), "retry", comment="Be kinder.")
+    assert "very sorry" in draft(declined)["output"]["text"]
+    reviewer.decide(draft(approved))
+    assert re.search(
+        r"refunded 5\.00 .* the bank has confirmed it", api.wait(approved["run"])["output"]["text"]
+    )
     site.server.stop()
 
     again, new_password = start_demo(site)

@@ -1,5 +1,7 @@
 name: refund_assistant
-description: Looks up an order with tool calls, and refunds it once a person approves. No money moves.
+description: >-
+  An agent looks up an order, refunds it, waits for the bank's event, and drafts the reply.
+  Its model is a scripted stand-in, and no money moves.
 input_schema:
   type: object
   properties:
@@ -10,37 +12,39 @@ input_schema:
   required: [request]
 nodes:
   assistant:
-    tool: demo_assistant
-    input: {request: "{{ input.request }}"}
-  lookups:
-    tool: tool_calls
-    input: {message: "{{ assistant.message }}"}
+    tool: agent
+    # The layer answers in a model's place. For a real model, remove it, `base_url` and `model`.
+    middleware: [demo_scripted_model]
     config:
+      base_url: https://scripted-stand-in.invalid/v1
+      model: scripted-stand-in
+      max_turns: 5
       tools:
         get_order: {tool: demo_get_order}
         track_parcel:
           tool: demo_track_parcel
           retry: {attempts: 2, backoff: 0.5}
           fallback: {output: {parcel: unknown}}
-  proposal:
-    tool: demo_propose_refund
-    input: {messages: "{{ lookups.messages }}", within_days: 30}
-  refund:
-    tool: demo_refund
-    when: "{{ proposal.amount > 0 }}"
-    input: {order: "{{ proposal.order }}", amount: "{{ proposal.amount }}"}
+        refund:
+          flow: confirmed_refund
+          description: Refunds an order, and returns once the bank has confirmed it.
+          review:
+            before: "{{ item.arguments.amount > 50 }}"
+            editable: [amount]
+            queue: refunds
+            prompt: >-
+              Refund order {{ item.arguments.order }}? Open the run in a second tab to watch the bank's event
+              arrive afterwards.
+    input:
+      system: >-
+        You answer a shop's customers. Look up the order and its parcel. Refund what was paid if the parcel is lost,
+        or if the order is at most 30 days old. Then write a short reply.
+      prompt: "{{ input.request }}"
     review:
-      before: true
-      editable: [amount]
+      when: true
       queue: refunds
-      lead: [input.request]
-      prompt: "Refund order {{ proposal.order }} ({{ proposal.item }})?"
+      prompt: Send this reply to the customer?
   reply:
     tool: echo
-    optional: [refund]
-    input:
-      refunded: "{{ refund.amount or 0 }}"
-      text: >-
-        {{ 'Your refund is on its way, with the receipt ' ~ refund.receipt ~ '.' if refund
-        else 'We are sorry: we cannot refund order ' ~ proposal.order ~ '.' }}
+    input: {text: "{{ assistant.text }}"}
 output: "{{ reply }}"
