@@ -62,6 +62,6 @@ def test_the_page_on_agents_does_what_it_says(deploy, model):
         "We are sorry about the lid, and have refunded 15 euros.",
     ]
     folder = follow(deploy, "agents.md", TOOLSNODE_LLM_URL=model.url)
-    assert (folder / "refunds.txt").read_text().split() == ["c-7", "1042", "15"]
+    assert (folder / "refunds.txt").read_text().split() == ["c-7", "1042", "15.0"]
     assert (len(model.requests), model.told(2)[0]["comment"]) == (4, "Only the lid.")
     assert "c-7" not in json.dumps(model.requests)
