@@ -34,7 +34,12 @@ def check_mode(mode, options):
         site.tokens = json.loads((folder / "tokens.json").read_text())
         site.start(workers=2, web_processes=2)
         report = check(
-            site, seed=options.seed, runs=options.runs, rounds=options.rounds, seconds=options.seconds
+            site,
+            seed=options.seed,
+            runs=options.runs,
+            rounds=options.rounds,
+            seconds=options.seconds,
+            redis_down=options.redis_down,
         )
     print(report, flush=True)
     if report.violations or options.keep:
@@ -51,6 +56,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3000)
     parser.add_argument("--rounds", type=int, default=3, help="how many times each fault is dealt")
     parser.add_argument("--seconds", type=float, default=90, help="over which the runs are started")
+    parser.add_argument("--redis-down", type=float, default=60, help="further seconds, without Redis")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a check that passes")
     options = parser.parse_args()
     passed = [

@@ -15,6 +15,7 @@ from tests.chaos.people import People
 from tests.chaos.tools import FLOW, PAYOUTS
 from tests.chaos.verdict import begun_after_cancel, violations
 from tests.engine.runner.sites import sql
+from tests.support.waiting import until
 
 ENV = {
     "TOOLSNODE_TOOLS": "tests.chaos.tools",
@@ -38,8 +39,13 @@ class Report:
         return "\n".join([*lines, "  FAILED" if self.violations else "  No violations."])
 
 
-def check(site, *, seed, runs, rounds, seconds):
-    """`site` runs with `ENV`: a cluster, with two workers and two web processes. Runs start for `seconds`."""
+def check(site, *, seed, runs, rounds, seconds, redis_down=0):
+    """`site` runs with `ENV`: a cluster, with two workers and two web processes.
+
+    Runs start for `seconds`. In a cluster they start for `redis_down` seconds before that, without Redis.
+    """
+    redis_down = redis_down if site.mode == "cluster" else 0
+    pause_seconds, seconds = 0.55 * seconds, seconds + redis_down
     began, ledger, report = time.monotonic(), Ledger(site.probe), Report()
     site.api().publish(FLOW)
     site.api().publish(PAYOUTS)
@@ -50,7 +56,9 @@ def check(site, *, seed, runs, rounds, seconds):
             starting = threads.submit(people.start_runs, runs, seconds)
             cancelling = threads.submit(people.cancel_runs, 1 + runs // _RUNS_A_PAYOUT, seconds)
             reviewing = [threads.submit(people.review, user) for user in ("reviewer", "operator", "admin")]
-            mayhem.deal(rounds, pause=0.55 * seconds / (rounds * len(mayhem.faults)))
+            if redis_down:
+                _deal_without_redis(site, people, mayhem, redis_down, report)
+            mayhem.deal(rounds, pause=pause_seconds / (rounds * len(mayhem.faults)))
             time.sleep(max(0, began + seconds - time.monotonic()))
             _await_rest(site, starting, cancelling)
             earlier = len(people.payouts)
@@ -77,9 +85,30 @@ def check(site, *, seed, runs, rounds, seconds):
     for process in {site.server, *mayhem.runners}:
         if not process.alive:
             report.violations["a process ended by itself"].append(process.log.name)
-    report.figures = _figures(stored, tasks, people, ledger, mayhem)
+    report.figures |= _figures(stored, tasks, people, ledger, mayhem)
     report.figures["seconds"] = round(time.monotonic() - began)
     return report
+
+
+def _deal_without_redis(site, people, mayhem, seconds, report):
+    """Deals a round of faults. Redis stays down until every run that has been started by then has ended."""
+    until(lambda: people.started)
+    with mayhem.without_redis():
+        began, earlier = time.monotonic(), set(people.started)
+        mayhem.deal(1, pause=0.4 * seconds / len(mayhem.faults))
+        runs, give_up_at = set(people.started), time.monotonic() + _RECOVERY_SECONDS
+        while (unfinished := runs - _ended(site)) and time.monotonic() < give_up_at:
+            time.sleep(0.5)
+        for run in unfinished:
+            report.violations["a run did not end while Redis was down"].append(run)
+        time.sleep(max(0, began + seconds - time.monotonic()))
+        served = len((set(people.started) - earlier) & _ended(site))
+        report.figures["seconds without Redis"] = round(time.monotonic() - began)
+        report.figures["runs that began and ended in that time"] = served
+
+
+def _ended(site):
+    return {str(run) for (run,) in sql(site, "SELECT id FROM engine_run WHERE finished_at IS NOT NULL")}
 
 
 def _stop_workers_in_payouts(people, mayhem, ledger, rounds):

@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections import Counter
+from contextlib import contextmanager
 
 import psutil
 
@@ -20,7 +21,7 @@ class Mayhem:
         self._site, self._ledger, self._rng = site, ledger, random.Random(seed)
         self.dealt = Counter()
         self._earlier_starts = {}
-        self.frozen = False
+        self.frozen = self._redis_is_down = False
         self.bad_exits = []
         """The logs of the processes that did not exit with status 0 on SIGTERM."""
         self.database_back_at = 0.0
@@ -39,12 +40,24 @@ class Mayhem:
             self.runners = [site.server, site.spawn("serve", "--port", free_port())]
 
     def deal(self, rounds, pause):
-        """Every fault once a round, in a seeded order."""
+        """Every fault once a round, in a seeded order. While Redis is down, its own faults are left out."""
+        left_out = (self.empty_redis, self.restart_redis) if self._redis_is_down else ()
+        faults = [fault for fault in self.faults if fault not in left_out]
         for _ in range(rounds):
-            for fault in self._rng.sample(self.faults, len(self.faults)):
+            for fault in self._rng.sample(faults, len(faults)):
                 time.sleep(pause * self._rng.uniform(0.5, 1.5))
                 fault()
                 self.dealt[fault.__name__.replace("_", " ")] += 1
+
+    @contextmanager
+    def without_redis(self):
+        self._site.redis.stop()
+        self._redis_is_down = True
+        try:
+            yield
+        finally:
+            self._redis_is_down = False
+            self._site.redis.start()
 
     def kill_a_worker(self):
         self._kill_and_restart(self._busy_runner())
@@ -84,9 +97,8 @@ class Mayhem:
         self._site.redis.flush()
 
     def restart_redis(self):
-        self._site.redis.stop()
-        time.sleep(2)
-        self._site.redis.start()
+        with self.without_redis():
+            time.sleep(2)
 
     def restart_postgresql(self):
         # A process refuses to start without its database, and would need a supervisor to try again.
