@@ -9,7 +9,7 @@ JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(6, os.cpu_count()))')
 # Tests are handed out a few at a time, so that the slow ones are spread over the processes.
 PYTEST := $(BIN)/pytest --maxschedchunk 4
 
-.PHONY: demo test bench chaos lint format messages constraints system
+.PHONY: demo test bench bounds chaos lint format messages constraints system
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -36,6 +36,9 @@ bench: $(VENV)/.installed-dev system
 	build/peers/bin/pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	npm install --silent --ignore-scripts --no-audit --no-fund --prefix build/peers/restate @restatedev/restate-server@1.8.1
 	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+bounds: $(VENV)/.installed-dev system
+	$(BIN)/python -m benchmarks.bounds $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ from engine import tool
 from tests.support.waiting import until
 
 CLIENTS = 400
+HOST_CALLS = 200
 _OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 
@@ -68,13 +69,13 @@ def hanging_service(site):
         api.publish(flows.flow("sound", {"get": get, "hop": flows.hop("get.status - 200")}))
         site.time_runs("sound", 1, 1)
         site.start_bulk("stuck", 120)
-        until(lambda: not count(site, "engine_run WHERE status = 'queued'") and len(held) >= 100)
+        until(lambda: not count(site, "engine_run WHERE status = 'queued'") and len(held) >= HOST_CALLS)
         time.sleep(2)
         yield Figure("50 runs that call another host take", site.time_runs("sound", 50, 1), "s", at_most=3)
-        yield Figure("connections to the hanging host", len(held), at_most=100)
+        yield Figure("connections to the hanging host", len(held), at_most=HOST_CALLS)
         begun = count(site, "engine_step WHERE notes::json->'once' IS NOT NULL")
         yield Figure("calls stored as begun", begun, at_most=len(held))
-        yield Figure("the worker's open files", max(p.num_fds() for p in family(site.runner)), at_most=200)
+        yield Figure("the worker's open files", max(p.num_fds() for p in family(site.runner)), at_most=300)
         yield Figure("failed runs", count(site, "engine_run WHERE status = 'failed'"), at_most=0)
 
 

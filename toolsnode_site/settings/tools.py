@@ -4,7 +4,7 @@ from toolsnode_site.settings import environment
 
 TOOLSNODE_HTTP_ALLOW = environment.text_list("TOOLSNODE_HTTP_ALLOW")
 TOOLSNODE_HTTP_MAX_BYTES = environment.integer("TOOLSNODE_HTTP_MAX_BYTES", default=2 * 1024 * 1024)
-TOOLSNODE_HOST_CALLS = environment.integer("TOOLSNODE_HOST_CALLS", default=100)
+TOOLSNODE_HOST_CALLS = environment.integer("TOOLSNODE_HOST_CALLS", default=200)
 
 TOOLSNODE_LLM_URL = environment.text("TOOLSNODE_LLM_URL")
 TOOLSNODE_LLM_MODEL = environment.text("TOOLSNODE_LLM_MODEL")
