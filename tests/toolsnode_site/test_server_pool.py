@@ -2,11 +2,13 @@
 
 import signal
 import socket
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import psutil
 import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from tests.support.api import Api
 from tests.support.waiting import until
@@ -59,6 +61,48 @@ def test_the_processes_act_as_one_server_from_start_to_stop(deploy):
     assert not second.is_running() and not third.is_running()
     assert site.server.output.count("ToolsNode is at") == 1
     assert "Traceback" not in site.server.output and "is killed" not in site.server.output
+
+
+def test_each_process_shows_the_others_changes_and_closes_its_sockets_on_ctrl_c(deploy):
+    site = deploy("cluster", start=False)
+    site.start(web_processes=2)
+    first, second = processes = psutil.Process(site.server.pid).children()
+    cookie = {"Cookie": f"sessionid={site.cookies('admin')['sessionid']}"}
+    with only(site, first) as api:
+        flow = api.publish("{name: ask, nodes: {ask: {tool: probe, config: {pause: true}}}}")
+        run = api.wait(api.start(flow))
+
+    def counts(serving):
+        with only(site, serving) as api:
+            lines = api.get(f"{site.url}/metrics").text.splitlines()
+        return [line.split()[-1] for line in lines if "_seconds_count{" in line and 'flow="ask"' in line]
+
+    until(lambda: counts(first) == ["1.0"])
+    assert counts(second) == ["1.0"]
+
+    with ExitStack() as stack:
+        url, pages = f"ws://127.0.0.1:{site.port}/ws/runs/{run['id']}/", []
+        for each in processes:
+            with only(site, each):
+                page = stack.enter_context(
+                    connect(url, origin=site.url, additional_headers=cookie, proxy=None)
+                )
+                assert "Waiting" in page.recv(30)
+            pages.append(page)
+        with only(site, first) as api:
+            assert api.post(f"/runs/{run['id']}/cancel").is_success
+        for page in pages:
+            # With no update, a page is refreshed only after 20 s or more.
+            until(lambda page=page: "Cancelled" in page.recv(15))
+
+        for each in processes:  # A terminal signals them all.
+            each.send_signal(signal.SIGINT)
+        assert site.server.stop(signal.SIGINT) == 0
+        for page in pages:
+            with pytest.raises(ConnectionClosed):
+                until(lambda page=page: not page.recv(30))
+    assert not first.is_running() and not second.is_running()
+    assert "Traceback" not in site.server.output and "The web process" not in site.server.output
 
 
 def test_the_processes_free_the_port_when_their_parent_is_killed(deploy):
