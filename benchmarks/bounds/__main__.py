@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import pkgutil
+import signal
 import sys
 import time
 import traceback
@@ -29,11 +30,14 @@ def main():
     if arguments.list:
         print(*(each.name for each in cases), sep="\n")
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped too.
+    began = time.monotonic()
     with cluster(workers=0) as template:
         template.kill_all()
         template.db.close()
         failed = [each.name for number, each in enumerate(cases) if not _check(each, template, number)]
-    print(f"{len(cases) - len(failed)} of {len(cases)} cases hold.", *(f"Not {name}." for name in failed))
+    summary = f"{len(cases) - len(failed)} of {len(cases)} cases hold, in {time.monotonic() - began:.0f} s."
+    print(summary, *(f"Not {name}." for name in failed))
     sys.exit(1 if failed else 0)
 
 
@@ -83,7 +87,7 @@ def _copy_of(template, name, case):
     url = postgres.create_database(name, template="toolsnode")
     template.redis.flush()
     env = {**template.env, "TOOLSNODE_HOME": folder / "home", "DATABASE_URL": url, **case.env}
-    with closing(Cluster(folder, env)) as site, psycopg.connect(url, autocommit=True) as site.db:
+    with closing(Cluster(folder, env)) as site, closing(psycopg.connect(url, autocommit=True)) as site.db:
         site.postgres, site.redis, site.tokens = postgres, template.redis, template.tokens
         with Caps(site, case.megabytes, case.open_files) as site.caps:
             yield site

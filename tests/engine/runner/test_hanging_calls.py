@@ -3,6 +3,7 @@
 import pytest
 
 from engine import tool
+from engine.middleware.timeout import Timeout
 from engine.models import Step
 from engine.throttling import hosts
 from tests.support.waiting import until
@@ -52,6 +53,24 @@ def test_calls_that_waited_for_a_host_are_each_made_once(runner, hanging, settin
     stuck.open.set()
     assert runner.api.wait(run)["status"] == "succeeded"
     assert len({headers["idempotency-key"] for _, headers in stuck.requests}) == len(stuck.requests) == 10
+
+
+def test_waiting_for_a_host_uses_neither_the_timeout_nor_an_attempt(runner, hanging, settings, monkeypatch):
+    settings.TOOLSNODE_HOST_CALLS = 1
+    started_timers, start_timer = [], Timeout.__call__
+
+    def note_timer(self, node, input_data, context, next_fn):
+        started_timers.append(context.node)
+        return start_timer(self, node, input_data, context, next_fn)
+
+    monkeypatch.setattr(Timeout, "__call__", note_timer)
+    stuck = hanging()
+    run = runner.start("stuck", posts(stuck.url, 3))
+    until(lambda: stuck.requests and len(runner.context.executor._main.started) == 3)
+    assert len(started_timers) == 1
+    stuck.open.set()
+    steps = runner.api.wait(run, "succeeded")["steps"]
+    assert [steps[f"post[{n}]"]["attempts"] for n in range(3)] == [1, 1, 1]
 
 
 def test_many_hanging_hosts_together_get_only_a_part_of_the_open_files(runner, hanging, receive, monkeypatch):

@@ -1,7 +1,11 @@
 """Which host each built-in tool says that it calls, and the places that an `llm` step's samples take."""
 
+import asyncio
+from contextlib import AsyncExitStack
+
 import pytest
 
+from engine.throttling import hosts
 from engine.throttling.hosts import OpenCalls, parallel_requests
 from engine.tools.catalog import registry
 
@@ -25,6 +29,15 @@ def test_a_tool_names_its_host(settings, monkeypatch, tool, given, config, host)
     settings.TOOLSNODE_MCP_SERVERS = {"far": {"url": "https://mcp.example/x"}, "near": {"command": "cat"}}
     monkeypatch.setattr("engine.tools.sql.credential", lambda _: "postgres://me:secret@db.example:5432/shop")
     assert registry().tools[tool].host_for(given, config) == host
+
+
+async def test_by_default_200_calls_to_one_host_do_not_wait_and_leave_room_for_others(monkeypatch):
+    monkeypatch.setattr(hosts.resource, "getrlimit", lambda _: (1024, 1024))
+    calls = OpenCalls()
+    async with asyncio.timeout(0), AsyncExitStack() as stack:  # It expires as soon as anything waits.
+        for host in ["models.example"] * 200 + ["shop.example"] * 50:
+            await stack.enter_async_context(calls.place(host, "flow"))
+        assert calls.total.in_use == 250
 
 
 async def test_a_call_makes_requests_side_by_side_only_in_places_that_are_free(settings):
