@@ -4,10 +4,11 @@ Scheduling takes one thread, in rounds that each end with a commit. A run's turn
 each have a time limit. A step's expressions are never interrupted, so one step can overrun it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from time import monotonic
 
+from engine.core.states import ENDED
 from engine.runner.leased_run import LeasedRun
 
 TURN_SECONDS = 0.05
@@ -45,7 +46,7 @@ class AdvanceQueue:
 
     def seconds_to_wait(self) -> float:
         """How long the runs in the queue must wait for their next round."""
-        if not self._slow or any(each.record.flow_id not in self._slow for each in self._runs.values()):
+        if not self._slow or any(_goes_first(each, self._slow) for each in self._runs.values()):
             return 0
         return max(min(self._quiet_at(), *self._slow.values()) - monotonic(), 0)
 
@@ -55,7 +56,10 @@ class AdvanceQueue:
             yield from self._take(self._runs.values())
             return
         earlier = dict(self._slow)
-        yield from self._take(each for each in self._runs.values() if each.record.flow_id not in earlier)
+        first = [each for each in self._runs.values() if _goes_first(each, earlier)]
+        yield from self._take(first)
+        if any(each.record.flow_id in earlier for each in first):
+            return  # The cancel is committed before another slow run gets its turn.
         flow_id = min(earlier, key=earlier.__getitem__)
         if monotonic() >= min(earlier[flow_id], self._quiet_at()):
             del self._slow[flow_id]
@@ -76,3 +80,8 @@ class AdvanceQueue:
                 # The blame may fall on a quick flow that happened to be last. Its next round clears it.
                 self._slow[leased.record.flow_id] = now + (now - began)
                 return
+
+
+def _goes_first(leased: LeasedRun, slow_flows: Container[int]) -> bool:
+    """A cancelled run does not wait behind its flow's slow runs, because its calls must be stopped."""
+    return leased.record.flow_id not in slow_flows or leased.record.status in ENDED

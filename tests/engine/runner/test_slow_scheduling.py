@@ -94,26 +94,42 @@ def test_leases_are_renewed_during_one_long_step_but_not_once_the_batch_is_stuck
     assert slow.uses == 1
 
 
-def test_a_flow_of_many_slow_runs_waits_while_another_wants_the_thread(monkeypatch):
-    time, queue = SimpleNamespace(now=1000.0), AdvanceQueue()
-    monkeypatch.setattr(advance_queue, "monotonic", lambda: time.now)
+class TimedQueue(AdvanceQueue):
+    """It has a clock of its own, by which an active run of the flow `slow` takes a second."""
 
-    def add(flow, number=0):
-        queue.add(SimpleNamespace(record=SimpleNamespace(id=f"{flow}{number}", flow_id=flow)))
+    now = 1000.0
 
-    def next_round():
-        flows = []
-        for leased in queue.next_round():
-            flows.append(leased.record.flow_id)
-            time.now += 1 if flows[-1] == "slow" else 0.001
-        return flows
+    def add_run(self, flow, number=0, status="running"):
+        self.add(SimpleNamespace(record=SimpleNamespace(id=f"{flow}{number}", flow_id=flow, status=status)))
 
+    def take_round(self, field="flow_id"):
+        taken = []
+        for leased in self.next_round():
+            taken.append(getattr(leased.record, field))
+            self.now += 1 if (leased.record.flow_id, leased.record.status) == ("slow", "running") else 0.001
+        return taken
+
+
+@pytest.fixture
+def queue(monkeypatch):
+    queue = TimedQueue()
+    monkeypatch.setattr(advance_queue, "monotonic", lambda: queue.now)
     for number in range(1000):
-        add("slow", number)
-    assert [next_round(), queue.seconds_to_wait(), next_round()] == [["slow"], 0, ["slow"]]
+        queue.add_run("slow", number)
+    return queue
+
+
+def test_a_flow_of_many_slow_runs_waits_while_another_wants_the_thread(queue):
+    assert [queue.take_round(), queue.seconds_to_wait(), queue.take_round()] == [["slow"], 0, ["slow"]]
     for _ in range(3):
-        add("quick")
-        assert next_round() == ["quick"]
+        queue.add_run("quick")
+        assert queue.take_round() == ["quick"]
     assert queue.seconds_to_wait() > 0
-    rounds = [add("quick") or next_round() for _ in range(1100)]
+    rounds = [queue.add_run("quick") or queue.take_round() for _ in range(1100)]
     assert rounds.count(["quick", "slow"]) == 1
+
+
+def test_a_cancelled_run_does_not_wait_behind_the_slow_runs_of_its_flow(queue):
+    assert queue.take_round("id") == ["slow0"]
+    queue.add_run("slow", 999, status="cancelled")
+    assert [queue.take_round("id"), queue.take_round("id")] == [["slow999"], ["slow1"]]
