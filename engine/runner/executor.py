@@ -19,6 +19,11 @@ from engine.throttling.hosts import most_calls, open_calls
 
 WATCH_SECONDS = 0.1
 _BLOCKED_AFTER_CHECKS = 3
+_BUILT_IN_BLOCKED_AFTER_CHECKS = 30
+"""A built-in tool only seems to block: at its first call, or on a busy machine. So it is never marked.
+
+Nor is its loop soon replaced, because a new loop counts its threads and open calls from zero.
+"""
 _TIMEOUT_GRACE_SECONDS = 1.0
 _BLOCKED_WAIT_SECONDS = 30.0
 _MOST_EXTRA_LOOPS = 64
@@ -135,13 +140,19 @@ class Executor:
             self._running_tasks[tool_loop] = _RunningTask(task, now)
             return None
         seen.checks += 1
-        return seen if seen.checks >= _BLOCKED_AFTER_CHECKS else None
+        if seen.checks < _BLOCKED_AFTER_CHECKS:
+            return None
+        blocking = _execution_of(tool_loop, task)
+        if blocking and _is_built_in(blocking.call.use) and seen.checks < _BUILT_IN_BLOCKED_AFTER_CHECKS:
+            return None
+        return seen
 
     def _handle_blocked(self, tool_loop: ToolLoop, blocked: _RunningTask, now: float) -> None:
         """Moves unstarted calls off a blocked loop, and ends the started ones that have waited too long."""
-        blocking = next((each for each in list(tool_loop.started) if each.task is blocked.task), None)
+        blocking = _execution_of(tool_loop, blocked.task)
         if tool_loop is self._main and (tool_loop.unstarted or blocking):
-            if blocking and (name := blocking.call.use.tool.name) not in self._blocking_tools:
+            use = blocking.call.use if blocking else None
+            if use and not _is_built_in(use) and (name := use.tool.name) not in self._blocking_tools:
                 _log.warning(
                     "The tool '%s' blocks the event loop. Make it a plain `def`, or await its I/O.", name
                 )
@@ -173,6 +184,16 @@ class Executor:
                     and not may_finish
                 ):
                     _end(tool_loop, execution, Interrupted())
+
+
+def _execution_of(tool_loop: ToolLoop, task: object) -> Execution | None:
+    return next((each for each in list(tool_loop.started) if each.task is task), None)
+
+
+def _is_built_in(use: ToolUse) -> bool:
+    """Whether a call runs none of the installation's own code, as a tool or as a layer."""
+    has_layers = bool(use.layers) or any(settings.TOOLSNODE_MIDDLEWARE)
+    return type(use.tool).__module__.startswith("engine.tools.") and not has_layers
 
 
 def _overdue(execution: Execution, now: float) -> bool:
