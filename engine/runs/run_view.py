@@ -92,7 +92,7 @@ class RunView:
         found: list[StepView] = []
         more = 0
 
-        def visit(container: StepView) -> None:
+        def visit(container: StepView, wanted: tuple[StepStatus, ...]) -> None:
             nonlocal more
             if container.summary:
                 stuck = [
@@ -106,15 +106,17 @@ class RunView:
                 children = container.children(range(container.child_count))
             _read_members(children)
             for child in children:
-                if child.child_count:
-                    visit(child)
-                elif child.status in (StepStatus.WAITING, StepStatus.FAILED):
+                if child.child_count and child.ticket is None:
+                    # An agent's model has been told of the calls that failed in its earlier turns.
+                    is_told = container.node.agent and child.status is StepStatus.SUCCEEDED
+                    visit(child, (StepStatus.WAITING,) if is_told else wanted)
+                elif child.status in wanted:
                     if len(found) < most:
                         found.append(child)
                     else:
                         more += 1
 
-        visit(self.root)
+        visit(self.root, (StepStatus.WAITING, StepStatus.FAILED))
         return found, more
 
     def retry_repeats(self, step: StepView, *, new_input: bool) -> list[str]:

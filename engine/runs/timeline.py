@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from django.utils.translation import gettext as _
+
+from engine.core.definition.step_path import StepPath
 from engine.runs.run_view import RunView
 from engine.runs.spans import SLOWEST_ITEMS, Span, Spans, length, merged
 from engine.runs.step_view import StepView
@@ -33,6 +36,8 @@ class Row:
     unlisted: int
     event_waits: list[Span]
     waited_for_events: float
+    label: str = ""
+    """What stands for the step's name, where that has only numbers."""
 
 
 class Timeline:
@@ -76,7 +81,7 @@ class Timeline:
         placed = merged(((self._place(a), self._place(b)) for a, b in merged(spans)), _SMALLEST_SHARE)
         return [(left := min(a, 1 - _SMALLEST_SHARE), max(b, left + _SMALLEST_SHARE)) for a, b in placed]
 
-    def _rows(self, steps: list[StepView], depth: int) -> Iterator[Row]:
+    def _rows(self, steps: list[StepView], depth: int, agent: StepView | None = None) -> Iterator[Row]:
         for step in steps:
             work, waits = self._spans.work[step.name], self._spans.waits[step.name]
             events = self._spans.event_waits[step.name]
@@ -92,8 +97,9 @@ class Timeline:
             figures = length(merged(work)), length(merged(waits)), at_once
             unlisted = 0 if step.node.agent else step.child_count - len(inner)
             of_events = self._drawn(events), length(merged(events))
-            yield Row(step, depth, self._drawn(work), self._drawn(waits), *figures, unlisted, *of_events)
-            yield from self._rows(inner, depth + 1)
+            bars, label = (self._drawn(work), self._drawn(waits)), _label(step, agent) if agent else ""
+            yield Row(step, depth, *bars, *figures, unlisted, *of_events, label)
+            yield from self._rows(inner, depth + 1, step if step.node.agent else None)
 
     def _requests_and_calls(self, children: list[StepView]) -> list[StepView]:
         """An agent's latest steps in order, with each call in place of the container of its turn's calls."""
@@ -107,6 +113,13 @@ class Timeline:
     def _took(self, step: StepView) -> float:
         spans = self._spans
         return sum(length(kind[step.name]) for kind in (spans.work, spans.waits, spans.event_waits))
+
+
+def _label(step: StepView, agent: StepView) -> str:
+    """A request's turn, or the name by which the model called a tool."""
+    if step.parent == agent.name:
+        return _("Turn %(number)s") % {"number": (StepPath(step.name).index or 0) // 2 + 1}
+    return step.node.name.removeprefix(f"{agent.node.name}.")
 
 
 def _peak(spans: list[Span]) -> int:

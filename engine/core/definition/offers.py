@@ -27,9 +27,10 @@ def own_parameters(offer: Offer, bound: JsonObject) -> Schema | None:
 def with_parameters(input_schema: JsonObject | None, parameters: JsonObject) -> JsonObject:
     """A schema for a form of a call's whole input, in which `parameters` describes the fields that it has."""
     whole = input_schema or {}
-    return whole | {
+    merged = {
         key: whole.get(key, {}) | parameters[key] for key in ("properties", "$defs") if key in parameters
     }
+    return whole | merged | {"required": [*whole.get("required", ()), *parameters.get("required", ())]}
 
 
 def check_edited_call(node: NodePlan, before: JsonObject, after: JsonObject) -> None:

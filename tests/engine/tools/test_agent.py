@@ -1,6 +1,7 @@
 """Agents on a scripted model, from the request to the stored steps."""
 
 import json
+import re
 
 import pytest
 
@@ -360,6 +361,15 @@ def test_a_reviewer_sees_the_turns_before_their_task_and_no_later_ones(agents, u
     run = agents.decide(run)
     shown = client.get(f"/runs/{run['id']}/?step=support").text + json.dumps(agents.reviewer.run(run))
     assert ("n: later" in shown, "Secret." in shown) == (True, False)
+
+
+def test_a_runs_page_names_the_turns_and_points_only_to_what_still_waits(agents, users, client):
+    run = agents.decide(agents.run([refund(5), "No refund."], review={"when": True}), "reject")
+    client.force_login(users["operator"])
+    page = client.get(f"/runs/{run['id']}/").text
+    stuck = page.partition('id="run-stuck"')[2].partition("</section>")[0]
+    assert (f"/inbox/{agents.api.tasks(run)[0]['id']}/" in stuck, "support[1][0]" in stuck) == (True, False)
+    assert re.findall(r'title="support\[.+?">(.+?)</a>', page) == ["Turn 1", "refund", "Turn 2"]
 
 
 def test_an_edit_must_fit_the_parameters(agents):
