@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ from engine.core.events import EVENT_DATA, key_as_text, match_digest
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
+from engine.core.scheduling.rounds import changes_after
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.scheduling.turns import answer_in, request_input
 from engine.core.states import Effect
@@ -54,11 +56,16 @@ class NodeReplayer:
         `recorded_input` is the input that the step had in that run. This method reads the database.
         """
         given = whole = None
+        feedback: Sequence[JsonObject] = ()
         if tree := self._tree_of(run_id):
-            tree_node = tree.by_name.get(step)
+            tree_node = tree.get(step)
+            if tree_node and tree_node.node.loop and tree_node.step.state.is_expanded:
+                return None  # The decision was about all the rounds together.
+            if tree_node and not self._agent:
+                feedback = tree_node.step.state.feedback
             if tree_node and tree_node.step.state.input_is_corrected:  # A person gave the step its input.
                 given = dump(recorded_input)
-            elif tree_node and (resolved := _resolved_input(tree, step)):
+            elif tree_node and (resolved := _resolved_input(tree, tree_node)):
                 given = resolved
             if given and self._agent:
                 whole = _last_request(tree_node, given)
@@ -81,6 +88,7 @@ class NodeReplayer:
             shared_data=tree.run.shared_data if tree else None,
             memo=self._memo(run_id, step, given, recorded_input),
             started_at=time.time(),
+            feedback=feedback,
             whole_input=whole,
         )
 
@@ -134,12 +142,28 @@ def _last_request(agent: TreeNode | None, given: str) -> str | None:
     return request_input(last, load(given)) if last.node.use and last.step.output else None
 
 
-def _resolved_input(tree: Tree, step: str) -> str | None:
+def _resolved_input(tree: Tree, tree_node: TreeNode) -> str | None:
     try:
-        resolved = read(tree, tree.by_name[step])
+        if tree_node.parent.node.loop:
+            return _round_input(tree, tree_node)
+        resolved = read(tree, tree_node)
     except (ToolError, InvalidInput):
         return None
     return resolved.input if resolved else None
+
+
+def _round_input(tree: Tree, this_round: TreeNode) -> str | None:
+    """The plan's `input`, with its `next` applied to each earlier round's stored result."""
+    loop = this_round.parent
+    first = loop.step.input if loop.step.state.input_is_corrected else _resolved_input(tree, loop)
+    if first is None:
+        return None
+    given = load(first)
+    for earlier in loop.children_at(range(this_round.index or 0)):
+        if earlier.step.state.input_is_corrected:
+            given = earlier.step.input_value
+        given = given | changes_after(tree, earlier)
+    return dump(given)
 
 
 def _event_taken(run_id: str, step: str, name: str, key: object) -> str | None:
