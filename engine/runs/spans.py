@@ -82,8 +82,12 @@ def own_spans(step: StepView, now: float, *, with_work: bool) -> tuple[list[Span
     if (asked := step.asked_at) is None:
         return [] if start is None else [(start, max(start, end))], []
     answered = min(decision["at"], end) if decision and decision["at"] >= asked else end
-    work = [] if start is None else [(start, asked), (max(start, answered), end)]
-    return [span for span in work if span[0] < span[1]], [(asked, max(asked, answered))]
+    waits = [(since, max(since, until)) for since, until in (*step.earlier_waits, (asked, answered))]
+    if start is None:
+        return [], waits
+    begins = [start, *(max(start, until) for _, until in waits)]
+    work = zip(begins, [*(since for since, _ in waits), end], strict=True)
+    return [span for span in work if span[0] < span[1]], waits
 
 
 def _apart_from_event_wait(step: StepView, spans: list[Span]) -> tuple[list[Span], list[Span]]:

@@ -67,6 +67,7 @@ class StepView:
         self.ticket: int | None = step.question[0] if step.question else None
         self.decision: Decided | None = step.state.decision
         self.asked_at: float | None = pause["at"] if pause else step.state.asked_at
+        self.earlier_waits = step.state.earlier_waits
         self.event: AwaitedEvent | None = step.state.event
         """Its last wait for an event, which may have ended."""
         self.awaits_event = step.waits_for is WaitKind.EVENT and not reader.ended

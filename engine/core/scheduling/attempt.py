@@ -19,7 +19,8 @@ _LONGEST_PROMPT = 20_000
 def context_for(call: Call) -> ExecutionContext:
     """A context of the call's own: nothing that a tool does to it reaches another step unasked."""
     use = call.use
-    identity = f"{call.run_id}\n{call.step}\n{call.epoch}\n{call.fallback}\n{call.input}"
+    epoch = call.epoch if call.key_epoch is None else call.key_epoch
+    identity = f"{call.run_id}\n{call.step}\n{epoch}\n{call.fallback}\n{call.input}"
     return ExecutionContext(
         request_id=call.run_id,
         user_id=call.user_id,

@@ -34,6 +34,8 @@ class Call:
     memo: JsonObject | None
     started_at: float
     feedback: Sequence[JsonObject] = ()
+    key_epoch: int | None = None
+    """The epoch that its idempotency key is made from, if that is not `epoch`."""
     whole_input: str | None = None
     """What the tool gets in place of `input`, where the step stores only its own part of that."""
 

@@ -25,6 +25,7 @@ _REASONS_THAT_REVEAL_AUDITS = (
     Reason.REQUESTED,
     Reason.WITHDRAWN,
 )
+_MOST_EARLIER_WAITS = 20
 _RESTORED = Failed(
     "restored", "The database was restored from a backup, after which this call may have been made.", None
 )
@@ -115,8 +116,16 @@ def pause_step(
         pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, tree_node, proposal, score)
     if policy.deadline:
         pause["until"] = now + policy.deadline
+    _keep_last_wait(step)
     step.state.pause, step.state.ticket = pause, step.state.ticket + 1
     step.status, step.wake_at = StepStatus.WAITING, pause.get("until") if policy.on_deadline else None
+
+
+def _keep_last_wait(step: StepData) -> None:
+    state = step.state
+    if state.pause and state.decision and state.decision.get("ticket") == state.ticket:
+        waits = [*state.earlier_waits, [state.pause["at"], state.decision["at"]]]
+        state.earlier_waits = waits[-_MOST_EARLIER_WAITS:]
 
 
 def as_confidence(value: object) -> float | None:

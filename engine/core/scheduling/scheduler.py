@@ -420,6 +420,7 @@ class Scheduler:
             memo=state.memo,
             started_at=now,
             feedback=state.feedback,
+            key_epoch=state.key_epoch,
             whole_input=tree_node.parent.kind.whole_input(tree_node),
         )
         return call

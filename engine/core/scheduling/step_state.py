@@ -99,12 +99,16 @@ class StepState:
     approved: bool = False
     feedback: Sequence[JsonObject] = ()
     """Each time that a person sent the step back, oldest first: `{output, comment}`. It names nobody."""
+    key_epoch: int | None = None
+    """Its epoch before a container around it was sent back, so that its idempotency key stays."""
     follow_up: str | None = None
     """Of an agent's last request: a person had the agent go on after it. It is their comment, or empty."""
     must_ask: bool = False
     """Its review applies whatever its conditions say: a person rejected it, or gave a value by hand."""
     asked_at: float | None = None
     """When it last paused, before a rerun replaced its output. Only the run's timeline needs this."""
+    earlier_waits: Sequence[Sequence[float]] = ()
+    """The start and end of its latest pauses before the last one, also for the timeline."""
 
     input_is_corrected: bool = False
     """A person has replaced the input that the definition gave."""
@@ -226,9 +230,11 @@ _STORED_KEYS = {
     "decision": "decision",
     "approved": "approved",
     "feedback": "feedback",
+    "key_epoch": "key_epoch",
     "follow_up": "follow_up",
     "must_ask": "must_ask",
     "asked_at": "asked_at",
+    "earlier_waits": "waits",
     "saved_correction": "correction",
     "dependency_digest": "also",
     "earlier_errors": "errors",

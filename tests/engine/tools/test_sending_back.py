@@ -94,16 +94,36 @@ def test_each_tool_of_a_sub_flow_gets_the_comment_with_its_own_output(flows, pro
         assert probe.calls(f"sub.{name}")[-1]["feedback"] == expected
 
 
+def test_the_steps_of_a_sub_flow_keep_their_keys_until_a_rerun(flows, probe):
+    twice = {"until": "{{ index == 1 }}", "max": 2}
+    inner = {"put": {"tool": "probe_repeatable"}, "again": {"tool": "probe_repeatable", "loop": twice}}
+    flows.api.publish({"name": "inner", "nodes": inner})
+    run = flows.run({"sub": {"flow": "inner", "review": {"when": True}}})
+    send_back(flows, run, "Again.")
+    send_back(flows, run, "Once more.")
+    flows.api.post(f"/runs/{run['id']}/rerun", json={"node": "sub", "confirm_effects": True})
+    flows.settle(run)
+    for step in ("sub.put", "sub.again[0]", "sub.again[1]"):
+        first, second, third, rerun = [call["idempotency_key"] for call in probe.calls(step)]
+        assert first == second == third != rerun
+        assert [len(call["feedback"]) for call in probe.calls(step)] == [0, 1, 2, 0]
+
+
+def test_a_sub_flow_keeps_its_comments_through_a_retry_that_has_none(flows, probe):
+    flows.api.publish({"name": "inner", "nodes": {"a": {"tool": "probe"}}})
+    run = flows.run({"sub": {"flow": "inner", "review": {"when": True}}})
+    send_back(flows, run, "Shorter.")
+    send_back(flows, run, "")
+    assert probe.calls("sub.a")[2]["feedback"] == [{"output": {}, "comment": "Shorter."}]
+
+
 def test_a_comment_belongs_to_its_round(flows, probe):
     run = flows.run({"draft": {"tool": "probe", "review": ALWAYS, "loop": {"until": False, "max": 2}}})
     send_back(flows, run, "Shorter.")
     flows.api.decide(flows.api.tasks(run)[0])
     flows.settle(run)
-    assert [len(call["feedback"]) for step in ("draft[0]", "draft[1]") for call in probe.calls(step)] == [
-        0,
-        1,
-        0,
-    ]
+    calls = [*probe.calls("draft[0]"), *probe.calls("draft[1]")]
+    assert [len(call["feedback"]) for call in calls] == [0, 1, 0]
 
 
 def test_a_once_call_is_made_again_only_when_that_is_confirmed(flows, probe):
