@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.waiting import until
+
 COUNT = """
 count:
   tool: %s
@@ -177,3 +179,28 @@ def test_data_cannot_set_a_restricted_input_through_next(team):
     """
     run = team.run(nodes.replace("SITE", team.deployment.url))
     assert "allow_inputs" in run["error"]["message"] and rounds(run, "fetch") == ["fetch[0]"]
+
+
+def test_a_restart_within_a_round_repeats_no_call_and_asks_about_that_round_alone(deploy, mode):
+    site = deploy(mode, env={"TOOLSNODE_LEASE_SECONDS": 2})
+    api = site.api("admin")
+    inner = """
+    name: instalment
+    nodes:
+      pay: {tool: probe_once, input: {n: "{{ input.n }}"}}
+      slow: {tool: probe_once, config: {gate: go}, needs: [pay], when: "{{ input.n == 1 }}"}
+    output: {n: "{{ pay.n }}"}
+    """
+    loop = {"until": "{{ index == 2 }}", "next": {"n": "{{ output.n + 1 }}"}, "max": 3}
+    each = {"flow": api.publish(inner), "loop": loop}
+    run = api.start(api.publish({"name": "instalments", "nodes": {"each": each}}), {"n": 0})
+    until(lambda: site.probe.count("each[1].slow") == 1)
+    site.kill_all()
+    site.probe.open("go")
+    site.start()
+    [task] = api.tasks(api.wait(run, "waiting"))
+    assert (task["node"], task["reason"]) == ("each[1].slow", "unknown_outcome")
+    api.decide(task, "edit", output={})
+    assert api.wait(run, "succeeded")["output"] == {"each": {"n": 2}}
+    called = ["each[0].pay", "each[1].pay", "each[1].slow", "each[2].pay"]
+    assert [site.probe.count(step) for step in called] == [1, 1, 1, 1]
