@@ -17,6 +17,8 @@ _INTERNAL = [ip_network(each) for each in ("192.0.0.0/24", "192.88.99.0/24", "16
 
 
 async def resolve(host: str, port: int) -> list[str]:
+    with suppress(ValueError):  # A lookup would cost a visit to a thread.
+        return [str(IPv4Address(host))]
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(each[4][0]) for each in found))
 

@@ -8,22 +8,21 @@ import re
 import ssl
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-import httpcore  # noqa: F401  # httpx would import it during the first request, on the loop.
+import h11
 import httpx
 from django.conf import settings
 
 from engine.core.errors import OutcomeUnknown, ToolError
 from engine.net.address_guard import checked_addresses
 from engine.net.auth import Auth, port_of
+from engine.net.connection import Connection
 from engine.net.failures import excerpt, maybe_done, not_done, refused
 from engine.net.reply import Reply, read_body
 from engine.net.tls import new_tls_context
 
-_CONNECT_SECONDS = 10.0
 _MOST_REDIRECTS = 5
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding")
@@ -131,34 +130,33 @@ async def _exchange(request: Request) -> Reply:
     headers.update({name: value.strip() for name, value in request.headers.items()})
     url = request.auth.apply(request.url, headers) if request.auth else request.url
     headers["Host"] = url.netloc.decode()
-    extensions = {"sni_hostname": host, "timeout": {"connect": _CONNECT_SECONDS}}
-    cause = ""
+    outgoing = httpx.Request(request.method, url, headers=headers, content=request.body)
+    tls, cause = tls_context() if url.scheme == "https" else None, ""
     for address in await checked_addresses(host, port, [*settings.TOOLSNODE_HTTP_ALLOW, *request.also_allow]):
-        pinned = url.copy_with(host=address)
-        outgoing = httpx.Request(
-            request.method, pinned, headers=headers, content=request.body, extensions=extensions
-        )
         try:
-            async with httpx.AsyncHTTPTransport(verify=tls_context()) as transport:
-                return await _receive(request, await transport.handle_async_request(outgoing))
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            cause = excerpt(error)
-        except (httpx.TransportError, OSError, zlib.error) as error:
+            connection = await Connection.open(address, port, host, tls)
+        except OSError as error:
+            cause = excerpt(error) or "it did not answer in time"
+            continue
+        try:
+            return await _receive(request, await connection.send(outgoing))
+        except (h11.ProtocolError, OSError, zlib.error) as error:
             raise maybe_done(
                 f"The exchange with {host} broke off: {excerpt(error)}", once=request.once
             ) from None
+        finally:
+            connection.close()
     raise not_done(f"Could not connect to {host}:{port}: {cause}")
 
 
 async def _receive(request: Request, response: httpx.Response) -> Reply:
-    async with aclosing(response):
-        followed = _is_followed(request, response.status_code, response.headers)
-        try:
-            body = b"" if followed else await read_body(response, settings.TOOLSNODE_HTTP_MAX_BYTES)
-        except ToolError as error:
-            if request.once:
-                raise maybe_done(f"The status was {response.status_code}. {error}", once=True) from None
-            raise
+    followed = _is_followed(request, response.status_code, response.headers)
+    try:
+        body = b"" if followed else await read_body(response, settings.TOOLSNODE_HTTP_MAX_BYTES)
+    except ToolError as error:
+        if request.once:
+            raise maybe_done(f"The status was {response.status_code}. {error}", once=True) from None
+        raise
     return Reply(
         url=request.url,
         status=response.status_code,

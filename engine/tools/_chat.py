@@ -4,6 +4,7 @@ import time
 from functools import lru_cache
 from http import HTTPStatus
 
+import httpx
 from django.conf import settings
 
 from engine.core.errors import ToolError
@@ -55,18 +56,24 @@ def _workaround(reply: Reply, options: JsonObject) -> Workaround:
     raise error
 
 
+@lru_cache(256)
+def _chat_url(base: str) -> httpx.URL:
+    url = parse_url(base)
+    return url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions")
+
+
 def _request(config: JsonObject, body: JsonObject) -> Request:
     """Builds the request. The operator's default endpoint is allowed even if it has a private address."""
     is_default = "base_url" not in config
     base, name = endpoint_of(config)
-    url = parse_url(base)
+    url = _chat_url(base)
     model = config.get("model", settings.TOOLSNODE_LLM_MODEL)
     header = config.get("auth_header", "")
     style = "header" if header else "bearer"
     host = url.raw_host.decode()
     return Request(
         method="POST",
-        url=url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions"),
+        url=url,
         headers={"Content-Type": "application/json"},
         body=dump(({"model": model} if model else {}) | body).encode(),
         auth=Auth(credential=name, style=style, name=header, host_is_fixed=True) if name else None,

@@ -27,7 +27,7 @@ PRELOADED = """
     autobahn.websocket.protocol channels.layers channels_redis.pubsub cronsim
     django.contrib.admin django.contrib.auth.hashers django.core.asgi django.core.management.commands.migrate
     django.db.backends.postgresql.base django.db.backends.sqlite3.base django.db.migrations.loader
-    django.template.defaulttags django.test django.views.generic httpcore
+    django.template.defaulttags django.test django.views.generic h11
     engine environ httpx jinja2.sandbox jsonschema_rs limits numpy opentelemetry.trace prometheus_client
     psycopg psycopg_pool pydantic redis.asyncio rq.worker_pool ruamel.yaml servestatic tqdm
     twisted.internet.asyncioreactor twisted.internet.endpoints twisted.web.http uvloop

@@ -1,0 +1,81 @@
+"""A connection for one HTTP/1.1 exchange.
+
+httpx's own transport, with its pool and its locks, takes several times as long as the rest of a step.
+"""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+
+import h11
+import httpx
+
+_CONNECT_SECONDS = 10.0
+_MOST_HEADER_BYTES = 100 * 1024
+
+
+class Connection(asyncio.Protocol, httpx.AsyncByteStream):
+    """Its methods raise `OSError` or `h11.ProtocolError`. Iterating over it gives the response's body."""
+
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._http = h11.Connection(h11.CLIENT, max_incomplete_event_size=_MOST_HEADER_BYTES)
+        self._arrived = asyncio.Event()
+        self._error: Exception | None = None
+        self._is_lost = False
+
+    @classmethod
+    async def open(cls, address: str, port: int, host: str, tls: ssl.SSLContext | None) -> "Connection":
+        """With `tls`, the certificate must be that of `host`. If this raises, no request was sent."""
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            transport, connection = await asyncio.get_running_loop().create_connection(
+                cls, address, port, ssl=tls, server_hostname=host if tls else None
+            )
+        connection._transport = transport
+        return connection
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        """Returns once the headers have arrived."""
+        if self._transport.is_closing():
+            raise ConnectionError("The server closed the connection.")
+        head = h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
+        events = (head, h11.Data(request.content), h11.EndOfMessage())
+        self._transport.write(b"".join(self._http.send(each) or b"" for each in events))
+        while not isinstance(event := await self._next_event(), h11.Response):
+            pass  # An informational response, such as 100 Continue.
+        return httpx.Response(event.status_code, headers=event.headers.raw_items(), stream=self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(event := await self._next_event(), h11.Data):
+            yield bytes(event.data)
+
+    def close(self) -> None:
+        self._transport.abort()
+
+    async def _next_event(self) -> object:
+        """A reply that arrived whole counts, even if the connection broke afterwards."""
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            if self._error:
+                raise self._error
+            if self._is_lost and self._http.their_state is h11.SEND_RESPONSE:
+                raise ConnectionError("The server closed the connection without a reply.")
+            if self._is_lost:
+                self._http.receive_data(b"")  # This ends a body of no stated length, and fails any other.
+            else:
+                await self._arrived.wait()
+                self._arrived.clear()
+        return event
+
+    def data_received(self, data: bytes) -> None:
+        if data:
+            self._http.receive_data(data)
+        self._arrived.set()
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not self._is_lost:
+            self._is_lost, self._error = True, exc
+        self._arrived.set()
