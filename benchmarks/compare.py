@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import over_http
 from benchmarks.cluster import cluster
 from benchmarks.flows import FLOWS
+from benchmarks.mock_model import mock_model
 from benchmarks.peers.libraries import library
 from benchmarks.peers.restate_server import restate
 from benchmarks.workloads import ARMS, IDLE_SECONDS, LIBRARIES, WORKLOADS
@@ -24,6 +25,7 @@ TARGETS = {
     "io": [(4, LIBRARIES)],
     "fanout": [(6, LIBRARIES)],
     "chain": [(1, LIBRARIES)],
+    "agent": [(3, ["langgraph"])],
     "resume": _RESUME_TARGETS,
     "resume-idle": _RESUME_TARGETS,
 }
@@ -54,7 +56,8 @@ def start(engine, site, peers, stack):
         return partial(time_toolsnode, site)
     if engine == "restate":
         return partial(time_over_http, stack.enter_context(restate(peers)))
-    return stack.enter_context(library(peers, engine, site.postgres.create_database(engine)))
+    dsn = site.postgres.create_database(engine)
+    return stack.enter_context(library(peers, engine, dsn, site.env["TOOLSNODE_LLM_URL"]))
 
 
 def parse_options():
@@ -77,7 +80,7 @@ def main():
     }
     engines = [each for each in ENGINES if any(each in chosen for chosen in plan.values())]
     times = defaultdict(lambda: defaultdict(list))
-    with cluster() as site, ExitStack() as stack:
+    with mock_model() as model, cluster(TOOLSNODE_LLM_URL=model) as site, ExitStack() as stack:
         for flow in FLOWS.values():
             site.api().publish(flow)
         timers = {each: start(each, site, options.peers.absolute(), stack) for each in engines}

@@ -51,11 +51,21 @@ def resume(name="resume"):
     )
 
 
+def agent():
+    node = {
+        "tool": "agent",
+        "config": {"tools": ["hop"]},
+        "input": {"prompt": '{"depth": {{ input.depth }} }'},
+    }
+    return {"name": "agent", "nodes": {"a": node}, "output": {"depth": "{{ a.text | int }}"}}
+
+
 FLOWS = {
     "diamond": diamond(),
     "io": diamond("io", IO_SECONDS),
     "fanout": fanout(),
     "chain": chain(),
     "skew": fork("skew", ARMS),
+    "agent": agent(),
     "resume": resume(),
 }

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 START = {"depth": 0}
 HOPS, WIDTH = 100, 500
+TURNS = 5
+"""How often an agent asks its model. Each turn but the last calls one step."""
 IO_SECONDS = 0.5
 ARMS = ((1.0, 0.1, 0.1), (0.1, 0.1, 1.0))
 """The seconds that each step of `skew`'s two branches takes."""
@@ -41,6 +43,7 @@ WORKLOADS = {
     "chain": Workload("chain", runs=1, steps=HOPS, depth=HOPS),
     "chain-http": Workload("chain", runs=1, steps=HOPS, depth=HOPS, peers=("restate",)),
     "skew": Workload("skew", runs=1, steps=8, depth=5),
+    "agent": Workload("agent", runs=200, steps=TURNS - 1, depth=TURNS - 1, peers=("langgraph",)),
     "resume": Workload(
         "resume", runs=25, steps=3, depth=3, peers=(*LIBRARIES, "restate"), thinking=THINKING_SECONDS
     ),

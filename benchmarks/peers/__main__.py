@@ -1,4 +1,4 @@
-"""`python -m benchmarks.peers PEER DSN` reads workloads' names, and prints the seconds that each takes.
+"""`python -m benchmarks.peers PEER DSN MODEL_URL` reads workloads' names, and prints the seconds of each.
 
 Each is timed after a warm-up, with every result checked.
 """
@@ -16,7 +16,7 @@ import uvloop
 from benchmarks.peers import work
 from benchmarks.workloads import WORKLOADS
 
-AT_ONCE = {"diamond": 64, "resume": 1}
+AT_ONCE = {"diamond": 64, "agent": 64, "resume": 1}
 """The runs in flight that suit the peers best. Otherwise, all."""
 
 
@@ -42,7 +42,8 @@ async def measure(peer, workload, dsn):
     return seconds
 
 
-def main(name, dsn):
+def main(name, dsn, model_url):
+    work.model_url = model_url
     os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
     peer = importlib.import_module(f"benchmarks.peers.on_{name}")
     print("ready", flush=True)

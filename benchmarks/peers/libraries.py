@@ -7,9 +7,9 @@ from tests.support.deployment import ROOT
 
 
 @contextmanager
-def library(peers, name, dsn):
+def library(peers, name, dsn, model_url):
     """Gives a function that times a workload. The process lasts, since its imports take seconds."""
-    command = [peers / "bin/python", "-m", "benchmarks.peers", name, dsn]
+    command = [peers / "bin/python", "-m", "benchmarks.peers", name, dsn, model_url]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT
     ) as peer:

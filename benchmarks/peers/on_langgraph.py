@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Annotated, TypedDict
 
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -14,6 +14,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from benchmarks.peers import work
+from benchmarks.peers.langgraph_agent import agent_graph
 from benchmarks.workloads import ARMS, HOPS, IO_SECONDS, WIDTH
 
 
@@ -64,12 +65,14 @@ GRAPHS = {
 @asynccontextmanager
 async def runner(workload, dsn):
     # One saver makes one query at a time, so many runs at once need many savers.
-    savers = 16 if workload in ("diamond", "io") else 1
+    savers = 16 if workload in ("diamond", "io", "agent") else 1
     options = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
-    async with AsyncConnectionPool(dsn, min_size=savers, kwargs=options, open=False) as pool:
+    async with (
+        AsyncConnectionPool(dsn, min_size=savers, kwargs=options, open=False) as pool,
+        agent_graph() if workload == "agent" else nullcontext(GRAPHS[workload]()) as graph,
+    ):
         await pool.wait()
         await AsyncPostgresSaver(pool).setup()
-        graph = GRAPHS[workload]()
         compiled = itertools.cycle([graph.compile(AsyncPostgresSaver(pool)) for _ in range(savers)])
 
         async def run():

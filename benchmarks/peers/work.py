@@ -7,6 +7,7 @@ started: list[float] = []
 decided: list[float] = []
 thinking = 0.0
 """The seconds between a pause and its decision."""
+model_url = ""
 
 
 def hop_now(depth: int) -> int:
