@@ -185,6 +185,12 @@ class Task(models.Model):
         return self.reason == Reason.APPROVAL
 
     @property
+    def repeats(self) -> str | None:
+        """Of an agent's call that needs approval: the step of the `once` call that it would repeat."""
+        step: str | None = self.summary.get("repeats")
+        return step
+
+    @property
     def is_overdue(self) -> bool:
         return self.is_open and self.deadline is not None and self.deadline <= clock.now_datetime()
 

@@ -53,6 +53,8 @@ class PausedStep:
     """Whether the node's fallback tool has taken over."""
     path: str = ""
     """The node's path, such as `outer.judge`. It is the step's name without the numbers of items."""
+    repeats: str | None = None
+    """Of an agent's call that needs approval: the step of the `once` call that it would repeat."""
     neutral: bool = False
     drawn: bool = False
     passable: bool = False

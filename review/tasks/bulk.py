@@ -7,6 +7,7 @@ from enum import StrEnum
 from django.db.models import Case, F, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
+from django.utils.translation import gettext as _
 
 from engine.actors import Actor
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound, TooLarge
@@ -55,8 +56,11 @@ def decide_all(task_ids: Sequence[int], action: str, comment: str, *, user: Acto
     if action not in (Action.ACCEPT, Action.REJECT):
         raise InvalidInput(Fault(("action",), "In bulk, it must be accept or reject."))
     answer = Answer(Action(action), comment=comment)
+    repeats = {task.pk for task in selected_tasks(task_ids, user) if task.repeats and task.is_open}
 
     def decide_one(task_id: int) -> Outcome:
+        if task_id in repeats and action == Action.ACCEPT:
+            raise Conflict(_("This repeats an earlier call. Open the task to approve it."))
         return outcome_of(decide(task_id, answer, user=user, bulk=True))
 
     return [_attempt(decide_one, task_id) for task_id in _distinct(task_ids)]

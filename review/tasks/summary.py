@@ -31,7 +31,8 @@ def summarize(paused: PausedStep) -> JsonObject:
         )
     else:
         content = _gist(paused.input) if lead is None else lead
-    return {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
+    summary = {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
+    return summary | {"repeats": paused.repeats} if paused.repeats else summary
 
 
 def look_up(scope: JsonObject, path: str) -> Any:

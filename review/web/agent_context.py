@@ -14,6 +14,8 @@ class AgentContext:
     entries: list[Entry]
     is_own_task: bool
     """The task is about the agent's answer or failure, and not about a step inside it."""
+    repeats_in_turn: bool
+    """The task's call is the same as another of its turn, which may not have been made yet."""
 
 
 def agent_context(view: RunView, task: Task) -> AgentContext | None:
@@ -28,7 +30,8 @@ def agent_context(view: RunView, task: Task) -> AgentContext | None:
             entries = _before_answer(step, task)
         else:
             entries = conversation_of(step, children=(StepPath(inner).index or 0) + 1, focus=task.step)
-        return AgentContext(step, entries, is_own_task=inner is None) if entries else None
+        in_turn = bool(inner and task.repeats and task.repeats.startswith(f"{inner}["))
+        return AgentContext(step, entries, inner is None, in_turn) if entries else None
     return None
 
 

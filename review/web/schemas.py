@@ -102,6 +102,7 @@ class Task(BaseModel):
     output: JsonObject | None = Field(description="The proposal.")
     confidence: float | None
     error: JsonObject | None
+    repeats: str | None = Field(description="The step of the `once` call that approving this would repeat.")
     upstream: JsonObject = Field(description="Every ancestor's output, by name.")
     priority: int
     deadline: str | None

@@ -42,6 +42,7 @@ def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
         "output": task.output,
         "confidence": task.confidence,
         "error": task.error,
+        "repeats": task.repeats,
         "upstream": upstream,
         "priority": task.priority,
         "deadline": _moment(task.deadline),

@@ -19,6 +19,12 @@ _REJECTIONS: dict[str, str] = {
     Reason.ERROR: "gave up on {what} after it had failed",
 }
 _RESULT_REJECTED = "rejected the result of {what}, which had already been made"
+_CHANGED = "A reviewer changed this call. These values were used in place of yours."
+# A small model takes the shorter note as a request to call again with the new values.
+_CHANGED_AND_MADE = (
+    "Done. This call was made and has succeeded. A reviewer chose these values in place of yours. "
+    "That decision is final. Do not make the call again, with these values or with yours."
+)
 
 
 def reply_to(call: TreeNode, bound: JsonObject) -> JsonObject:
@@ -65,7 +71,7 @@ def _changes(call: TreeNode, bound: JsonObject) -> JsonObject:
         return {}
     decisions = filter(None, (step.state.decision for step in edited))
     comments = [each["comment"] for each in decisions if each["comment"] and each["action"] != Action.REJECT]
-    note = "A reviewer changed this call. These values were used in place of yours."
+    note = _CHANGED_AND_MADE if call.step.status is StepStatus.SUCCEEDED else _CHANGED
     return {"note": note, **told} | ({"comment": "\n".join(comments)} if comments else {})
 
 

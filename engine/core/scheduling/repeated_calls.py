@@ -39,6 +39,13 @@ def must_be_asked_again(call: TreeNode) -> bool:
     )
 
 
+def repeated_call(call: TreeNode) -> TreeNode | None:
+    """The earlier `once` call of its agent that this step would repeat, if there is one."""
+    if not call.parent.node.calls or call.parent.parent.node.agent is None or call.step.input is None:
+        return None
+    return next((each for each in _same_calls(call, call.step.input_value) if _acts(each, call)), None)
+
+
 def _same_calls(call: TreeNode, given: JsonObject) -> Iterator[TreeNode]:
     """The earlier calls of this tool that had this input, as the model gave it or as a person changed it."""
     turn = call.parent

@@ -11,6 +11,7 @@ from engine.models import Flow, Step
 from engine.runs.test_runs import start_test
 from review.learning.replaying import replay_queued
 from review.learning.replays import start_replay
+from review.tasks.bulk import decide_all
 from tests.support.model import calls
 from toolsnode_site.models import User
 
@@ -106,6 +107,21 @@ def test_an_edited_call_is_reported_as_it_ran_and_the_original_never_runs_unaske
     assert (agents.decide(run, "reject")["status"], agents.paid) == ("succeeded", [40])
 
 
+@pytest.mark.parametrize(("again", "repeats"), [(90, "support[1][0]"), (15, "support[1][0]"), (20, None)])
+def test_the_approval_of_a_call_that_was_already_made_says_so(agents, model, users, client, again, repeats):
+    run = agents.run([refund(90), refund(again), "Done."])
+    assert agents.api.tasks(run)[0]["repeats"] is None
+    run = agents.decide(run, "edit", input={"amount": 15, "customer": "c-7"})
+    assert "Do not make the call again" in model.told()[0]["note"]
+    [task] = agents.api.tasks(run)
+    client.force_login(users["reviewer"])
+    assert task["repeats"] == repeats
+    assert ("has already been made" in client.get(f"/inbox/{task['id']}/").text) == bool(repeats)
+    assert ("Repeats a call" in client.get("/inbox/").text) == bool(repeats)
+    [result] = decide_all([task["id"]], "accept", "", user=users["reviewer"])
+    assert result.status == (409 if repeats else 200)
+
+
 def test_a_declined_call_never_runs_and_the_asking_stops_at_max_turns(agents, model):
     run = agents.run([refund(90)], config={"max_turns": 3})
     for _ in range(2):
@@ -122,6 +138,7 @@ def test_a_declined_call_never_runs_and_the_asking_stops_at_max_turns(agents, mo
 
 def test_an_approval_covers_one_call(agents):
     run = agents.run([calls(("refund", {"amount": 5}), ("refund", {"amount": 5})), refund(5), "Done."])
+    assert [task["repeats"] for task in agents.api.tasks(run)] == [None, "support[1][0]"]
     run = agents.decide(run, node="support[1][1]")
     assert (run["status"], agents.paid) == ("waiting", [5])
     run = agents.decide(run, "reject")

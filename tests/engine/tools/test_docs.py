@@ -41,7 +41,9 @@ def test_the_how_tos_flow_runs(how_to, deploy):
     assert run["output"] == {"approve": {"approved": True}}
 
 
-def test_the_references_examples_can_be_published(db, settings):
+def test_the_references_examples_can_be_published(api_as, settings):
+    for name in ("order_lookup", "pay_back"):
+        api_as("admin").publish({"name": name, "nodes": {"only": {"tool": "echo"}}})
     for name, value in re.findall(r"^(TOOLSNODE_\w+)='(.*?)'", REFERENCE, re.DOTALL | re.MULTILINE):
         setattr(settings, name, json.loads(value))
     nodes = YAML(typ="safe").load("".join(re.findall(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)))
