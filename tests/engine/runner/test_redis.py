@@ -30,6 +30,20 @@ def test_starting_and_deciding_need_no_redis_and_work_and_pages_resume_with_it(d
     assert page.evaluate("window.sameDocument")
 
 
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_processes_start_execute_runs_and_stop_while_redis_is_down_or_hangs(deploy, fault):
+    site = deploy("cluster", env=ENDLESS_LEASE, start=False)
+    getattr(site.redis.process, fault)()
+    site.start()
+    api = site.api()
+    run = start(site, "asking", {"ask": ASK, "pay": {"tool": "probe_once", "needs": ["ask"]}})
+    api.decide(until(lambda: api.tasks(run))[0])
+    until(lambda: api.run(run)["status"] == "succeeded")
+    assert site.probe.count("pay") == 1
+    assert site.runner.stop() == 0
+    assert "most recent call first" not in site.runner.output
+
+
 @pytest.mark.parametrize(("mode", "redis_down"), [("embedded", False), ("cluster", False), ("cluster", True)])
 def test_a_decision_a_rerun_and_a_cancel_reach_the_worker_that_holds_the_run(deploy, mode, redis_down):
     site = deploy(mode, env=ENDLESS_LEASE)
