@@ -7,7 +7,7 @@ from collections.abc import Callable, Set
 from django.conf import settings
 from django.db import connection
 
-from engine.runtime import clock, leases
+from engine.runtime import clock, leases, live
 from engine.sql.leases import RunRange
 from engine.sql.reads import Row
 from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_and_load, lease_runs
@@ -38,6 +38,7 @@ class Intake:
         self.next_poll = 0.0
         self._backlog = False
         self._named: str | None = None
+        self._has_unannounced_lease = False
         self._leases_by_name = only is None and connection.vendor == "postgresql"
         self._flows: list[DueFlow] = []
         self._flows_until = 0.0
@@ -65,7 +66,9 @@ class Intake:
             self.poll_by(0)
         if self.next_poll == 0:
             return None
-        return lease_and_load(run_id, token=self.token, until=leases.expiry())
+        found = lease_and_load(run_id, token=self.token, until=leases.expiry())
+        self._has_unannounced_lease |= found is not None
+        return found
 
     def note_released(self, flow_id: int) -> None:
         self.leased_by_flow[flow_id] -= 1
@@ -78,6 +81,9 @@ class Intake:
         `saturated` means that calls are already queueing here, so a backlog is left to other workers.
         So is the backlog of each flow in `without_memory`, whose runs already wait here for memory.
         """
+        if self._has_unannounced_lease:
+            self._has_unannounced_lease = False
+            live.announce(live.RUNS)
         now = clock.now()
         if now >= self._flows_until:
             self._flows, self._flows_until = due_flows(self._only), now + _POLL_SECONDS / 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Field, Model
@@ -11,6 +11,16 @@ from pydantic_core import to_json
 from engine.sql.reads import Row, fetch
 
 _M = TypeVar("_M", bound=Model)
+
+
+class Condition(NamedTuple):
+    """An SQL condition that a caller adds to another package's statement, to save a query of its own."""
+
+    sql: str
+    parameters: Sequence[object] = ()
+
+
+ALWAYS = Condition("TRUE")
 
 
 class InstanceQuery(Generic[_M]):

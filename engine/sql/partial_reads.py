@@ -50,10 +50,9 @@ def split_run_row(row: Row) -> tuple[Row, list[Row]]:
     return row[:-1], from_json(row[-1]) if row[-1] else []
 
 
-def run_with_first_steps(run_id: str | UUID) -> tuple[Row, list[Row]] | None:
-    """A run's row and its first steps' rows, in one PostgreSQL statement. None if there is no such run."""
-    sql = f"SELECT {RUN_COLUMNS}, {first_rows_as_json('engine_run.id')} FROM engine_run WHERE id = %s::uuid"
-    return next(map(split_run_row, fetch(sql, [str(run_id)], prepare=True)), None)
+def run_with_first_steps_query(run_id: str) -> str:
+    """Selects, on PostgreSQL, the row that `split_run_row` takes. `run_id` is an expression."""
+    return f"SELECT {RUN_COLUMNS}, {first_rows_as_json('engine_run.id')} FROM engine_run WHERE id = {run_id}"
 
 
 def named_step_rows(run_id: str, names: Collection[str]) -> tuple[int | None, list[Row]]:

@@ -70,9 +70,11 @@ def lease_runs(
 
 
 def lease_and_load(run_id: str, *, token: int, until: float) -> tuple[RunRecord, list[Row]] | None:
-    """Takes one run if it is due and free, and reads its first steps in the same PostgreSQL statement."""
+    """Takes one run if it is due and free, and reads its first steps in the same PostgreSQL statement.
+
+    The caller must announce `live.RUNS`. Doing that here would delay the run's next step.
+    """
     if found := lease_with_first_steps(run_id, due_by=clock.now(), token=token, until=until):
-        live.announce(live.RUNS)
         return RunRecord(*found[0]), found[1]
     return None
 

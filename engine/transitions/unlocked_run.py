@@ -4,26 +4,30 @@ The second is refused if anyone has written the run in between. The caller then 
 cannot lose that race, but takes a round trip to the database for each row that it writes.
 """
 
-from uuid import UUID
-
-from django.db import connection
-
-from engine.sql.partial_reads import run_with_first_steps
+from engine.sql.partial_reads import run_with_first_steps_query, split_run_row
+from engine.sql.reads import Row
 from engine.sql.writes import RelatedWrites
 from engine.transitions.commits import commit_runs
 from engine.transitions.locked_run import LockedRun
 from engine.transitions.records import RunRecord
 
 
-def read_unlocked(run_id: UUID) -> LockedRun | None:
-    """The run, or None if only `locked_run` will do. Using it raises `Outdated` if it has since changed.
+def unlocked_run_query(run_id: str) -> str:
+    """A PostgreSQL query of one run, for the caller to join to its own. `run_id` is an expression."""
+    return run_with_first_steps_query(run_id)
 
-    Write nothing to the database before `store_if_unchanged`, because there is no transaction.
+
+def unlocked_run(columns: Row) -> LockedRun | None:
+    """The run that `unlocked_run_query` found, or None if only `locked_run` will do.
+
+    Using it raises `Outdated` if it has since changed. Write nothing to the database before
+    `store_if_unchanged`, because there is no transaction.
     """
-    if connection.vendor != "postgresql" or not (found := run_with_first_steps(run_id)):
+    if not columns or columns[0] is None:
         return None
-    record = RunRecord(*found[0])
-    return None if record.is_being_cancelled or record.plan.unreadable else LockedRun(record, found[1])
+    row, steps = split_run_row(columns)
+    record = RunRecord(*row)
+    return None if record.is_being_cancelled or record.plan.unreadable else LockedRun(record, steps)
 
 
 def store_if_unchanged(run: LockedRun, related: RelatedWrites) -> bool:

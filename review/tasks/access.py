@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 
 from engine.actors import Actor, user_of
 from engine.core.errors import Forbidden, NotFound
+from engine.transitions import Condition, LockedRun, unlocked_run
 from review.models import Task
 from review.tasks.queues import check_queue_name
 from review.tasks.sql import task_with_queue
@@ -69,13 +70,13 @@ def decidable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
     return _one(tasks_in(decidable_queues(user)), task_id, brief)
 
 
-def task_to_decide(user: Actor, task_id: int) -> Task:
-    """`decidable_task` with nothing related but the queue. A run waits on this, and joins are slow."""
+def task_to_decide(user: Actor, task_id: int, only_if: Condition) -> tuple[Task, LockedRun | None]:
+    """`decidable_task` in one quick statement, since a run waits on it, and the run if it needs no lock."""
     require_decider(user)
-    task, is_member = task_with_queue(task_id, user) or (None, False)
+    task, is_member, run_columns = task_with_queue(task_id, user, only_if) or (None, False, ())
     if task is None or not (is_member or manages(user)):
         raise NotFound(f"There is no task {task_id}.")
-    return task
+    return task, unlocked_run(run_columns)
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:

@@ -16,7 +16,7 @@ from engine.core.states import Action
 from engine.core.values import JsonObject, encode_object
 from engine.runtime import clock
 from engine.runtime.live import announce
-from engine.transitions import LockedRun, locked_run, read_unlocked, store_if_unchanged
+from engine.transitions import ALWAYS, Condition, LockedRun, locked_run, store_if_unchanged
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access, audit_log
 from review.tasks.apply_decision import complete, give_answer, reconsider, settle
@@ -36,12 +36,14 @@ def decide(
     seconds: float | None = None,
     simulated: bool = False,
     confirm_effects: bool = False,
+    only_if: Condition = ALWAYS,
 ) -> Decision:
     """Records the answer in the user's name. It takes effect now, unless it waits for a hold or a quorum.
 
     `Conflict` if the task is closed or reserved for someone else. After any refusal, nothing has changed.
+    Unless `only_if` holds when the task is read, the task is not found.
     """
-    task = access.task_to_decide(user, task_id)
+    task, unlocked = access.task_to_decide(user, task_id, only_if)
     if not task.is_open:
         raise Conflict(conflict_message(task, user))
     declines = answer.action == Action.REJECT and not bulk
@@ -82,7 +84,9 @@ def decide(
         )
 
     confirms_retry = confirm_effects and answer.action == Action.RETRY
-    decision = _settle_unlocked(task, user, checked_decision) if at_once and not confirms_retry else None
+    decision = None
+    if unlocked and at_once and not confirms_retry:
+        decision = _settle_unlocked(unlocked, task, user, checked_decision)
     if decision is None:
         with locked_run(str(task.run_id)) as locked:
             now = clock.now_datetime()
@@ -103,15 +107,13 @@ def decide(
 
 
 def _settle_unlocked(
-    task: Task, user: Actor, checked_decision: Callable[[LockedRun, datetime], Decision]
+    run: LockedRun, task: Task, user: Actor, checked_decision: Callable[[LockedRun, datetime], Decision]
 ) -> Decision | None:
     """Stores the task, the decision, the step and the audit log's entry with one statement.
 
     If anything stands in the way, it stores nothing and returns None. The attempt under the run's lock then
     succeeds, or finds the right reason to refuse: what is read without the lock may be out of date.
     """
-    if (run := read_unlocked(task.run_id)) is None:
-        return None
     now = clock.now_datetime()
     try:
         decision = checked_decision(run, now)

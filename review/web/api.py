@@ -7,14 +7,16 @@ from uuid import UUID
 from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
 
+from engine.actors import Actor
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.limits import LIMITS
 from engine.core.scheduling.answers import Answer
 from engine.tabular.writing import download
+from engine.transitions import ALWAYS, Condition
 from engine.web.api.answers import answer
 from engine.web.api.paging import Limit
 from review.learning.chats import chat_rows
-from review.models import TaskStatus
+from review.models import Decision, TaskStatus
 from review.tasks import access, assigning, bulk, claims, deciding, history, listing, retrying, undoing
 from review.tasks.filters import Filters
 from review.web.schemas import (
@@ -65,11 +67,20 @@ def read_task(request: Any, task_id: int) -> HttpResponse:
 @router.post("/tasks/{int:task_id}/decision", response=Task)
 def decide_task(request: Any, task_id: int, body: DecisionRequest) -> HttpResponse:
     """409 if the task is closed, or someone else holds it."""
+    return decided_task(decide_as_asked(task_id, body, request.auth), request.auth)
+
+
+def decide_as_asked(
+    task_id: int, body: DecisionRequest, user: Actor, only_if: Condition = ALWAYS
+) -> Decision:
     given = Answer(action=body.action, output=body.output, input=body.input, comment=body.comment or "")
-    decision = deciding.decide(
-        task_id, given, user=request.auth, seconds=body.seconds, confirm_effects=body.confirm_effects
+    return deciding.decide(
+        task_id, given, user=user, seconds=body.seconds, confirm_effects=body.confirm_effects, only_if=only_if
     )
-    return answer(tasks_json([decision.task], request.auth)[0])
+
+
+def decided_task(decision: Decision, user: Actor) -> HttpResponse:
+    return answer(tasks_json([decision.task], user)[0])
 
 
 @router.post("/tasks/decisions", response=BulkResults)

@@ -4,7 +4,7 @@ from django.db import connection
 
 from engine.access import OPERATE_RUNS, READ_RUNS
 from engine.runtime import clock
-from engine.sql.instances import InstanceQuery
+from engine.sql.instances import Condition, InstanceQuery
 from toolsnode_site.accounts.roles import GRANTS
 from toolsnode_site.models import User
 
@@ -15,6 +15,9 @@ _VALID_TOKEN = """
 _USER_OF_TOKEN = InstanceQuery(
     User, "SELECT {columns}" + _VALID_TOKEN.format(digest="%s", now="%s"), alias="account"
 )
+_STILL_OF_TOKEN = f"""EXISTS (
+    SELECT 1 {_VALID_TOKEN.format(digest="%s", now="%s")}
+        AND account.id = %s AND role = %s AND username = %s)"""
 
 STARTING_ROLES = [str(role) for role, granted in GRANTS.items() if granted >= {OPERATE_RUNS, READ_RUNS}]
 MAY_START = f"""EXISTS (
@@ -28,3 +31,9 @@ def user_of_token(digest: str) -> User | None:
     now = connection.ops.adapt_datetimefield_value(clock.now_datetime())
     found = _USER_OF_TOKEN.first(digest, now)
     return found[0] if found else None
+
+
+def is_still_user_of_token(user: User, digest: str) -> Condition:
+    """Holds if `user_of_token` would give this user again, with the same name and role."""
+    now = connection.ops.adapt_datetimefield_value(clock.now_datetime())
+    return Condition(_STILL_OF_TOKEN, [digest, now, user.pk, user.role, user.username])

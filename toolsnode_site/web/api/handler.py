@@ -4,7 +4,6 @@ Django has no public way to give one handler its own middleware, so `ApiHandler`
 `BaseHandler`. pyproject.toml limits Django's version, and test_library_internals.py fails if they change.
 """
 
-import re
 from contextlib import closing
 from io import BytesIO
 from typing import Any
@@ -23,18 +22,19 @@ from django.utils.log import log_response
 from engine.runtime.gathering import Gatherer
 from engine.runtime.request_threads import request_thread
 from toolsnode_site.web.api.bodies import body_too_large
+from toolsnode_site.web.api.decisions import DECISION_PATH, Decisions
 from toolsnode_site.web.api.errors import answer, refusal
 from toolsnode_site.web.api.starts import START_PATH, StartRequest, Starts
 
 PROBES = ("/healthz", "/readyz")
 """Answered under any host name: a load balancer asks by address."""
-_DECISION_PATH = re.compile(r"/api/v1/tasks/[0-9]+/decision")
 
 
 class ApiHandler(ASGIHandler):
     def __init__(self) -> None:
         super().__init__()
         self._starts = Gatherer(Starts().start)
+        self._decisions = Decisions()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["method"] == "POST" and (start := START_PATH.fullmatch(scope["path"])):
@@ -43,7 +43,7 @@ class ApiHandler(ASGIHandler):
                 await self.send_response(response, send)
                 return
             receive = _replaying(message, receive)
-        elif scope["method"] == "POST" and _DECISION_PATH.fullmatch(scope["path"]):
+        elif scope["method"] == "POST" and (decision := DECISION_PATH.fullmatch(scope["path"])):
             message = await receive()
             if (
                 message["type"] == "http.request"
@@ -51,7 +51,9 @@ class ApiHandler(ASGIHandler):
                 and not scope["query_string"]
             ):
                 async with request_thread():
-                    response = await sync_to_async(self._handle_in_thread)(scope, message.get("body", b""))
+                    response = await sync_to_async(self._decide)(
+                        int(decision[1]), scope, message.get("body", b"")
+                    )
                 await self.send_response(response, send)
                 return
             receive = _replaying(message, receive)
@@ -78,13 +80,15 @@ class ApiHandler(ASGIHandler):
         response["Content-Length"] = len(response.content)
         return self._security.process_response(request, response)
 
-    def _handle_in_thread(self, scope: Any, body: bytes) -> HttpResponseBase:
+    def _decide(self, task_id: int, scope: Any, body: bytes) -> HttpResponseBase:
         """Does what `handle` does, in one visit to a thread instead of three: a run is waiting."""
         set_script_prefix(get_script_prefix(scope))
         request_started.send(sender=type(self), scope=scope)
         request = ASGIRequest(scope, BytesIO(body))
         route: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
-        with closing(self._refuse(request) or route(request)) as response:
+        with closing(
+            self._refuse(request) or self._decisions.decide(request, task_id) or route(request)
+        ) as response:
             if response.status_code >= 400:
                 log_response(
                     "%s: %s", response.reason_phrase, request.path, response=response, request=request
