@@ -12,7 +12,7 @@ ARMS = ((1.0, 0.1, 0.1), (0.1, 0.1, 1.0))
 THINKING_SECONDS = 0.05
 """Between a pause and its decision, in `resume`."""
 IDLE_SECONDS = 1.3
-"""Longer than a worker's batch waits for more runs, so that the worker has gone idle."""
+"""How long the engine has had nothing to do, in the workloads that begin idle."""
 CONNECTIONS = 64
 """How many requests are in flight when each run has its own."""
 LIBRARIES = ("langgraph", "dbos")
