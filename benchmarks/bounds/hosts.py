@@ -8,7 +8,7 @@ from benchmarks.bounds import Figure, case
 _HOUR = 3600
 
 
-@case()
+@case(seconds=180)
 def without_redis(site):
     api = site.api()
     api.publish(flows.diamond())
@@ -33,7 +33,12 @@ def without_redis(site):
     yield Figure("with Redis back, a decision reaches the next step in", resumed, "s", at_most=0.05)
 
 
-@case(workers=0, TOOLSNODE_TOOLS="benchmarks.tools,tests.support.wrong_clock", TOOLSNODE_LEASE_SECONDS=3)
+@case(
+    workers=0,
+    seconds=180,
+    TOOLSNODE_TOOLS="benchmarks.tools,tests.support.wrong_clock",
+    TOOLSNODE_LEASE_SECONDS=3,
+)
 def wrong_clocks(site):
     api = site.api()
     api.publish(flows.diamond())
