@@ -177,7 +177,7 @@ def test_tool_calls_are_steps_whose_errors_become_messages(site, probe):
     expected = [
         '{"q":1}',
         '{"sum":5}',
-        "Rejected",
+        "A reviewer declined this call",
         "Unknown tool 'echo'",
         "not a JSON object",
         "failed",

@@ -142,7 +142,13 @@ def test_a_worker_that_holds_a_run_of_a_cancelled_file_begins_no_call(visit, pro
     hold = LeasedRun(record, [])
 
     def advance():
-        commit = hold.advance(now, calling=True, begins_at_once=lambda *_: True, may_call=lambda _: True)
+        commit = hold.advance(
+            now,
+            calling=True,
+            begins_at_once=lambda *_: True,
+            may_call=lambda _: True,
+            is_turn_over=lambda: False,
+        )
         return len(hold.calls), len(commit_runs([commit]))
 
     visit("operator").post(f"/files/{upload.id}/cancel/")
