@@ -13,8 +13,8 @@ from benchmarks.cluster import START, cluster
 SOCKETS, CHANGES = 200, 20
 
 
-async def open_pages(site, stack, paths):
-    cookies = "; ".join(f"{name}={value}" for name, value in site.cookies("operator").items())
+async def open_pages(site, stack, paths, session=None):
+    cookies = "; ".join(f"{name}={value}" for name, value in (session or site.cookies("operator")).items())
     options = {"origin": site.url, "additional_headers": {"Cookie": cookies}, "proxy": None, "max_size": None}
     pages = [await stack.enter_async_context(connect(f"ws{site.url[4:]}{path}", **options)) for path in paths]
     await asyncio.gather(*(page.recv() for page in pages))

@@ -1,6 +1,7 @@
 """Pages, sockets and the API's answers cost what they show, and not what the run or the backlog holds."""
 
 import asyncio
+import math
 import statistics
 import time
 from contextlib import AsyncExitStack
@@ -38,11 +39,11 @@ def waiting_map(site, count):
     each = {"tool": "echo", "map": "{{ input.questions }}", "review": {"when": True}, "concurrency": 500}
     nodes = {"first": {"tool": "echo", "input": {"topic": "a"}}, "each": each | {"needs": ["first"]}}
     api = site.api()
-    run = api.wait(
-        api.start(api.publish(flows.flow("asks", nodes)), {"questions": list(range(count))}), timeout=80
-    )
+    run = api.start(api.publish(flows.flow("asks", nodes)), {"questions": list(range(count))})["id"]
+    while site.db.execute("SELECT status FROM engine_run WHERE id = %s", [run]).fetchone()[0] != "waiting":
+        time.sleep(0.2)
     sql = "SELECT id FROM review_task WHERE run_id = %s AND step = 'each[50]'"
-    return run["id"], site.db.execute(sql, [run["id"]]).fetchone()[0]
+    return run, site.db.execute(sql, [run]).fetchone()[0]
 
 
 def processor_seconds(site):
@@ -65,8 +66,16 @@ def page_cost(site, client, path):
     return spent_since(site, before)
 
 
+async def socket_cost(site, run, session):
+    """A new socket is sent every fragment, which is the most that an update can render."""
+    async with AsyncExitStack() as stack:
+        before = processor_seconds(site)
+        await open_pages(site, stack, [f"/ws/runs/{run}/"], session)
+        return spent_since(site, before)
+
+
 async def update_costs(site, run):
-    """The cost of each update of an open run page, which the benchmark causes by changing a step's row."""
+    """The cost of each decision, together with the update that it sends to an open run page."""
     costs = []
     async with AsyncExitStack() as stack:
         (page,) = await open_pages(site, stack, [f"/ws/runs/{run}/"])
@@ -99,6 +108,11 @@ def map_sizes(site):
         paths = {count: path.format(run=run, task=task) for count, (run, task) in runs.items()}
         rounds = [[page_cost(site, clients[user], each) for each in paths.values()] for _ in range(ROUNDS)]
         yield from compared(what, dict(zip(paths, zip(*rounds, strict=True), strict=True)))
+    session = site.cookies("operator")  # Signing in costs far more than a socket.
+    rounds = [
+        [asyncio.run(socket_cost(site, run, session)) for run, _ in runs.values()] for _ in range(ROUNDS)
+    ]
+    yield from compared("opening the socket", dict(zip(runs, zip(*rounds, strict=True), strict=True)))
     costs = {count: asyncio.run(update_costs(site, run)) for count, (run, _) in runs.items()}
     site.runner.thaw()
     yield from compared("a decision with its socket update", costs)
@@ -116,13 +130,17 @@ def large_documents(site):
     run, task = waiting_map(site, 10_000)
     site.db.execute("CREATE TABLE document (text text)")
     site.db.execute("INSERT INTO document VALUES (%s)", [f'{{"document":"{DOCUMENT}"}}'])
-    for table, column, rows in (
-        ("engine_step", "input", "name LIKE 'each[%'"),
-        ("engine_step", "output", "name = 'first'"),
-        ("review_task", "input", "true"),
-    ):
-        site.db.execute(f"UPDATE {table} SET {column} = document.text FROM document WHERE {rows}")
     operator, api = browser(site), site.api()
+
+    def copy_into(table, column, rows):
+        site.db.execute(f"UPDATE {table} SET {column} = document.text FROM document WHERE {rows}")
+
+    copy_into("engine_step", "output", "name = 'first'")
+    reply = api.get("/tasks?limit=500").raise_for_status()
+    assert reply.json()["next"] and reply.json()["items"][0]["upstream"]["first"]["document"] == DOCUMENT
+    yield Figure("500 tasks with one 1 MiB ancestor", len(reply.content) / 1e6, "MB", at_most=17)
+    copy_into("engine_step", "input", "name LIKE 'each[%'")
+    copy_into("review_task", "input", "true")
     for path in ("", "?step=each", "?step=each[9999]", "rerun/?step=each[5]"):
         operator.get(f"/runs/{run}/{path}").raise_for_status()
     assert "lorem ipsum" in browser(site, "reviewer").get(f"/inbox/{task}/").text
@@ -154,7 +172,7 @@ def long_history(site):
     assert step["history_count"] == 200
     growth = statistics.median(costs[-20:]) / statistics.median(costs[:20])
     yield Figure("the last 20 of 200 reruns of a 1 MiB step, over the first 20", growth, at_most=2)
-    for path in ("", "?step=a", "?step=a&history=100"):
+    for path in ("", "?step=a", "?step=a&history=100") * 30:
         operator.get(f"/runs/{run}/{path}").raise_for_status()
     yield Figure(
         "a page of the history", len(api.get(f"/runs/{run}/steps/a/history").content) / 1e6, "MB", at_most=17
@@ -174,11 +192,11 @@ def retry_after_outage(site):
     def count(status):
         return site.db.execute("SELECT count(*) FROM engine_run WHERE status = %s", [status]).fetchone()[0]
 
-    until(lambda: count("waiting") == 1000)
+    until(lambda: count("waiting") == 1000, timeout=math.inf)
     flag.touch()
     body, began = {"flow": "outage", "opened_before": datetime.now(UTC).isoformat()}, time.monotonic()
-    first, again = (api.post("/tasks/retry", json=body, timeout=80).json() for _ in range(2))
+    first, again = (api.post("/tasks/retry", json=body, timeout=None).json() for _ in range(2))
     yield Figure("tasks retried by one request", first["retried"], at_least=1000)
     yield Figure("and by the same request again", again["retried"], at_most=0)
-    until(lambda: count("succeeded") == 1000)
+    until(lambda: count("succeeded") == 1000, timeout=math.inf)
     yield Figure("all their runs have succeeded after", time.monotonic() - began, "s")

@@ -75,6 +75,7 @@ def wide_rows(site):
         reply = pages.post("/files/", data=form, files={"file": (name, content)}, follow_redirects=True)
         while "more than 16,384 cells" not in reply.text:
             reply = pages.get(reply.url).raise_for_status()
-        yield Figure(f"a row of a million cells in {name}", spent_since(site, before), "processor s")
+        seconds = spent_since(site, before)
+        yield Figure(f"a row of a million cells in {name}", seconds, "processor s", at_most=2)
     for name, process in (("web process", site.server), ("worker", site.runner)):
         yield Figure(f"the {name}'s memory", site.caps.peak_megabytes(process), "MB", at_most=250)
