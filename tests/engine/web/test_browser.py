@@ -108,3 +108,13 @@ def test_a_large_graph_fits_and_a_sub_flow_opens_in_place(site, open_page, name)
     node(page, "sub.constructor").press("Enter")
     expect(page.locator("#run-panel h2")).to_have_text("sub.constructor")
     expect(node(page, "sub.constructor")).to_have_attribute("aria-current", "true")
+
+
+def test_a_large_earlier_result_is_in_view_once_it_is_asked_for(site, open_page, name):
+    api, text = site.api(), "lorem ipsum " * 10_000
+    run = api.wait(api.start(api.publish({"name": name, "nodes": {"a": {"tool": "echo"}}}), {"text": text}))
+    api.post(f"/runs/{run['id']}/rerun", json={"node": "a", "output": {"text": text, "n": 1}})
+    api.wait(run, "succeeded")
+    page = open_page(site, "viewer", f"/runs/{run['id']}/?step=a")
+    page.get_by_role("link", name="Show", exact=True).click()
+    expect(page.get_by_role("heading", name="Change of output")).to_be_in_viewport()
