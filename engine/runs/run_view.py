@@ -14,7 +14,7 @@ from engine.models import Run
 from engine.runs.step_view import RunReader, StepView, read_children
 from engine.runs.stored_steps import StoredStep, StoredSteps
 from engine.runs.visibility import RunVisibility
-from engine.runs.waiting import MOST_IN_A_RUN, Wait, may_wait, waits_among
+from engine.runs.waiting import MOST_IN_A_RUN, Wait, may_wait, read_steps_awaiting_events, waits_among
 from engine.transitions.records import read_first_steps, read_runs
 
 _STEPS_A_QUERY = 100
@@ -41,10 +41,23 @@ class RunView:
         _read_members([self.root])
         return {step.name: step for step in _members_within(self.root)}
 
-    def waits(self, most: int = MOST_IN_A_RUN) -> list[Wait]:
+    def waits(self, most: int = MOST_IN_A_RUN, *, for_people: bool = True) -> list[Wait]:
         """What the run's steps wait for. Of a run with many steps, it reads only so many."""
-        steps = self._reader.stored.waiting(most) if may_wait(self.run) else ()
+        if not may_wait(self.run):
+            return []
+        # Withheld steps are left out afterwards, and must not crowd out those that the user may see.
+        steps = self._reader.stored.waiting(MOST_IN_A_RUN if self.withheld else most, for_people=for_people)
         return waits_among(steps, self._reader.visibility.outside_items)
+
+    def awaiting_events(self) -> set[str]:
+        """At least those of the graph's steps that wait for an event, or hold a step which does."""
+        if not (self.plan.takes_events and may_wait(self.run)):
+            return set()
+        if self.withheld or self._reader.stored.is_small:
+            names = [wait.node for wait in self.waits(for_people=False) if wait.event]
+        else:
+            names = read_steps_awaiting_events(self.run.id)
+        return {each for name in names for each in StepPath(name).with_containers()}
 
     def find(self, name: str) -> StepView | None:
         """Any step. Only it, its containers and their fellow steps in each flow are read."""

@@ -47,11 +47,11 @@ class StoredSteps:
             rows = {row[0]: row for row in named_step_rows(self._run_id, names)}
         return [self._step(rows[name]) if name in rows else StoredStep(StepData(name)) for name in names]
 
-    def waiting(self, most: int) -> list[StepData]:
+    def waiting(self, most: int, *, for_people: bool) -> list[StepData]:
         """The steps that may wait for something. A small run needs no query for them."""
         if not self.is_small:
-            return read_waiting_steps([self._run_id], most)[self._run_id]
-        unsettled = (StepStatus.PENDING, StepStatus.WAITING)
+            return read_waiting_steps([self._run_id], most, for_people=for_people)[self._run_id]
+        unsettled = (StepStatus.PENDING, StepStatus.WAITING) if for_people else (StepStatus.PENDING,)
         return [self._step(row).data for row in self._all.values() if row[1] in unsettled]
 
     def value(self, step: StoredStep, column: ValueColumn) -> Any:
@@ -101,7 +101,11 @@ class StoredSteps:
 
 def start_of_value(step: StoredStep, column: ValueColumn) -> Any:
     """The value, or as much of it as came with the row. It costs no query."""
-    text = step.start_of(column)
+    return load_start(step.start_of(column))
+
+
+def load_start(text: str | None) -> Any:
+    """As much of a value as the first `START_CHARACTERS` of its JSON hold."""
     if text is None or not _may_be_cut(text):
         return load_optional(text)
     with suppress(ValueError):

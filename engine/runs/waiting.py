@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db.models import Case, Exists, F, OuterRef, Q, TextField, Value, When, Window
-from django.db.models.functions import Length, RowNumber
+from django.db.models.functions import Concat, Length, RowNumber, StrIndex, Substr
 from django.db.models.lookups import Contains
 
 from engine.core.scheduling.step_state import AwaitedEvent, StepState
@@ -59,11 +59,13 @@ def waits_among(steps: Iterable[StepData], visibility: Visibility) -> list[Wait]
     return sorted(found, key=lambda wait: re.sub(r"\[(\d+)", lambda index: f"[{index[1]:0>9}", wait.node))
 
 
-def read_waiting_steps(run_ids: Collection[UUID], most: int) -> dict[UUID, list[StepData]]:
+def read_waiting_steps(
+    run_ids: Collection[UUID], most: int, *, for_people: bool = True
+) -> dict[UUID, list[StepData]]:
     """Up to `most` of each run's waiting steps, without their values. It takes one query, or none."""
-    waiting = Q(status=StepStatus.WAITING) | Q(status=StepStatus.PENDING) & (
-        Q(wake_at__isnull=False) | _notes_have('"event":{') & ~_notes_have('"ended_at":')
-    )
+    waiting = Q(status=StepStatus.PENDING) & (Q(wake_at__isnull=False) | _has_open_event_wait())
+    if for_people:
+        waiting |= Q(status=StepStatus.WAITING)
     rows = (
         Step.objects.filter(waiting, run__in=run_ids)
         .annotate(
@@ -86,6 +88,14 @@ def read_waiting_steps(run_ids: Collection[UUID], most: int) -> dict[UUID, list[
     return found
 
 
+def read_steps_awaiting_events(run_id: UUID) -> list[str]:
+    """Their names. One container stands for all the steps in its items."""
+    steps = Step.objects.filter(_has_open_event_wait(), run=run_id, status=StepStatus.PENDING, wake_at=None)
+    first_bracket = StrIndex(Concat("name", Value("["), output_field=TextField()), Value("["))
+    outside_items = Substr("name", 1, first_bracket - 1, output_field=TextField())
+    return list(steps.values_list(outside_items, flat=True).distinct())
+
+
 def runs_awaiting_events(runs: Sequence[Run]) -> set[UUID]:
     """The ids of those that have a step which waits for an event. It reads no step."""
     ids = [
@@ -95,6 +105,10 @@ def runs_awaiting_events(runs: Sequence[Run]) -> set[UUID]:
     ]
     waiting = Run.objects.filter(Exists(EventWait.objects.filter(run=OuterRef("pk"))), id__in=ids)
     return set(waiting.values_list("id", flat=True))
+
+
+def _has_open_event_wait() -> Q:
+    return _notes_have('"event":{') & ~_notes_have('"ended_at":')
 
 
 def _notes_have(text: str) -> Q:

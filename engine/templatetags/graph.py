@@ -21,6 +21,8 @@ from engine.web.rendering.icons import LOOKS, Look
 register = template.Library()
 
 _AWAITS_EVENT = Look("mail", gettext_noop("Waiting for an event"), "busy")
+_LARGEST_FRACTION = 999
+"""A card has no room for longer numbers beside its caption, so the progress of more items is a percentage."""
 _KIND_ICONS = {
     Kind.TOOL: "circle-dot",
     Kind.MAP: "layers",
@@ -56,9 +58,8 @@ def run_graph(view: RunView, focus: str = "", url: str = "") -> dict[str, Any]:
     if focus and view.find(focus):
         marks = dict.fromkeys(view.downstream(focus), "downstream")
         marks |= dict.fromkeys(StepPath(focus).with_containers(), "focus")
-    waits = [wait.node for wait in view.waits() if wait.event] if view.plan.takes_events else []
-    awaiting = {name for step in waits for name in StepPath(step).with_containers()}
-    return {"nodes": _nodes(view.plan, "", view.steps, marks, awaiting), "url": url, "focused": bool(marks)}
+    nodes = _nodes(view.plan, "", view.steps, marks, view.awaiting_events())
+    return {"nodes": nodes, "url": url, "focused": bool(marks)}
 
 
 @register.inclusion_tag("ui/graph.html")
@@ -135,5 +136,7 @@ def _figure(step: StepView) -> str:
         return ngettext("%(count)s round", "%(count)s rounds", count) % {"count": count}
     if count := step.child_count:
         settled = sum(step.counts[status] for status in SETTLED)
-        return f"({settled:,})" if settled == count else f"{settled:,}/{count:,}"
+        if settled == count:
+            return f"({settled:,})"
+        return f"{settled}/{count}" if count <= _LARGEST_FRACTION else f"{100 * settled // count}%"
     return duration(seconds_worked(step))

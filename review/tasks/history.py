@@ -8,10 +8,12 @@ from django.db.models import QuerySet
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject
+from engine.runs.page_sizes import first_that_fit
 from review.models import Decision, DecisionState
 from review.tasks import access
 from review.tasks.filters import of_flow
 from review.tasks.listing import each_queue
+from review.tasks.sizes import decision_sizes
 
 PAGE_SIZE = 30
 COLUMNS = (
@@ -40,10 +42,9 @@ def read_history(user: Actor, *, mine: bool, flow: str = "", cursor: str = "") -
     seeks = [_within(decisions, queues)] if mine else [decisions.filter(each) for each in each_queue(queues)]
     found = (pk for seek in seeks for pk in seek.values_list("id", flat=True)[: PAGE_SIZE + 1])
     ids = sorted(found, reverse=True)
-    items = Decision.objects.filter(id__in=ids[:PAGE_SIZE]).select_related("task", "flow", "user")
-    return HistoryPage(
-        items=list(items.order_by("-id")), next=ids[PAGE_SIZE - 1] if len(ids) > PAGE_SIZE else None
-    )
+    shown = first_that_fit(ids[:PAGE_SIZE], decision_sizes)
+    items = Decision.objects.filter(id__in=shown).select_related("task", "flow", "user")
+    return HistoryPage(items=list(items.order_by("-id")), next=shown[-1] if len(ids) > len(shown) else None)
 
 
 def export_rows(user: Actor, *, flow: str = "", mine: bool = False) -> Iterator[JsonObject]:
@@ -66,8 +67,9 @@ def _within(decisions: QuerySet[Decision], queues: access.Queues) -> QuerySet[De
 
 def _rows(decisions: QuerySet[Decision], operator: bool) -> Iterator[JsonObject]:
     last = 0
-    while batch := list(decisions.filter(id__gt=last).select_related("task", "flow", "user")[:_BATCH]):
-        last = batch[-1].pk
+    while ids := list(decisions.filter(id__gt=last).values_list("id", flat=True)[:_BATCH]):
+        fitting = first_that_fit(ids, decision_sizes)
+        batch, last = decisions.filter(id__in=fitting).select_related("task", "flow", "user"), fitting[-1]
         yield from (_row(decision, operator) for decision in batch)
 
 

@@ -1,4 +1,4 @@
-"""How large tasks are with all that the API gives of them, found out without loading them."""
+"""How large tasks and decisions are with all that a list gives of them, found out without loading them."""
 
 from collections.abc import Sequence
 
@@ -29,3 +29,10 @@ def task_sizes(task_ids: Sequence[int]) -> list[int]:
         for task in tasks
     }
     return [sizes.get(task_id, 0) for task_id in task_ids]
+
+
+def decision_sizes(decision_ids: Sequence[int]) -> list[int]:
+    """In bytes: each one's values, and those of its task."""
+    size = StoredBytes("input", "output", "comment", *(f"task__{field}" for field in Task.BIG_FIELDS))
+    sizes = dict(Decision.objects.filter(id__in=decision_ids).values_list("id", size))
+    return [sizes.get(decision_id, 0) for decision_id in decision_ids]

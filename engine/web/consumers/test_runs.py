@@ -38,7 +38,7 @@ class TestRunConsumer(LiveConsumer):
             "view": view,
             "ended": view.run.status in ENDED,
             "questions": [_question(step) for step in waiting[:_MOST_QUESTIONS]],
-            "events": [wait for wait in view.waits() if wait.event][:_MOST_QUESTIONS],
+            "events": [wait for wait in view.waits(for_people=False) if wait.event][:_MOST_QUESTIONS],
             "steps": steps[:_MOST_STEPS],
             "blanks": any(step.not_called for step in steps),
         }

@@ -6,7 +6,8 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -21,7 +22,9 @@ from engine.core.states import RunStatus
 from engine.flows.versions import label_of
 from engine.models import Flow, Run, Upload
 from engine.runs.queries import list_runs
+from engine.runs.stored_steps import load_start
 from engine.runs.waiting import runs_awaiting_events
+from engine.sql.step_reads import START_CHARACTERS
 from engine.transitions import retry_failed_runs
 from engine.uploads.progress import retryable_runs
 from engine.uploads.receiving import started_upload
@@ -79,8 +82,12 @@ def retry(request: HttpRequest) -> HttpResponse:
     if (results := kept.get(request.GET.get("results"))) is None:
         return redirect(f"{reverse('engine:runs')}?status=failed")
     ids = [UUID(result["id"]) for result in results]
-    found = Run.objects.select_related("flow").only("status", "input", "flow__name").in_bulk(ids)
-    rows = [result | {"id": id, "run": found.get(id)} for id, result in zip(ids, results, strict=True)]
+    start = Left("input", START_CHARACTERS, output_field=TextField())
+    found = Run.objects.select_related("flow").only("status", "flow__name").annotate(start=start).in_bulk(ids)
+    rows = [
+        result | {"id": id, "run": (run := found.get(id)), "input": run and load_start(run.start)}
+        for id, result in zip(ids, results, strict=True)
+    ]
     context = {
         "results": rows,
         "file": file,

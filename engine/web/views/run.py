@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 from engine import access
 from engine.actors import Actor
 from engine.core.errors import Conflict
-from engine.core.states import ENDED, WaitKind
+from engine.core.states import ENDED
 from engine.hooks import review
 from engine.runs import RunView, StepView
 from engine.runs.history import SHORT_HISTORY_CHARACTERS, HistoryPage, history_page, rerun_steps
@@ -44,9 +44,7 @@ def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     tasks = task_urls([step.name for step in stuck])
     rerun, more_rerun = rerun_steps(view, MOST_LISTED)
     # The steps that wait for a person are among the stuck ones.
-    waits = (
-        [wait for wait in view.waits() if wait.kind is not WaitKind.PERSON] if run.status != "waiting" else []
-    )
+    waits = view.waits(MOST_LISTED + 1, for_people=False) if run.status != "waiting" else []
     return context | {
         "waits": waits[:MOST_LISTED],
         "more_waits": len(waits) > MOST_LISTED,

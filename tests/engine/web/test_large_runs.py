@@ -5,19 +5,25 @@ import json
 import re
 
 import pytest
+from asgiref.sync import async_to_sync
 
 from engine.actors import SYSTEM
 from engine.flows.versions import publish_flow
-from engine.models import Step
+from engine.models import Run, Step
 from engine.runner import execute_batch
 from engine.runs import RunView, step_view, stored_steps
 from engine.runs.spans import SLOWEST_ITEMS
+from engine.templatetags import graph
 from engine.transitions import cancel_run, rerun_step
+from engine.web.consumers.runs import RunConsumer
 from review.models import Task
+from review.tasks.history import export_rows, read_history
 from tests.support.read_meter import read_meter
+from tests.support.sockets import cookies_of, open_socket
 
 DOCUMENT = "lorem ipsum " * 20_000
 ASKS = {"tool": "echo", "review": {"when": True}}
+AWAITS_EVENT = {"tool": "event", "config": {"name": "paid"}, "input": {"key": "{{ item }}"}}
 
 
 def pages_of(api, route, cursor=None, **parameters):
@@ -49,6 +55,35 @@ def test_pages_read_no_more_of_a_larger_map(run_of, visit, in_sub_flow):
     for small, large in zip(*reads, strict=True):
         assert large.queries == small.queries
         assert large.rows <= small.rows + 2 * SLOWEST_ITEMS  # These may or may not be among the first items.
+
+
+@pytest.mark.parametrize(
+    ("user", "each"), [("operator", ASKS), ("reviewer", ASKS), ("operator", AWAITS_EVENT)]
+)
+def test_the_socket_reads_no_more_of_a_larger_map(run_of, visit, monkeypatch, user, each):
+    reads, render = {}, RunConsumer.render
+
+    def metered(self):
+        with read_meter() as read:
+            fragments = render(self)
+        reads.setdefault(str(self.kwargs["run_id"]), read)
+        return fragments
+
+    async def first_message(run, cookies):
+        async with open_socket(f"/ws/runs/{run.id}/", cookies) as socket:
+            return await socket.receive_from(30)
+
+    monkeypatch.setattr(RunConsumer, "render", metered)
+    for count in (110, 330):
+        run = run_of({"m": {"map": f"{{{{ range({count}) }}}}", "input": {}, "concurrency": 500} | each})
+        Run.objects.filter(id=run.id).update(status="running")  # As it is for a moment after each decision.
+        message = async_to_sync(first_message)(run, cookies_of(visit(user)))
+        assert f"0/{count}" in message
+        assert ("More steps are waiting too." in message) == (each is AWAITS_EVENT)
+        assert RunView(run, SYSTEM).awaiting_events() == ({"m"} if each is AWAITS_EVENT else set())
+    small, large = reads.values()
+    assert large.queries <= small.queries
+    assert large.rows <= small.rows + 2 * SLOWEST_ITEMS
 
 
 def test_a_page_loads_a_large_value_only_to_show_it(run_of, visit):
@@ -93,6 +128,14 @@ def test_the_databases_summary_of_items_agrees_with_the_items(run_of, api_as, mo
     assert check()[0][0] == ("succeeded", {"succeeded": 5})
     cancel_run(run.id, user=SYSTEM)
     assert check()[1][1] == {"succeeded": [0, 1], "cancelled": [2, 3, 4]}
+
+
+def test_the_progress_of_many_items_is_a_percentage(run_of, visit, monkeypatch):
+    run = run_of({"m": {"tool": "echo", "map": "{{ range(3) }}", "review": {"when": "{{ item == 0 }}"}}})
+    client = visit("viewer")
+    assert "<span>2/3</span>" in client.get(f"/runs/{run.id}/").text
+    monkeypatch.setattr(graph, "_LARGEST_FRACTION", 2)
+    assert "<span>66%</span>" in client.get(f"/runs/{run.id}/").text
 
 
 def test_a_reviewer_sees_only_their_own_items_of_a_large_map(run_of, api_as):
@@ -177,3 +220,34 @@ def test_lists_end_at_a_size_before_they_load_what_does_not_fit(run_of, api_as, 
 
     settings.TOOLSNODE_MAX_PAGE_BYTES = 1
     assert [len(reply.json()["items"]) for reply in pages_of(api, "/runs")] == [1] * 5
+
+
+def test_the_history_of_decisions_and_its_export_load_a_few_large_ones_at_a_time(
+    run_of, api_as, users, settings
+):
+    run = run_of({"m": ASKS | {"map": "{{ range(5) }}", "input": {"text": DOCUMENT[:40_000]}}})
+    api, user = api_as("operator"), users["operator"]
+    tasks = [task["id"] for task in api.tasks(str(run.id))]
+    for task in tasks:
+        api.decide(task)
+    settings.TOOLSNODE_MAX_PAGE_BYTES = 300_000
+
+    pages = [read_history(user, mine=False)]
+    while cursor := pages[-1].next:
+        pages.append(read_history(user, mine=False, cursor=str(cursor)))
+    assert [len(page.items) for page in pages] == [2, 2, 1]
+    assert [each.task_id for page in pages for each in page.items] == tasks[::-1]
+
+    rows = export_rows(user)
+    with read_meter() as read:
+        first = next(rows)
+    assert read.characters < 300_000
+    assert [row["task"] for row in (first, *rows)] == tasks
+
+
+def test_the_results_of_a_bulk_retry_load_only_the_start_of_each_input(run_of, visit):
+    run, client = run_of({"a": {"tool": "probe", "config": {"fail": 1}}}, {"text": DOCUMENT}), visit("admin")
+    results = client.post("/runs/retry/", {"run": run.id}).url
+    with read_meter() as read:
+        assert "lorem ipsum" in client.get(results).text
+    assert read.characters < len(DOCUMENT) / 10
