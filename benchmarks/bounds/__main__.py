@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import psycopg
 
@@ -22,8 +23,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.bounds", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="a module, or MODULE.CASE; by default, all")
     parser.add_argument("--list", action="store_true", help="print the cases' names, and run none")
+    parser.add_argument("--seconds", type=int, help="each case's time limit, for a slow or busy machine")
     arguments = parser.parse_args()
-    cases = list(_all_cases())
+    cases = [replace(each, seconds=arguments.seconds or each.seconds) for each in _all_cases()]
     if unknown := [name for name in arguments.names if not any(_named(each, [name]) for each in cases)]:
         parser.error(f"no case is named {', '.join(unknown)}; see --list")
     cases = [each for each in cases if not arguments.names or _named(each, arguments.names)]
