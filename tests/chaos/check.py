@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import httpx
 import psycopg
 
+from tests.chaos.agents import AGENT, Model, start_agents
+from tests.chaos.instalments import INSTALMENT, INSTALMENTS, RUNS_AN_ACCOUNT, Bank
 from tests.chaos.ledger import Ledger
 from tests.chaos.mayhem import LEASE_SECONDS, Mayhem
 from tests.chaos.people import People
@@ -22,9 +24,12 @@ ENV = {
     "TOOLSNODE_LEASE_SECONDS": LEASE_SECONDS,
     "TOOLSNODE_WORKER_THREADS": 16,
     "TOOLSNODE_GRACE_SECONDS": 0.3,
+    "TOOLSNODE_HTTP_ALLOW": "127.0.0.1",  # The agent's model.
 }
 _RECOVERY_SECONDS = 90
 _RUNS_A_PAYOUT = 200
+_RUNS_AN_AGENT = 15
+"""There are about as many runs of the loop as of the agent."""
 
 
 @dataclass
@@ -51,8 +56,15 @@ def check(site, *, seed, runs, rounds, seconds, redis_down=0):
     site.api().publish(PAYOUTS)
     mayhem = Mayhem(site, ledger, seed)
     people = People(site, ledger, mayhem, seed)
-    with ThreadPoolExecutor(6) as threads:
+    bank, model, agents = Bank(people, seed), Model(mayhem), runs // _RUNS_AN_AGENT
+    with model.serving(), ThreadPoolExecutor(8) as threads:
         try:
+            for flow in (INSTALMENT, INSTALMENTS, AGENT.replace("MODEL_URL", model.url)):
+                site.api().publish(flow)
+            long_starts = [
+                threads.submit(bank.work, 1 + agents // RUNS_AN_ACCOUNT, seconds),
+                threads.submit(start_agents, people, agents, seconds, seed),
+            ]
             starting = threads.submit(people.start_runs, runs, seconds)
             cancelling = threads.submit(people.cancel_runs, 1 + runs // _RUNS_A_PAYOUT, seconds)
             reviewing = [threads.submit(people.review, user) for user in ("reviewer", "operator", "admin")]
@@ -60,23 +72,23 @@ def check(site, *, seed, runs, rounds, seconds, redis_down=0):
                 _deal_without_redis(site, people, mayhem, redis_down, report)
             mayhem.deal(rounds, pause=pause_seconds / (rounds * len(mayhem.faults)))
             time.sleep(max(0, began + seconds - time.monotonic()))
-            _await_rest(site, starting, cancelling)
+            _await_rest(site, starting, cancelling, *long_starts)
             earlier = len(people.payouts)
             stopping = threads.submit(_stop_workers_in_payouts, people, mayhem, ledger, rounds)
             _await_rest(site, stopping)
         finally:
             people.done.set()
-    for each in (starting, cancelling, stopping, *reviewing):
+    for each in (starting, cancelling, stopping, *reviewing, *long_starts):
         each.result()
 
     stored = _listed(site.api(), "/runs")
-    for run in people.cancels:
+    for run in {*people.cancels, *people.long_runs} & stored.keys():
         stored[run] = site.api().run({"id": run})
     tasks = {}
     for status in ("open", "decided", "closed"):
         tasks |= _listed(site.api(), "/tasks", status=status)
     ledger.catch_up()
-    for kind, example in violations(stored, tasks, people, ledger, only_stopped=people.payouts[earlier:]):
+    for kind, example in violations(stored, tasks, people, ledger, model, people.payouts[earlier:]):
         report.violations[kind].append(example)
     if len(people.started) < runs:
         report.violations["runs could not be started"].append(f"{len(people.started)} of {runs}")
@@ -86,6 +98,7 @@ def check(site, *, seed, runs, rounds, seconds, redis_down=0):
         if not process.alive:
             report.violations["a process ended by itself"].append(process.log.name)
     report.figures |= _figures(stored, tasks, people, ledger, mayhem)
+    report.figures |= _long_run_figures(stored, tasks, bank, model)
     report.figures["seconds"] = round(time.monotonic() - began)
     return report
 
@@ -96,7 +109,7 @@ def _deal_without_redis(site, people, mayhem, seconds, report):
     with mayhem.without_redis():
         began, earlier = time.monotonic(), set(people.started)
         mayhem.deal(1, pause=0.4 * seconds / len(mayhem.faults))
-        runs, give_up_at = set(people.started), time.monotonic() + _RECOVERY_SECONDS
+        runs, give_up_at = {*people.started, *people.long_runs}, time.monotonic() + _RECOVERY_SECONDS
         while (unfinished := runs - _ended(site)) and time.monotonic() < give_up_at:
             time.sleep(0.5)
         for run in unfinished:
@@ -130,6 +143,7 @@ def _await_rest(site, *jobs):
 def _at_rest(site):
     """A cancelled run can still have a call under way, or a doubt, which its status does not show."""
     busy = """SELECT 1 FROM engine_run WHERE due_at IS NOT NULL
+        UNION ALL SELECT 1 FROM engine_eventwait
         UNION ALL SELECT 1 FROM engine_step WHERE status = 'waiting' LIMIT 1"""
     with suppress(httpx.HTTPError, psycopg.OperationalError):
         return not sql(site, busy) and site.api().get("/runs", params={"limit": 1}).is_success
@@ -152,9 +166,11 @@ def _figures(runs, tasks, people, ledger, mayhem):
     steps = ("prepare", "aside", "judge", "notify")
     return {
         "faults": _counted(mayhem.dealt),
-        "runs acknowledged": len(people.started) + len(people.payouts),
+        "runs acknowledged": len(people.started) + len(people.payouts) + len(people.long_runs),
         "runs stored": _counted(Counter(run["status"] for run in runs.values())),
-        "runs rejected by a reviewer": sum(t["decision"]["action"] == "reject" for t in _decided(tasks)),
+        "runs rejected by a reviewer": sum(
+            (run["error"] or {}).get("kind") == "rejected" for run in runs.values()
+        ),
         "cancels acknowledged": sum(map(bool, people.cancels.values())),
         "`once` calls begun after one": f"{len(late)} (at most {max(late, default=0):.3f} s after)",
         "decisions acknowledged": len(people.decisions),
@@ -167,6 +183,27 @@ def _figures(runs, tasks, people, ledger, mayhem):
         "repeatable calls made again": sum(len(ledger.of(run, step)[1:]) for run in runs for step in steps),
         "requests unanswered": people.counts["unanswered"],
         "requests refused while PostgreSQL was away": people.counts["refused"],
+    }
+
+
+def _long_run_figures(runs, tasks, bank, model):
+    loops, agents = (
+        [run for run in runs.values() if run["flow"] == flow] for flow in ("instalments", "agent")
+    )
+    steps = [(name, step) for run in loops for name, step in run.get("steps", {}).items()]
+    taken = sum(name.endswith(".confirmed") and step["status"] == "succeeded" for name, step in steps)
+    approvals = Counter(
+        task["decision"]["action"] for task in _decided(tasks) if task["reason"] == "approval"
+    )
+    drafts = Counter(task["decision"]["action"] for task in _decided(tasks) if task["node"] == "support")
+    requests = Counter((prompt, each.turn) for prompt, asked in model.asked.items() for each in asked)
+    return {
+        "runs of the loop": _counted(Counter(run["status"] for run in loops)),
+        "runs of the agent": _counted(Counter(run["status"] for run in agents)),
+        "events posted": f"{bank.posts['events']} (and {bank.posts['repeats']} repeats), taken {taken} times",
+        "approvals": _counted(approvals),
+        "agents' answers sent back": drafts["retry"],
+        "model requests": f"{requests.total()} ({requests.total() - len(requests)} cut off and repeated)",
     }
 
 

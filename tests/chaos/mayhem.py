@@ -26,6 +26,7 @@ class Mayhem:
         """The logs of the processes that did not exit with status 0 on SIGTERM."""
         self.database_back_at = 0.0
         """Requests sent before this may be answered with a server error."""
+        self._thawed_at = -math.inf
         self.faults = [
             self.kill_a_worker,
             self.freeze_a_worker,
@@ -78,9 +79,14 @@ class Mayhem:
         self.frozen = True
         victim.freeze()
         time.sleep(LEASE_SECONDS + 2)
+        self._thawed_at = time.monotonic()
         victim.thaw()
         time.sleep(0.5)
         self.frozen = False
+
+    @property
+    def thawed_lately(self):
+        return time.monotonic() < self._thawed_at + LEASE_SECONDS
 
     def kill_the_web_process(self):
         self._kill_and_restart(self._site.server)

@@ -22,10 +22,12 @@ class People:
         """The input of each acknowledged run, by id."""
         self.payouts = []
         """The ids of the acknowledged runs of the flow `payouts`."""
+        self.long_runs = []
+        """The ids of the acknowledged runs of the loop and of the agent."""
         self.cancels = {}
         """For each run that a cancel was sent for: when it was acknowledged, or None."""
-        self.marks = set()
-        """The comment of every decision that was sent."""
+        self.marks = {}
+        """When each decision was sent, by its comment."""
         self.decisions = defaultdict(list)
         """The acknowledged decisions, by task id."""
         self.shown = {}
@@ -41,21 +43,29 @@ class People:
             confidence = 0.1 if rng.random() < 0.3 else 0.9
             return {"n": next(numbers), "confidence": confidence, "seconds": rng.choice([0, 0.05, 0.2, 0.5])}
 
-        with self._client("operator") as api:
+        with self.client("operator") as api:
             for turn in count(1):
                 due = began + seconds * len(self.started) / total
                 if len(self.started) >= total or self.done.wait(due - time.monotonic()):
                     return
                 if turn % (_BULK + 1) == 0:
                     inputs = [new_input() for _ in range(min(_BULK, total - len(self.started)))]
-                    if answer := self._send(api, "POST", "/flows/chaos/runs/bulk", json={"inputs": inputs}):
+                    if answer := self.send(api, "POST", "/flows/chaos/runs/bulk", json={"inputs": inputs}):
                         self.started.update(zip(answer["ids"], inputs, strict=True))
                     continue
                 given, answer = new_input(), None
                 while not answer and not self.done.is_set():
                     body = {"input": given, "idempotency_key": str(given["n"])}
-                    if answer := self._send(api, "POST", "/flows/chaos/runs", json=body):
+                    if answer := self.send(api, "POST", "/flows/chaos/runs", json=body):
                         self.started[answer["id"]] = given
+
+    def start_run(self, api, flow, given):
+        """Sends it again with its key until it is answered."""
+        body = {"input": given, "idempotency_key": given["n"]}
+        while not self.done.is_set():
+            if answer := self.send(api, "POST", f"/flows/{flow}/runs", json=body):
+                self.long_runs.append(answer["id"])
+                return
 
     def cancel_runs(self, payouts, seconds):
         """Starts so many payouts, and cancels most of them half-way. Also cancels some of the newest runs."""
@@ -68,14 +78,16 @@ class People:
             newest = list(self.started)[-20:]
             for run in rng.sample(newest, min(len(newest), 5)):
                 self.cancel(run)
+            if newest := self.long_runs[-10:]:
+                self.cancel(rng.choice(newest))
             if self.done.wait(due - time.monotonic()):
                 return
 
     def start_payout(self):
         """Returns the run's id once its first call has begun, or None if the check ends first."""
         body = {"input": {"payees": list(range(_PAYEES))}, "idempotency_key": str(len(self.payouts))}
-        with self._client("operator") as api:
-            while not (answer := self._send(api, "POST", "/flows/payouts/runs", json=body)):
+        with self.client("operator") as api:
+            while not (answer := self.send(api, "POST", "/flows/payouts/runs", json=body)):
                 if self.done.is_set():
                     return None
         self.payouts.append(answer["id"])
@@ -88,27 +100,33 @@ class People:
     def cancel(self, run):
         if run not in self.cancels:
             self.cancels[run] = None
-            with self._client("operator") as api:
-                if self._send(api, "POST", f"/runs/{run}/cancel"):
+            with self.client("operator") as api:
+                if self.send(api, "POST", f"/runs/{run}/cancel"):
                     self.cancels[run] = time.time()
 
     def review(self, user):
         """Reviewers share one list and claim nothing, so they race."""
         rng = random.Random(f"{self._seed} {user}")
-        with self._client(user) as api:
+        with self.client(user) as api:
             while not self.done.wait(0.3):
-                page = self._send(api, "GET", "/tasks", params={"limit": 200})
+                page = self.send(api, "GET", "/tasks", params={"limit": 200})
                 tasks = page["items"] if page else []
                 for task in rng.sample(tasks, min(len(tasks), 15)):
                     self.shown.setdefault(task["id"], task)
                     mark = f"{user}-{rng.getrandbits(48):x}"
                     if body := self._decision(task, rng, mark):
                         body["comment"] = mark
-                        self.marks.add(mark)
-                        if self._send(api, "POST", f"/tasks/{task['id']}/decision", json=body):
+                        self.marks[mark] = time.time()
+                        if self.send(api, "POST", f"/tasks/{task['id']}/decision", json=body):
                             self.decisions[task["id"]].append(body)
 
     def _decision(self, task, rng, mark):
+        if task["reason"] == "approval":
+            action = rng.choices(["accept", "edit", "reject"], [5, 4, 1])[0]
+            lowered = task["input"] | {"amount": rng.uniform(1, 80)}
+            return {"action": action} | ({"input": lowered} if action == "edit" else {})
+        if task["node"] == "support":
+            return {"action": rng.choices(["accept", "retry"], [3, 2])[0]}
         if task["reason"] != "unknown_outcome":
             action = rng.choices(["accept", "edit", "reject"], [5, 4, 1])[0]
             return {"action": action} | ({"output": {"stamp": mark}} if action == "edit" else {})
@@ -121,10 +139,10 @@ class People:
             return {"action": "edit", "output": {"receipt": charges[0]["receipt"]}}
         return None if undecided else {"action": "retry"}
 
-    def _client(self, user):
+    def client(self, user):
         return Api(self._site.url, self._site.tokens[user])
 
-    def _send(self, api, method, path, **options):
+    def send(self, api, method, path, **options):
         """The answer, or None if the request was not acknowledged."""
         sent = time.monotonic()
         try:

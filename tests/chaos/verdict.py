@@ -3,12 +3,15 @@
 import math
 from collections import Counter, defaultdict
 
+from tests.chaos.agents import agent_faults
+from tests.chaos.instalments import instalment_faults
+
 CANCEL_SECONDS = 2
 """The documented bound: a call that was already starting may begin so long after its run's cancel."""
 _STAMPS = {"prepare": "prepared", "aside": "aside", "judge": "judged", "notify": "notified"}
 
 
-def violations(runs, tasks, people, ledger, only_stopped):
+def violations(runs, tasks, people, ledger, model, only_stopped):
     """Yields the kind of each broken promise, and an example.
 
     `only_stopped` are the runs whose workers met no fault but SIGTERM.
@@ -16,10 +19,10 @@ def violations(runs, tasks, people, ledger, only_stopped):
     by_run = defaultdict(list)
     for task in tasks.values():
         by_run[task["run"]].append(task)
-    for run_id in {*people.started, *people.payouts} - runs.keys():
+    for run_id in {*people.started, *people.payouts, *people.long_runs} - runs.keys():
         yield "an acknowledged run is lost", run_id
     for number, times in Counter(
-        run["input"]["n"] for run in runs.values() if run["flow"] == "chaos"
+        run["input"]["n"] for run in runs.values() if run["flow"] != "payouts"
     ).items():
         if times > 1:
             yield "one start made two runs", f"input {number}"
@@ -28,12 +31,17 @@ def violations(runs, tasks, people, ledger, only_stopped):
         kinds = [
             *_ending_faults(run, people.cancels, ledger),
             *_once_faults(run, its_tasks, people.marks, ledger, only_stopped=run["id"] in only_stopped),
-            *(
-                _run_faults(run, given, its_tasks, people.shown, ledger)
-                if run["flow"] == "chaos"
-                else _payout_faults(run, ledger)
-            ),
+            *_approval_faults(run, its_tasks, people, ledger),
         ]
+        match run["flow"]:
+            case "chaos":
+                kinds += _run_faults(run, given, its_tasks, people.shown, ledger)
+            case "payouts":
+                kinds += _payout_faults(run, ledger)
+            case "instalments":
+                kinds += instalment_faults(run, its_tasks, ledger)
+            case "agent":
+                kinds += agent_faults(run, its_tasks, model.asked[given["n"]], ledger)
         for kind in dict.fromkeys(kinds):
             yield kind, f"run {run['id']} ({run['status']}, error {run['error']})"[:300]
     for task_id, acknowledged in people.decisions.items():
@@ -85,6 +93,25 @@ def _once_faults(run, tasks, marks, ledger, *, only_stopped):
             yield "a cancelled run has no record of a `once` effect"
         if begun.keys() - charged.keys() - doubted.keys():
             yield "a `once` call was cut short, and nobody was asked"
+
+
+def _approval_faults(run, tasks, people, ledger):
+    approvals = [task for task in tasks if task["reason"] == "approval"]
+    if len({task["node"] for task in approvals}) < len(approvals):
+        yield "a review was skipped, or asked for twice"
+    for task in approvals:
+        calls = ledger.of(run["id"], "charge begun", task["node"])
+        if _action(task) not in ("accept", "edit"):
+            if calls:
+                yield "a call was made without its approval"
+            continue
+        approved = task["decision"]["input"] or people.shown[task["id"]]["input"]
+        if any(call["at"] < people.marks[task["decision"]["comment"]] for call in calls):
+            yield "a call was made without its approval"
+        if any(call["input"] != approved for call in calls):
+            yield "a call was made with an input other than the approved one"
+        if run["status"] == "succeeded" and not ledger.of(run["id"], "charged", task["node"]):
+            yield "a decision did not take effect"
 
 
 def _payout_faults(run, ledger):
