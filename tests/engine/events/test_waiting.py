@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from engine.events.delivery import deliver_due
 from engine.models import EventWait, Run
 from tests.engine.events.flows import data, waits
+from tests.support.model import calls
 from tests.support.waiting import until
 
 ORDER = {"order": "A1"}
@@ -134,6 +135,29 @@ def test_each_round_of_a_loop_takes_the_next_event(site, post):
     run = site.settle(run)
     assert [data(run, f"paid[{index}]") for index in range(3)] == ["pending", "checked", "settled"]
     assert data(site.rerun(run, "paid[0]")) == "settled"
+
+
+def test_an_agents_call_can_wait_and_the_model_is_told_the_event_or_the_silence(site, post, model, pass_time):
+    model.script = [calls(("await_payment", {"key": "A1"}), ("await_payment", {"key": "B2"})), "Done."]
+    tools = {"await_payment": {"tool": "event", "config": {"name": "payment", "seconds": 100}}}
+    run = site.run({"support": {"tool": "agent", "config": {"tools": tools}, "input": {"prompt": "Paid?"}}})
+    assert [wait["node"] for wait in run["waiting_for"]] == ["support[1][0]", "support[1][1]"]
+    post("A1", "paid")
+    pass_time(101)
+    deliver_due()
+    assert (site.settle(run)["status"], len(model.requests)) == ("succeeded", 2)
+    paid, silent = model.told()
+    assert (paid, silent["kind"]) == ({"data": "paid"}, "timeout")
+
+
+def test_a_fallback_can_wait_for_another_event(site, post, pass_time):
+    run = site.run({"paid": waits(fallback={"tool": "event", "config": {"name": "waiver"}})}, ORDER)
+    pass_time(101)
+    deliver_due()
+    site.settle(run)
+    post("A1", "too late")
+    post("A1", "waived", name="waiver")
+    assert data(site.settle(run)) == "waived"
 
 
 def test_a_rerun_gives_a_step_its_own_event_again_and_never_to_another(site, post):
