@@ -11,6 +11,7 @@ from engine.core.values import JsonObject
 REFUND_DAYS = 30
 _INTRODUCTION = "(I am a scripted stand-in, not a language model.)"
 _SENT_BACK = "(A language model would follow your comment. This script can only add an apology.)"
+_NO_CONFIDENCE: JsonObject = {"confidence": None, "confidence_method": "none", "confidence_by_field": {}}
 
 
 class ScriptedModel(Middleware):
@@ -25,7 +26,7 @@ class ScriptedModel(Middleware):
             return await next_fn(node, input_data, context)
         await asyncio.sleep(0.5)
         message = {"role": "assistant"} | _next_message(input_data["messages"])
-        return {"text": message["content"], "message": message}
+        return {"text": message["content"], "message": message, **_NO_CONFIDENCE}
 
 
 def _next_message(messages: list[JsonObject]) -> JsonObject:

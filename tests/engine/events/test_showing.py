@@ -11,6 +11,7 @@ from engine.runs import RunView
 from engine.runs.test_runs import start_test
 from engine.runs.timeline import Timeline
 from engine.runtime import clock
+from engine.templatetags.graph import run_graph
 from review.learning.models import Replay
 from review.learning.replaying import replay_queued
 from tests.engine.events.flows import data, waits
@@ -66,6 +67,18 @@ def test_the_pages_show_the_wait_and_then_the_arrival(site, post, sign_in, pass_
     assert "Waiting for an event" not in viewer.get("/runs/").text
     timeline = Timeline(RunView(Run.objects.get(), SYSTEM))
     assert timeline.waited_for_events >= 60 and (timeline.waited, timeline.rows[0].work) == (0, [])
+
+
+def test_the_graph_says_that_a_loop_waits_for_its_rounds_event(site, post):
+    run = site.run({"paid": waits(loop={"until": "{{ output.data == 'settled' }}", "max": 2})}, {"order": 1})
+
+    def caption():
+        return run_graph(RunView(Run.objects.get(), SYSTEM))["nodes"][0].caption
+
+    assert caption() == "Waiting for an event"
+    post(1, "settled")
+    site.settle(run)
+    assert caption() == "Succeeded"
 
 
 def test_a_test_run_is_given_an_event_or_a_timeout_that_no_real_run_sees(site, sign_in):

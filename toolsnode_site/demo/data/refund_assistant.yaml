@@ -32,9 +32,7 @@ nodes:
             before: "{{ item.arguments.amount > 50 }}"
             editable: [amount]
             queue: refunds
-            prompt: >-
-              Refund order {{ item.arguments.order }}? Open the run in a second tab to watch the bank's event
-              arrive afterwards.
+            prompt: "Refund order {{ item.arguments.order }}?"
     input:
       system: >-
         You answer a shop's customers. Look up the order and its parcel. Refund what was paid if the parcel is lost,
