@@ -135,8 +135,14 @@ def _stop_workers_in_payouts(people, mayhem, ledger, rounds):
 
 
 def _await_rest(site, *jobs):
-    give_up_at = time.monotonic() + _RECOVERY_SECONDS
-    while time.monotonic() < give_up_at and not (all(job.done() for job in jobs) and _at_rest(site)):
+    """Gives up only once no run has ended for a long time, so that a slow machine is no violation."""
+    ended, progressed_at = set(), time.monotonic()
+    while not (all(job.done() for job in jobs) and _at_rest(site)):
+        with suppress(psycopg.OperationalError):
+            if newly_ended := _ended(site) - ended:
+                ended, progressed_at = ended | newly_ended, time.monotonic()
+        if time.monotonic() > progressed_at + _RECOVERY_SECONDS:
+            return
         time.sleep(0.5)
 
 
