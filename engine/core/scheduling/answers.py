@@ -95,6 +95,8 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
     )
     if answer.reused_from:
         decision["reused_from"] = answer.reused_from
+    if answer.input is not None and value != step.input:
+        step.state.input_comment = answer.comment
     after_restore = waits_after_restore(step)
     if step.error:
         step.state.earlier_errors, step.error = [*step.state.earlier_errors, load(step.error)], None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from engine.core.definition.agreement import same
 from engine.core.definition.binding import without_bound
 from engine.core.scheduling.steps import StepData
-from engine.core.states import Action, Reason, StepStatus
+from engine.core.states import Reason, StepStatus
 from engine.core.values import JsonObject, dump, load
 
 if TYPE_CHECKING:
@@ -69,9 +69,8 @@ def _changes(call: TreeNode, bound: JsonObject) -> JsonObject:
             told.setdefault("changed_inputs", {})[_name_inside(call, step)] = changed
     if not told:
         return {}
-    decisions = filter(None, (step.state.decision for step in edited))
-    comments = [each["comment"] for each in decisions if each["comment"] and each["action"] != Action.REJECT]
     note = _CHANGED_AND_MADE if call.step.status is StepStatus.SUCCEEDED else _CHANGED
+    comments = [step.state.input_comment for step in edited if step.state.input_comment]
     return {"note": note, **told} | ({"comment": "\n".join(comments)} if comments else {})
 
 

@@ -114,6 +114,8 @@ class StepState:
     """A person has replaced the input that the definition gave."""
     original_input: str | None = None
     """The input that a person replaced. It is None if the definition could not give one."""
+    input_comment: str = ""
+    """The comment of the decision that gave the input. `decision` may by now be one on a later task."""
     saved_correction: Correction | None = None
     """A person's input from before a rerun. It applies again if the definition gives the same input."""
     dependency_digest: str | None = None
@@ -235,6 +237,7 @@ _STORED_KEYS = {
     "must_ask": "must_ask",
     "asked_at": "asked_at",
     "earlier_waits": "waits",
+    "input_comment": "input_comment",
     "saved_correction": "correction",
     "dependency_digest": "also",
     "earlier_errors": "errors",

@@ -122,6 +122,14 @@ def test_the_approval_of_a_call_that_was_already_made_says_so(agents, model, use
     assert result.status == (409 if repeats else 200)
 
 
+def test_the_reason_for_an_edit_outlasts_a_later_decision_on_the_call(agents, model):
+    run = agents.run([refund(90), "Done."], APPROVED | {"config": {"key": "pay", "doubt": 1}})
+    run = agents.decide(run, "edit", input={"amount": 40, "customer": "c-7"}, comment="Only the lid.")
+    agents.decide(run, "edit", output={"paid": 40}, comment="It is on the bank statement.")
+    [told] = model.told()
+    assert (told["comment"], told["result"], agents.paid) == ("Only the lid.", {"paid": 40}, [40])
+
+
 def test_a_declined_call_never_runs_and_the_asking_stops_at_max_turns(agents, model):
     run = agents.run([refund(90)], config={"max_turns": 3})
     for _ in range(2):
