@@ -29,6 +29,7 @@ from engine.runner.executor import WATCH_SECONDS, Executor
 from engine.runner.intake import Intake
 from engine.runner.launcher import Launcher
 from engine.runner.leased_run import LeasedRun
+from engine.runner.memory_budget import MemoryBudget
 from engine.runner.renewal import Renewal
 from engine.runner.tool_loop import Results
 from engine.runtime import clock, wakeups
@@ -103,6 +104,7 @@ class _Batch:
         self._crash_marks = CrashMarks(self._intake.token)
         self._launcher = Launcher(self._executor, self._crash_marks, context.stopping, self.events.put)
         self._to_advance = AdvanceQueue()
+        self._memory = MemoryBudget()
         self._outdated: set[str] = set()
         """Runs to read again: someone else wrote them, or a write of ours may or may not have landed."""
         self._refused: set[str] = set()
@@ -129,6 +131,8 @@ class _Batch:
                 self._read_outdated()
                 self._lease_runs()
                 self._advance()
+                for run_id in self._memory.runs_with_room():
+                    self._queue_for_advance(run_id)
             except DatabaseError as error:
                 _log.warning("The database failed; trying again: %s", str(error).strip())
                 self._outdated.update(self._leased)
@@ -202,6 +206,8 @@ class _Batch:
         """Withdraws the calls that have not begun, and interrupts the others when the grace period ends."""
         self._stop_by = self._stop_by or now + settings.TOOLSNODE_GRACE_SECONDS
         for leased in self._leased.values():
+            if leased.scheduler.room_wanted:
+                self._queue_for_advance(leased.record.id)
             for execution in list(leased.executions.values()):
                 if leased.withdraw(execution, now):
                     self._queue_for_advance(leased.record.id)
@@ -248,7 +254,9 @@ class _Batch:
         if named := self._intake.lease_named(saturated=self._executor.saturated):
             records, steps = [named[0]], {named[0].id: named[1]}
         elif clock.now() >= self._intake.next_poll:
-            records = self._intake.lease(saturated=self._executor.saturated())
+            records = self._intake.lease(
+                saturated=self._executor.saturated(), without_memory=self._memory.flows_without_room()
+            )
             steps = read_first_steps([record.id for record in records if record.revision > 1])
         else:
             return
@@ -260,7 +268,8 @@ class _Batch:
                 if record.plan.unreadable:
                     unreadable.append((record, unmet_for_definition(record)))
                     continue
-                leased = self._leased[record.id] = LeasedRun(record, steps.get(record.id, ()))
+                room = self._memory.room_for(record.id, record.flow_id)
+                leased = self._leased[record.id] = LeasedRun(record, steps.get(record.id, ()), room)
                 self._to_advance.add(leased)
                 self._intake.leased_by_flow[record.flow_id] += 1
         if unreadable:
@@ -291,6 +300,7 @@ class _Batch:
             else:
                 commits.append(commit) if commit else unchanged.append(leased)
                 ahead += len(leased.calls)
+                self._memory.note_held(leased.record.id, leased.scheduler)
         # Calls that this commit stores as begun are counting on free threads, so no other call may start
         # before them. If there are none, the runs with nothing to commit need not wait for the commit.
         if not any(advancing[commit.record.id].permitted for commit in commits):
@@ -352,6 +362,7 @@ class _Batch:
         self._launcher.launch([leased for leased in runs if not leased.has_yielded], permitted_until)
         for leased in runs:
             leased.outcomes = []
+            self._memory.settle(leased.record.id, leased.scheduler)
             if leased.has_yielded:
                 self._to_advance.add(leased)
             elif wake_at := leased.scheduler.wake_at:
@@ -366,6 +377,7 @@ class _Batch:
         if leased := self._leased.pop(run_id, None):
             self._to_advance.discard(run_id)
             self._crash_marks.forget(run_id)
+            self._memory.release(run_id)
             self._intake.note_released(leased.record.flow_id)
             leased.scheduler.tree.dismantle()
             for execution in leased.executions.values():
@@ -390,4 +402,5 @@ class _Batch:
             return
         _log.error("The run %s is unusable, and has been failed.", record.id, exc_info=error)
         self._forget(record.id)
+        self._memory.release(record.id)  # It may have failed before it was among the leased runs.
         fail_unusable_run(record, error)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from engine.core.definition.plan import ToolUse
 from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.reruns import cancel_tree
+from engine.core.scheduling.room import Room
 from engine.core.scheduling.scheduler import Scheduler
 from engine.core.scheduling.stored import Outdated
 from engine.core.states import Effect, RunStatus
@@ -33,15 +34,16 @@ class LeasedRun:
         "permit_requests",
         "permitted",
         "record",
+        "room",
         "scheduler",
     )
 
-    def __init__(self, record: RunRecord, steps: Sequence[Row]) -> None:
-        self.record = record
+    def __init__(self, record: RunRecord, steps: Sequence[Row], room: Room | None = None) -> None:
+        self.record, self.room = record, room
         self.is_outdated = False
         """The run changed while it was being read. It cannot `advance` before a `rebase` has succeeded."""
         try:
-            self.scheduler = Scheduler(record.partial_tree(steps))
+            self.scheduler = Scheduler(record.partial_tree(steps), room)
         except Outdated:
             self.scheduler, self.is_outdated = Scheduler(record.tree()), True
         self.executions: dict[str, Execution] = {}
@@ -108,7 +110,7 @@ class LeasedRun:
         for permit in self.permit_requests:
             self._permit(permit.call, now)
         just_read, self.just_read = self.just_read, False
-        if not scheduler.in_flight:
+        if not scheduler.in_flight and not (calling and scheduler.room_wanted):
             if scheduler.tree.run.status is RunStatus.FAILED:
                 for call, _, _ in self.outcomes:
                     # Stored JSON is passed to tools unparsed. This raises if corrupt JSON is what failed the
@@ -119,7 +121,8 @@ class LeasedRun:
                 if scheduler.refused
                 else None
             )
-            return Commit(self.record, scheduler.tree, release=True, due_at=scheduler.wake_at, unmet=unmet)
+            due_at = AT_ONCE if scheduler.room_wanted else scheduler.wake_at
+            return Commit(self.record, scheduler.tree, release=True, due_at=due_at, unmet=unmet)
         # Even with no changes, a commit proves that the lease is still ours, and no call may start without
         # that proof.
         if (
@@ -184,7 +187,7 @@ class LeasedRun:
             cancel_tree(tree, clock.now(), leased=True)
             tree.run.finished_at = None  # `cancel_run` has yet to log the cancel and send the callback.
         self.record = record
-        scheduler = self.scheduler = Scheduler(tree)
+        scheduler = self.scheduler = Scheduler(tree, self.room)
         self.outcomes += [
             (call, NotBegun(), call.started_at) for call in self.calls if call in self.permitted
         ]

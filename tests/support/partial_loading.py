@@ -7,6 +7,7 @@ _SMALLEST = {
     "engine.core.scheduling.progress.MOST_STEPS_UNSUMMARIZED": 0,
     "engine.core.scheduling.progress.BLOCK": 2,
     "engine.core.scheduling.workload.BLOCK": 2,
+    "engine.core.scheduling.room.LARGE_INPUT": 0,
     "engine.core.scheduling.storing.LONGEST_KEPT": 0,
     "engine.sql.partial_reads.FIRST_ROWS": 2,
     "engine.sql.partial_reads.LONGEST_IN_A_ROW": 0,

@@ -49,7 +49,7 @@ def cancel_within(tree: Tree, container: TreeNode, now: float) -> None:
     """Cancels the steps under way in a container. A `once` call that has begun may finish."""
     for tree_node in container.within():
         step = tree_node.step
-        begun = step.status is StepStatus.PENDING and step.input is not None
+        begun = step.status is StepStatus.PENDING and step.reference("input") is not None
         if (
             begun or step.status in (StepStatus.RUNNING, StepStatus.WAITING)
         ) and not step.state.once_call_begun:

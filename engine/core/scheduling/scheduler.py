@@ -28,6 +28,7 @@ from engine.core.scheduling.results import (
     offer_output,
     record_outcome,
 )
+from engine.core.scheduling.room import LARGE_INPUT, Room, RoomQueue
 from engine.core.scheduling.rounds import OutOfRounds
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.storing import forget_stored
@@ -45,7 +46,7 @@ class Scheduler:
     calls are made.
     """
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, room: Room | None = None) -> None:
         self.tree = tree
         self.in_flight: dict[str, Call] = {}
         """The calls whose outcomes are still wanted, by step. Any other call can be cancelled."""
@@ -59,6 +60,7 @@ class Scheduler:
         """Deadlines of items that are not in memory: a time, a tie-breaker, a map, its backlog, a block."""
         self._tie_breaker = count()
         self._workload = Workload()
+        self._room_queue = RoomQueue(room)
         self._started = False
 
     def adopt(self, call: Call) -> bool:
@@ -133,7 +135,10 @@ class Scheduler:
                     return False
                 self._visit(self._todo.popleft(), now)
                 has_visited = True
-            if item := self._workload.admit():
+            if tree_node := self._room_queue.call_next():
+                self._workload.vacate(tree_node)
+                self._todo.append(tree_node)
+            elif item := self._workload.admit():
                 self._todo.append(item)
             elif self._earlier_failures and not self._workload:
                 self._fail_container(self._earlier_failures.pop(), now)
@@ -186,6 +191,18 @@ class Scheduler:
         if not self._block_timers:
             return self._timers[0][0] if self._timers else None
         return min(timers[0][0] for timers in (self._timers, self._block_timers) if timers)
+
+    @property
+    def room_wanted(self) -> int:
+        """The size of the next input that waits for room, or 0. Call `advance` again when there is room."""
+        return self._room_queue.wanted
+
+    def room_in_use(self) -> int:
+        """The size of the large inputs of the calls that are in flight, or about to be."""
+        sizes = [len(call.input) for call in self.in_flight.values()]
+        if not self.refused:  # Those steps will not be called here, so they must not hold up the others.
+            sizes += [tree_node.step.size_of("input") for tree_node in self._ready]
+        return sum(size for size in sizes if size > LARGE_INPUT)
 
     def forget_stored(self) -> None:
         """Frees the memory of the steps and values that can be read again."""
@@ -285,8 +302,9 @@ class Scheduler:
         """Works out a pending step's input, and then pauses it, readies its call or creates its children."""
         tree, step, review = self.tree, tree_node.step, tree_node.node.review
         try:
-            if step.input is None:
-                self._resolve_input(tree_node, now)
+            if not self._resolve_input(tree_node, now):
+                self._workload.occupy(tree_node)
+                return
             if review and step.status is StepStatus.PENDING and needs_approval(tree, tree_node):
                 pause_step(tree, tree_node, Reason.APPROVAL, now)
         except (ToolError, InvalidInput) as error:
@@ -307,14 +325,23 @@ class Scheduler:
                 tree.expand(tree_node)
         self._todo.append(tree_node)
 
-    def _resolve_input(self, tree_node: TreeNode, now: float) -> None:
-        step, resolved = tree_node.step, read(self.tree, tree_node)
+    def _resolve_input(self, tree_node: TreeNode, now: float) -> bool:
+        """Gives the step its input if it has none, or skips it. False if it must first wait for room."""
+        step, queue = tree_node.step, self._room_queue
+        if queue.queues_behind_others(tree_node):
+            return False
+        if step.reference("input") is not None:
+            return queue.admits(tree_node, step.size_of("input"))
+        resolved = read(self.tree, tree_node)
         if resolved is None:
             finish_step(self.tree, tree_node, StepStatus.SKIPPED, now)
-            return
+            return True
+        if not queue.admits(tree_node, len(resolved.input)):
+            return False
         take_input(step, resolved.input)
         if resolved.dependency_digest:
             step.state.dependency_digest = resolved.dependency_digest
+        return True
 
     def _enter(self, container: TreeNode, now: float) -> None:
         container.unsettled = container.child_count

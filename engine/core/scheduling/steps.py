@@ -149,6 +149,7 @@ class StepData:
         input_is_stored = (
             self.status not in (StepStatus.PENDING, StepStatus.RUNNING)
             or self.wake_at is not None
+            or self.waits_for is WaitKind.EVENT
             or self.state.is_expanded
         )
         for column in _VALUES if input_is_stored else _VALUES[1:]:

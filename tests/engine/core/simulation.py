@@ -21,6 +21,7 @@ from engine.core.states import ENDED, SETTLED, RunStatus
 from engine.core.values import dump, load
 from engine.runner.leased_run import LeasedRun
 from engine.runner.tool_loop import Execution
+from engine.tools.agent import Agent
 from tests.engine.core.graphs import Dice, defers, roll
 
 _OPERATOR = Requester(confirms_effects=True)
@@ -75,6 +76,19 @@ class Source(StepSource):
         return self.record.database.steps
 
 
+class ScarceRoom:
+    """A worker's memory, which other runs fill and free at random."""
+
+    def __init__(self, rng):
+        self._rng = random.Random(str(rng.getstate()))
+
+    def has_room(self, size):
+        return self._rng.random() < 0.5
+
+    def take(self, size):
+        pass
+
+
 class Simulation:
     """Every write and every call is checked against the delivery promise as it happens."""
 
@@ -82,6 +96,7 @@ class Simulation:
         self.stored = Record(
             _plan(graph), RunState(id="run", input=dump(given)), 0, self if partial else None
         )
+        self.room = ScarceRoom(rng) if partial else None
         self.memory_is_short = random.Random(0).choice if partial else lambda _: False
         self._turns = random.Random(1)
         self.rng, self.steps, self.calls, self.log = rng, {}, [], []
@@ -90,6 +105,18 @@ class Simulation:
 
     def tree(self):
         return self.stored.tree(self.steps.values())
+
+    def defers(self, call):
+        return defers(call.use.config, call.step, call.memo)
+
+    def outcome_of(self, call):
+        if self.defers(call):
+            return Postponed(0.001, {"waited": True})
+        attempt = 1 if call.fallback else call.attempts + 1
+        kind, detail = roll(call.use.config, call.step, load(call.input), attempt, call.feedback)
+        if kind == "fail":
+            return Failed("tool_error", "bad luck", detail)
+        return Paused("Well?", detail, None) if kind == "ask" else Succeeded(dump(detail))
 
     def _locked_tree(self):
         return replace(self.stored).partial_tree(self.steps.values())
@@ -118,7 +145,7 @@ class Simulation:
             if self.due_at is None and not self.leased:
                 return False
             self.now, self.leased = max(self.now, self.due_at or 0), True
-            self.leased_run = LeasedRun(replace(self.stored), self.steps.values())
+            self.leased_run = LeasedRun(replace(self.stored), self.steps.values(), self.room)
             self._advance()
         elif leased_run.executions and self.rng.random() < 0.6:
             execution = self.rng.choice(list(leased_run.executions.values()))
@@ -126,7 +153,7 @@ class Simulation:
                 leased_run.show_running(execution)
             else:
                 self.log.append(f"{execution.call.step} returns")
-                leased_run.arrived.append((execution, _outcome(execution.call), self.now))
+                leased_run.arrived.append((execution, self.outcome_of(execution.call), self.now))
         else:
             if leased_run.record.revision != self.stored.revision and self.rng.random() < 0.5:
                 leased_run.rebase(replace(self.stored), self.steps.values())
@@ -213,7 +240,7 @@ class Simulation:
 
     def _check_call(self, call):
         self.log.append(f"call {call.step}")
-        if not defers(call.use.config, call.step, call.memo):
+        if not self.defers(call):
             self.calls.append(call.step)
         tree = self.tree()
         tree_node = tree.by_name[call.step]
@@ -255,7 +282,7 @@ class Simulation:
 @lru_cache(maxsize=1)
 def _plan(graph):
     registry = Registry()
-    registry.add(Dice, ToolCalls)
+    registry.add(Dice, ToolCalls, Agent)
     *inner, definition = graph.definitions()
     plan = compile_published(definition, registry, {each["name"]: each for each in inner})
     assert not plan.unreadable, plan.unreadable
@@ -265,13 +292,3 @@ def _plan(graph):
 def _copy(step):
     plain = {name: getattr(step, name) for name in _FIELDS}
     return StepData(**plain, state=StepState.decode(step.state.encode()))
-
-
-def _outcome(call):
-    if defers(call.use.config, call.step, call.memo):
-        return Postponed(0.001, {"waited": True})
-    attempt = 1 if call.fallback else call.attempts + 1
-    kind, detail = roll(call.use.config, call.step, load(call.input), attempt, call.feedback)
-    if kind == "fail":
-        return Failed("tool_error", "bad luck", detail)
-    return Paused("Well?", detail, None) if kind == "ask" else Succeeded(dump(detail))
