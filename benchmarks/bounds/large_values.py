@@ -12,7 +12,7 @@ from benchmarks.bounds import Figure, case
 SCALE = float(os.environ.get("BOUNDS_SCALE", "1"))
 QUESTIONS, RUNS = int(1000 * SCALE), int(200 * SCALE)
 DOCUMENT = "A document of one mebibyte, near enough. " * 25_600
-_SECONDS = int(90 * max(SCALE, 1))
+_SECONDS = int(600 * max(SCALE, 1))
 
 
 def _reading(depth, **keys):

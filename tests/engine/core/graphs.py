@@ -69,7 +69,9 @@ class Graph:
     def _value(self, name):
         if name in self.nodes and self.nodes[name].is_tool_calls:
             replies = f"({name}.messages | default([]) | map(attribute='content') | join)"
-            terms = [f"""{v} * {replies}.count('"v":{v}')""" for v in (1, 2, 3)]
+            # The reply to a call whose input a person changed has that input too.
+            results = f"""({replies} | replace('"arguments":{{"v"', ''))"""
+            terms = [f"""{v} * {results}.count('"v":{v}')""" for v in (1, 2, 3)]
             return f"(({' + '.join(terms)}) % 4)"
         if name in self.nodes and self.nodes[name].over:
             return f"({name}.items | default([]) | select | sum(attribute='v') % 4)"

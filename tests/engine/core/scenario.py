@@ -83,7 +83,7 @@ def result_of(step):
     output = step.result
     if output and "messages" in output:  # The reference gives tool calls the output of a map.
         replies = [load(message["content"]) for message in output["messages"]]
-        output = {"items": [None if "error" in reply else reply for reply in replies]}
+        output = {"items": [None if "error" in reply else reply.get("result", reply) for reply in replies]}
     return Result("rejected" if rejected else step.status.value, output)
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 from collections import defaultdict
+from contextlib import nullcontext
 
 from engine.core.scheduling.event_waits import open_event_wait
 from engine.events import delivery, posting
@@ -13,6 +14,7 @@ from engine.runner import execute_batch
 from engine.runtime import clock
 from engine.transitions.records import read_runs, read_steps
 from tests.engine.events.flows import waits
+from tests.support.partial_loading import loading_little
 
 NODES = {
     "a": waits(seconds=None),
@@ -78,34 +80,39 @@ class World:
 def test_no_event_is_lost_or_taken_twice_in_any_order(site, pass_time, monkeypatch):
     for seed in range(int(os.environ.get("TEST_SEEDS", "2"))):
         print("Seed", seed)
-        rng, world = random.Random(seed), World(site, seed)
-        world.start("x")
-        for _ in range(25):
-            chance, run = rng.random(), {"id": rng.choice(list(world.first_event))}
-            with monkeypatch.context() as patch:
-                if rng.random() < 0.3:  # Each process dies right after its commit.
-                    patch.setattr(posting, "offer_event_now", lambda event: None)
-                    patch.setattr(stored_waits, "check_waits_now", lambda ids: None)
-                if chance < 0.08:
-                    world.start(rng.choice("xy"))
-                elif chance < 0.5:
-                    count = len(world.events)
-                    world.post(rng.choice([count, count, rng.randint(0, count)]), rng.choice("xxy"))
-                elif chance < 0.75:
-                    execute_batch()
-                elif chance < 0.82:
-                    pass_time(60)
-                    remove_expired_events()
+        with loading_little() if seed % 2 else nullcontext():
+            play(site, seed, pass_time, monkeypatch)
+
+
+def play(site, seed, pass_time, monkeypatch):
+    rng, world = random.Random(seed), World(site, seed)
+    world.start("x")
+    for _ in range(25):
+        chance, run = rng.random(), {"id": rng.choice(list(world.first_event))}
+        with monkeypatch.context() as patch:
+            if rng.random() < 0.3:  # Each process dies right after its commit.
+                patch.setattr(posting, "offer_event_now", lambda event: None)
+                patch.setattr(stored_waits, "check_waits_now", lambda ids: None)
+            if chance < 0.08:
+                world.start(rng.choice("xy"))
+            elif chance < 0.5:
+                count = len(world.events)
+                world.post(rng.choice([count, count, rng.randint(0, count)]), rng.choice("xxy"))
+            elif chance < 0.75:
+                execute_batch()
+            elif chance < 0.82:
+                pass_time(60)
+                remove_expired_events()
+            else:
+                come_to_rest(site, world, run)
+                if chance < 0.85:
+                    site.api.post(f"/runs/{run['id']}/cancel")
                 else:
-                    come_to_rest(site, world, run)
-                    if chance < 0.85:
-                        site.api.post(f"/runs/{run['id']}/cancel")
-                    else:
-                        assert site.ask_rerun(run, rng.choice(list(NODES))).status_code == 200
-            world.check(at_rest=False)
-        come_to_rest(site, world, run)
-        for each in world.first_event:
-            site.api.post(f"/runs/{each}/cancel")
+                    assert site.ask_rerun(run, rng.choice(list(NODES))).status_code == 200
+        world.check(at_rest=False)
+    come_to_rest(site, world, run)
+    for each in world.first_event:
+        site.api.post(f"/runs/{each}/cancel")
 
 
 def come_to_rest(site, world, run):
