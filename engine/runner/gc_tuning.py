@@ -1,6 +1,8 @@
-"""Makes the garbage collector run less often in long-lived processes."""
+"""Chooses when the garbage collector runs in long-lived processes."""
 
 import gc
+
+_MOST_BYTES_UNCOLLECTED = 16 * 1024 * 1024
 
 
 def tune_gc(*, young_objects: int = 50_000) -> None:
@@ -11,3 +13,17 @@ def tune_gc(*, young_objects: int = 50_000) -> None:
     """
     gc.freeze()
     gc.set_threshold(young_objects, 2, 5)
+
+
+class GarbageMeter:
+    """Collects garbage by bytes too. Python counts only objects, and a large request is only a few."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def add(self, size: int) -> None:
+        """Call it before making something of this size that will end up in a reference cycle."""
+        self._bytes += size
+        if self._bytes > _MOST_BYTES_UNCOLLECTED:
+            self._bytes = 0
+            gc.collect()

@@ -16,8 +16,28 @@ _READ_ONLY_SETTINGS = (b"in_hot_standby", b"default_transaction_read_only")
 _TIME = b"SELECT extract(epoch FROM clock_timestamp())"
 
 
+class _Cursor(base.Cursor):
+    """Keeps Django's queries, which have their values spliced in, out of the connection's memory.
+
+    To choose what to prepare, psycopg would keep the whole text of the last hundred, however large.
+    """
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
+        if not params:  # psycopg must see a DROP or a ROLLBACK, after which it prepares its statements anew.
+            return super().execute(query, params, **options)
+        connection = self.connection
+        threshold, connection.prepare_threshold = connection.prepare_threshold, None
+        try:
+            return super().execute(query, params, **options)
+        finally:
+            connection.prepare_threshold = threshold
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     _reconnect_at = 0.0
+
+    def get_connection_params(self) -> dict[str, Any]:
+        return super().get_connection_params() | {"cursor_factory": _Cursor}
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         # CONN_HEALTH_CHECKS would sleep after each dead connection that it finds, twice as long each

@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from django.utils import translation
 
 from engine.core.errors import Fault, TooLarge
+from engine.runner.gc_tuning import GarbageMeter
 from toolsnode_site.web.api.bodies import body_too_large
 from toolsnode_site.web.api.errors import answer
 from toolsnode_site.web.csp import STRICT
@@ -17,6 +18,7 @@ from toolsnode_site.web.twisted_internals import request_path
 _FORM_BYTES = 1024 * 1024
 """Room for the rest of the form around a file. The view checks the file's exact size."""
 _LINGER_SECONDS = 30
+_bodies = GarbageMeter()
 
 
 class BoundedFactory(HTTPFactory):  # type: ignore[misc]
@@ -59,6 +61,7 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def requestReceived(self, *line: bytes) -> None:
         if not self._refused:
+            _bodies.add(self.content.tell())
             super().requestReceived(*line)
 
     def _refuse(self) -> None:

@@ -99,6 +99,16 @@ def test_a_lease_stops_once_its_runs_fill_the_budget(api):
     assert list(map(len, leases)) == [5, 5, 2]
 
 
+def test_the_connection_keeps_no_statement_that_stored_a_document(api):
+    if connection.vendor != "postgresql":
+        pytest.skip("Only psycopg keeps the text of statements.")
+    flow = api.publish({"name": "many", "nodes": {"each": READ | ITEMS | {"review": {"before": True}}}})
+    api.start(flow, {"count": 3, "document": DOCUMENT})
+    execute_batch()
+    kept = connection.connection._prepared
+    assert 0 < max(len(text) for text, _ in (*kept._counts, *kept._names)) < SIZE
+
+
 def test_a_flow_that_fills_the_budget_holds_up_no_other_and_is_handed_back_at_a_stop(runner):
     class Hang(ToolsNode):
         name, effect = "hang", "none"
