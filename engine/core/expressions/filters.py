@@ -135,7 +135,7 @@ def _in_order(function: Function) -> Function:
             rows = bounds.listed(map(make_multi_attrgetter(environment, attribute), value))
             columns = zip(*rows, strict=True)
         for keys in columns:
-            check_order(list(map(present, keys)))
+            check_order(bounds.listed(map(present, keys)))
         return function(environment, value, *args, **kwargs)
 
     return checked

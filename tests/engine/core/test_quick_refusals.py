@@ -53,7 +53,8 @@ def test_many_wrong_items_make_few_errors(field, value, place):
     with pytest.raises(InvalidInput) as refusal:
         schema.coerce({"a": value}, "input")
     assert refusal.value.faults[0].place.startswith(place)
-    assert counted.errors < 10 * schema_parts.PART_SIZE
+    # Coercing stops after 50 wrong elements, which have 5,000 errors where each is a list of 100.
+    assert counted.errors < 5000 + 3 * schema_parts.PART_SIZE
 
 
 def test_checking_in_parts_gives_what_checking_the_whole_gives(monkeypatch):
