@@ -35,6 +35,7 @@ LOGGING = {
         "text": {"()": "engine.runtime.log_formats.TextFormatter"},
         "json": {"()": "engine.runtime.log_formats.JsonFormatter"},
     },
+    "filters": {"redis_outage": {"()": "engine.runtime.outage_log.RedisOutageFilter"}},
     "handlers": {
         "stderr": {"()": "engine.runtime.log_formats.StderrHandler", "formatter": TOOLSNODE_LOG_FORMAT},
     },
@@ -43,6 +44,7 @@ LOGGING = {
     "loggers": {
         # Django's own handlers print nothing while DEBUG is off.
         "django": {"handlers": [], "level": _library_level},
+        "channels_redis.pubsub": {"filters": ["redis_outage"]},
         **{name: {"level": TOOLSNODE_LOG_LEVEL} for name in _OWN_LOGGERS},
     },
 }

@@ -10,7 +10,7 @@ from tests.support.waiting import until
 ASK = {"tool": "probe", "config": {"pause": 1}}
 
 
-def test_starting_and_deciding_need_no_redis_and_work_and_pages_resume_with_it(deploy, open_page):
+def test_runs_need_no_redis_and_pages_follow_them_when_it_is_back(deploy, open_page):
     site = deploy("cluster", env=ENDLESS_LEASE)
     api = site.api()
     asked = start(site, "asking", {"ask": ASK, "last": gated(needs=["ask"])})
@@ -21,9 +21,11 @@ def test_starting_and_deciding_need_no_redis_and_work_and_pages_resume_with_it(d
     site.redis.stop()
     api.decide(api.tasks(asked)[0])
     fresh = start(site, "plain", {"work": {"tool": "probe"}})
+    assert api.wait(fresh)["status"] == "succeeded"
+    until(lambda: "Live updates are down" in site.server.output)
+    assert "Traceback" not in site.server.output
     site.redis.start()
 
-    assert api.wait(fresh)["status"] == "succeeded"
     expect(page.locator('.graph-node[data-step="last"]')).to_contain_text("Running")
     site.probe.open("go")
     expect(page.locator("#run-status")).to_have_text("Succeeded")
