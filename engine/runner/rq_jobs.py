@@ -37,13 +37,14 @@ _log = logging.getLogger("toolsnode.runner")
 class JobWorker(SimpleWorker):
     """Performs jobs without forking, because a fork for each job would cost more than most runs."""
 
-    death_penalty_class = TimerDeathPenalty  # type: ignore[assignment]  # Only the main thread may use signals.
+    death_penalty_class = TimerDeathPenalty  # Only the main thread may use signals.
     max_connection_wait_time = _RETRY_SECONDS
     _job: Job | None = None
 
     def __init__(self, *args: Any, **options: Any) -> None:
         # RQ's own preparation calls Redis, which would keep a worker from starting without it.
-        super().__init__(*args, **options | {"prepare_for_work": False, "worker_ttl": _LISTED_SECONDS})
+        options.update(prepare_for_work=False, worker_ttl=_LISTED_SECONDS)
+        super().__init__(*args, **options)
         self.hostname, self.pid = socket.gethostname(), os.getpid()
 
     def has_runs(self) -> bool:

@@ -81,7 +81,7 @@ class _Publisher:
         connection.send_command("PUBLISH", _channel(), run_id)  # type: ignore[no-untyped-call]
         self._unanswered += 1
         while self._unanswered and connection.can_read(0):
-            connection.read_response()  # type: ignore[no-untyped-call]
+            connection.read_response()
             self._unanswered -= 1
         if self._unanswered > _MOST_UNANSWERED:
             raise redis.TimeoutError
@@ -92,11 +92,11 @@ class _Publisher:
         while True:
             connection = pool.connection_class(**pool.connection_kwargs)
             try:
-                connection.send_command("PUBLISH", _channel(), "")  # type: ignore[no-untyped-call]
-                connection.read_response()  # type: ignore[no-untyped-call]
+                connection.send_command("PUBLISH", _channel(), "")
+                connection.read_response()
                 break
             except (redis.RedisError, OSError) as error:
-                connection.disconnect()  # type: ignore[no-untyped-call]
+                connection.disconnect()
                 if not warned:
                     _log.warning("Redis cannot wake the workers, so they find the work themselves: %s", error)
                 warned = True

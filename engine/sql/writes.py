@@ -14,7 +14,7 @@ from psycopg.sql import Literal
 from engine.core.values import JsonObject
 from engine.sql.instances import insert_from_json, mark_inserted, row_as_json
 from engine.sql.postgres import as_json, execute
-from engine.sql.reads import STEP_COLUMNS, stored_id
+from engine.sql.reads import STEP_COLUMNS, Row, stored_id
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
 UNCHANGED = ""
@@ -192,7 +192,7 @@ def write_steps(steps: Iterable[JsonObject]) -> None:
                 cursor.executemany(_SQLITE_STEP, list(map(_sqlite_step, part)))
 
 
-def _sqlite_step(step: JsonObject) -> tuple[object, ...]:
+def _sqlite_step(step: JsonObject) -> Row:
     return stored_id(step["run_id"]), *map(step.get, _STEP_FIELDS)
 
 

@@ -5,7 +5,7 @@ from engine.transitions.audit_log import entry_on_run, record_on_run
 from engine.transitions.locked_run import BeingCancelled, LockedRun, locked_run
 from engine.transitions.operating import cancel_run, rerun_step, retry_failed_runs
 from engine.transitions.starting import ordered_ids, start_bulk, start_run, start_runs
-from engine.transitions.unlocked_run import store_if_unchanged, unlocked_run, unlocked_run_query
+from engine.transitions.unlocked_run import read_unlocked, store_if_unchanged, unlocked_run_query
 from engine.transitions.withdrawing import restore_threshold, withdraw_threshold
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "entry_on_run",
     "locked_run",
     "ordered_ids",
+    "read_unlocked",
     "record_on_run",
     "rerun_step",
     "restore_threshold",
@@ -25,7 +26,6 @@ __all__ = [
     "start_run",
     "start_runs",
     "store_if_unchanged",
-    "unlocked_run",
     "unlocked_run_query",
     "withdraw_threshold",
 ]

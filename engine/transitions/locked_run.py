@@ -27,7 +27,7 @@ class BeingCancelled(Conflict):
 
 
 class LockedRun:
-    """A run whose row this transaction has locked, or one that `unlocked_run` has given."""
+    """A run whose row this transaction has locked, or one that `read_unlocked` has given."""
 
     def __init__(self, record: RunRecord, first_steps: list[Row] | None = None) -> None:
         self.record, self._first_steps = record, first_steps

@@ -17,7 +17,7 @@ def unlocked_run_query(run_id: str) -> str:
     return run_with_first_steps_query(run_id)
 
 
-def unlocked_run(columns: Row) -> LockedRun | None:
+def read_unlocked(columns: Row) -> LockedRun | None:
     """The run that `unlocked_run_query` found, or None if only `locked_run` will do.
 
     Using it raises `Outdated` if it has since changed. Write nothing to the database before

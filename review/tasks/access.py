@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from engine.actors import Actor, user_of
 from engine.core.errors import Forbidden, NotFound
-from engine.transitions import Condition, LockedRun, unlocked_run
+from engine.transitions import Condition, LockedRun, read_unlocked
 from review.models import Task
 from review.tasks.queues import check_queue_name
 from review.tasks.sql import task_with_queue
@@ -76,7 +76,7 @@ def task_to_decide(user: Actor, task_id: int, only_if: Condition) -> tuple[Task,
     task, is_member, run_columns = task_with_queue(task_id, user, only_if) or (None, False, ())
     if task is None or not (is_member or manages(user)):
         raise NotFound(f"There is no task {task_id}.")
-    return task, unlocked_run(run_columns)
+    return task, read_unlocked(run_columns)
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:

@@ -41,7 +41,7 @@ class CountOf(Subquery):
 
 
 def task_with_queue(task_id: int, user: Actor, only_if: Condition) -> tuple[Task, bool, Sequence[Any]] | None:
-    """The task, whether the user is a member of its queue, and the columns for `unlocked_run`.
+    """The task, whether the user is a member of its queue, and the columns for `read_unlocked`.
 
     None if there is no such task. Of its queue, flow and run, only the fields that a decision and its reply
     need are loaded.
