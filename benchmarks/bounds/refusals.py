@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from openpyxl import Workbook
@@ -68,12 +69,12 @@ def wide_workbook():
 @case()
 def wide_rows(site):
     pages, flow = browser(site), publish(site)
-    pages.get("/files/")
+    form = {"flow": flow, "csrfmiddlewaretoken": pages.cookies["csrftoken"]}
     for name, content in (("wide.xlsx", wide_workbook()), ("wide.csv", b"text\n" + b"12," * 1_000_000)):
-        form = {"flow": flow, "csrfmiddlewaretoken": pages.cookies["csrftoken"]}
         before = processor_seconds(site)
         reply = pages.post("/files/", data=form, files={"file": (name, content)}, follow_redirects=True)
         while "more than 16,384 cells" not in reply.text:
+            time.sleep(0.2)
             reply = pages.get(reply.url).raise_for_status()
         seconds = spent_since(site, before)
         yield Figure(f"a row of a million cells in {name}", seconds, "processor s", at_most=2)
