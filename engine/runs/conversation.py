@@ -32,6 +32,13 @@ class ShownCall:
     """None too where the page has no room left for it."""
 
     @property
+    def arguments_used(self) -> Any:
+        """The arguments, with the values that a person gave in place of the model's."""
+        if not (self.step and self.step.original_input is not None and isinstance(self.arguments, dict)):
+            return self.arguments
+        return {name: value for name, value in (self.step.input or {}).items() if name in self.arguments}
+
+    @property
     def outcome(self) -> str:
         """`not_made`, `declined`, `changed` or `approved`, or else the status of its step."""
         step = self.step

@@ -7,6 +7,9 @@ from engine.runs import RunView, StepView
 from engine.runs.conversation import Entry, conversation_of
 from review.models import Task
 
+_MOST_OPEN = 6
+_LATEST = 3
+
 
 @dataclass(frozen=True)
 class AgentContext:
@@ -16,6 +19,15 @@ class AgentContext:
     """The task is about the agent's answer or failure, and not about a step inside it."""
     repeats_in_turn: bool
     """The task's call is the same as another of its turn, which may not have been made yet."""
+
+    @property
+    def parts(self) -> tuple[list[Entry], list[Entry], list[Entry]]:
+        """The opening, the middle and the end. A long middle is folded, so that the question is in view."""
+        entries = self.entries
+        first = next((at for at, each in enumerate(entries) if each.request), len(entries))
+        if len(entries) - first <= _MOST_OPEN:
+            return entries, [], []
+        return entries[:first], entries[first:-_LATEST], entries[-_LATEST:]
 
 
 def agent_context(view: RunView, task: Task) -> AgentContext | None:

@@ -388,6 +388,15 @@ def test_a_reviewer_sees_the_turns_before_their_task_and_no_later_ones(agents, u
     assert ("n: later" in shown, "Secret." in shown) == (True, False)
 
 
+def test_a_task_folds_the_middle_of_a_long_conversation(agents, users, client):
+    run = agents.run([*(calls(("find", {"n": n})) for n in range(7)), refund(5)])
+    client.force_login(users["reviewer"])
+    page = client.get(f"/inbox/{agents.api.tasks(run)[0]['id']}/").text
+    lists = re.findall(r'<ol class="conversation">(.*?)</ol>', page, re.S)
+    assert [each.count('class="from-assistant"') for each in lists] == [0, 5, 3]
+    assert ("It broke." in lists[0], "5 earlier messages" in page, "This task" in lists[2]) == (True,) * 3
+
+
 def test_a_runs_page_names_the_turns_and_points_only_to_what_still_waits(agents, users, client):
     run = agents.decide(agents.run([refund(5), "No refund."], review={"when": True}), "reject")
     client.force_login(users["operator"])
