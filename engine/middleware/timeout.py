@@ -12,7 +12,45 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import OutcomeUnknown
 from engine.core.values import JsonObject
 
-_timer: ContextVar[asyncio.Timeout | None] = ContextVar("timer", default=None)
+
+class _Timer:
+    """Cancels the current task at a deadline, as `asyncio.timeout` does.
+
+    It sets no timer of the loop until the task has suspended, because that costs more than a quick tool does.
+    """
+
+    __slots__ = ("_cancels_before", "_handle", "_task", "expired")
+
+    def __init__(self, deadline: float) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancels_before, self.expired = task, task.cancelling(), False
+        self.start(deadline)
+
+    def start(self, deadline: float) -> None:
+        self._handle = self._task.get_loop().call_soon(self._check, deadline)
+
+    def stop(self) -> None:
+        self._handle.cancel()
+
+    def is_only_cancel(self) -> bool:
+        """Whether the time is up, and nothing else has cancelled the task."""
+        return self.expired and self._task.cancelling() <= self._cancels_before + 1
+
+    def close(self) -> None:
+        self._handle.cancel()
+        if self.expired:
+            self._task.uncancel()
+
+    def _check(self, deadline: float) -> None:
+        if (left := deadline - time.monotonic()) > 0:
+            self._handle = self._task.get_loop().call_later(left, self._check, deadline)
+        elif not self.expired:
+            self.expired = True
+            self._task.cancel()
+
+
+_timer: ContextVar[_Timer | None] = ContextVar("timer", default=None)
 
 
 class Timeout:
@@ -24,18 +62,18 @@ class Timeout:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
-        timer = asyncio.timeout(self._seconds)
-        context.deadline = time.monotonic() + self._seconds
+        context.deadline = deadline = time.monotonic() + self._seconds
+        timer = _Timer(deadline)
         token = _timer.set(timer)
         try:
-            async with timer:
-                return await next_fn(node, input_data, context)
-        except Exception as error:
-            if not timer.expired():
+            return await next_fn(node, input_data, context)
+        except (Exception, asyncio.CancelledError) as error:
+            if not (timer.expired if isinstance(error, Exception) else timer.is_only_cancel()):
                 raise
             message = f"The tool '{node.name}' timed out after {self._seconds:g} s."
             raise OutcomeUnknown(message, kind="timeout") from error
         finally:
+            timer.close()
             context.deadline = None
             _timer.reset(token)
 
@@ -48,8 +86,8 @@ def clock_stopped(context: ExecutionContext) -> Iterator[None]:
         yield
         return
     left = deadline - time.monotonic()
-    timer.reschedule(None)
+    timer.stop()
     context.deadline = None
     yield
-    timer.reschedule(asyncio.get_running_loop().time() + left)
     context.deadline = time.monotonic() + left
+    timer.start(context.deadline)

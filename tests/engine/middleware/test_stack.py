@@ -101,6 +101,39 @@ async def test_a_timeout_is_an_unknown_outcome_but_a_tools_own_is_not():
         await onion(Recorder(TimeoutError()))()
 
 
+@pytest.mark.parametrize("seconds", [0.01, 60])
+async def test_a_cancel_is_not_taken_for_a_timeout_even_if_they_coincide(seconds):
+    stopping = asyncio.Event()
+
+    @tool(effect="none")
+    async def slow_to_stop():
+        try:
+            await asyncio.sleep(0.05)
+        finally:
+            stopping.set()
+            await asyncio.Event().wait()
+
+    call = asyncio.create_task(onion(slow_to_stop, timeout=seconds)())
+    await stopping.wait()
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+
+
+async def test_a_timeout_leaves_no_cancel_behind():
+    @tool(effect="none")
+    async def stubborn():
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            return {"late": True}
+
+    assert await onion(stubborn, timeout=0.01)() == {"late": True}
+    await onion(Recorder(), timeout=0.01)()
+    await asyncio.sleep(0.03)
+    assert not asyncio.current_task().cancelling()
+
+
 @pytest.mark.parametrize(
     ("raised", "seen"),
     [
