@@ -43,3 +43,21 @@ def check_parsed_size(text: str | bytes, *path: str | int) -> None:
         else:
             continue
         raise TooLarge(Fault(path, message, rule=Rule("max_value_bytes", LIMITS.max_value_bytes)))
+
+
+def check_length_of_texts(value: Any, *path: str | int) -> None:
+    """Refuses a parsed value whose texts alone are over the limit on its size.
+
+    `encode` would refuse it too, but only after making a copy that can take four bytes a character.
+    """
+    room, pending = LIMITS.max_value_bytes, [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            if (room := room - len(item)) < 0:
+                message = f"It has more bytes than {LIMITS.describe('max_value_bytes')}."
+                raise TooLarge(Fault(path, message, rule=Rule("max_value_bytes", LIMITS.max_value_bytes)))
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, dict):
+            pending += (*item, *item.values())

@@ -1,6 +1,7 @@
 """Moves each step's history out of its row, into a row for each replaced result."""
 
 import json
+from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -25,7 +26,7 @@ _SQLITE_COLUMNS = {
 }
 
 
-def split_histories(apps, schema_editor):
+def split_histories(apps: Any, schema_editor: Any) -> None:
     steps, results = (
         apps.get_model("engine", "Step").objects,
         apps.get_model("engine", "EarlierResult").objects,
@@ -37,7 +38,7 @@ def split_histories(apps, schema_editor):
             results.create(run_id=run_id, step=name, size=len(content), facts=entry, content=content)
 
 
-def drop_history(apps, schema_editor):
+def drop_history(apps: Any, schema_editor: Any) -> None:
     """SQLite has to copy the table anyway, and the copy gets the large values as its last columns.
 
     It reaches a column only by reading through all before it, so a step's times cost as much as its input.

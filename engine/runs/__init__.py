@@ -1,9 +1,20 @@
 """Reading runs for pages and the API, limited to what each user may see, and starting test runs."""
 
+from engine.runs.page_sizes import StoredBytes, first_that_fit
 from engine.runs.replay import NodeReplayer, replayed_use
 from engine.runs.run_view import RunView
 from engine.runs.step_view import StepView
-from engine.runs.upstream import upstreams
+from engine.runs.upstream import upstream_sizes, upstreams
 from engine.runs.visibility import input_audiences
 
-__all__ = ["NodeReplayer", "RunView", "StepView", "input_audiences", "replayed_use", "upstreams"]
+__all__ = [
+    "NodeReplayer",
+    "RunView",
+    "StepView",
+    "StoredBytes",
+    "first_that_fit",
+    "input_audiences",
+    "replayed_use",
+    "upstream_sizes",
+    "upstreams",
+]

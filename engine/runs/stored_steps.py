@@ -29,7 +29,7 @@ class StoredStep:
         self.data, self.notes = data, notes
 
     def start_of(self, column: ValueColumn) -> str | None:
-        return self.notes if column == "notes" else getattr(self.data, column)  # type: ignore[no-any-return]
+        return self.notes if column == "notes" else getattr(self.data, column)
 
 
 class StoredSteps:

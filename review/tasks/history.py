@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject
-from engine.runs.page_sizes import first_that_fit
+from engine.runs import first_that_fit
 from review.models import Decision, DecisionState
 from review.tasks import access
 from review.tasks.filters import of_flow

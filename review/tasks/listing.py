@@ -8,7 +8,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput
-from engine.runs.page_sizes import first_that_fit
+from engine.runs import first_that_fit
 from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.tasks import access
 from review.tasks.filters import Filters

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import Sum
 
-from engine.runs.page_sizes import StoredBytes
-from engine.runs.upstream import upstream_sizes
+from engine.runs import StoredBytes, upstream_sizes
 from review.models import Decision, Task
 
 _RUN_FIELDS = ("run__id", "run__version", "run__pins")

@@ -1,7 +1,10 @@
 """A body within the limit on bytes may still hold too much to parse, or too many faults to list."""
 
+import json
+
 import pytest
 
+from engine.core.errors import TooLarge
 from engine.core.limits import LIMITS
 from toolsnode_site.web.api import bodies
 
@@ -43,3 +46,14 @@ def test_a_large_body_is_read_as_a_small_one_is(monkeypatch, text):
     small = bodies.parse_object(text.encode())
     monkeypatch.setattr(bodies, "_LARGE_BYTES", 0)
     assert repr(bodies.parse_object(text.encode())) == repr(small)
+
+
+def test_many_short_texts_are_refused_before_they_are_encoded(monkeypatch):
+    monkeypatch.setattr(bodies, "_LARGE_BYTES", 10)
+    monkeypatch.setattr(LIMITS, "max_value_bytes", 100)
+    fits, over = {"t": ["x" * 10] * 7}, {"t": ["x" * 10] * 11}
+    assert bodies.parse_body(json.dumps({"inputs": [fits] * 5}).encode()) == {"inputs": [fits] * 5}
+    for body, path in (({"input": over}, ("input",)), ({"inputs": [fits, over]}, ("inputs", 1))):
+        with pytest.raises(TooLarge, match="TOOLSNODE_MAX_VALUE_BYTES") as refusal:
+            bodies.parse_body(json.dumps(body).encode())
+        assert refusal.value.faults[0].path == path

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
-from engine.core.parsing import check_parsed_size
+from engine.core.parsing import check_length_of_texts, check_parsed_size
 from engine.core.values import type_name
 from engine.models import InboundWebhook
 
@@ -48,7 +48,19 @@ def parse_body(text: bytes) -> Any:
     value = parse_object(text)
     if len(value) > _MOST_KEYS:
         raise InvalidInput(Fault((), f"It has {len(value):,} keys, of which a route takes only a few."))
+    if len(text) > _LARGE_BYTES:
+        _check_values(value)
     return value
+
+
+def _check_values(body: dict[str, Any]) -> None:
+    """Of the keys that a route takes, only a bulk start's `inputs` may be larger than one value."""
+    for key, value in body.items():
+        if key == "inputs" and isinstance(value, list):
+            for index, each in enumerate(value):
+                check_length_of_texts(each, key, index)
+        else:
+            check_length_of_texts(value, key)
 
 
 def _parsed(text: str | bytes) -> Any:
