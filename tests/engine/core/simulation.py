@@ -249,7 +249,7 @@ class Simulation:
         for each in (tree_node, *tree_node.containers()):
             assert all(need.step.status in SETTLED for need in each.dependencies()), "It started early."
             assert not any(need.step.state.is_stale for need in each.dependencies()), "It started early."
-            if each.node.review and each.node.review.policy.before and each.step.input:
+            if each.node.review and each.node.review.policy.before is True and each.step.input:
                 assert each.step.state.approved or each.step.uncorrected_input is None
         if call.use.effect == "once":
             key = (
