@@ -37,7 +37,7 @@ class EventParticipant:
             transaction.on_commit(partial(check_waits_now, new[:PAGE]))
 
     def on_corrupt_run(self, run_id: str) -> None:
-        EventWait.objects.filter(run=run_id).delete()
+        EventWait.objects.filter(run__pk=run_id).delete()
 
 
 def _event_steps(run: ChangedRun) -> Iterator[StepData]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 import engine.models.fields
 
@@ -26,7 +27,7 @@ _SQLITE_COLUMNS = {
 }
 
 
-def split_histories(apps: Any, schema_editor: Any) -> None:
+def split_histories(apps: Any, schema_editor: BaseDatabaseSchemaEditor) -> None:
     steps, results = (
         apps.get_model("engine", "Step").objects,
         apps.get_model("engine", "EarlierResult").objects,
@@ -38,7 +39,7 @@ def split_histories(apps: Any, schema_editor: Any) -> None:
             results.create(run_id=run_id, step=name, size=len(content), facts=entry, content=content)
 
 
-def drop_history(apps: Any, schema_editor: Any) -> None:
+def drop_history(apps: Any, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """SQLite has to copy the table anyway, and the copy gets the large values as its last columns.
 
     It reaches a column only by reading through all before it, so a step's times cost as much as its input.

@@ -97,7 +97,7 @@ def _given_to(step: StepView) -> Iterator[Entry]:
         yield Entry(speaker="system", text=given["system"])
     for message in messages_of(given)[-_MOST_OPENING_MESSAGES:]:
         role = message.get("role")
-        speaker = role if role in ("user", "assistant", "tool") else "system"
+        speaker: Speaker = role if role in ("user", "assistant", "tool") else "system"
         yield Entry(speaker=speaker, text=_text_of(message))
     if step.node.use:
         for each in (*given.get("feedback", ()), *step.feedback):

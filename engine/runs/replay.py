@@ -172,5 +172,5 @@ def _event_taken(run_id: str, step: str, name: str, key: object) -> str | None:
         match = match_digest(name, key_as_text(key))
     except InvalidInput:
         return None
-    taken = TakenEvent.objects.filter(run=run_id, step=step, event__match=match)
+    taken = TakenEvent.objects.filter(run__pk=run_id, step=step, event__match=match)
     return taken.order_by("event").values_list("event__data", flat=True).first()

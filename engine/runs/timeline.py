@@ -93,12 +93,19 @@ class Timeline:
             elif step.node.kind != "flow" and len(inner) > MOST_ITEMS:
                 longest = {each.name for each in sorted(inner, key=self._took)[-MOST_ITEMS:]}
                 inner = [each for each in inner if each.name in longest]
-            at_once = 0 if step.name in self._spans.partial else _peak(work)
-            figures = length(merged(work)), length(merged(waits)), at_once
-            unlisted = 0 if step.node.agent else step.child_count - len(inner)
-            of_events = self._drawn(events), length(merged(events))
-            bars, label = (self._drawn(work), self._drawn(waits)), _label(step, agent) if agent else ""
-            yield Row(step, depth, *bars, *figures, unlisted, *of_events, label)
+            yield Row(
+                step=step,
+                depth=depth,
+                work=self._drawn(work),
+                waits=self._drawn(waits),
+                seconds=length(merged(work)),
+                waited=length(merged(waits)),
+                at_once=0 if step.name in self._spans.partial else _peak(work),
+                unlisted=0 if step.node.agent else step.child_count - len(inner),
+                event_waits=self._drawn(events),
+                waited_for_events=length(merged(events)),
+                label=_label(step, agent) if agent else "",
+            )
             yield from self._rows(inner, depth + 1, step if step.node.agent else None)
 
     def _requests_and_calls(self, children: list[StepView]) -> list[StepView]:

@@ -31,7 +31,8 @@ def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None 
     versions += [method] if method else []
     # The input may hold a prompt, and the rule decides which steps a threshold can pass at all.
     asked = [node.review.mapping, node.review.policy.when] if node.review else None
-    setup = [asked, node.flow and node.flow.definition, [(use.tool.name, _config(use)) for use in uses]]
+    tools = [(use.tool.name, _config(use)) for use in uses]
+    setup: list[object] = [asked, node.flow and node.flow.definition, tools]
     if node.agent:  # What the model is told of its tools is part of its prompt.
         setup.append(offered_tools(node.turn[1], {}))
     return digest(setup)[:SETUP_LENGTH] + digest([versions, model or serving_model(node)])[:SETUP_LENGTH]

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from engine.core.definition.step_path import StepPath
-from engine.runs import RunView, StepView
-from engine.runs.conversation import Entry, conversation_of
+from engine.runs import Entry, RunView, StepView, conversation_of
 from review.models import Task
 
 _MOST_OPEN = 6

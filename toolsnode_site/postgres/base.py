@@ -16,7 +16,7 @@ _READ_ONLY_SETTINGS = (b"in_hot_standby", b"default_transaction_read_only")
 _TIME = b"SELECT extract(epoch FROM clock_timestamp())"
 
 
-class _Cursor(base.Cursor):
+class _Cursor(base.Cursor, psycopg.ClientCursor[Any]):
     """Keeps Django's queries, which have their values spliced in, out of the connection's memory.
 
     To choose what to prepare, psycopg would keep the whole text of the last hundred, however large.

@@ -40,7 +40,7 @@ def bind_faults(container: NodePlan, bind: Any) -> Iterator[Fault]:
 
 def bound_values(container: NodePlan, given: JsonObject, name: str) -> JsonObject:
     """What the container's input binds for the tool of this name."""
-    return given.get("bind", {}).get(name, {}) if container.takes_bind else {}  # type: ignore[no-any-return]
+    return given.get("bind", {}).get(name, {}) if container.takes_bind else {}
 
 
 def with_bound(arguments: JsonObject, bound: JsonObject) -> JsonObject:
@@ -76,7 +76,8 @@ def bound_fields(bound: JsonObject) -> JsonObject:
 
 def schema_without(schema: JsonObject, bound: JsonObject) -> JsonObject:
     """The schema of what is left for the model to give."""
-    return _without(schema, bound, Shape.of(schema), _MOST_REFERENCES)
+    left: JsonObject = _without(schema, bound, Shape.of(schema), _MOST_REFERENCES)
+    return left
 
 
 def _without(schema: Any, bound: JsonObject, whole: Shape, references: int) -> Any:

@@ -235,7 +235,8 @@ class Plan:
 
 def _ancestors_inside(node: NodePlan, outer: StepPath, inner: StepPath) -> list[str]:
     """The ancestors that lie in the node's own step: an agent's earlier turns, and a sub-flow's nodes."""
-    found, path = [], StepPath(outer.outermost_node)
+    found: list[str] = []
+    path = StepPath(outer.outermost_node)
     for index in map(int, re.findall(r"\[([0-9]+)\]", outer.name)):
         if node.turn:
             found += map(path.item, range(index))
