@@ -70,7 +70,7 @@ def wide_workbook():
 def wide_rows(site):
     pages, flow = browser(site), publish(site)
     form = {"flow": flow, "csrfmiddlewaretoken": pages.cookies["csrftoken"]}
-    for name, content in (("wide.xlsx", wide_workbook()), ("wide.csv", b"text\n" + b"12," * 1_000_000)):
+    for name, content in (("wide.xlsx", wide_workbook()), ("wide.csv", b"text,n\n" + b"12," * 1_000_000)):
         before = processor_seconds(site)
         reply = pages.post("/files/", data=form, files={"file": (name, content)}, follow_redirects=True)
         while "more than 16,384 cells" not in reply.text:
