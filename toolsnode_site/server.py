@@ -13,7 +13,7 @@ from django.db import connection
 from django.urls import get_resolver
 
 from engine.runner import start_embedded
-from engine.runner.gc_tuning import tune_gc
+from engine.runner.gc_tuning import GarbageMeter, tune_gc
 from toolsnode_site.web.twisted_internals import is_write_buffer_full
 
 
@@ -44,8 +44,12 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     from toolsnode_site.asgi import application
     from toolsnode_site.web.body_limit import BoundedFactory
 
+    answers = GarbageMeter()
+
     class Daphne(Server):  # type: ignore[misc]
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+            # A finished request's response stays in a reference cycle until the next collection.
+            answers.add(len(message.get("body", b"")))
             await super().handle_reply(protocol, message)
             # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
             while message.get("more_body") and protocol.channel:
