@@ -2,6 +2,7 @@
 
 import random
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -71,10 +72,8 @@ def _processor_seconds(site):
     database = [each for each in own.parent().children() if each != own]
     total = 0.0
     for process in (*family(site.server), *family(site.runner), *database):
-        for thread in process.threads():  # This count is in nanoseconds, and `cpu_times` only in hundredths.
-            try:
-                with open(f"/proc/{process.pid}/task/{thread.id}/schedstat") as counts:
+        with suppress(psutil.NoSuchProcess):  # One of PostgreSQL's, such as a vacuum, may end at any moment.
+            for thread in process.threads():  # This count is in nanoseconds, and `cpu_times` in hundredths.
+                with suppress(OSError), open(f"/proc/{process.pid}/task/{thread.id}/schedstat") as counts:
                     total += int(counts.read().split()[0]) / 1e9
-            except OSError:
-                continue
     return total

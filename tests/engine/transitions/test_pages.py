@@ -48,7 +48,7 @@ def test_only_an_operator_who_ticks_the_box_repeats_a_payment(team, open_page):
     assert len(team.inputs(run)) == 1
     if not page.locator("#retry").is_visible():
         page.get_by_role("button", name="Retry").click()
-    page.get_by_label("Let it happen again").check()
+    page.locator("#retry").get_by_label("Let it happen again").check()
     with page.expect_response("**/decision/"):
         page.get_by_role("button", name="Run again").click()
     assert len(team.inputs(team.admin.wait(run))) == 2
