@@ -16,6 +16,9 @@ from engine.runner import start_embedded
 from engine.runner.gc_tuning import GarbageMeter, tune_gc
 from toolsnode_site.web.twisted_internals import is_write_buffer_full
 
+_PAGE_BYTES = 512 * 1024
+"""What a page counts as towards a collection, since its context can hold far more than it shows."""
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -49,7 +52,7 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     class Daphne(Server):  # type: ignore[misc]
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
             # A finished request's response stays in a reference cycle until the next collection.
-            answers.add(len(message.get("body", b"")))
+            answers.add(_bytes_behind(message))
             await super().handle_reply(protocol, message)
             # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
             while message.get("more_body") and protocol.channel:
@@ -84,3 +87,9 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
         stack.enter_context(listener)
         server.run()
         print("Stopping.", file=sys.stderr)
+
+
+def _bytes_behind(message: dict[str, Any]) -> int:
+    if message["type"] == "http.response.start":
+        return _PAGE_BYTES * any(value.startswith(b"text/html") for _, value in message.get("headers", ()))
+    return len(message.get("body", b""))
