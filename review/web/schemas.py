@@ -1,5 +1,6 @@
 """The bodies of the API's requests about tasks, and of its answers."""
 
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
@@ -51,7 +52,9 @@ class BulkResults(BaseModel):
 class RetryRequest(Filters):
     model_config = ConfigDict(extra="forbid")
 
-    opened_before: AwareDatetime = Field(description="Now, as a rule. Keep it when you send this again.")
+    opened_before: AwareDatetime = Field(
+        gt=datetime.fromtimestamp(0, UTC), description="Now, as a rule. Keep it when you send this again."
+    )
     queue: str | None = None
     cursor: str | None = Field(None, pattern="^[0-9]{1,18}$")
 

@@ -131,6 +131,8 @@ def test_a_bad_body_is_refused_and_a_long_backlog_takes_a_cursor(fail, admin, mo
     now = {"opened_before": timezone.now().isoformat()}
     for body in ({}, {"opened_before": tomorrow}, now | {"flwo": "many"}, now | {"confirm_effects": True}):
         assert admin.post("/tasks/retry", json=body).status_code == 422
+    year_one = {"opened_before": "0001-01-02T00:00:00Z", "min_age": 1_000_000}
+    assert admin.post("/tasks/retry", json=year_one).status_code == 422
     assert not Decision.objects.exists()
 
     admin.post(f"/tasks/{first['id']}/assign", json={"user": "operator"})
