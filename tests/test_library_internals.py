@@ -16,7 +16,7 @@ from toolsnode_site.web.twisted_internals import is_write_buffer_full, request_p
 
 
 def test_the_api_handler_sets_every_attribute_that_djangos_own_does():
-    assert vars(ASGIHandler()).keys() == vars(ApiHandler()).keys() - {"_starts", "_security"}
+    assert vars(ASGIHandler()).keys() == vars(ApiHandler()).keys() - {"_starts", "_decisions", "_security"}
     assert inspect.iscoroutinefunction(ASGIHandler._get_response_async)
     assert list(inspect.signature(ASGIHandler._get_response).parameters) == ["self", "request"]
 

@@ -57,9 +57,9 @@ def test_a_workbooks_other_parts_are_bounded_too(monkeypatch):
     monkeypatch.setattr(LIMITS, "max_parsed_values", 2)
     with pytest.raises(TooLarge, match="more texts than the limit of 2"):
         list(read_rows(file, "a.xlsx", SCHEMA))
-    monkeypatch.setattr(workbook, "_LARGEST_WHOLE_PART", 5000)
+    monkeypatch.setattr(workbook, "_LARGEST_WHOLE_PART", 50_000)
     with pytest.raises(TooLarge, match=r"xl/styles\.xml is too large"):
-        read(sheet_of(["code"]), edit=lambda xml: xml.replace(b"<fonts", b" " * 5000 + b"<fonts"))
+        read(sheet_of(["code"]), edit=lambda xml: xml.replace(b"<fonts", b" " * 50_000 + b"<fonts"))
 
 
 def test_a_csv_row_has_as_many_cells_as_a_sheet_and_any_number_of_quoted_commas():

@@ -62,7 +62,13 @@ async def test_roles_do_not_share_a_rendering(run, clients):
 
 async def test_a_change_is_rendered_once_for_all_and_no_change_is_not_sent(run, clients, monkeypatch):
     renderings, render = [], RunConsumer.render
-    monkeypatch.setattr(RunConsumer, "render", lambda self: renderings.append(self) or render(self))
+
+    def counted(consumer):
+        fragments = render(consumer)
+        renderings.append(consumer)
+        return fragments
+
+    monkeypatch.setattr(RunConsumer, "render", counted)
     path = f"/ws/runs/{run.id}/"
     async with connect(clients["viewer"], path) as one, connect(clients["viewer"], path) as two:
         for socket in (one, two):

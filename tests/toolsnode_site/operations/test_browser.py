@@ -46,10 +46,11 @@ def test_an_unknown_zone_reads_as_utc(client, users, zone):
 
 
 def test_the_queues_pages_work_under_the_policy(deploy, open_page):
-    site = deploy("cluster")
+    site = deploy("cluster", workers=0)
     with redis.Redis.from_url(site.redis.url) as connection:
         queue = Queue(connection=connection)
         job, _ = (queue.enqueue("math.sqrt", -1) for _ in range(2))
+        site.start_worker()
         until(lambda: queue.failed_job_registry.count == 2)
     page = open_page(site, "admin", "/admin/", timezone_id="Asia/Shanghai")
     page.locator("#content-main a[href*='django_rq/dashboard']").first.click()

@@ -158,7 +158,7 @@ def test_releasing_on_the_pages_leaves_reviews_standing_and_is_logged(copy, clie
     assert "Release 3 runs" in client.get("/runs/restored/").text
 
     page = client.post("/runs/restored/", follow=True).text
-    assert "Released 1 run." in page and "who may have answered after the backup" in page
+    assert "Released 1 run." in page and "the answer may have come after the backup" in page
     api.decide(api.tasks(reviewed)[0])
     assert copy.settle(reviewed)["steps"]["pay"]["error"]["kind"] == "restored"
     result = api.post("/restore/release").json()
