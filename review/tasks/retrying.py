@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from engine.actors import Actor
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound
 from engine.core.scheduling.answers import Answer
-from engine.core.scheduling.safeguards import NeedsConfirmation
+from engine.core.scheduling.safeguards import NeedsConfirmation, RepeatsFinishedEffect
 from engine.core.states import Action, Reason
 from engine.runtime import clock
 from review.models import IS_OPEN, Task
@@ -86,6 +86,9 @@ def retry_matching(
             why = _(
                 "A retry may repeat a side effect that has happened. An operator can confirm it on the task."
             )
+            result.refuse(why, [task_id])
+        except RepeatsFinishedEffect:
+            why = _("A retry would make a finished call with a side effect again. Decide that on the task.")
             result.refuse(why, [task_id])
         except NotFound:
             result.refuse(_("It has moved to a queue that is not yours."), [task_id])

@@ -1,11 +1,13 @@
 """What a person's answer, or a deadline in their place, does to a waiting step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
 from engine.core.definition.offers import check_edited_call
 from engine.core.definition.sections import Escalate
 from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.scheduling.carrying_over import carry_over
 from engine.core.scheduling.changes import (
     cancel_step,
     cancel_within,
@@ -123,6 +125,8 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
     else:
         if _replaces_failure(tree_node, answer):
             BindingGates(is_starter=True).force_review(tree, tree_node)
+        if step.state.decided_output is not None:
+            step.state.decided_output = None
         source = Source(pause["source"]) if answer.by is None else Source.HUMAN
         finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, value, source)
 
@@ -181,6 +185,7 @@ def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
     return Change(
         target=tree_node,
         replaced=[tree_node, *tree_node.within()] if retrying else (),
+        restarted=_retried(tree_node, new_input) if calls_again else (),
         executed=[tree_node] if answer.overrides else repeated,
         repeated=repeated,
         by_hand="input" if answer.overrides and alone else None,
@@ -196,6 +201,9 @@ def _replaces_failure(tree_node: TreeNode, answer: Answer) -> bool:
 def _retry(tree: Tree, tree_node: TreeNode, given: str | None, by: str | None, now: float) -> None:
     if has_finished_once_call(tree_node):
         tree_node.step.state.had_effect = True
+    restarted = _retried(tree_node, given is not None)[1:]
+    reopened = [each for cause in tree_node.root_causes() for each in _containers_between(cause, tree_node)]
+    carry_over(tree, dict.fromkeys([*restarted, *reopened]))
     changed = given is not None and given != tree_node.step.input
     step = give_input(requeue_step(tree, tree_node), given)
     step.state.attempts_before_retry = step.attempts
@@ -212,9 +220,13 @@ def _retry(tree: Tree, tree_node: TreeNode, given: str | None, by: str | None, n
     step.status = StepStatus.RUNNING
     # A sub-flow that failed goes on from its failure; one that gave a doubtful output starts over.
     for again in tree_node.root_causes() or tree_node.children:
-        for container in takewhile(lambda each: each is not tree_node, again.containers()):
+        for container in _containers_between(again, tree_node):
             reopen_container(tree, container, now, by)
         reset_step(tree, again, now, by)
     revive_within(tree, tree_node, now)
     if given is not None:
         refill_container(tree, tree_node, given, now)
+
+
+def _containers_between(inner: TreeNode, outer: TreeNode) -> Iterator[TreeNode]:
+    return takewhile(lambda each: each is not outer, inner.containers())

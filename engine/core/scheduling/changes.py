@@ -106,7 +106,10 @@ def archive_step(
             error=step.error,
         )
         step.replaced = (*step.replaced, earlier)
+    key_epoch = step.epoch if step.state.key_epoch is None else step.state.key_epoch
     step.state = step.state.after_rerun(keep_input=keep_input)
+    if step.state.keeps_key:
+        step.state.key_epoch = key_epoch
     step.status, step.epoch = StepStatus.PENDING, step.epoch + 1
     step.output = step.source = step.error = step.finished_at = step.wake_at = None
     return step

@@ -32,9 +32,17 @@ def has_effect(tree_node: TreeNode) -> bool:
 
 def has_finished_once_call(tree_node: TreeNode) -> bool:
     """Whether a `once` tool has done its work for the step since the step's last rerun."""
-    step = tree_node.step
-    if not any(use.effect is Effect.ONCE for use in _reached_uses(tree_node)):
-        return False
+    return any(use.effect is Effect.ONCE for use in _reached_uses(tree_node)) and _has_returned(
+        tree_node.step
+    )
+
+
+def has_finished_effect(tree_node: TreeNode) -> bool:
+    """The same for a tool with any side effect."""
+    return has_effect(tree_node) and _has_returned(tree_node.step)
+
+
+def _has_returned(step: StepData) -> bool:
     if step.status is StepStatus.SUCCEEDED:
         return step.started_at is not None or step.state.had_effect
     if step.state.proposal is not None:

@@ -26,7 +26,7 @@ class SendingBack:
     """Notes the drafts before a retry discards them, so that `deliver` can store them after it.
 
     A sub-flow has no tool of its own. So each tool in it that executes again gets the comment, together with
-    its own earlier output, and keeps its idempotency key. A retry without a comment keeps earlier comments.
+    its own earlier output. A retry without a comment keeps earlier comments.
     """
 
     def __init__(self, tree_node: TreeNode, comment: str) -> None:
@@ -35,19 +35,11 @@ class SendingBack:
             (step, step.epoch, _with_comment(step, comment) if has_comment else step.state.feedback)
             for step in (each.step for each in (tree_node, *_tools_within(tree_node)))
         ]
-        self._keys = [
-            (each.step, each.step.epoch, each.step.state.key_epoch)
-            for each in (tree_node.within() if has_comment else ())
-            if each.node.use or each.node.fallback_use
-        ]
 
     def deliver(self) -> None:
         for step, epoch, feedback in self._feedback:
             if feedback and (step is self._step or step.epoch != epoch):
                 step.state.feedback = feedback
-        for step, epoch, key_epoch in self._keys:
-            if step.epoch != epoch:
-                step.state.key_epoch = epoch if key_epoch is None else key_epoch
 
 
 def _with_comment(step: StepData, comment: str) -> list[JsonObject]:

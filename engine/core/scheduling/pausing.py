@@ -13,7 +13,7 @@ from engine.core.scheduling.step_state import Pause
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Reason, Source, StepStatus
-from engine.core.values import JsonObject, dump, load
+from engine.core.values import JsonObject, digest, dump, load
 
 NO_POLICY = Review()
 """For the pauses that need no `review`: a tool's own request, and an unknown outcome."""
@@ -53,6 +53,13 @@ def _may_inherit_correction(tree_node: TreeNode) -> bool:
 
 def reason_to_pause(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
     """Raises `ToolError` if the rule cannot be evaluated."""
+    if reason := _reason_in_policy(tree, tree_node, output):
+        return reason
+    decided = tree_node.step.state.decided_output
+    return Reason.RULE if decided is not None and decided != digest(output) else None
+
+
+def _reason_in_policy(tree: Tree, tree_node: TreeNode, output: JsonObject) -> Reason | None:
     review = tree_node.node.review
     if review is None or tree_node.node.loop:  # A loop's output is a round's, which has had its review.
         return None

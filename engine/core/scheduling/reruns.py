@@ -19,6 +19,7 @@ from engine.core.scheduling.changes import (
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.effects import has_effect, may_have_had_effect
 from engine.core.scheduling.evaluation import checked_output
+from engine.core.scheduling.feedback import SendingBack
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.safeguards import Change, Requester, check_change
@@ -80,6 +81,7 @@ class Rerun:
         self._downstream = _unique(later for target in targets for later in target.downstream())
         discarded = _with_descendants([*targets, *self._downstream])
         self._replaced = self._in_order({*discarded, *self._containers})
+        self._restarted = [tree_node for tree_node in self._replaced if tree_node in discarded]
         self._again = self._executed_again(discarded)
         self._effects = self._repeated_effects()
         self._affected = self._in_order(self._again | self._containers_with_fallback() | self._growing())
@@ -98,6 +100,7 @@ class Rerun:
         change = Change(
             target=None if in_bulk else self._targets[0],
             replaced=self._replaced,
+            restarted=self._restarted,
             executed=self._affected,
             repeated=self._effects,
             by_hand=self.by_hand,
@@ -111,6 +114,10 @@ class Rerun:
     ) -> Impact:
         impact, tree = self.impact, self._tree
         self.check(requester, preview=preview, in_bulk=in_bulk)
+        for tree_node in self._replaced:
+            if tree_node.step.state.keeps_key:
+                tree.touch(tree_node).state.keeps_key = False
+        comments = [SendingBack(target, "") for target in self._targets if in_bulk]
         for container in self._containers:
             # While a person's output replaced the container's, changes upstream did not reach its children.
             behind = container.step.source is Source.HUMAN
@@ -124,6 +131,8 @@ class Rerun:
                 reset_step(tree, tree_node, now, by)
             else:
                 tree.touch(tree_node).state.is_stale = True
+        for kept in comments:  # Nobody has looked at this run, so what people asked of its steps stands.
+            kept.deliver()
         if self.by_hand:
             BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
         self._revive_run(now)
@@ -195,6 +204,7 @@ class Rerun:
         archive_step(tree, target, now, by, keep_input=True).state.asked_at = asked_at
         finish_step(tree, target, StepStatus.SUCCEEDED, now, self._output, Source.HUMAN)
         step.state.decision = Decided(by=by, action="edit", comment="", at=now, ticket=None)
+        step.state.decided_output = None
         if machine is not None:
             step.state.proposal = machine
 

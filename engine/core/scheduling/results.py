@@ -98,7 +98,7 @@ def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float
 def offer_output(tree: Tree, tree_node: TreeNode, output: str, source: Source, now: float) -> None:
     """Finishes the step with a machine's output, unless the node's review policy wants a person to see it."""
     _keep_error(tree_node.step, None)
-    if tree_node.node.review:
+    if tree_node.node.review or tree_node.step.state.decided_output is not None:
         value = load(output)
         try:
             reason = reason_to_pause(tree, tree_node, value)

@@ -10,7 +10,8 @@ from typing import Literal
 
 from engine.core.definition.tool_uses import Unavailable
 from engine.core.errors import Conflict, Forbidden
-from engine.core.scheduling.effects import is_in_doubt
+from engine.core.scheduling.carrying_over import rests_on_person
+from engine.core.scheduling.effects import has_finished_effect, is_in_doubt
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.tree import TreeNode
@@ -26,6 +27,10 @@ class NeedsConfirmation(Conflict):
             f"This may repeat the side effects of {self.step_names}. "
             "An operator may send confirm_effects to go on."
         )
+
+
+class RepeatsFinishedEffect(Conflict):
+    """A retry would make a `repeatable` call again that has done its work. It may be made on its own task."""
 
 
 class CallInFlight(Conflict):
@@ -58,6 +63,8 @@ class Change:
     """The step that the person is looking at."""
     replaced: Collection[TreeNode] = ()
     """The steps whose present state may be discarded."""
+    restarted: Collection[TreeNode] = ()
+    """Those of them that would start afresh. The others may keep their results."""
     executed: Collection[TreeNode] = ()
     """The steps that may call their tools on the requester's authority, and not by the flow's design."""
     repeated: Sequence[TreeNode] = ()
@@ -72,7 +79,7 @@ class Change:
 
 
 def check_change(change: Change, requester: Requester) -> None:
-    """Raises `Forbidden` or `Conflict`. Refusals that no confirmation lifts come first."""
+    """Raises `Forbidden` or `Conflict`. Refusals that nobody can lift come first."""
     if change.preview_is_stale:
         raise StalePreview(
             "A person has decided or changed one of these steps since your preview. Look again."
@@ -94,6 +101,8 @@ def check_change(change: Change, requester: Requester) -> None:
         raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
     if change.repeated and not requester.confirms_effects:
         raise NeedsConfirmation(change.repeated)
+    if requester.retries_in_bulk and (done := list(filter(has_finished_effect, change.restarted))):
+        raise RepeatsFinishedEffect(f"A retry would make the finished call of {_listed(done)} again.")
 
 
 def check_tools_known(tree_nodes: Iterable[TreeNode]) -> None:
@@ -136,10 +145,16 @@ def _check_unattended(change: Change) -> None:
             f"{_listed(rejected)} was rejected, which a bulk retry leaves alone. "
             "To ask again, rerun that step from the run's page."
         )
+    if decided := [tree_node for tree_node in change.restarted if rests_on_person(tree_node.step)]:
+        raise Conflict(
+            f"A person has decided {_listed(decided)}, which a retry would execute again. "
+            "A bulk retry leaves that alone: open the task or the run."
+        )
     if tree_node := change.target:
         if is_in_doubt(tree_node.step):
             raise Conflict("Only a person can say what became of the call.")
-        if change.unattended is Action.ACCEPT and (policy_of(tree_node).quorum > 1 or tree_node.must_ask):
+        needs_person = tree_node.must_ask or tree_node.step.state.decided_output is not None
+        if change.unattended is Action.ACCEPT and (policy_of(tree_node).quorum > 1 or needs_person):
             raise Conflict("Only people can approve this step.")
 
 

@@ -100,7 +100,11 @@ class StepState:
     feedback: Sequence[JsonObject] = ()
     """Each time that a person sent the step back, oldest first: `{output, comment}`. It names nobody."""
     key_epoch: int | None = None
-    """Its epoch before a container around it was sent back, so that its idempotency key stays."""
+    """Its epoch before a container around it was retried, so that its idempotency key stays."""
+    keeps_key: bool = False
+    """A container around it was retried. Until a rerun reaches it, replacing it leaves its key as it is."""
+    decided_output: str | None = None
+    """A digest of the output that a person decided before such a retry. Any other output needs a person."""
     follow_up: str | None = None
     """Of an agent's last request: a person had the agent go on after it. It is their comment, or empty."""
     must_ask: bool = False
@@ -211,6 +215,7 @@ class StepState:
         kept = StepState()
         kept.ticket, kept.saved_correction = self.ticket, self.saved_correction
         kept.had_effect, kept.must_ask = self.had_effect, self.must_ask
+        kept.keeps_key, kept.decided_output = self.keeps_key, self.decided_output
         if keep_input:
             kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
             kept.dependency_digest = self.dependency_digest
@@ -233,6 +238,8 @@ _STORED_KEYS = {
     "approved": "approved",
     "feedback": "feedback",
     "key_epoch": "key_epoch",
+    "keeps_key": "keeps_key",
+    "decided_output": "decided_output",
     "follow_up": "follow_up",
     "must_ask": "must_ask",
     "asked_at": "asked_at",
