@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from django.db.models import Case, F, When
+from django.db.models import BigIntegerField, Case, F, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 from django.utils.translation import gettext as _
@@ -44,7 +44,8 @@ class Result:
 def selected_tasks(task_ids: Sequence[int], user: Actor) -> list[Task]:
     """Those that the user may decide, in the inbox's order. An approval has its input as `short_input`."""
     access.require_decider(user)
-    tasks = access.tasks_in(access.decidable_queues(user)).filter(id__in=_distinct(task_ids))
+    possible = [each for each in _distinct(task_ids) if 0 < each <= BigIntegerField.MAX_BIGINT]
+    tasks = access.tasks_in(access.decidable_queues(user)).filter(id__in=possible)
     is_short = LessThanOrEqual(Length("input"), _LONGEST_SHOWN_INPUT)
     short_input = Case(When(is_short, reason=Reason.APPROVAL.value, then=F("input")))
     brief = tasks.defer(*Task.BIG_FIELDS).select_related("flow", "queue").annotate(short_input=short_input)
