@@ -3,7 +3,7 @@
 from engine.sql.instances import ALWAYS, Condition
 from engine.transitions.audit_log import entry_on_run, record_on_run
 from engine.transitions.locked_run import BeingCancelled, LockedRun, locked_run
-from engine.transitions.operating import cancel_run, rerun_step, retry_failed_runs
+from engine.transitions.operating import UnconfirmedRetry, cancel_run, rerun_step, retry_failed_runs
 from engine.transitions.starting import ordered_ids, start_bulk, start_run, start_runs
 from engine.transitions.unlocked_run import read_unlocked, store_if_unchanged, unlocked_run_query
 from engine.transitions.withdrawing import restore_threshold, withdraw_threshold
@@ -13,6 +13,7 @@ __all__ = [
     "BeingCancelled",
     "Condition",
     "LockedRun",
+    "UnconfirmedRetry",
     "cancel_run",
     "entry_on_run",
     "locked_run",

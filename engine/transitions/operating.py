@@ -1,20 +1,33 @@
 """What operators do to runs: cancel, rerun, and retry after a failure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from uuid import UUID
+
+from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.scheduling.reruns import Impact, Rerun, cancel_tree
-from engine.core.scheduling.safeguards import CallInFlight
+from engine.core.scheduling.safeguards import CallInFlight, NeedsConfirmation, StalePreview
 from engine.core.states import ENDED, RunStatus
-from engine.core.values import JsonObject, load
+from engine.core.values import JsonObject, digest, load
 from engine.hooks import review
 from engine.runtime import clock
 from engine.transitions.audit_log import record_on_run
 from engine.transitions.locked_run import LockedRun, locked_run
+
+
+class UnconfirmedRetry(Conflict):
+    """A run's retry may repeat a side effect, and goes ahead only if confirmed with this `preview`."""
+
+    def __init__(self, step_names: str, preview: str) -> None:
+        self.step_names, self.preview = step_names, preview
+        super().__init__(
+            f"This may repeat the side effects of {step_names}. "
+            "To go on, send confirm_effects together with this answer's previews."
+        )
 
 
 def cancel_run(run_id: UUID, *, user: Actor) -> None:
@@ -63,27 +76,48 @@ def rerun_step(
 
 
 def retry_failed_runs(
-    run_ids: Iterable[UUID], *, confirm_effects: bool = False, user: Actor
+    run_ids: Iterable[UUID],
+    *,
+    confirm_effects: bool = False,
+    previews: Mapping[str, object] | None = None,
+    user: Actor,
 ) -> dict[UUID, ToolsNodeError | None]:
-    """Reruns each run from the steps that failed it. Returns each run's refusal, or None for success."""
+    """Reruns each run from the steps that failed it. Returns each run's refusal, or None for success.
+
+    `confirm_effects` covers only the runs whose ids are in `previews`, and only the failure that each preview
+    was given for. So a request that is sent twice repeats no side effect twice.
+    """
     access.require(user, access.OPERATE_RUNS)
     results: dict[UUID, ToolsNodeError | None] = {}
-    for run_id in run_ids:
+    for run_id in dict.fromkeys(run_ids):
         try:
             with locked_run(run_id) as locked:
-                if locked.record.status != RunStatus.FAILED:
-                    raise Conflict(f"The run has not failed: its status is {locked.record.status}.")
-                causes = locked.tree.root.root_causes()
-                if not causes and load(locked.record.error or "{}").get("kind") != "corrupt":
-                    raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
-                rerun = Rerun(locked.tree, causes, leased=locked.leased)
-                requester = locked.requester(user, confirm_effects=confirm_effects)
-                impact = rerun.apply(clock.now(), user.get_username(), requester, in_bulk=True)
-                _record_rerun(locked, user, causes[0].step.name if causes else "", impact)
+                _retry_run(locked, user, confirm_effects, (previews or {}).get(str(run_id)))
             results[run_id] = None
         except (Conflict, Forbidden, NotFound) as error:
             results[run_id] = error.with_traceback(None)  # Its frames would keep the run in memory.
     return results
+
+
+def _retry_run(locked: LockedRun, user: Actor, confirm_effects: bool, seen: object) -> None:
+    if locked.record.status != RunStatus.FAILED:
+        raise Conflict(f"The run has not failed: its status is {locked.record.status}.")
+    causes = locked.tree.root.root_causes()
+    if not causes and load(locked.record.error or "{}").get("kind") != "corrupt":
+        raise Conflict("No step failed: the flow's `output` did, and would fail in the same way.")
+    rerun, run = Rerun(locked.tree, causes, leased=locked.leased), locked.tree.run
+    preview = digest([run.id, run.finished_at, rerun.impact.effects, rerun.impact.preview])
+    if seen is not None and seen != preview:
+        raise StalePreview(_("The run has failed again or changed since your preview. Look at it again."))
+    requester = locked.requester(user, confirm_effects=confirm_effects and seen is not None)
+    try:
+        impact = rerun.apply(clock.now(), user.get_username(), requester, in_bulk=True)
+    except NeedsConfirmation as error:
+        refusal = UnconfirmedRetry(error.step_names, preview)
+    else:
+        _record_rerun(locked, user, causes[0].step.name if causes else "", impact)
+        return
+    raise refusal  # Out here it has no context, whose frames would keep the run in memory.
 
 
 def _record_rerun(locked: LockedRun, user: Actor, step: str, impact: Impact, new: str | None = None) -> None:

@@ -66,10 +66,16 @@ def retry_runs(request: Any, body: schemas.RetryBody) -> HttpResponse:
     """Reruns failed runs from the steps that failed them."""
     if len(body.ids) > LIMITS.max_items:
         raise TooLarge(Fault(("ids",), f"There are {len(body.ids):,}, over {LIMITS.describe('max_items')}."))
-    results = transitions.retry_failed_runs(body.ids, confirm_effects=body.confirm_effects, user=request.auth)
+    results = transitions.retry_failed_runs(
+        body.ids, confirm_effects=body.confirm_effects, previews=body.previews, user=request.auth
+    )
     retried = [str(run_id) for run_id, why in results.items() if why is None]
+    refused = {str(run_id): why for run_id, why in results.items() if why}
+    previews = {
+        id: why.preview for id, why in refused.items() if isinstance(why, transitions.UnconfirmedRetry)
+    }
     return answer(
-        {"retried": retried, "refused": {str(run_id): str(why) for run_id, why in results.items() if why}}
+        {"retried": retried, "refused": {id: str(why) for id, why in refused.items()}, "previews": previews}
     )
 
 

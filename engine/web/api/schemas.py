@@ -42,6 +42,9 @@ class RerunBody(Body):
 class RetryBody(Body):
     ids: list[UUID] = Field(fail_fast=True)
     confirm_effects: StrictBool = False
+    previews: JsonObject = Field(
+        {}, description="Those of an earlier answer: the failures that are confirmed."
+    )
 
 
 class Published(BaseModel):
@@ -135,3 +138,4 @@ class ImpactOut(BaseModel):
 class Retried(BaseModel):
     retried: list[UUID]
     refused: dict[UUID, str]
+    previews: dict[UUID, str]

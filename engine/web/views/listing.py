@@ -17,7 +17,6 @@ from django.views.decorators.http import require_http_methods, require_safe
 from engine import access
 from engine.actors import Actor
 from engine.core.errors import Forbidden, InvalidInput, NotFound
-from engine.core.scheduling.safeguards import NeedsConfirmation
 from engine.core.states import RunStatus
 from engine.flows.versions import label_of
 from engine.models import Flow, Run, Upload
@@ -25,7 +24,7 @@ from engine.runs.queries import list_runs
 from engine.runs.stored_steps import load_start
 from engine.runs.waiting import runs_awaiting_events
 from engine.sql.step_reads import START_CHARACTERS
-from engine.transitions import retry_failed_runs
+from engine.transitions import UnconfirmedRetry, retry_failed_runs
 from engine.uploads.progress import retryable_runs
 from engine.uploads.receiving import started_upload
 from engine.web.rendering.icons import LOOKS
@@ -72,11 +71,15 @@ def retry(request: HttpRequest) -> HttpResponse:
     file = started_upload(request.user, file_id) if file_id else None
     after = _run_ids([each for each in [request.POST.get("after") or request.GET.get("after")] if each])
     if request.method == "POST":
-        key, ids = secrets.token_urlsafe(8), _run_ids(request.POST.getlist("run"))
+        # A run to confirm is one field, `ID:PREVIEW`, because a form may have only so many fields.
+        posted = [each.partition(":") for each in request.POST.getlist("run")]
+        key, ids = secrets.token_urlsafe(8), _run_ids([id for id, _colon, _preview in posted])
+        previews = {id: preview for id, _colon, preview in posted if preview}
         if file and "file" in request.POST:
             ids = list(_failed_after(file, after)[:MOST_RETRIED])
             after = ids[-1:] or after
-        request.session["retries"] = dict([*kept.items(), (key, _retry(request, ids))][-_RESULTS_KEPT:])
+        results = _retry(request, ids, previews)
+        request.session["retries"] = dict([*kept.items(), (key, results)][-_RESULTS_KEPT:])
         query = {"results": key} | ({"file": file.id, "after": after[0] if after else ""} if file else {})
         return redirect(f"{request.path}?{urlencode(query)}")
     if (results := kept.get(request.GET.get("results"))) is None:
@@ -94,7 +97,9 @@ def retry(request: HttpRequest) -> HttpResponse:
         "after": after[0] if after else "",
         "more": _failed_after(file, after).count() if file else 0,
         "retried": sum(row["refusal"] is None for row in rows),
-        "held_back": [row["id"] for row in rows if row["confirmable"] and _has_failed(row["run"])],
+        "held_back": [
+            f"{row['id']}:{row['preview']}" for row in rows if row.get("preview") and _has_failed(row["run"])
+        ],
     }
     return render(request, "runs/retried.html", context)
 
@@ -111,20 +116,22 @@ def _failed_after(file: Upload, after: list[UUID]) -> "QuerySet[Run, UUID]":
     return (runs.filter(id__gt=after[0]) if after else runs).values_list("id", flat=True)
 
 
-def _retry(request: HttpRequest, ids: list[UUID]) -> list[dict[str, Any]]:
-    refusals = retry_failed_runs(ids, confirm_effects="confirm" in request.POST, user=request.user)
+def _retry(request: HttpRequest, ids: list[UUID], previews: dict[str, str]) -> list[dict[str, Any]]:
+    refusals = retry_failed_runs(
+        ids, confirm_effects="confirm" in request.POST, previews=previews, user=request.user
+    )
     return [
         {
             "id": str(id),
             "refusal": why and _refusal(why),
-            "confirmable": isinstance(why, NeedsConfirmation),
+            "preview": why.preview if isinstance(why, UnconfirmedRetry) else None,
         }
         for id, why in refusals.items()
     ]
 
 
 def _refusal(why: Exception) -> str:
-    if isinstance(why, NeedsConfirmation):
+    if isinstance(why, UnconfirmedRetry):
         return _("This may repeat the side effects of %(steps)s.") % {"steps": why.step_names}
     return str(why)
 

@@ -48,8 +48,13 @@ class Team:
         return self.admin.wait(run)
 
     def retry_in_bulk(self, by, *runs):
-        body = {"ids": [run["id"] for run in runs], "confirm_effects": True}
-        return by.post("/runs/retry", json=body).json()
+        """Retries the runs, and confirms whatever needs that."""
+        first = by.post("/runs/retry", json={"ids": [run["id"] for run in runs]}).json()
+        previews = first["previews"]
+        body = {"ids": list(previews), "confirm_effects": True, "previews": previews}
+        second = by.post("/runs/retry", json=body).json()
+        refused = {id: why for id, why in first["refused"].items() if id not in previews}
+        return {"retried": first["retried"] + second["retried"], "refused": refused | second["refused"]}
 
     def inputs(self, run, step="pay"):
         """What the step's tool was called with, oldest first."""

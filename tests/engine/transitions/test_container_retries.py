@@ -94,3 +94,16 @@ def test_a_bulk_retry_of_runs_leaves_a_correction_alone(team):
     assert team.decide(team.reviewer, run, "s.a", "edit", output={"v": 5})["status"] == "failed"
     assert "A person has decided s.a" in team.retry_in_bulk(team.operator, run)["refused"][run["id"]]
     assert team.admin.wait(run)["steps"]["s.a"]["output"] == {"v": 5}
+
+
+def test_a_bulk_retry_of_runs_keeps_the_comments_of_a_failed_step(team):
+    review = "{when: '{{ output.v == 1 }}', on_error: false, editable: [v]}"
+    schema = "{type: object, properties: {v: {maximum: 1}}}"
+    run = team.run(f"a: {{tool: probe, input: {{v: 1}}, output_schema: {schema}, review: {review}}}")
+    assert (
+        team.decide(team.reviewer, run, "a", "retry", input={"v": 2}, comment="More.")["status"] == "failed"
+    )
+    assert team.retry_in_bulk(team.operator, run)["retried"] == [run["id"]]
+    team.admin.wait(run)
+    _, sent_back, retried = team.probe.calls("a", run=run["id"])
+    assert retried["feedback"] == sent_back["feedback"] != []

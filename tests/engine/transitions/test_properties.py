@@ -22,7 +22,7 @@ from engine.core.states import Action
 from engine.core.values import load
 from engine.flows.versions import publish_flow
 from engine.models import Run
-from engine.transitions import cancel_run, rerun_step, retry_failed_runs, start_run
+from engine.transitions import UnconfirmedRetry, cancel_run, rerun_step, retry_failed_runs, start_run
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.records import read_first_steps, read_runs, read_steps
 from review.models import Decision, Task
@@ -124,7 +124,12 @@ class World:
     def retry_in_bulk(self):
         confirms, before = self.rng.random() < 0.4, self._rejected()
         self.log.append(f"bulk retry, confirming: {confirms}")
-        refusals = retry_failed_runs([self.run], confirm_effects=confirms, user=self.starter)
+        refusals = retry_failed_runs([self.run], user=self.starter)
+        if confirms and isinstance(why := refusals[self.run], UnconfirmedRetry):
+            previews = {str(self.run): why.preview}
+            refusals = retry_failed_runs(
+                [self.run], confirm_effects=True, previews=previews, user=self.starter
+            )
         assert self._rejected() == before, "A bulk retry undid a rejection."
         if confirms and not refusals[self.run]:
             tree = self.tree()[1]

@@ -118,3 +118,20 @@ def test_an_item_that_has_only_moved_keeps_its_payment_or_its_rejection(team, ne
     assert (run["error"]["kind"], run["error"]["node"][:7]) == ("rejected", "each[3]")
     run = team.rerun(team.operator, run, "list", output={"all": [{"amount": 4}, *good[::-1]]})
     assert (run["status"], sorted(each["amount"] for each in team.inputs(run))) == ("succeeded", [1, 2, 3, 4])
+
+
+def test_a_bulk_confirmation_covers_the_failure_that_was_seen_once(team):
+    nodes = "pay: {tool: probe_once, output_schema: {type: object, required: [missing]}}"
+    run, other = team.run(nodes), team.run(nodes)
+
+    def retry(run, **body):
+        answer = team.operator.post("/runs/retry", json={"ids": [run["id"]], "confirm_effects": True, **body})
+        assert team.admin.wait(run)["status"] == "failed"
+        return answer.json()
+
+    previews = retry(run)["previews"]
+    assert len(team.inputs(run)) == 1
+    assert retry(run, previews=previews)["retried"] == [run["id"]]
+    assert "failed again" in retry(run, previews=previews)["refused"][run["id"]]
+    assert retry(other, previews={other["id"]: previews[run["id"]]})["retried"] == []
+    assert (len(team.inputs(run)), len(team.inputs(other))) == (2, 1)

@@ -129,10 +129,22 @@ def test_retrying_many_gives_a_result_for_each(visit, run_of):
     response = visit("operator").post("/runs/retry/", {"run": [plain.id, risky.id, fine.id]}, follow=True)
     assert "Retried 1 of 3 runs" in response.text
     assert "may repeat the side effects" in response.text and "confirm_effects" not in response.text
-    assert response.context["held_back"] == [risky.id]
-    visit("operator").post("/runs/retry/", {"run": [risky.id], "confirm": "on"})
+    [held_back] = response.context["held_back"]
+    visit("operator").post("/runs/retry/", {"run": held_back, "confirm": "on"})
     execute_batch()
     assert {run.status for run in Run.objects.all()} == {"succeeded"}
+
+
+def test_a_confirmation_that_is_posted_twice_pays_once(visit, run_of, probe):
+    run = run_of(
+        {"pay": {"tool": "probe_once", "output_schema": {"type": "object", "required": ["missing"]}}}
+    )
+    operator = visit("operator")
+    [held_back] = operator.post("/runs/retry/", {"run": run.id}, follow=True).context["held_back"]
+    for expected in ("Retried 1 of 1 run", "failed again or changed"):
+        page = operator.post("/runs/retry/", {"run": held_back, "confirm": "on"}, follow=True)
+        execute_batch()
+        assert (expected in page.text, page.context["held_back"], probe.count("pay")) == (True, [], 2)
 
 
 def test_cancelling_a_finished_run_says_why_not(visit, run_of):

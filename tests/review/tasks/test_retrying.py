@@ -2,9 +2,11 @@
 
 import html
 import re
+import time
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from engine.core.errors import Conflict
@@ -157,3 +159,25 @@ def test_the_page_goes_on_in_parts_and_leaves_what_came_after_its_question(fail,
         said += re.findall(r"Retried: (\d+)", page)
     assert said == ["2", "4", "5"]
     assert [task.pk for task in Task.objects.filter(status="open")] == [late["id"]]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"map": [1]}, {"review": {"deadline": 0.001, "on_deadline": "accept"}}],
+    ids=["no review", "map", "deadline"],
+)
+def test_only_a_person_answers_a_corrected_step_that_a_retry_executed_again(admin, work, admin_client, keys):
+    inner = {"a": {"tool": "echo", "input": {"v": 500}, **keys}}
+    admin.publish({"name": "inner", "nodes": inner, "output": {"v": "{{ a.missing }}"}})
+    admin.publish({"name": "outer", "nodes": {"s": {"flow": "inner", "review": ON_ERROR}}})
+    run = admin.start("outer")
+    work()
+    admin.post(f"/runs/{run['id']}/rerun", json={"node": "s.a", "output": {"items": [{"v": 5}]}})
+    work()
+    admin.decide(admin.tasks(run)[0], "retry")
+    work()
+    time.sleep(0.002)
+    work()
+    [task] = admin.tasks(run)
+    assert (task["node"], task["reason"]) == ("s.a", "rule")
+    assert admin_client.get(reverse("review:task", args=[task["id"]])).status_code == 200
