@@ -186,7 +186,7 @@ class Task(models.Model):
 
     @property
     def repeats(self) -> str | None:
-        """Of an agent's call that needs approval: the step of the `once` call that it would repeat."""
+        """Of an approval inside an agent: the step of the `once` call that it would repeat."""
         step: str | None = self.summary.get("repeats")
         return step
 

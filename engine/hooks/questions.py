@@ -5,7 +5,6 @@ from uuid import UUID
 
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.pausing import policy_of
-from engine.core.scheduling.repeated_calls import repeated_call
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree, TreeNode
 from engine.core.states import Action, Reason
@@ -69,7 +68,6 @@ def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, ancestors: list[
     step = tree_node.step
     pause = step.pause
     error = step.error and {key: value for key, value in load(step.error).items() if key != "traceback"}
-    repeated = repeated_call(tree_node) if pause["reason"] == Reason.APPROVAL else None
     return PausedStep(
         run_id=UUID(record.id),
         flow_id=record.flow_id,
@@ -91,7 +89,7 @@ def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, ancestors: list[
         node=tree_node.node,
         fell_back=step.state.uses_fallback,
         path=node_path(tree_node),
-        repeats=repeated.step.name if repeated else None,
+        repeats=step.state.repeats if pause["reason"] == Reason.APPROVAL else None,
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),
         passable=pause.get("passable", False),

@@ -92,6 +92,8 @@ function pressEnter(event, dialog) {
     if (!dialog) leaveField();
     if (!forced) return;
   }
+  // A call is approved a second time only with its button, and never by the key that accepts other tasks.
+  if (form?.matches("[data-repeats]")) return;
   // With no proposal, the key that accepted the last task must not send an empty answer to this one.
   if (form?.matches("[data-blank]") && !forced) focusIn(form.querySelector(".editor"));
   else form?.requestSubmit();

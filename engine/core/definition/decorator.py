@@ -30,7 +30,7 @@ class FunctionTool(ToolsNode):
             (name for name in parameters if hints.get(name, name) in (ExecutionContext, "context")), None
         )
         parameters.pop(self._context_name or "", None)
-        self._takes_rest = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        self.takes_rest = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         named = [p for p in parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         self._fields = {f"field_{index}": parameter.name for index, parameter in enumerate(named)}
         self._arguments = _arguments_model(function.__name__, named, hints)
@@ -59,7 +59,7 @@ class FunctionTool(ToolsNode):
             faults = (Fault(("input", *each["loc"]), each["msg"]) for each in error.errors())
             raise ToolError("\n".join(map(str, faults)), retryable=False, kind="validation") from None
         arguments = {name: getattr(parsed, field) for field, name in self._fields.items()}
-        if self._takes_rest:
+        if self.takes_rest:
             arguments = input_data | arguments
         if self._context_name:
             arguments[self._context_name] = context

@@ -143,6 +143,11 @@ class NodePlan:
         """Whether its own tool, or its fallback, waits for an event."""
         return any(use.tool.takes_events for use in (self.use, self.fallback_use) if use)
 
+    @cached_property
+    def may_call_once(self) -> bool:
+        """Whether a step of this node, or a step inside it, may call a `once` tool."""
+        return any(use.effect is Effect.ONCE for use in self.uses())
+
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""

@@ -32,7 +32,7 @@ from engine.core.scheduling.refilling import refill_container
 from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.tree import Tree, TreeNode
-from engine.core.states import Action, Effect, Reason, Source, StepStatus
+from engine.core.states import Action, Reason, Source, StepStatus
 from engine.core.values import JsonObject, encode, load
 
 
@@ -99,6 +99,7 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         decision["reused_from"] = answer.reused_from
     if answer.input is not None and value != step.input:
         step.state.input_comment = answer.comment
+    step.state.admitted = None  # A like call may have been made while it waited.
     after_restore = waits_after_restore(step)
     if step.error:
         step.state.earlier_errors, step.error = [*step.state.earlier_errors, load(step.error)], None
@@ -165,8 +166,8 @@ def retry_repeats(tree_node: TreeNode, *, new_input: bool = False) -> list[TreeN
 
 
 def _acted_before_a_rerun(tree_node: TreeNode) -> bool:
-    once = any(use.effect is Effect.ONCE for use in tree_node.node.uses())
-    return once and tree_node.step.state.had_effect and tree_node.step.status is not StepStatus.FAILED
+    step = tree_node.step
+    return tree_node.node.may_call_once and step.state.had_effect and step.status is not StepStatus.FAILED
 
 
 def _retried(tree_node: TreeNode, new_input: bool) -> list[TreeNode]:

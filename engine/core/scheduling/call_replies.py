@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from engine.core.definition.agreement import same
 from engine.core.definition.binding import without_bound
+from engine.core.scheduling.effects import has_finished_once_call, may_have_made_once_call
 from engine.core.scheduling.steps import StepData
-from engine.core.states import Reason, StepStatus
+from engine.core.states import Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, load
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _REJECTIONS: dict[str, str] = {
     Reason.APPROVAL: "declined {what}, so it was not made",
-    Reason.UNKNOWN_OUTCOME: "found that {what} did not take effect",
+    Reason.UNKNOWN_OUTCOME: "gave up on {what}, whose outcome is unknown",
     Reason.ERROR: "gave up on {what} after it had failed",
 }
 _RESULT_REJECTED = "rejected the result of {what}, which had already been made"
@@ -25,12 +26,14 @@ _CHANGED_AND_MADE = (
     "Done. This call was made and has succeeded. A reviewer chose these values in place of yours. "
     "That decision is final. Do not make the call again, with these values or with yours."
 )
+_NOT_UNDONE = "The failure has undone nothing. Do not make the call again."
+_MOST_STEPS_NAMED = 20
 
 
 def reply_to(call: TreeNode, bound: JsonObject) -> JsonObject:
     """The tool message for a call that has settled."""
     step = call.step
-    content = step.output if step.status is StepStatus.SUCCEEDED else dump(_failure(call))
+    content = step.output if step.status is StepStatus.SUCCEEDED else dump(_failure(call) | _effects(call))
     if changes := _changes(call, bound):
         told = load(content or "{}")
         content = dump(changes | ({"result": told} if step.status is StepStatus.SUCCEEDED else told))
@@ -54,6 +57,21 @@ def _failure(call: TreeNode) -> JsonObject:
         )
     comment = f" Their comment: {decision['comment']}" if decision["comment"] else ""
     return {"error": message + comment, "kind": "rejected"}
+
+
+def _effects(call: TreeNode) -> JsonObject:
+    """The `once` steps of a failed call that took effect all the same, and those that may have."""
+    if not call.node.may_call_once:
+        return {}
+    steps: dict[str, list[str]] = {}
+    for each in filter(may_have_made_once_call, (call, *call.within())):
+        is_stand_in = each.step.source is Source.FALLBACK and not each.step.state.uses_fallback
+        key = "took_effect" if has_finished_once_call(each) and not is_stand_in else "may_have_taken_effect"
+        steps.setdefault(key, []).append(call.item["name"] if each is call else _name_inside(call, each.step))
+    for names in steps.values():
+        if (more := len(names) - _MOST_STEPS_NAMED) > 0:
+            names[_MOST_STEPS_NAMED:] = [f"and {more:,} more"]
+    return {**steps, "warning": _NOT_UNDONE} if steps else {}
 
 
 def _changes(call: TreeNode, bound: JsonObject) -> JsonObject:

@@ -41,7 +41,7 @@ def cancel_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
             pause_in_doubt(tree, tree_node, now)
         return
     step = tree.touch(tree_node)
-    step.state.status_before_cancel = step.status.value
+    step.state.status_before_cancel, step.state.admitted = step.status.value, None
     step.status, step.finished_at = StepStatus.CANCELLED, now
 
 

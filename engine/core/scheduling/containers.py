@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-from engine.core.definition.binding import bound_values
+from engine.core.definition.binding import bound_values, without_bound
 from engine.core.definition.plan import Kind, NodePlan
 from engine.core.definition.step_path import StepPath
 from engine.core.definition.tool_calls import arguments_of, calls_in
@@ -18,7 +18,7 @@ from engine.core.limits import LIMITS
 from engine.core.scheduling import turns
 from engine.core.scheduling.call_replies import reply_to
 from engine.core.scheduling.evaluation import checked_output, evaluate
-from engine.core.scheduling.repeated_calls import must_be_asked_again, refuse_repeat
+from engine.core.scheduling.repeated_calls import was_declined_or_changed
 from engine.core.scheduling.rounds import input_after, needs_another_round
 from engine.core.values import JsonObject, check_size, dump, encode_object, type_name
 
@@ -69,6 +69,10 @@ class ContainerKind(ABC):
     def dictated_input(self, child: TreeNode) -> tuple[str, str] | None:
         """The child's input and the name of what it calls, if the container and not its node sets them."""
         return None
+
+    def item_in_expressions(self, child: TreeNode) -> Any:
+        """What the child's expressions read as `item`."""
+        return child.item
 
     def whole_input(self, child: TreeNode) -> str | None:
         """What the child's tool is called with, if that is more than the input that the child stores."""
@@ -368,12 +372,17 @@ class ToolCallsContainer(_ListContainer):
         return True
 
     def dictated_input(self, child: TreeNode) -> tuple[str, str]:
-        given = arguments_of(child.item, child.parent.node, _bound_for(child))
-        refuse_repeat(child, given)
-        return given, child.item["name"]
+        return arguments_of(child.item, child.parent.node, _bound_for(child)), child.item["name"]
+
+    def item_in_expressions(self, child: TreeNode) -> JsonObject:
+        """Its arguments are those that the tool gets, converted or edited, but for the bound ones."""
+        item: JsonObject = child.item
+        if child.step.input is None:
+            return item
+        return item | {"arguments": without_bound(child.step.input_value, _bound_for(child))}
 
     def must_ask(self, child: TreeNode) -> bool:
-        return must_be_asked_again(child)
+        return was_declined_or_changed(child)
 
     def names_read_by_children(self, container: NodePlan) -> list[str]:
         return [name for node in container.calls.values() for name in names_read_beside_input(node)]

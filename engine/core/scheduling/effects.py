@@ -27,14 +27,12 @@ def may_have_had_effect(tree_node: TreeNode) -> bool:
 
 def has_effect(tree_node: TreeNode) -> bool:
     """Whether the step's own tool has a side effect, or its fallback if the step has got that far."""
-    return any(use.effect is not Effect.NONE for use in _reached_uses(tree_node))
+    return any(use.effect is not Effect.NONE for use in reached_uses(tree_node))
 
 
 def has_finished_once_call(tree_node: TreeNode) -> bool:
     """Whether a `once` tool has done its work for the step since the step's last rerun."""
-    return any(use.effect is Effect.ONCE for use in _reached_uses(tree_node)) and _has_returned(
-        tree_node.step
-    )
+    return any(use.effect is Effect.ONCE for use in reached_uses(tree_node)) and _has_returned(tree_node.step)
 
 
 def has_finished_effect(tree_node: TreeNode) -> bool:
@@ -53,12 +51,28 @@ def _has_returned(step: StepData) -> bool:
     return any(refuses_output(error["kind"], error["message"]) for error in errors)
 
 
+def may_have_made_once_call(tree_node: TreeNode) -> bool:
+    """Whether the step's own `once` call has taken effect, or is not known to have had none."""
+    step, state = tree_node.step, tree_node.step.state
+    if not any(use.effect is Effect.ONCE for use in reached_uses(tree_node)):
+        return False
+    return (
+        state.once_call_begun
+        or state.may_have_acted
+        or (state.had_effect and step.started_at is not None)
+        or is_in_doubt(step)
+        or (step.is_rejected and step.pause["reason"] == Reason.UNKNOWN_OUTCOME)
+        or has_finished_once_call(tree_node)
+    )
+
+
 def refuses_output(kind: str, message: str) -> bool:
     """Whether an error means that the tool returned, and what it gave could not be taken."""
     return kind in ("validation", "too_large") and message.startswith(("output", "shared_data"))
 
 
-def _reached_uses(tree_node: TreeNode) -> list[ToolUse]:
+def reached_uses(tree_node: TreeNode) -> list[ToolUse]:
+    """The step's own tool, and its fallback if that may have been called."""
     # A person's retry goes back to the first tool, but the fallback may have been called before it.
     fell_back = tree_node.step.state.uses_fallback or tree_node.step.state.attempts_before_retry is not None
     return [use for use in (tree_node.node.use, tree_node.node.fallback_use if fell_back else None) if use]

@@ -33,6 +33,8 @@ def evaluate(
                 "version": run.version,
                 "user_id": run.user_id,
             }
+        elif name == "item" and name not in more:
+            scope[name] = tree_node.parent.kind.item_in_expressions(tree_node)
         else:
             scope[name] = more[name] if name in more else getattr(tree_node, name)
     return expression.evaluate(scope)

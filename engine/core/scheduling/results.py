@@ -55,6 +55,8 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
         outcome = _WORKER_LOST
     if state.memo is not None:
         state.memo = None
+    if _may_have_acted(tree_node, outcome):
+        state.may_have_acted = True
     fallback = step.state.uses_fallback
     step.attempts += not fallback
     if not isinstance(outcome, Failed) and outcome.shared:
@@ -74,6 +76,17 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
         pause_step(
             tree, tree_node, Reason.REQUESTED, now, proposal=proposal, prompt=prompt, confidence=confidence
         )
+
+
+def _may_have_acted(tree_node: TreeNode, outcome: Outcome) -> bool:
+    """Whether a `once` call that a model asked for has ended without a result, but perhaps with an effect."""
+    if isinstance(outcome, Succeeded) or not (tree_node.use and tree_node.use.effect is Effect.ONCE):
+        return False
+    if isinstance(outcome, Failed) and not outcome.in_doubt:
+        refuses_input = outcome.kind == "validation" and outcome.message.startswith("input")
+        if outcome.retryable or refuses_input or outcome.kind in ("permission", "quota"):
+            return False
+    return any(each.node.calls for each in tree_node.containers())
 
 
 def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:

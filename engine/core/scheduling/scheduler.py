@@ -22,6 +22,7 @@ from engine.core.scheduling.growing import drop_later_children, go_to_next_child
 from engine.core.scheduling.inputs import missing, read
 from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome
 from engine.core.scheduling.pausing import needs_approval, pause_after_restore, pause_step
+from engine.core.scheduling.repeated_calls import admit, needs_approval_as_repeat
 from engine.core.scheduling.results import (
     fail_without_fallback,
     fall_back_or_fail,
@@ -305,7 +306,11 @@ class Scheduler:
             if not self._resolve_input(tree_node, now):
                 self._workload.occupy(tree_node)
                 return
-            if review and step.status is StepStatus.PENDING and needs_approval(tree, tree_node):
+            if step.status is StepStatus.PENDING and (
+                (tree_node.node.may_call_once and needs_approval_as_repeat(tree, tree_node))
+                or (review and needs_approval(tree, tree_node))
+            ):
+                step.state.approved = False
                 pause_step(tree, tree_node, Reason.APPROVAL, now)
         except (ToolError, InvalidInput) as error:
             failure = Failed.by(error)
@@ -313,6 +318,8 @@ class Scheduler:
             guarded = review and review.before and failure.kind != "bad_call"
             (fail_without_fallback if guarded else fall_back_or_fail)(tree, tree_node, failure, now)
         if step.status is StepStatus.PENDING:
+            if tree_node.node.may_call_once:
+                admit(tree_node)
             if tree.run.restored and _is_once(tree_node) and not step.state.checked_after_restore:
                 pause_after_restore(tree, tree_node, now)
             elif tree_node.use:

@@ -140,6 +140,12 @@ class StepState:
     """An earlier attempt may have taken effect. Only a success or a person's decision clears this."""
     had_effect: bool = False
     """The step, or one inside it, may have had a side effect before a rerun or a restore."""
+    may_have_acted: bool = False
+    """In a model's call: its `once` tool ended without a result, and did not vouch that nothing happened."""
+    repeats: str | None = None
+    """In an agent: the step whose `once` call this one would repeat, as its approval says."""
+    admitted: str | None = None
+    """In an agent: the digest of the `once` call with which it has passed the check for repeats."""
     checked_after_restore: bool = False
     """A person has said that its `once` call was not made between the backup and the restore."""
 
@@ -216,10 +222,12 @@ class StepState:
         kept.ticket, kept.saved_correction = self.ticket, self.saved_correction
         kept.had_effect, kept.must_ask = self.had_effect, self.must_ask
         kept.keeps_key, kept.decided_output = self.keeps_key, self.decided_output
+        kept.may_have_acted = self.may_have_acted and self.keeps_key
         if keep_input:
             kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
             kept.dependency_digest = self.dependency_digest
             kept.approved, kept.is_expanded = self.approved, self.is_expanded
+            kept.repeats = self.repeats
             kept.feedback = self.feedback
             kept.last_child, kept.current_child = self.last_child, self.current_child
             kept.child_was_corrected = self.child_was_corrected
@@ -255,6 +263,9 @@ _STORED_KEYS = {
     "once_call_begun": "once",
     "in_doubt": "doubt",
     "had_effect": "had_effect",
+    "may_have_acted": "may_have_acted",
+    "repeats": "repeats",
+    "admitted": "admitted",
     "checked_after_restore": "checked_after_restore",
     "is_expanded": "opened",
     "progress": "progress",

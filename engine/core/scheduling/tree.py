@@ -41,6 +41,7 @@ class TreeNode:
         "kind",
         "members",
         "node",
+        "once_calls",
         "parent",
         "reached",
         "siblings",
@@ -87,6 +88,8 @@ class TreeNode:
         """How many of its items have an active step."""
         self.backlog: Backlog | None = None
         """Its items that wait to start, because of its `concurrency`."""
+        self.once_calls: defaultdict[str, dict[str, None]] | None = None
+        """Of an agent's turn: the names of the `once` steps so far, by digest. See `repeated_calls`."""
 
     @property
     def children(self) -> list[TreeNode]:
@@ -147,7 +150,7 @@ class TreeNode:
     @property
     def must_ask(self) -> bool:
         """Whether its review applies whatever its conditions say. A gate inherits this from a container."""
-        if self.step.state.must_ask or self.parent.kind.must_ask(self):
+        if self.step.state.must_ask or self.step.state.repeats or self.parent.kind.must_ask(self):
             return True
         return self.node.is_gate and any(each.step.state.must_ask for each in self.containers())
 

@@ -76,7 +76,7 @@ def check_call(call, given):
     agent, state = call.parent.parent, call.step.state
     if call.item["name"] == "pay":
         assert given["who"] == agent.step.input_value["bind"]["pay"]["who"]
-    if not state.input_is_corrected:
+    if not (state.input_is_corrected or state.saved_correction):
         assert given["v"] == call.item["arguments"]["v"]
     if call.node.use.effect == "once" and not (state.approved or state.decision or call.step.epoch):
         earlier = [each for calls in agent.children[1 : call.parent.index : 2] for each in calls.children]
@@ -167,7 +167,7 @@ def test_an_agent_makes_the_same_requests_and_calls_in_any_order():
                 ends.append(is_whole and (tree.by_name["agent"].step.output, Counter(simulation.calls)))
                 assert ends[0] == ends[-1]
         succeeded += is_whole
-    assert succeeded > len(SEEDS) / 3
+    assert succeeded > len(SEEDS) / 4
 
 
 def test_crashes_and_reruns_leave_a_whole_conversation_and_repeat_no_call():

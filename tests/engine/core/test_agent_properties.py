@@ -16,7 +16,7 @@ SEEDS = range(int(os.environ.get("TEST_SEEDS", "12")))
 TOOLS = {
     "look": {"tool": "dice", "config": {"effect": "none"}},
     "pay": {"tool": "dice", "config": {"effect": "once"}},
-    "refund": {"tool": "dice", "config": {"effect": "once"}, "review": {"before": True}},
+    "refund": {"tool": "dice", "config": {"effect": "once", "seed": 1}, "review": {"before": True}},
 }
 PLACES = [{}, {"map": [0, 1, 2], "concurrency": 2}, {"loop": {"until": "{{ index == 1 }}", "max": 2}}]
 

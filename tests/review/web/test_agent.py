@@ -101,3 +101,21 @@ def test_a_reviewer_lowers_one_call_declines_another_and_sends_the_reply_back(de
     page.locator("#run-conversation summary", has_text="refund").click()
     page.locator("#run-conversation").get_by_role("link", name="support[3][0]").click()
     expect(page.locator("#step-decision")).to_contain_text("Edited by")
+
+
+def test_enter_does_not_approve_a_repeat(deploy, mode, model, open_page):
+    model.script = [SCRIPT[1], SCRIPT[1], "Done."]
+    site = deploy(mode, env={"TOOLSNODE_LLM_URL": model.url})
+    api = site.api("admin")
+    run = api.start(api.publish(FLOW), {"text": ASKED, "customer": "c-7"})
+    api.decide(until(lambda: api.tasks(run))[0], "accept")
+    [task] = until(lambda: [task for task in api.tasks(run) if task["repeats"]])
+    page = open_page(site, "reviewer", f"/inbox/{task['id']}/")
+    ready(page, task)
+    page.evaluate("() => { window.sent = 0; document.addEventListener('submit', () => sent++, true); }")
+    page.keyboard.press("Enter")
+    page.get_by_role("textbox", name="Euros").press("Enter")
+    page.keyboard.press("Control+Enter")
+    assert page.evaluate("sent") == 0
+    page.get_by_role("button", name="Approve a second time").click()
+    until(lambda: site.probe.count("refund") == 2)
