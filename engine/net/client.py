@@ -1,7 +1,7 @@
 """The guarded HTTP client, for every request to an address that a flow or a user chose.
 
-Each request has a connection of its own. A pooled one may have been closed by the server unseen,
-and nobody could then tell whether a POST had arrived.
+A request has a connection of its own, unless it asks to share one. A shared one may have been closed by the
+server unseen, and nobody could then tell whether a POST had arrived.
 """
 
 import re
@@ -20,6 +20,7 @@ from engine.net.address_guard import checked_addresses
 from engine.net.auth import Auth, port_of
 from engine.net.connection import Connection
 from engine.net.failures import excerpt, maybe_done, not_done, refused
+from engine.net.idle_connections import Server, idle_connections
 from engine.net.reply import Reply, read_body
 from engine.net.tls import new_tls_context
 
@@ -38,6 +39,8 @@ class Request:
     auth: Auth | None = None
     once: bool = False
     """Whether repeating it could do harm."""
+    shares_connection: bool = False
+    """Whether to use a connection that an earlier request left open. It has no effect with `once`."""
     accept: Collection[int] = ()
     """The statuses other than 2xx that count as success."""
     follow_redirects: bool = True
@@ -133,20 +136,43 @@ async def _exchange(request: Request) -> Reply:
     outgoing = httpx.Request(request.method, url, headers=headers, content=request.body)
     tls, cause = tls_context() if url.scheme == "https" else None, ""
     for address in await checked_addresses(host, port, [*settings.TOOLSNODE_HTTP_ALLOW, *request.also_allow]):
+        server = Server(url.scheme, host, port, address)
+        if _is_shared(request) and (connection := idle_connections.get().take(server)):
+            try:
+                return await _exchange_on(connection, server, request, outgoing)
+            except ToolError:
+                # With no reply at all, the server has most likely closed the connection for being idle.
+                if connection.has_heard:
+                    raise
         try:
             connection = await Connection.open(address, port, host, tls)
         except OSError as error:
             cause = excerpt(error) or "it did not answer in time"
             continue
-        try:
-            return await _receive(request, await connection.send(outgoing))
-        except (h11.ProtocolError, OSError, zlib.error) as error:
-            raise maybe_done(
-                f"The exchange with {host} broke off: {excerpt(error)}", once=request.once
-            ) from None
-        finally:
-            connection.close()
+        return await _exchange_on(connection, server, request, outgoing)
     raise not_done(f"Could not connect to {host}:{port}: {cause}")
+
+
+def _is_shared(request: Request) -> bool:
+    return request.shares_connection and not request.once
+
+
+async def _exchange_on(
+    connection: Connection, server: Server, request: Request, outgoing: httpx.Request
+) -> Reply:
+    try:
+        reply = await _receive(request, await connection.send(outgoing))
+    except BaseException as error:
+        connection.close()
+        if isinstance(error, h11.ProtocolError | OSError | zlib.error):
+            message = f"The exchange with {server.host} broke off: {excerpt(error)}"
+            raise maybe_done(message, once=request.once) from None
+        raise
+    if _is_shared(request):
+        idle_connections.get().keep_or_close(server, connection)
+    else:
+        connection.close()
+    return reply
 
 
 async def _receive(request: Request, response: httpx.Response) -> Reply:

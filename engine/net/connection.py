@@ -1,4 +1,4 @@
-"""A connection for one HTTP/1.1 exchange.
+"""An HTTP/1.1 connection, for one exchange at a time.
 
 httpx's own transport, with its pool and its locks, takes several times as long as the rest of a step.
 """
@@ -23,7 +23,9 @@ class Connection(asyncio.Protocol, httpx.AsyncByteStream):
         self._http = h11.Connection(h11.CLIENT, max_incomplete_event_size=_MOST_HEADER_BYTES)
         self._arrived = asyncio.Event()
         self._error: Exception | None = None
-        self._is_lost = False
+        self._is_lost = self._is_idle = False
+        self.has_heard = False
+        """Whether the server has sent anything in the current exchange."""
 
     @classmethod
     async def open(cls, address: str, port: int, host: str, tls: ssl.SSLContext | None) -> "Connection":
@@ -39,6 +41,7 @@ class Connection(asyncio.Protocol, httpx.AsyncByteStream):
         """Returns once the headers have arrived."""
         if self._transport.is_closing():
             raise ConnectionError("The server closed the connection.")
+        self._is_idle = False
         head = h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
         events = (head, h11.Data(request.content), h11.EndOfMessage())
         self._transport.write(b"".join(self._http.send(each) or b"" for each in events))
@@ -49,6 +52,15 @@ class Connection(asyncio.Protocol, httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while isinstance(event := await self._next_event(), h11.Data):
             yield bytes(event.data)
+
+    def start_next_exchange(self) -> bool:
+        """Returns False if the reply was not read whole, or the server will not take another request."""
+        is_done = self._http.our_state is self._http.their_state is h11.DONE
+        if not is_done or self._is_lost or self._http.trailing_data[0]:
+            return False
+        self._http.start_next_cycle()
+        self.has_heard, self._is_idle = False, True
+        return True
 
     def close(self) -> None:
         self._transport.abort()
@@ -68,7 +80,10 @@ class Connection(asyncio.Protocol, httpx.AsyncByteStream):
         return event
 
     def data_received(self, data: bytes) -> None:
-        if data:
+        if self._is_idle:  # Such as a 408, which the next request would take for its own reply.
+            self.close()
+        elif data:
+            self.has_heard = True
             self._http.receive_data(data)
         self._arrived.set()
 

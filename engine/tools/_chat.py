@@ -79,6 +79,7 @@ def _request(config: JsonObject, body: JsonObject) -> Request:
         auth=Auth(credential=name, style=style, name=header, host_is_fixed=True) if name else None,
         accept=(*REFUSAL_STATUSES, HTTPStatus.TOO_MANY_REQUESTS),
         follow_redirects=False,
+        shares_connection=True,
         also_allow=[f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"]
         if is_default
         else [],
