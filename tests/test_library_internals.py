@@ -12,7 +12,7 @@ from twisted.web.http import HTTPChannel, Request
 from engine.tabular.records import BadCell
 from engine.tabular.workbook import open_workbook, sheet_records, with_merged_cells
 from toolsnode_site.web.api.handler import ApiHandler
-from toolsnode_site.web.twisted_internals import is_write_buffer_full, request_path
+from toolsnode_site.web.twisted_internals import request_path
 
 
 def test_the_api_handler_sets_every_attribute_that_djangos_own_does():
@@ -25,7 +25,7 @@ def test_the_postgres_backend_overrides_a_method_that_django_gives_to_its_pool()
     assert "configure=self._configure_connection" in inspect.getsource(DatabaseWrapper)
 
 
-def test_twisted_internals_gives_the_path_before_the_body_and_sees_a_full_buffer():
+def test_twisted_internals_gives_the_path_before_the_body():
     paths = []
 
     class Arriving(Request):
@@ -37,10 +37,6 @@ def test_twisted_internals_gives_the_path_before_the_body_and_sees_a_full_buffer
     channel.makeConnection(StringTransport())
     channel.dataReceived(b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 5\r\n\r\n")
     assert paths == [b"/api/x"]
-
-    assert not is_write_buffer_full(channel)
-    channel.pauseProducing()
-    assert is_write_buffer_full(channel)
 
 
 def test_workbook_gets_hidden_rows_merged_cells_and_formulas_from_openpyxls_parser():

@@ -1,10 +1,9 @@
 """Runs Daphne in this process, with the runner beside it in embedded mode."""
 
-import asyncio
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +13,7 @@ from django.urls import get_resolver
 
 from engine.runner import start_embedded
 from engine.runner.gc_tuning import GarbageMeter, tune_gc
-from toolsnode_site.web.twisted_internals import is_write_buffer_full
+from toolsnode_site.web.backpressure import waiting_for_reader
 
 _PAGE_BYTES = 512 * 1024
 """What a page counts as towards a collection, since its context can hold far more than it shows."""
@@ -53,12 +52,9 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
             # A finished request's response stays in a reference cycle until the next collection.
             answers.add(_bytes_behind(message))
-            await super().handle_reply(protocol, message)
-            # Daphne buffers whatever it is given, so a slow reader would leave a whole download in memory.
-            while message.get("more_body") and protocol.channel:
-                if not is_write_buffer_full(protocol.channel):
-                    return
-                await asyncio.sleep(0.005)
+            has_more = message.get("more_body") and protocol.channel
+            async with waiting_for_reader(protocol) if has_more else nullcontext():
+                await super().handle_reply(protocol, message)
 
         def kill_all_applications(self) -> object:
             # Daphne's own fails on a connection whose application has ended, and then cancels no other.

@@ -1,6 +1,6 @@
-"""The two private attributes of Twisted's `HTTPChannel` that the server reads.
+"""The private attribute of Twisted's `HTTPChannel` that the server reads.
 
-pyproject.toml limits Twisted's version for their sake, and test_library_internals.py fails if they change.
+pyproject.toml limits Twisted's version for its sake, and test_library_internals.py fails if it changes.
 """
 
 from typing import Any
@@ -10,8 +10,3 @@ def request_path(channel: Any) -> bytes:
     """The path of the request that is arriving. Twisted tells the request only after its whole body."""
     path: bytes = channel._path
     return path
-
-
-def is_write_buffer_full(channel: Any) -> bool:
-    """Whether the client has yet to read so much of the response that writing should pause."""
-    return bool(channel._waitingForTransport)

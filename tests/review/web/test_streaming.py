@@ -20,6 +20,8 @@ def test_an_export_waits_for_a_slow_reader_instead_of_filling_the_servers_memory
     before = server.memory_info().rss
 
     with site.api("viewer").stream("GET", "/decisions/export?format=jsonl") as stalled:
+        with bench.api.stream("GET", "/decisions/export?format=jsonl") as abandoned:
+            next(abandoned.iter_bytes())
         # By the time that a second reader has had it all, the first's would have been written too.
         with bench.api.stream("GET", "/decisions/export?format=jsonl") as whole:
             assert sum(piece.count(b"\n") for piece in whole.iter_bytes()) == COPIES
@@ -28,3 +30,4 @@ def test_an_export_waits_for_a_slow_reader_instead_of_filling_the_servers_memory
 
     assert size > 3 * COPIES * SIZE
     assert grown < size / 4
+    assert "Traceback" not in site.server.output
