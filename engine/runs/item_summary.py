@@ -30,7 +30,7 @@ class ItemSummary:
     def counts(self) -> Counter[StepStatus]:
         counts: Counter[StepStatus] = Counter()
         for group in self._started:
-            counts[self._shown(group)] += group.indexes.count(",") + 1
+            counts[self._shown(group)] += len(group.indexes)
         counts[self._unstarted] += self._count - counts.total()
         counts[StepStatus.RUNNING] -= len(self._waiting_inside)
         counts[StepStatus.WAITING] += len(self._waiting_inside)
@@ -83,7 +83,4 @@ class ItemSummary:
 
 
 def _indexes(groups: list[ItemGroup]) -> set[int]:
-    found: set[int] = set()
-    for group in groups:
-        found.update(map(int, group.indexes.split(",")))
-    return found
+    return set().union(*(group.indexes for group in groups))

@@ -28,8 +28,8 @@ class ItemGroup(NamedTuple):
     is_item: bool
     """False for steps further inside."""
     is_stale: bool
-    indexes: str
-    """The index of each one's item, joined by commas."""
+    indexes: list[int]
+    """The index of each one's item."""
     first_start: float | None
     last_end: float | None
     """The times are of the steps that called a tool and never waited for a person or an event."""
@@ -77,7 +77,10 @@ def item_groups(run_id: UUID, container: str, *, nested: bool, now: float) -> li
         FROM engine_step WHERE {inside} GROUP BY 1, 2, 3, epoch""",
         [now, *parameters],
     )
-    return [ItemGroup(status, not rest, bool(stale), *others) for status, rest, stale, *others in rows]
+    return [
+        ItemGroup(status, not rest, bool(stale), json.loads(f"[{indexes}]"), *times)
+        for status, rest, stale, indexes, *times in rows
+    ]
 
 
 def slowest_items(run_id: UUID, container: str, count: int, *, nested: bool, now: float) -> list[int]:
