@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from engine.net.failures import not_done, refused
@@ -16,9 +17,16 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _INTERNAL = [ip_network(each) for each in ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32")]
 
 
+@lru_cache(256)
+def _is_ipv4_address(host: str) -> bool:
+    with suppress(ValueError):
+        return str(IPv4Address(host)) == host
+    return False
+
+
 async def resolve(host: str, port: int) -> list[str]:
-    with suppress(ValueError):  # A lookup would cost a visit to a thread.
-        return [str(IPv4Address(host))]
+    if _is_ipv4_address(host):  # A lookup would cost a visit to a thread.
+        return [host]
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(each[4][0]) for each in found))
 

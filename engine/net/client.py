@@ -18,7 +18,7 @@ from django.conf import settings
 from engine.core.errors import OutcomeUnknown, ToolError
 from engine.net.address_guard import checked_addresses
 from engine.net.auth import Auth, port_of
-from engine.net.connection import Connection
+from engine.net.connection import Connection, Outgoing
 from engine.net.failures import excerpt, maybe_done, not_done, refused
 from engine.net.idle_connections import Server, idle_connections
 from engine.net.reply import Reply, read_body
@@ -27,6 +27,7 @@ from engine.net.tls import new_tls_context
 _MOST_REDIRECTS = 5
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding")
+_USUAL_HEADERS = {"User-Agent": "ToolsNode", "Accept": "*/*", "Accept-Encoding": "gzip"}
 _HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent", "idempotency-key")
 
 
@@ -129,11 +130,7 @@ def _redirected(request: Request, reply: Reply) -> Request:
 
 async def _exchange(request: Request) -> Reply:
     host, port = request.url.raw_host.decode(), port_of(request.url)
-    headers = httpx.Headers({"User-Agent": "ToolsNode", "Accept": "*/*", "Accept-Encoding": "gzip"})
-    headers.update({name: value.strip() for name, value in request.headers.items()})
-    url = request.auth.apply(request.url, headers) if request.auth else request.url
-    headers["Host"] = url.netloc.decode()
-    outgoing = httpx.Request(request.method, url, headers=headers, content=request.body)
+    url, outgoing = request.url, _outgoing(request)
     tls, cause = tls_context() if url.scheme == "https" else None, ""
     for address in await checked_addresses(host, port, [*settings.TOOLSNODE_HTTP_ALLOW, *request.also_allow]):
         server = Server(url.scheme, host, port, address)
@@ -153,15 +150,25 @@ async def _exchange(request: Request) -> Reply:
     raise not_done(f"Could not connect to {host}:{port}: {cause}")
 
 
+def _outgoing(request: Request) -> Outgoing:
+    given, body = {name.lower() for name in request.headers}, request.body or b""
+    fields = {name: value for name, value in _USUAL_HEADERS.items() if name.lower() not in given}
+    fields |= {name: value.strip() for name, value in request.headers.items()}
+    if body or request.method in ("POST", "PUT", "PATCH"):
+        fields["Content-Length"] = str(len(body))
+    headers = httpx.Headers(fields)
+    url = request.auth.apply(request.url, headers) if request.auth else request.url
+    headers["Host"] = url.netloc.decode()
+    return Outgoing(request.method, url.raw_path, headers, body)
+
+
 def _is_shared(request: Request) -> bool:
     return request.shares_connection and not request.once
 
 
-async def _exchange_on(
-    connection: Connection, server: Server, request: Request, outgoing: httpx.Request
-) -> Reply:
+async def _exchange_on(connection: Connection, server: Server, request: Request, outgoing: Outgoing) -> Reply:
     try:
-        reply = await _receive(request, await connection.send(outgoing))
+        reply = await _receive(request, connection, *await connection.send(outgoing))
     except BaseException as error:
         connection.close()
         if isinstance(error, h11.ProtocolError | OSError | zlib.error):
@@ -175,18 +182,12 @@ async def _exchange_on(
     return reply
 
 
-async def _receive(request: Request, response: httpx.Response) -> Reply:
-    followed = _is_followed(request, response.status_code, response.headers)
+async def _receive(request: Request, connection: Connection, status: int, headers: httpx.Headers) -> Reply:
+    followed = _is_followed(request, status, headers)
     try:
-        body = b"" if followed else await read_body(response, settings.TOOLSNODE_HTTP_MAX_BYTES)
+        body = b"" if followed else await read_body(headers, connection, settings.TOOLSNODE_HTTP_MAX_BYTES)
     except ToolError as error:
         if request.once:
-            raise maybe_done(f"The status was {response.status_code}. {error}", once=True) from None
+            raise maybe_done(f"The status was {status}. {error}", once=True) from None
         raise
-    return Reply(
-        url=request.url,
-        status=response.status_code,
-        headers=response.headers,
-        charset=response.charset_encoding,
-        body=body,
-    )
+    return Reply(url=request.url, status=status, headers=headers, body=body)

@@ -6,6 +6,7 @@ httpx's own transport, with its pool and its locks, takes several times as long 
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 import h11
 import httpx
@@ -14,7 +15,14 @@ _CONNECT_SECONDS = 10.0
 _MOST_HEADER_BYTES = 100 * 1024
 
 
-class Connection(asyncio.Protocol, httpx.AsyncByteStream):
+class Outgoing(NamedTuple):
+    method: str
+    target: bytes
+    headers: httpx.Headers
+    body: bytes
+
+
+class Connection(asyncio.Protocol):
     """Its methods raise `OSError` or `h11.ProtocolError`. Iterating over it gives the response's body."""
 
     _transport: asyncio.Transport
@@ -37,17 +45,17 @@ class Connection(asyncio.Protocol, httpx.AsyncByteStream):
         connection._transport = transport
         return connection
 
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        """Returns once the headers have arrived."""
+    async def send(self, request: Outgoing) -> tuple[int, httpx.Headers]:
+        """Returns the response's status and headers, once they have arrived."""
         if self._transport.is_closing():
             raise ConnectionError("The server closed the connection.")
         self._is_idle = False
-        head = h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
-        events = (head, h11.Data(request.content), h11.EndOfMessage())
+        head = h11.Request(method=request.method, target=request.target, headers=request.headers.raw)
+        events = (head, h11.Data(request.body), h11.EndOfMessage())
         self._transport.write(b"".join(self._http.send(each) or b"" for each in events))
         while not isinstance(event := await self._next_event(), h11.Response):
             pass  # An informational response, such as 100 Continue.
-        return httpx.Response(event.status_code, headers=event.headers.raw_items(), stream=self)
+        return event.status_code, httpx.Headers(event.headers.raw_items())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while isinstance(event := await self._next_event(), h11.Data):

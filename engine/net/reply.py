@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections.abc import AsyncIterable
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
@@ -20,8 +21,11 @@ class Reply:
     """Where the redirects ended, without any credential."""
     status: int
     headers: httpx.Headers
-    charset: str | None
     body: bytes
+
+    @property
+    def charset(self) -> str | None:
+        return httpx.Response(self.status, headers=self.headers).charset_encoding
 
     def failure(self, *, once: bool) -> ToolError:
         """The error for a status that the caller does not accept."""
@@ -65,15 +69,15 @@ def too_large(max_bytes: int) -> ToolError:
     )
 
 
-async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
+async def read_body(headers: httpx.Headers, chunks: AsyncIterable[bytes], max_bytes: int) -> bytes:
     """Reads and decompresses the body, up to `max_bytes`.
 
     httpx would inflate each chunk whole, to as much as a thousand times its size, before any check.
     """
-    coding = response.headers.get("Content-Encoding", "identity").strip().lower()
+    coding = headers.get("Content-Encoding", "identity").strip().lower()
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # A gzip or a zlib header.
     body, received = bytearray(), 0
-    async for chunk in response.aiter_raw():
+    async for chunk in chunks:
         received += len(chunk)
         if coding == "identity":
             body += chunk

@@ -35,7 +35,6 @@ class ReplyWatcher:
                 url=httpx.URL(str(response.url)),
                 status=response.status_code,
                 headers=httpx.Headers(response.headers.raw),
-                charset=None,
                 body=await response.aread(),
             )
 
