@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import flows
 from benchmarks.cluster import cluster
-from tests.support.processes import require
+from tests.support.browser import chromium_path
 
 WARM_UP = 5
 
@@ -29,9 +29,8 @@ STOPWATCH = """() => {
 
 def time_presses(site, presses):
     """The milliseconds that each accept took, for a reviewer who looks at a task for a moment first."""
-    program = require("Chromium", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=["--disable-gpu"])
         context = browser.new_context(base_url=site.url)
         cookies = site.cookies("reviewer").items()
         context.add_cookies([{"name": name, "value": value, "url": site.url} for name, value in cookies])

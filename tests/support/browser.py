@@ -13,10 +13,14 @@ from tests.support.processes import require
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4")
 
 
+def chromium_path():
+    # The headless shell is Chromium without its windows, and opens a page in a third of the time.
+    return require("Chromium", "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
+
 @pytest.fixture(scope="session")
 def _chromium():
-    # The headless shell is Chromium without its windows, and opens a page in a third of the time.
-    program = require("Chromium", "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    program = chromium_path()
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
