@@ -3,9 +3,15 @@
 import json
 import re
 
+import pytest
 from redis import Redis
 
 from tests.support.waiting import until
+
+
+@pytest.fixture
+def _database():
+    """These tests use no database in this process, so the pass on PostgreSQL need not repeat them."""
 
 
 def flow(name, **node):
