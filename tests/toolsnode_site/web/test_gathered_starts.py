@@ -133,7 +133,7 @@ def test_a_key_starts_one_run_within_a_group_and_after_it(starts, token, admin):
     assert Run.objects.count() == 2
 
 
-async def test_a_start_whose_commit_is_in_doubt_is_not_tried_again(monkeypatch):
+async def test_a_start_whose_commit_is_in_doubt_is_not_tried_again(transactional_db, monkeypatch):
     def lose_the_connection(self, requests):
         raise OperationalError("The connection was lost.")
 
@@ -149,7 +149,7 @@ async def test_a_start_whose_commit_is_in_doubt_is_not_tried_again(monkeypatch):
 
 
 @pytest.mark.parametrize("hangs", [False, True])
-async def test_requests_that_come_during_a_call_share_the_next(monkeypatch, hangs):
+async def test_requests_that_come_during_a_call_share_the_next(transactional_db, monkeypatch, hangs):
     monkeypatch.setattr(gathering, "PATIENCE_SECONDS", 0.05 if hangs else 600)
     groups, begun, go = [], threading.Event(), threading.Event()
 
