@@ -29,7 +29,8 @@ from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.safeguards import UNCONFIRMED
 from engine.core.scheduling.scheduler import Scheduler
 from engine.core.scheduling.steps import RunState
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED, Action, RunStatus
 from engine.core.values import JsonObject, encode, encode_object, load, load_optional
 from engine.middleware.call import ToolCaller

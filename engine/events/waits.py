@@ -8,7 +8,7 @@ from django.db import transaction
 from engine.core.events import match_digest
 from engine.core.scheduling.event_waits import open_event_wait
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED
 from engine.events.delivery import PAGE, check_waits_now
 from engine.hooks.commits import ChangedRun, Changes

@@ -7,7 +7,8 @@ for them.
 from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 
 
 class StoredRun(Protocol):

@@ -6,7 +6,8 @@ from uuid import UUID
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.pausing import policy_of
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, Reason
 from engine.core.values import load, load_optional
 from engine.hooks.commits import ChangedRun, Changes, StoredRun

@@ -14,7 +14,8 @@ from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
 from engine.core.scheduling.rounds import changes_after
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.scheduling.turns import answer_in, request_input
 from engine.core.states import Effect
 from engine.core.values import JsonObject, dump, load

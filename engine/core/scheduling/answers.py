@@ -31,7 +31,8 @@ from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
 from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
 from engine.core.scheduling.step_state import Decided
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, Reason, Source, StepStatus
 from engine.core.values import JsonObject, encode, load
 

@@ -12,7 +12,7 @@ from engine.core.states import Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, load
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import TreeNode
+    from engine.core.scheduling.tree_node import TreeNode
 
 _REJECTIONS: dict[str, str] = {
     Reason.APPROVAL: "declined {what}, so it was not made",

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, Reason, Source, StepStatus
 from engine.core.values import digest
 

@@ -5,7 +5,8 @@ from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import pause_in_doubt
 from engine.core.scheduling.step_state import Correction
 from engine.core.scheduling.steps import ReplacedResult, StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import digest, dump, load
 

@@ -23,7 +23,8 @@ from engine.core.scheduling.rounds import input_after, needs_another_round
 from engine.core.values import JsonObject, check_size, dump, encode_object, type_name
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.tree import Tree
+    from engine.core.scheduling.tree_node import TreeNode
     from engine.core.scheduling.workload import Workload
 
 _MOST_OUTPUTS = 16

@@ -1,7 +1,8 @@
 """A person's retry of an agent. It goes on from its conversation, so that it repeats no call."""
 
 from engine.core.scheduling.changes import reopen_container, requeue_step, reset_step, revive_within
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.scheduling.turns import has_calls
 from engine.core.states import StepStatus
 

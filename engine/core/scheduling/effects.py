@@ -10,7 +10,7 @@ from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import load
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import TreeNode
+    from engine.core.scheduling.tree_node import TreeNode
 
 
 def is_in_doubt(step: StepData) -> bool:

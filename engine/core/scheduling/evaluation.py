@@ -11,7 +11,8 @@ from engine.core.expressions.compiler import Expression
 from engine.core.values import encode_object, load
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.tree import Tree
+    from engine.core.scheduling.tree_node import TreeNode
 
 
 def evaluate(

@@ -4,7 +4,8 @@ from collections import defaultdict, deque
 
 from engine.core.scheduling.event_waits import end_event_wait, open_event_wait
 from engine.core.scheduling.step_state import AwaitedEvent
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 
 
 class EventMailbox:

@@ -3,7 +3,8 @@
 from engine.core.events import EVENT_DATA, WantedEvent
 from engine.core.scheduling.step_state import AwaitedEvent
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import WaitKind
 
 

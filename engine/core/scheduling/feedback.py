@@ -6,7 +6,7 @@ from engine.core.definition.plan import Kind
 from engine.core.errors import Fault, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.values import JsonObject, dump
 
 _WRITTEN_BY_THE_AUTHOR = (Kind.FLOW, Kind.MAP, Kind.LOOP)

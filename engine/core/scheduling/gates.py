@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 from engine.core.definition.plan import NodePlan
 from engine.core.scheduling.effects import may_have_had_effect
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Effect
 
 

@@ -2,7 +2,8 @@
 
 from engine.core.scheduling.changes import reset_step
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action
 
 

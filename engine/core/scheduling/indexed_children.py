@@ -12,7 +12,8 @@ from engine.core.values import load
 
 if TYPE_CHECKING:
     from engine.core.scheduling.containers import IndexedKind
-    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.tree import Tree
+    from engine.core.scheduling.tree_node import TreeNode
 
 
 class IndexedChildren:

@@ -7,7 +7,8 @@ from engine.core.definition.plan import NodePlan
 from engine.core.definition.restricted_inputs import refuse_closed_inputs
 from engine.core.scheduling.containers import container_kind, names_read_beside_input
 from engine.core.scheduling.evaluation import condition_is_met, evaluate
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import StepStatus
 from engine.core.values import JsonObject, digest, encode_object, load
 

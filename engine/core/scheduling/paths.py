@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from engine.core.definition.plan import NodePlan, Plan
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 
 
 def nodes_in(plan: Plan, prefix: str = "") -> Iterator[tuple[str, NodePlan]]:

@@ -11,7 +11,8 @@ from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.step_state import Pause
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Reason, Source, StepStatus
 from engine.core.values import JsonObject, digest, dump, load
 

@@ -17,7 +17,7 @@ from engine.core.scheduling.step_state import StoredProgress
 from engine.core.states import SETTLED, StepStatus, WaitKind
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import TreeNode
+    from engine.core.scheduling.tree_node import TreeNode
 
 MOST_STEPS_UNSUMMARIZED = 48
 """A container that may have more steps than this keeps a summary. A smaller one is always loaded whole."""

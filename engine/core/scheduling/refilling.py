@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from engine.core.scheduling.changes import reset_step
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import SETTLED
 from engine.core.values import digest
 

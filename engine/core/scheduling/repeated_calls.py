@@ -17,7 +17,8 @@ from engine.core.states import Effect, Reason, StepStatus
 from engine.core.values import load
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.tree import Tree
+    from engine.core.scheduling.tree_node import TreeNode
 
 
 def needs_approval_as_repeat(tree: Tree, call: TreeNode) -> bool:

@@ -24,7 +24,8 @@ from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_state import Decided
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
 from engine.core.values import JsonObject, digest
 

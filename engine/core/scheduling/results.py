@@ -17,7 +17,8 @@ from engine.core.scheduling.outcomes import (
 )
 from engine.core.scheduling.pausing import draw, pause_in_doubt, pause_step, reason_to_pause
 from engine.core.scheduling.steps import StepData
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Protocol
 
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import StepStatus
 
 LARGE_INPUT = 16 * 1024

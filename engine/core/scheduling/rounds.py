@@ -11,7 +11,8 @@ from engine.core.scheduling.evaluation import condition_is_met, evaluate
 from engine.core.values import JsonObject, encode_object, load, type_name
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import Tree, TreeNode
+    from engine.core.scheduling.tree import Tree
+    from engine.core.scheduling.tree_node import TreeNode
 
 
 class OutOfRounds(ToolError):

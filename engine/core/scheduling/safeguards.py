@@ -14,7 +14,7 @@ from engine.core.scheduling.carrying_over import rests_on_person
 from engine.core.scheduling.effects import has_finished_effect, is_in_doubt
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.pausing import policy_of
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action
 
 

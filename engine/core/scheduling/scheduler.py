@@ -33,7 +33,8 @@ from engine.core.scheduling.room import LARGE_INPUT, Room, RoomQueue
 from engine.core.scheduling.rounds import OutOfRounds
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.storing import forget_stored
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.scheduling.workload import Backlog, Workload
 from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import dump, load

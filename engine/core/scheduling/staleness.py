@@ -12,7 +12,8 @@ from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.gates import has_acted
 from engine.core.scheduling.inputs import ResolvedInput, read
 from engine.core.scheduling.refilling import refill_container
-from engine.core.scheduling.tree import Tree, TreeNode
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Source, StepStatus
 from engine.core.values import digest, load
 

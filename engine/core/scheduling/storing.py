@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from engine.core.scheduling.tree import STEP_SIZE, Tree, TreeNode
+from engine.core.scheduling.tree import STEP_SIZE, Tree
+from engine.core.scheduling.tree_node import TreeNode
 
 LONGEST_KEPT = 1024
 """A stored value that is no longer than this is not worth a query, and stays in memory with its step."""

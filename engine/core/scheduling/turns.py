@@ -18,7 +18,7 @@ from engine.core.scheduling.steps import StepData
 from engine.core.values import JsonObject, check_size, digest, dump, encode_object
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.tree import TreeNode
+    from engine.core.scheduling.tree_node import TreeNode
 
 _ASKED = ("system", "messages", "prompt")
 _MEASURES = ("confidence", "confidence_method", "confidence_by_field")

@@ -4,7 +4,7 @@ from itertools import islice
 
 from engine.core.scheduling.indexed_children import IndexedChildren
 from engine.core.scheduling.progress import BLOCK, Mark, marked, waiting_in
-from engine.core.scheduling.tree import TreeNode
+from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import StepStatus
 
 _TAKEN = 0
