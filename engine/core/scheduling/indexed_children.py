@@ -11,7 +11,7 @@ from engine.core.scheduling.stored import StoredValue
 from engine.core.values import load
 
 if TYPE_CHECKING:
-    from engine.core.scheduling.containers import IndexedKind
+    from engine.core.scheduling.container_rules import IndexedKind
     from engine.core.scheduling.tree import Tree
     from engine.core.scheduling.tree_node import TreeNode
 

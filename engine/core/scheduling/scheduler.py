@@ -17,7 +17,8 @@ from engine.core.scheduling.changes import (
     revive_step,
     take_input,
 )
-from engine.core.scheduling.containers import GrowingKind, container_kind
+from engine.core.scheduling.container_rules import GrowingKind
+from engine.core.scheduling.containers import container_kind
 from engine.core.scheduling.growing import drop_later_children, go_to_next_child
 from engine.core.scheduling.inputs import missing, read
 from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome

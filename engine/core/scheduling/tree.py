@@ -10,7 +10,8 @@ from typing import Any
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.step_path import StepPath
 from engine.core.errors import Fault, InvalidInput, unknown
-from engine.core.scheduling.containers import IndexedKind, container_kind
+from engine.core.scheduling.container_rules import IndexedKind
+from engine.core.scheduling.containers import container_kind
 from engine.core.scheduling.indexed_children import IndexedChildren
 from engine.core.scheduling.progress import BLOCK, Mark, Progress, needs_summary
 from engine.core.scheduling.steps import RunState, StepData

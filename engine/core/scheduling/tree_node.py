@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from engine.core.definition.plan import NodePlan, Plan, ToolUse
-from engine.core.scheduling.containers import ContainerKind
+from engine.core.scheduling.container_rules import ContainerKind
 from engine.core.scheduling.indexed_children import IndexedChildren
 from engine.core.scheduling.steps import StepData
 from engine.core.states import StepStatus
