@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from engine.core.definition.plan import ToolUse
+from engine.core.definition.tool_uses import Unavailable
 from engine.core.scheduling.steps import StepData
 from engine.core.states import Effect, Reason, Source, StepStatus
 from engine.core.values import load
@@ -76,3 +77,30 @@ def reached_uses(tree_node: TreeNode) -> list[ToolUse]:
     # A person's retry goes back to the first tool, but the fallback may have been called before it.
     fell_back = tree_node.step.state.uses_fallback or tree_node.step.state.attempts_before_retry is not None
     return [use for use in (tree_node.node.use, tree_node.node.fallback_use if fell_back else None) if use]
+
+
+def is_once(tree_node: TreeNode) -> bool:
+    return tree_node.use is not None and tree_node.use.effect is Effect.ONCE
+
+
+def must_store_start(tree_node: TreeNode) -> bool:
+    """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
+    return (
+        is_once(tree_node)
+        or bool(tree_node.use and tree_node.use.idempotent)
+        or tree_node.step.state.in_doubt
+    )
+
+
+def was_interrupted_before_being_once(tree_node: TreeNode) -> bool:
+    """Whether a first call began and has no result, from a time when its tool did not count as `once`."""
+    step = tree_node.step
+    return (
+        step.started_at is not None
+        and step.status in (StepStatus.PENDING, StepStatus.RUNNING)
+        and not step.attempts
+        and step.state.memo is None
+        and not step.state.uses_fallback
+        and is_once(tree_node)
+        and not (tree_node.use and isinstance(tree_node.use.tool, Unavailable))
+    )

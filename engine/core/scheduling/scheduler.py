@@ -1,12 +1,9 @@
 """Decides what a run does next, from nothing but its plan, its steps' states and the time."""
 
-import heapq
 from collections import deque
 from collections.abc import Callable
-from itertools import count
 
 from engine.core.definition.plan import ToolUse
-from engine.core.definition.tool_uses import Unavailable
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.answers import pass_deadline
 from engine.core.scheduling.changes import (
@@ -19,6 +16,7 @@ from engine.core.scheduling.changes import (
 )
 from engine.core.scheduling.container_rules import GrowingKind
 from engine.core.scheduling.containers import container_kind
+from engine.core.scheduling.effects import is_once, must_store_start, was_interrupted_before_being_once
 from engine.core.scheduling.growing import drop_later_children, go_to_next_child
 from engine.core.scheduling.inputs import missing, read
 from engine.core.scheduling.outcomes import Call, Failed, Interrupted, Outcome
@@ -34,10 +32,11 @@ from engine.core.scheduling.room import LARGE_INPUT, Room, RoomQueue
 from engine.core.scheduling.rounds import OutOfRounds
 from engine.core.scheduling.staleness import recheck_step
 from engine.core.scheduling.storing import forget_stored
+from engine.core.scheduling.timers import Timers
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.scheduling.workload import Backlog, Workload
-from engine.core.states import ENDED, Effect, Reason, RunStatus, Source, StepStatus, WaitKind
+from engine.core.scheduling.workload import Workload
+from engine.core.states import ENDED, Reason, RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import dump, load
 
 
@@ -58,10 +57,7 @@ class Scheduler:
         self._todo: deque[TreeNode] = deque()
         self._ready: list[TreeNode] = []
         self._earlier_failures: list[TreeNode] = []
-        self._timers: list[tuple[float, str]] = []
-        self._block_timers: list[tuple[float, int, TreeNode, Backlog, int]] = []
-        """Deadlines of items that are not in memory: a time, a tie-breaker, a map, its backlog, a block."""
-        self._tie_breaker = count()
+        self._timers = Timers(tree)
         self._workload = Workload()
         self._room_queue = RoomQueue(room)
         self._started = False
@@ -80,7 +76,7 @@ class Scheduler:
         if not same or (not tree_node.parent.is_open and not step.state.once_call_begun):
             return False
         step.status = StepStatus.RUNNING
-        if not _must_store_start(tree_node):
+        if not must_store_start(tree_node):
             step.started_at = step.started_at or call.started_at
         correction, step.state.saved_correction = step.state.saved_correction, None
         if correction and correction["input"] == call.input:
@@ -113,7 +109,7 @@ class Scheduler:
         tree_node = self.tree.by_name.get(call.step)
         if tree_node is None or self.in_flight.get(call.step) is not call:
             return
-        if _must_store_start(tree_node) and not tree_node.step.state.once_call_begun:
+        if must_store_start(tree_node) and not tree_node.step.state.once_call_begun:
             step = self.tree.touch(tree_node)
             step.state.once_call_begun, step.started_at = True, step.started_at or now
 
@@ -125,11 +121,7 @@ class Scheduler:
         """
         if not self._started:
             self._start(now)
-        while self._timers and self._timers[0][0] <= now:
-            if tree_node := self._timer_owner(*heapq.heappop(self._timers)):
-                self._todo.append(tree_node)
-        while self._block_timers and self._block_timers[0][0] <= now:
-            self._visit_block(*heapq.heappop(self._block_timers)[2:])
+        self._todo.extend(self._timers.pop_due(now))
         has_visited = False
         while True:
             while self._todo:
@@ -187,13 +179,7 @@ class Scheduler:
         """When `advance` must next be called even if no outcome arrives: 0 for now, None for never."""
         if self._ready and not self.refused and self.tree.run.status not in ENDED:
             return 0
-        while self._timers and not self._timer_owner(*self._timers[0]):
-            heapq.heappop(self._timers)
-        while self._block_timers and not self._is_current(*self._block_timers[0][2:4]):
-            heapq.heappop(self._block_timers)
-        if not self._block_timers:
-            return self._timers[0][0] if self._timers else None
-        return min(timers[0][0] for timers in (self._timers, self._block_timers) if timers)
+        return self._timers.next_due()
 
     @property
     def room_wanted(self) -> int:
@@ -211,27 +197,6 @@ class Scheduler:
         """Frees the memory of the steps and values that can be read again."""
         forget_stored(self.tree, steps_too=not self._todo)
 
-    def _is_current(self, container: TreeNode, backlog: Backlog) -> bool:
-        """Whether the map is still going through this backlog."""
-        in_tree = self.tree.by_name.get(container.step.name) is container
-        return in_tree and container.is_open and container.backlog is backlog
-
-    def _visit_block(self, container: TreeNode, backlog: Backlog, block: int) -> None:
-        if self._is_current(container, backlog) and (items := backlog.take_waiting(block)):
-            self._todo.extend(items)
-            # The task whose deadline this was may have been decided. The commit then finds the block's next.
-            self.tree.touch(items[0])
-
-    def _timer_owner(self, wake_at: float, name: str) -> TreeNode | None:
-        tree_node = self.tree.by_name.get(name)
-        return (
-            tree_node
-            if tree_node
-            and tree_node.step.wake_at == wake_at
-            and tree_node.step.status is not StepStatus.CANCELLED
-            else None
-        )
-
     def _start(self, now: float) -> None:
         """Treats the calls that an earlier worker left unfinished as interrupted, and enters the run."""
         self._started = True
@@ -239,7 +204,7 @@ class Scheduler:
         for tree_node in list(self.tree.by_name.values()):
             if tree_node.step.name in self.in_flight:
                 continue
-            if _was_interrupted_before_being_once(tree_node):
+            if was_interrupted_before_being_once(tree_node):
                 tree_node.step.status, tree_node.step.state.once_call_begun = StepStatus.RUNNING, True
             if tree_node.step.status is StepStatus.RUNNING and tree_node.use:
                 self._settle(tree_node, Interrupted(), now)
@@ -266,7 +231,7 @@ class Scheduler:
         if step.status is StepStatus.CANCELLED:
             revive_step(self.tree, tree_node, now)
         if step.wake_at is not None and step.wake_at > now:
-            heapq.heappush(self._timers, (step.wake_at, step.name))
+            self._timers.add_step(step.name, step.wake_at)
             if step.waits_for is WaitKind.TIME:
                 self._workload.occupy(tree_node)
         elif step.status is StepStatus.PENDING:
@@ -322,7 +287,7 @@ class Scheduler:
         if step.status is StepStatus.PENDING:
             if tree_node.node.may_call_once:
                 admit(tree_node)
-            if tree.run.restored and _is_once(tree_node) and not step.state.checked_after_restore:
+            if tree.run.restored and is_once(tree_node) and not step.state.checked_after_restore:
                 pause_after_restore(tree, tree_node, now)
             elif tree_node.use:
                 self._workload.occupy(tree_node)
@@ -359,13 +324,7 @@ class Scheduler:
         if not container.unsettled:
             self._close(container, now)
         elif (backlog := container.backlog) is not None:
-            for block, at in backlog.deadlines().items():
-                if at <= now:
-                    self._visit_block(container, backlog, block)
-                else:
-                    heapq.heappush(
-                        self._block_timers, (at, next(self._tie_breaker), container, backlog, block)
-                    )
+            self._todo.extend(self._timers.add_backlog(container, backlog, now))
 
     def _after_settling(self, tree_node: TreeNode, now: float) -> None:
         if isinstance(kind := tree_node.parent.kind, GrowingKind):
@@ -437,7 +396,7 @@ class Scheduler:
         tree, step, use = self.tree, tree_node.step, tree_node.use
         assert use is not None and step.input is not None
         step.status, step.wake_at = StepStatus.RUNNING, None
-        if not _must_store_start(tree_node):
+        if not must_store_start(tree_node):
             step.started_at = step.started_at or now
         run, state = tree.run, step.state
         call = self.in_flight[step.name] = Call(
@@ -460,30 +419,3 @@ class Scheduler:
             whole_input=tree_node.parent.kind.whole_input(tree_node),
         )
         return call
-
-
-def _is_once(tree_node: TreeNode) -> bool:
-    return tree_node.use is not None and tree_node.use.effect is Effect.ONCE
-
-
-def _must_store_start(tree_node: TreeNode) -> bool:
-    """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
-    return (
-        _is_once(tree_node)
-        or bool(tree_node.use and tree_node.use.idempotent)
-        or tree_node.step.state.in_doubt
-    )
-
-
-def _was_interrupted_before_being_once(tree_node: TreeNode) -> bool:
-    """Whether a first call began and has no result, from a time when its tool did not count as `once`."""
-    step = tree_node.step
-    return (
-        step.started_at is not None
-        and step.status in (StepStatus.PENDING, StepStatus.RUNNING)
-        and not step.attempts
-        and step.state.memo is None
-        and not step.state.uses_fallback
-        and _is_once(tree_node)
-        and not (tree_node.use and isinstance(tree_node.use.tool, Unavailable))
-    )
