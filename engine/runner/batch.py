@@ -6,11 +6,9 @@ short turns, so that no flow can keep it from the others' runs.
 
 import heapq
 import logging
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
@@ -24,8 +22,9 @@ from engine.core.states import Effect
 from engine.flows.requirements import AvailableTools, unmet_for_definition
 from engine.restores.detection import notice_restore
 from engine.runner.advance_queue import AdvanceQueue
+from engine.runner.context import RunnerContext, process_context
 from engine.runner.crash_marks import CrashMarks
-from engine.runner.executor import WATCH_SECONDS, Executor
+from engine.runner.executor import WATCH_SECONDS
 from engine.runner.intake import Intake
 from engine.runner.launcher import Launcher
 from engine.runner.leased_run import LeasedRun
@@ -34,14 +33,12 @@ from engine.runner.renewal import Renewal
 from engine.runner.tool_loop import Results
 from engine.runtime import clock, wakeups
 from engine.runtime.permits import PERMIT_SECONDS, StartPermit
-from engine.sql.leases import RunRange, close_if_read_only
+from engine.sql.leases import close_if_read_only
 from engine.transitions.commits import Commit, commit_runs
 from engine.transitions.handover import hand_over_unreadable
 from engine.transitions.leases import check_leases, fail_unusable_run
 from engine.transitions.records import RunRecord, read_first_steps, read_runs
 
-LINGER_SECONDS = 60.0
-"""How long a runner's batch waits for more runs. The next starts at once, so a worker is always ready."""
 _SHOW_RUNNING_SECONDS = 0.1
 _SHOW_RUNNING_WHEN_BUSY_SECONDS = 0.3
 """How long a call lasts before it is stored as running.
@@ -51,31 +48,6 @@ A busy batch waits longer, to start new steps first.
 _CHECK_SECONDS = 1.0
 _REFUSED_SECONDS = 1.0
 _log = logging.getLogger("toolsnode.runner")
-
-
-class RunnerContext:
-    """The state that all batches of one runner share: the tools' event loop, and the signal to stop."""
-
-    def __init__(self) -> None:
-        self.linger_seconds = 0.0
-        """For how many seconds a batch with no runs waits for more."""
-        self.only: RunRange | None = None
-        """If this is set, the runner's batches lease no other runs."""
-        self.has_runs = False
-        """Whether the current batch has any run leased."""
-        self.executor = Executor()
-        self.batch_lock = threading.Lock()
-        """Makes the batches take turns, because the executor is not thread-safe."""
-        self.stopping = threading.Event()
-
-    def close(self) -> None:
-        self.stopping.set()
-        self.executor.close()
-
-
-@cache
-def process_context() -> RunnerContext:
-    return RunnerContext()
 
 
 def execute_batch(context: RunnerContext | None = None) -> None:

@@ -6,7 +6,8 @@ import threading
 from django.db import connection
 
 from engine import chores
-from engine.runner.batch import LINGER_SECONDS, RunnerContext, execute_batch
+from engine.runner.batch import execute_batch
+from engine.runner.context import LINGER_SECONDS, RunnerContext
 from engine.sql.leases import RunRange
 from engine.tools.catalog import registry
 

@@ -19,7 +19,8 @@ from django.db import connection as database
 
 from engine import chores
 from engine.restores.detection import notice_restore
-from engine.runner.batch import LINGER_SECONDS, RunnerContext, execute_batch, process_context
+from engine.runner.batch import execute_batch
+from engine.runner.context import LINGER_SECONDS, RunnerContext, process_context
 from engine.runner.gc_tuning import tune_gc
 from engine.runner.rq_jobs import JobWorker
 from engine.runner.watchdog import end_process_after, end_process_when_stuck, end_process_within

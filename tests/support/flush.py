@@ -75,7 +75,7 @@ def _postgresql_statements(truncation):
 
 def close_runner_context():
     """The tools' loop saves its metrics seconds after a batch, which would be in some later test."""
-    from engine.runner.batch import process_context
+    from engine.runner.context import process_context
 
     if process_context.cache_info().currsize:
         process_context().close()

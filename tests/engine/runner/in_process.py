@@ -5,7 +5,8 @@ from contextlib import closing
 
 from django.db import connection
 
-from engine.runner import batch, execute_batch
+from engine.runner import execute_batch
+from engine.runner.context import RunnerContext
 from engine.tools.catalog import registry
 
 
@@ -14,7 +15,7 @@ class Runner:
 
     def __init__(self, api, monkeypatch):
         self.api, self._monkeypatch = api, monkeypatch
-        self.context = batch.RunnerContext()
+        self.context = RunnerContext()
         self.context.linger_seconds = 3600
         self.over = threading.Event()
         """Set when the test ends. Tools that hang wait for it."""

@@ -16,6 +16,7 @@ from django.db import (
 
 from engine.models import Run, Step
 from engine.runner import batch, execute_batch
+from engine.runner.context import RunnerContext
 from engine.sql.reads import fetch
 from engine.transitions import locked_run
 
@@ -96,7 +97,7 @@ def test_a_once_call_is_not_begun_by_a_worker_that_froze_and_lost_its_run(
         monkeypatch.setattr(batch, "commit_runs", commit_runs)
         written = commit_runs(commits)
         Run.objects.update(due_at=1)
-        with closing(batch.RunnerContext()) as another_worker:
+        with closing(RunnerContext()) as another_worker:
             execute_batch(another_worker)
         time.sleep(0.1)
         return written
@@ -120,7 +121,7 @@ def test_a_worker_that_loses_its_lease_on_the_way_to_a_commit_is_refused(
             return commit_runs(commits)
         monkeypatch.setattr(batch, "commit_runs", commit_runs)
         Run.objects.update(due_at=1)
-        with closing(batch.RunnerContext()) as another_worker:
+        with closing(RunnerContext()) as another_worker:
             execute_batch(another_worker)
         seen["finished"], seen["written"] = api.run(run), commit_runs(commits)
         return seen["written"]

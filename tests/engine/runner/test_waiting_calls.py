@@ -14,6 +14,7 @@ from engine import Middleware, ToolError, tool
 from engine.middleware import concurrency, rate_limit
 from engine.models import Run, Step
 from engine.runner import batch, execute_batch
+from engine.runner.context import RunnerContext
 from engine.runtime import wakeups
 from engine.tools.catalog import registry
 from tests.engine.runner.sites import ENDLESS_LEASE, SHORT_LEASE, sql
@@ -29,7 +30,7 @@ class Bank:
         self.api, self.monkeypatch = api, monkeypatch
         self.paid, self.in_layer = [], []
         self.go, self.refuse = threading.Event(), threading.Event()
-        self.context = batch.RunnerContext()
+        self.context = RunnerContext()
         self._thread = threading.Thread(target=self._execute)
         self.install_pay()
         bank = self
