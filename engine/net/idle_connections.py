@@ -25,25 +25,21 @@ class IdleConnections:
     def __init__(self) -> None:
         self._by_server: dict[Server, list[tuple[Connection, float]]] = {}
         """Each connection with the time at which to close it, the soonest first."""
-        self._count = 0
         self._timer: asyncio.TimerHandle | None = None
 
     def take(self, server: Server) -> Connection | None:
-        if not (idle := self._by_server.get(server)):
-            return None
-        self._count -= 1
-        return idle.pop()[0]
+        idle = self._by_server.get(server)
+        return idle.pop()[0] if idle else None
 
     def keep_or_close(self, server: Server, connection: Connection) -> None:
-        if self._count >= MOST_IDLE or not connection.start_next_exchange():
+        if sum(map(len, self._by_server.values())) >= MOST_IDLE or not connection.start_next_exchange():
             connection.close()
             return
-        self._count += 1
         self._by_server.setdefault(server, []).append((connection, time.monotonic() + IDLE_SECONDS))
         self._set_timer()
 
     def _set_timer(self) -> None:
-        if self._timer is None and self._count:
+        if self._timer is None and self._by_server:
             self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS / 8, self._close_expired)
 
     def _close_expired(self) -> None:
@@ -51,7 +47,6 @@ class IdleConnections:
         for server, idle in list(self._by_server.items()):
             while idle and idle[0][1] <= now:
                 idle.pop(0)[0].close()
-                self._count -= 1
             if not idle:
                 del self._by_server[server]
         self._set_timer()
