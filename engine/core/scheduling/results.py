@@ -3,7 +3,7 @@
 from engine.core.definition.sections import LONGEST_WAIT
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import fail_step, finish_step, requeue_step
-from engine.core.scheduling.effects import has_finished_once_call, is_in_doubt, refuses_output
+from engine.core.scheduling.effects import has_finished_once_call, is_in_doubt, is_once, refuses_output
 from engine.core.scheduling.evaluation import checked_output, evaluate
 from engine.core.scheduling.event_waits import begin_event_wait
 from engine.core.scheduling.outcomes import (
@@ -81,7 +81,7 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
 
 def _may_have_acted(tree_node: TreeNode, outcome: Outcome) -> bool:
     """Whether a `once` call that a model asked for has ended without a result, but perhaps with an effect."""
-    if isinstance(outcome, Succeeded) or not (tree_node.use and tree_node.use.effect is Effect.ONCE):
+    if isinstance(outcome, Succeeded) or not is_once(tree_node):
         return False
     if isinstance(outcome, Failed) and not outcome.in_doubt:
         refuses_input = outcome.kind == "validation" and outcome.message.startswith("input")
@@ -91,7 +91,7 @@ def _may_have_acted(tree_node: TreeNode, outcome: Outcome) -> bool:
 
 
 def _record_failure(tree: Tree, tree_node: TreeNode, failure: Failed, now: float) -> None:
-    step, once = tree_node.step, bool(tree_node.use and tree_node.use.effect is Effect.ONCE)
+    step, once = tree_node.step, is_once(tree_node)
     idempotent = bool(tree_node.use and tree_node.use.idempotent)
     if failure.in_doubt and (once or idempotent or failure.retryable or failure is _WORKER_LOST):
         step.state.in_doubt = True
