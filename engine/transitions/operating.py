@@ -56,6 +56,8 @@ def rerun_step(
     """Executes a step again, or replaces its output, and returns what that affects.
 
     A dry run changes nothing. It raises what the rerun would, but asks for no confirmation of side effects.
+    `confirm_effects` counts only with a `preview`, which the rerun outdates. So a request that is sent twice
+    repeats no side effect twice.
     """
     access.require(user, access.OPERATE_RUNS)
     with locked_run(run_id) as locked:
@@ -63,12 +65,18 @@ def rerun_step(
         rerun = Rerun(
             locked.tree, [target], leased=locked.leased, output=output, input=input, unsettled=unsettled
         )
-        requester = locked.requester(user, confirm_effects=confirm_effects or dry_run)
+        requester = locked.requester(user, confirm_effects=dry_run or (confirm_effects and bool(preview)))
         if dry_run:
             with suppress(CallInFlight):
                 rerun.check(requester, preview=preview)
             return rerun.impact
-        impact = rerun.apply(clock.now(), user.get_username(), requester, preview=preview)
+        try:
+            impact = rerun.apply(clock.now(), user.get_username(), requester, preview=preview)
+        except NeedsConfirmation as error:
+            raise Conflict(
+                f"This may repeat the side effects of {error.step_names}. "
+                "To go on, send confirm_effects together with the preview that a dry_run gives."
+            ) from None
         if output is not None:
             review.answers.get().overrule(run_id, step)
         _record_rerun(locked, user, step, impact, new=rerun.by_hand)

@@ -42,6 +42,13 @@ class Shortcuts:
     def decide(self, task, action="accept", **body):
         return _answer(self.post(f"/tasks/{_id(task)}/decision", json={"action": action, **body}))
 
+    def ask_rerun(self, run, node, **body):
+        """Returns the raw response. With `confirm_effects`, it also sends the preview of a dry run."""
+        path, body = f"/runs/{_id(run)}/rerun", {"node": node, **body}
+        if body.get("confirm_effects") and "preview" not in body:
+            body["preview"] = self.post(path, json=body | {"dry_run": True}).json().get("preview")
+        return self.post(path, json=body)
+
 
 class Api(Shortcuts, httpx.Client):
     def __init__(self, url, token):

@@ -26,7 +26,7 @@ def test_a_runs_story_is_kept_after_the_run_is_gone(pause, api_as, work, sign_in
     assert api_as("reviewer").post(f"/tasks/{task['id']}/decision", {"action": "accept"}).status_code == 409
     work()
     operator.post(f"/runs/{run}/rerun", {"node": "judge", "dry_run": True})
-    operator.post(f"/runs/{run}/rerun", {"node": "judge", "confirm_effects": True})
+    operator.ask_rerun(run, "judge", confirm_effects=True)
     for _ in range(2):
         sign_in("admin").post(f"/runs/{run}/cancel/")
     Run.objects.all().delete()

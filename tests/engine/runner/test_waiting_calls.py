@@ -195,8 +195,7 @@ def test_a_waiting_call_is_not_made_with_an_input_that_a_rerun_has_put_in_questi
     }
     run = bank.start(nodes)
     until(lambda: bank.in_layer)
-    body = {"node": "order", "output": {"euros": 9}, "confirm_effects": True}
-    assert bank.api.post(f"/runs/{run['id']}/rerun", json=body).status_code == 200
+    assert bank.api.ask_rerun(run, "order", output={"euros": 9}, confirm_effects=True).status_code == 200
     bank.finish()
     assert bank.paid == []
     assert [task["node"] for task in bank.api.tasks(run)] == ["total"]

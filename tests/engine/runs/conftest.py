@@ -30,7 +30,7 @@ class Site:
         return self.settle(run)
 
     def ask_rerun(self, run, node, **body):
-        return self.api.post(f"/runs/{run['id']}/rerun", json={"node": node, **body})
+        return self.api.ask_rerun(run, node, **body)
 
     def rerun(self, run, node, **body):
         response = self.ask_rerun(run, node, **body)

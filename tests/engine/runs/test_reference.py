@@ -32,7 +32,10 @@ class Durable:
         self.api.decide(self.tasks[step], confirm_effects=True, **body)
 
     def rerun(self, step, **body):
-        return transitions.rerun_step(self.run, step, confirm_effects=True, **body, user=SYSTEM)
+        preview = transitions.rerun_step(self.run, step, dry_run=True, **body, user=SYSTEM).preview
+        return transitions.rerun_step(
+            self.run, step, confirm_effects=True, preview=preview, **body, user=SYSTEM
+        )
 
 
 def test_runs_and_reruns_agree_with_the_reference(site, monkeypatch):

@@ -49,7 +49,7 @@ class Agents:
         return self.flows.settle(run)
 
     def rerun(self, run, node, **body):
-        response = self.api.post(f"/runs/{run['id']}/rerun", json={"node": node, **body})
+        response = self.api.ask_rerun(run, node, **body)
         assert response.status_code == 200, response.json()
         return self.flows.settle(run)
 

@@ -101,7 +101,7 @@ def test_the_steps_of_a_sub_flow_keep_their_keys_until_a_rerun(flows, probe):
     run = flows.run({"sub": {"flow": "inner", "review": {"when": True}}})
     send_back(flows, run, "Again.")
     send_back(flows, run, "Once more.")
-    flows.api.post(f"/runs/{run['id']}/rerun", json={"node": "sub", "confirm_effects": True})
+    flows.api.ask_rerun(run, "sub", confirm_effects=True)
     flows.settle(run)
     for step in ("sub.put", "sub.again[0]", "sub.again[1]"):
         first, second, third, rerun = [call["idempotency_key"] for call in probe.calls(step)]

@@ -40,7 +40,7 @@ class Team:
         return self.admin.wait(run)
 
     def ask_rerun(self, by, run, node, **body):
-        return by.post(f"/runs/{run['id']}/rerun", json={"node": node, "confirm_effects": True, **body})
+        return by.ask_rerun(run, node, **{"confirm_effects": True, **body})
 
     def rerun(self, by, run, node, **body):
         response = self.ask_rerun(by, run, node, **body)

@@ -117,6 +117,10 @@ class World:
             body = {part: {"items": [value]} if tree_node.node.items else value}
         confirms = self.rng.random() < 0.4
         self.log.append(f"{user} reruns {tree_node.step.name} {body}, confirming: {confirms}")
+        if confirms:
+            body["preview"] = rerun_step(
+                self.run, tree_node.step.name, dry_run=True, user=user, **body
+            ).preview
         impact = rerun_step(self.run, tree_node.step.name, confirm_effects=confirms, user=user, **body)
         assert confirms or not impact.effects
         self._allow_listed(impact.effects)

@@ -135,3 +135,23 @@ def test_a_bulk_confirmation_covers_the_failure_that_was_seen_once(team):
     assert "failed again" in retry(run, previews=previews)["refused"][run["id"]]
     assert retry(other, previews={other["id"]: previews[run["id"]]})["retried"] == []
     assert (len(team.inputs(run)), len(team.inputs(other))) == (2, 1)
+
+
+@pytest.mark.parametrize("node", ["pay", "order"])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_confirmed_rerun_that_is_sent_twice_pays_once(team, node, edited):
+    run = team.run("{order: {tool: echo}, pay: {tool: probe_once, needs: [order]}}")
+    edit = {"input" if node == "pay" else "output": {"amount": 9}} if edited else {}
+
+    def rerun(**body):
+        body |= {"node": node, "confirm_effects": True, **edit}
+        answer = team.operator.post(f"/runs/{run['id']}/rerun", json=body)
+        assert team.admin.wait(run)["status"] == "succeeded"
+        return answer
+
+    unseen = rerun()
+    assert (unseen.status_code, len(team.inputs(run))) == (409, 1)
+    assert "dry_run" in unseen.text and "preview" in unseen.text
+    preview = rerun(dry_run=True).json()["preview"]
+    assert [rerun(preview=preview).status_code for _ in range(2)] == [200, 409]
+    assert len(team.inputs(run)) == 2

@@ -128,7 +128,7 @@ def test_a_callback_tells_of_every_end(admin, work, receiver, send):
     admin.decide(*admin.tasks(bad), "reject")
     admin.post(f"/runs/{cancelled}/cancel")
     work()
-    admin.post(f"/runs/{good}/rerun", {"node": "last", "output": {"by": "hand"}, "confirm_effects": True})
+    admin.ask_rerun(good, "last", output={"by": "hand"}, confirm_effects=True)
     work()
     send()
     told = [Webhook(callback.secret).verify(*request) for request in receiver.requests]

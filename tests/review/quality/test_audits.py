@@ -117,7 +117,8 @@ def test_only_real_judgements_are_labels(audits, hold):
     audits.decide(retried, "retry")
     audits.work()
     rerun_step(overruled.run_id, "judge", output={"label": "spam"}, user=SYSTEM)
-    rerun_step(rerun.run_id, "judge", confirm_effects=True, user=SYSTEM)
+    preview = rerun_step(rerun.run_id, "judge", dry_run=True, user=SYSTEM).preview
+    rerun_step(rerun.run_id, "judge", confirm_effects=True, preview=preview, user=SYSTEM)
     audits.work()
     found = [(each.task_id, each.answer) for each in labels("triage", "judge", drawn=True)]
     assert found == [(accepted.pk, SURE), (edited.pk, {"label": "spam"})]

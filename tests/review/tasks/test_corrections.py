@@ -71,8 +71,10 @@ def test_a_held_correction_is_stored_as_it_will_take_effect(hold, draft, admin, 
 def test_a_reruns_new_output_is_completed_too(draft, admin, work):
     admin.decide(draft)
     work()
-    body = {"node": "judge", "output": {"text": "Sorry."}, "confirm_effects": True}
-    assert admin.post(f"/runs/{draft['run']}/rerun", body).status_code < 300
+    assert (
+        admin.ask_rerun(draft["run"], "judge", output={"text": "Sorry."}, confirm_effects=True).status_code
+        < 300
+    )
     work()
     assert admin.run(draft["run"])["steps"]["last"]["input"] == CORRECTED
 

@@ -73,8 +73,10 @@ def test_another_queues_step_shows_only_its_name_and_status(start, everything, a
     api_as("outsider").decide(tasks["theirs"], action, comment="SECRET comment", **edit)
     work()
     if edit:
-        again = {"node": "last", "output": {"pay": "SECRET rerun"}, "confirm_effects": True}
-        assert admin.post(f"/runs/{run}/rerun", again).status_code == 200
+        assert (
+            admin.ask_rerun(run, "last", output={"pay": "SECRET rerun"}, confirm_effects=True).status_code
+            == 200
+        )
         work()
 
     sent = everything("reviewer", run)

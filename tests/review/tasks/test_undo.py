@@ -87,13 +87,15 @@ def test_a_bad_answer_is_refused_before_it_is_held(pause, hold, admin):
     assert (reply.status_code, states()) == (422, [])
 
 
-@pytest.mark.parametrize(
-    ("route", "body"), [("cancel", None), ("rerun", {"node": "judge", "confirm_effects": True})]
-)
-def test_a_cancel_or_a_rerun_voids_a_held_decision(pause, hold, admin, work, route, body):
+@pytest.mark.parametrize("route", ["cancel", "rerun"])
+def test_a_cancel_or_a_rerun_voids_a_held_decision(pause, hold, admin, work, route):
     task = pause()
     admin.decide(task)
-    assert admin.post(f"/runs/{task['run']}/{route}", body).status_code == 200
+    if route == "cancel":
+        answer = admin.post(f"/runs/{task['run']}/cancel")
+    else:
+        answer = admin.ask_rerun(task["run"], "judge", confirm_effects=True)
+    assert answer.status_code == 200
     assert undo(admin, task).status_code == 409
     hold()
     settle_due()
@@ -160,9 +162,7 @@ def test_a_deadline_comes_back_with_a_run_that_was_cancelled_during_a_hold(
     task = pause(review={"deadline": 500, "on_deadline": "reject"})
     admin.decide(task)
     admin.post(f"/runs/{task['run']}/cancel")
-    admin.post(
-        f"/runs/{task['run']}/rerun", {"node": "first", "output": {"text": "hi"}, "confirm_effects": True}
-    )
+    admin.ask_rerun(task["run"], "first", output={"text": "hi"}, confirm_effects=True)
     work()
     assert [each["id"] for each in admin.tasks()] == [task["id"]]
 
