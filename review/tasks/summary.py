@@ -30,7 +30,7 @@ def summarize(paused: PausedStep) -> JsonObject:
             filter(None, [call.name if lead is None else _start(lead, _INFORMATIVE_LENGTH * 2), *arguments])
         )
     else:
-        content = _gist(paused.input) if lead is None else lead
+        content = _gist(_without_instructions(paused.input or {})) if lead is None else lead
     summary = {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
     return summary | {"repeats": paused.repeats} if paused.repeats else summary
 
@@ -75,7 +75,21 @@ def _arguments(given: JsonObject) -> list[str]:
     return [f"{name}: {text}" for name, text in found]
 
 
-def _gist(given: JsonObject | None) -> str:
+def _without_instructions(given: JsonObject) -> JsonObject:
+    """A model's instructions are the same in every task of a step, so they do not tell the tasks apart."""
+    if not given.keys() & {"prompt", "messages"}:
+        return given
+    asked = {name: value for name, value in given.items() if name != "system"}
+    if isinstance(messages := asked.get("messages"), list):
+        asked["messages"] = [
+            each
+            for each in messages
+            if not (isinstance(each, dict) and each.get("role") in ("system", "developer"))
+        ]
+    return asked
+
+
+def _gist(given: JsonObject) -> str:
     """The input's longest text, or else its first values."""
     leaves = [_text(leaf) for leaf in islice(_leaves(given), _MOST_LEAVES) if leaf not in (None, "")]
     longest = max(leaves, key=len, default="")
