@@ -9,6 +9,7 @@ from typing import Any
 
 from django.apps import apps
 
+from engine.core.attachments import AttachmentStore
 from engine.core.definition.compiler import check_definition, cycles
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Layer, compose
@@ -150,7 +151,7 @@ class Orchestrator:
         tree = Tree(plan, run)
         self._under_way.append(posted := _PostedEvents(tree))
         try:
-            await _drive(tree, reviewer or self.reviewer, posted, self._layers)
+            await _drive(tree, reviewer or self.reviewer, posted, self._layers, context.attachments)
         finally:
             self._under_way.remove(posted)
             context.shared_data.clear()
@@ -231,7 +232,13 @@ class _PostedEvents:
         self.next_arrival().set_result(None)
 
 
-async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents, layers: list[Layer]) -> None:
+async def _drive(
+    tree: Tree,
+    reviewer: Reviewer | None,
+    posted: _PostedEvents,
+    layers: list[Layer],
+    attachments: AttachmentStore,
+) -> None:
     scheduler = Scheduler(tree)
     tasks: dict[asyncio.Future[Any], Call | TreeNode] = {}
     permits: list[StartPermit] = []
@@ -241,7 +248,7 @@ async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents, l
                 scheduler.revisit(tree_node)
             for call in scheduler.advance(clock.now()):
                 permits.append(StartPermit(call, math.inf, lambda _: None, threading.Event()))
-                tasks[asyncio.ensure_future(_attempt(permits[-1], layers))] = call
+                tasks[asyncio.ensure_future(_attempt(permits[-1], layers, attachments))] = call
             if tree.run.status in ENDED:  # Only the `once` calls that have really begun are let finish.
                 for permit in filter(StartPermit.withdraw, permits):
                     scheduler.record(permit.call, NotBegun(), clock.now())
@@ -275,12 +282,12 @@ async def _drive(tree: Tree, reviewer: Reviewer | None, posted: _PostedEvents, l
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _attempt(permit: StartPermit, layers: list[Layer]) -> Outcome:
+async def _attempt(permit: StartPermit, layers: list[Layer], attachments: AttachmentStore) -> Outcome:
     start_permit.set(permit)
     use = permit.call.use
     # Of the built-in layers, only these two work without a database or Django's settings.
     handler = compose([log_attempt, Validation(use), *layers, *use.layers], ToolCaller(use.tool))
-    return await attempt(permit.call, handler, context_for(permit.call))
+    return await attempt(permit.call, handler, context_for(permit.call, attachments))
 
 
 def _question(tree_node: TreeNode) -> Question:

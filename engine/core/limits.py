@@ -13,6 +13,7 @@ class Limits:
     max_rounds: int = 10_000
     max_turns: int = 500
     max_flow_depth: int = 8
+    max_attachment_bytes: int = 256 * 1024 * 1024
 
     def describe(self, field: str) -> str:
         """The limit and its setting, for a refusal to end with."""

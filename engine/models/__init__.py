@@ -1,5 +1,6 @@
 """The engine's tables. The rules for changing them are in the packages that write them."""
 
+from engine.models.attachments import Attachment, RunAttachment
 from engine.models.audit_log import AuditEntry
 from engine.models.drafts import FlowDraft
 from engine.models.events import Event, EventWait, TakenEvent
@@ -16,6 +17,7 @@ from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadBlock, UploadPiece
 
 __all__ = [
+    "Attachment",
     "AttemptTally",
     "AuditEntry",
     "CachedOutput",
@@ -35,6 +37,7 @@ __all__ = [
     "MeterReading",
     "Requirement",
     "Run",
+    "RunAttachment",
     "Schedule",
     "Slot",
     "StartKey",

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import uvloop
 
+from engine.attachments.run_store import STORED_ATTACHMENTS
 from engine.core.definition.context import ExecutionContext
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.outcomes import Call, Failed, Outcome
@@ -119,7 +120,7 @@ class ToolLoop:
         execution.task, call = asyncio.current_task(), execution.call
         outcome: Outcome
         try:
-            context = execution.context = context_for(call)
+            context = execution.context = context_for(call, STORED_ATTACHMENTS)
             start_permit.set(execution.permit)
             outcome = await attempt(call, _handler_for(call.use), context)
         except (Exception, asyncio.CancelledError) as error:

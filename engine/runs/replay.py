@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from uuid import uuid4
 
+from engine.attachments.run_store import STORED_ATTACHMENTS
 from engine.core.definition.onion import Handler
 from engine.core.definition.plan import NodePlan, Plan, ToolUse
 from engine.core.errors import InvalidInput, ToolError
@@ -97,7 +98,7 @@ class NodeReplayer:
         """The tool's answer, or why there is none. It waits for its turn under a rate limit."""
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
-            match await attempt(call, self._handler, context_for(call)):
+            match await attempt(call, self._handler, context_for(call, STORED_ATTACHMENTS)):
                 case Succeeded(output=output):
                     return self._answer(load(output))
                 case Paused(proposal=proposal):

@@ -12,7 +12,7 @@ from engine.core.definition.registry import Registry
 from engine.core.definition.tool_calls import ToolCalls
 from engine.core.errors import ToolsNodeError
 
-_REPLACEABLE = ("agent", "event")
+_REPLACEABLE = ("agent", "event", "extract", "read_document")
 """These give way to an installation's own tool of the same name, so that its flows keep working."""
 
 

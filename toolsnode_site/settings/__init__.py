@@ -2,6 +2,7 @@
 
 from toolsnode_site.settings import home
 from toolsnode_site.settings.base import *  # noqa: F403
+from toolsnode_site.settings.documents import *  # noqa: F403
 from toolsnode_site.settings.engine import *  # noqa: F403
 from toolsnode_site.settings.engine import TOOLSNODE_TOOLS
 from toolsnode_site.settings.layers import *  # noqa: F403
@@ -10,6 +11,7 @@ from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER, TOOLSNODE_HOME
 from toolsnode_site.settings.notices import *  # noqa: F403
 from toolsnode_site.settings.operating import *  # noqa: F403
 from toolsnode_site.settings.review import *  # noqa: F403
+from toolsnode_site.settings.storage import *  # noqa: F403
 from toolsnode_site.settings.tools import *  # noqa: F403
 
 # A home in which the demo has run keeps the demo's tools, so that `serve` can finish its paused runs.

@@ -1,9 +1,13 @@
 """What a tool and the layers around it know of the step that they serve."""
 
+import asyncio
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from engine.core.attachments import AttachmentStore, Content, OpenAttachment
+from engine.core.memory_attachments import MemoryAttachments
 from engine.core.values import JsonObject
 
 
@@ -37,3 +41,18 @@ class ExecutionContext:
     """When the attempt times out, on the clock of `time.monotonic`. Set as the tool is called."""
     feedback: list[JsonObject] = field(default_factory=list)
     """Each time that a person sent the step back, oldest first: the `output`, or None, and the `comment`."""
+    attachments: AttachmentStore = field(default_factory=MemoryAttachments, repr=False, compare=False)
+    """Where `read`, `open` and `attach` keep bytes: the site's storage in a run, and otherwise memory."""
+
+    async def read(self, reference: JsonObject) -> bytes:
+        """The bytes of an attachment that the run holds. For a large one, use `open`."""
+        async with self.open(reference) as opened:
+            return await asyncio.to_thread(opened.path.read_bytes)
+
+    def open(self, reference: JsonObject) -> AbstractAsyncContextManager[OpenAttachment]:
+        """An attachment that the run holds, as a local file to read during an `async with` block."""
+        return self.attachments.open(reference, self.request_id)
+
+    async def attach(self, data: Content, name: str) -> JsonObject:
+        """Stores bytes, or the rest of a binary file, and returns the reference to put in the output."""
+        return await self.attachments.save(data, name, self.request_id)

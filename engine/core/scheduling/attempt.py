@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable
 
+from engine.core.attachments import AttachmentStore
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
 from engine.core.definition.sections import LONGEST_WAIT
@@ -16,7 +17,7 @@ from engine.core.values import JsonObject, dump, encode_object, load
 _LONGEST_PROMPT = 20_000
 
 
-def context_for(call: Call) -> ExecutionContext:
+def context_for(call: Call, attachments: AttachmentStore) -> ExecutionContext:
     """A context of the call's own: nothing that a tool does to it reaches another step unasked."""
     use = call.use
     epoch = call.epoch if call.key_epoch is None else call.key_epoch
@@ -34,6 +35,7 @@ def context_for(call: Call) -> ExecutionContext:
         memo=load(dump(call.memo)) if call.memo else {},
         repeat=call.attempts > 0 or call.epoch > 0,
         feedback=load(dump(call.feedback)) if call.feedback else [],
+        attachments=attachments,
     )
 
 
