@@ -2,6 +2,7 @@
 
 from django.urls import path
 
+from engine.web import document_urls, start_urls
 from engine.web.views import flows, listing, rerun, restores, run, start, uploads
 
 app_name = "engine"
@@ -22,4 +23,6 @@ urlpatterns = [
     path("files/<uuid:upload_id>/start/", uploads.start, name="start_upload"),
     path("files/<uuid:upload_id>/cancel/", uploads.cancel, name="cancel_upload"),
     path("files/<uuid:upload_id>/results.<slug:format>", uploads.download_results, name="results"),
+    *document_urls.urlpatterns,
+    *start_urls.urlpatterns,
 ]
