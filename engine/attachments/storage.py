@@ -1,6 +1,7 @@
 """Puts attachments' bytes into Django's storage `attachments`, and reads them back."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,3 +58,27 @@ def local_file(attachment: Attachment) -> Iterator[Path]:
         shutil.copyfileobj(source, copy, _CHUNK_BYTES)
         copy.flush()
         yield Path(copy.name)
+
+
+def read_range(attachment: Attachment, start: int, end: int) -> Iterator[bytes]:
+    """The bytes from `start` up to, but without, `end`, a chunk at a time."""
+    with storage().open(attachment.key) as file:
+        file.seek(start)
+        while start < end and (chunk := file.read(min(_CHUNK_BYTES, end - start))):
+            start += len(chunk)
+            yield chunk
+
+
+def put_derived(attachment: Attachment, name: str, data: bytes) -> None:
+    """Keeps a file that was made from the attachment. Of two writers, one's whole file remains."""
+    folder = Path(storage().path(attachment.folder))
+    with NamedTemporaryFile(dir=folder, delete=False) as file:
+        file.write(data)
+    os.replace(file.name, folder / name)
+
+
+def get_derived(attachment: Attachment, name: str) -> bytes | None:
+    try:
+        return Path(storage().path(attachment.folder), name).read_bytes()
+    except FileNotFoundError:
+        return None

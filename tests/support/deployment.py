@@ -32,7 +32,8 @@ class Deployment:
             "DATABASE_URL": None,
             "REDIS_URL": None,
             "TOOLSNODE_SECRET_KEY": None,
-            "TOOLSNODE_HOME": self.home,
+            "TOOLSNODE_STORAGE_URL": None,
+            "TOOLSNODE_HOME": self.home,  # Its processes share the storage in it, in a cluster too.
             "TOOLSNODE_TOOLS": "tests.support.tools",
             "TEST_PROBE": self.probe.folder,
             "PYTHONPATH": ROOT,
