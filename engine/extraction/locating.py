@@ -1,0 +1,77 @@
+"""Finds where a document shows a value that came from elsewhere, such as a language model."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from engine.documents.lines import Document
+from engine.extraction.layout import Box, Layout, Span
+from engine.extraction.search import TextSearch
+from engine.extraction.text import digits_differ, key_of
+from engine.extraction.values import Kind, Readings, agree, is_number, kind_of, readings_of
+
+_LEAST_MATCH = 0.85
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    page: int
+    box: Box
+    match: float
+    """1 for the same value in any spelling, and less for text that differs in a few letters."""
+
+
+class Locator:
+    """Indexes a document once, for any number of values."""
+
+    def __init__(self, document: Document) -> None:
+        self._layout = Layout.of(document)
+
+    def locate(self, value: object, near: Source | None = None) -> Source | None:
+        """If the value occurs several times, this is the first, or the one closest to `near`."""
+        if not (isinstance(value, str) or is_number(value)):
+            return None
+        sources = [
+            Source(page=self._layout.page(span), box=self._layout.box(span), match=round(match, 4))
+            for span, match in self._matches(value)
+        ]
+        if near is None:
+            return next(iter(sources), None)
+        return min(
+            sources, key=lambda s: (abs(s.page - near.page), abs(s.box[1] - near.box[1])), default=None
+        )
+
+    def _matches(self, value: object) -> list[tuple[Span, float]]:
+        if (kind := kind_of(value)) is Kind.TEXT:
+            key = key_of(str(value))
+            matches = self._search.find(key, _LEAST_MATCH)
+            return [(m.span, m.similarity) for m in matches if m.key == key or not digits_differ(key, m.key)]
+        wanted = readings_of(value, kind)
+        found = (each for meaning in wanted.values() for each in self._by_meaning.get(meaning, ()))
+        return [(span, 1.0) for span, readings in found if agree(wanted, readings)]
+
+    @cached_property
+    def _search(self) -> TextSearch:
+        return TextSearch(self._layout)
+
+    @cached_property
+    def _by_meaning(self) -> dict[object, list[tuple[Span, Readings]]]:
+        """The dates, and the numbers that are not just a part of a date."""
+        dates = self._layout.values(Kind.DATE)
+        in_dates = {
+            (span.lines, offset)
+            for span, _ in dates
+            if not self._layout.text(span).isdigit()
+            for offset in range(span.start, span.end)
+        }
+        numbers = [n for n in self._layout.values(Kind.NUMBER) if (n[0].lines, n[0].start) not in in_dates]
+        by_meaning = defaultdict(list)
+        for span, readings in (*dates, *numbers):
+            for meaning in set(readings.values()):
+                by_meaning[meaning].append((span, readings))
+        return by_meaning
+
+
+def locate(document: Document, value: object) -> Source | None:
+    """Where `document` shows `value`, which is a text, a number or a date."""
+    return Locator(document).locate(value)

@@ -1,0 +1,47 @@
+"""Compares texts by their letters and digits, as OCR keeps those better than spaces and punctuation."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no space after a word.
+_WORD_BREAK = re.compile(
+    rf"\s+|(?<=[:\uff1a#;)])|(?=\()|(?<=\D[.,])|(?<=,)(?=\D)|(?<=[{_UNSPACED}])|(?=[{_UNSPACED}])"
+)
+_DIGIT_LOOKALIKES = str.maketrans("oqdiljzsgb", "0001112568")
+
+
+def key_of(text: str) -> str:
+    """The letters and digits of `text`, without case or accents."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def word_ranges(text: str) -> list[tuple[int, int]]:
+    """The start and end of each word. A label that touches its value, as in `No:12`, is a word by itself."""
+    edges = [0, *(edge for gap in _WORD_BREAK.finditer(text) for edge in gap.span()), len(text)]
+    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+
+
+def trigrams(key: str) -> list[str]:
+    return [key[start : start + 3] for start in range(len(key) - 2)]
+
+
+def shape_of(text: str) -> str:
+    """The pattern of `text`: `INV-2041` has the shape `A-9`."""
+    marks = ("9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)
+    return re.sub(r"(.)\1+", r"\1", "".join(marks))
+
+
+def similarity(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other, autojunk=False).ratio()
+
+
+def digits_differ(one: str, other: str) -> bool:
+    """Whether two keys differ in a digit, other than by a letter that looks like it."""
+    for change, start, end, other_start, other_end in SequenceMatcher(None, one, other, False).get_opcodes():
+        ours, theirs = one[start:end], other[other_start:other_end]
+        if change == "equal" or not any(map(str.isdigit, ours + theirs)):
+            continue
+        if ours.translate(_DIGIT_LOOKALIKES) != theirs.translate(_DIGIT_LOOKALIKES):
+            return True
+    return False
