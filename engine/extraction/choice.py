@@ -17,6 +17,8 @@ from engine.extraction.ranking import Floats
 # The weights of a choice's evidence before any example, and how firmly they are held.
 _PRIOR = np.array([0.0, 0.7, 0.0, 0.0, 0.0, 0.0])
 _FIRMNESS = np.array([0.3, 4.0, 1.0, 0.5, 0.5, 0.5])
+# A doubtful value helps a reviewer more than none, so absence must be this many times likelier.
+_ABSENCE_ODDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ def choose(candidates: Sequence[Candidate], chances: Floats, layout: Layout) -> 
     by_value: dict[Any, float] = defaultdict(float)
     for candidate, chance in zip(candidates, chances[:-1].tolist(), strict=True):
         by_value[meaning_of(candidate)] += chance
-    if chances[-1] > 0.8:
+    if chances[-1] > _ABSENCE_ODDS * max(by_value.values(), default=0):
         return Choice(None, np.array([0, _log_odds(chances[-1]), 0, 0, 0, 1]))
     value = max(by_value, key=lambda value: by_value[value])
     best = candidates[max((i for i, c in enumerate(candidates) if meaning_of(c) == value), key=chances.item)]

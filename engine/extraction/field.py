@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from engine.documents.lines import Box
 from engine.extraction.candidates import Candidate, Extent, Indexed
 from engine.extraction.choice import choose, confidence_of
 from engine.extraction.conversion import convert_text
 from engine.extraction.features import Describer
 from engine.extraction.known_values import KnownValues
-from engine.extraction.layout import Box
 from engine.extraction.ranking import Ranker, Table
 from engine.extraction.values import Kind
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from engine.documents.lines import Document, Line, Page
+from engine.documents.lines import Box, Document, Line, Page
 from engine.extraction.dates import find_dates
 from engine.extraction.numbers import find_numbers
 from engine.extraction.text import word_ranges
 from engine.extraction.values import Kind, Readings
 
-Box = tuple[float, float, float, float]
 _NEARBY = 12  # How many lines are searched for a neighbour, which keeps the work linear.
 
 

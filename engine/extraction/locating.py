@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from engine.documents.lines import Document
-from engine.extraction.layout import Box, Layout, Span
+from engine.documents.lines import Box, Document
+from engine.extraction.layout import Layout, Span
 from engine.extraction.search import TextSearch
 from engine.extraction.text import digits_differ, key_of
 from engine.extraction.values import Kind, Readings, agree, is_number, kind_of, readings_of

@@ -7,7 +7,7 @@ from decimal import Decimal
 Readings = dict[str, Decimal]
 """What a number means under each decimal mark that it could have been written with."""
 
-_MINUS = "-\u2212\u2013"
+_MINUS = r"\-\u2212\u2013"
 _PLAIN = re.compile(r"(?:\d|(?<![\w.,])[.,](?=\d))(?:[.,'\u2019]?\d)*")
 # A space may part two numbers or lie inside one, so these are found in addition to their parts.
 _SPACED = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\s\d{3}){1,5}(?:[.,]\d+)?|\d{1,9}(?:[.,] | [.,])\d\d)(?!\d)")
@@ -34,8 +34,12 @@ def find_numbers(text: str) -> Iterator[tuple[int, int, Readings]]:
             start = sign.start(1)
         elif has_cents and _SIGN_AFTER.match(text, end):
             end += 1
-        elif has_cents and text.startswith(")", end) and (bracket := _BRACKET_BEFORE.search(text, max(0, start - 10), start)):
-                start, end = bracket.start(), end + 1
+        elif (
+            has_cents
+            and text.startswith(")", end)
+            and (bracket := _BRACKET_BEFORE.search(text, max(0, start - 10), start))
+        ):
+            start, end = bracket.start(), end + 1
         negative = (start, end) != match.span()
         yield start, end, {mark: -number if negative else number for mark, number in readings.items()}
 

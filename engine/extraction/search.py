@@ -45,7 +45,7 @@ class TextSearch:
         return dict(places)
 
     def find(self, key: str, least: float) -> list[Match]:
-        """The runs of whole words that equal `key`, or else the nearest, if its similarity is `least` or more."""
+        """The runs of words that equal `key`, or else the nearest with `least` similarity or more."""
         if exact := self._exact(key):
             return exact
         nearest = max(self._near(key), key=lambda match: match.similarity, default=None)

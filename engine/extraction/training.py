@@ -36,7 +36,7 @@ class _Case:
 
 
 def train(examples: Sequence[tuple[Document, Mapping[str, object]]]) -> FieldModel:
-    """A label of `None` or blank text says that the document lacks the field. 
+    """A label of `None` or blank text says that the document lacks the field.
 
     A field that is left out says nothing. If a document is given twice, its later labels hold.
     """
