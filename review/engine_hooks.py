@@ -15,7 +15,8 @@ from engine.core.values import JsonObject, digest
 from engine.hooks.commits import Changes
 from engine.hooks.questions import closed_steps, paused_steps
 from engine.hooks.review import ClosedStep, PausedStep, TaskStep
-from engine.models import Run
+from engine.models import Attachment, Run
+from engine.runs import shown_in_runs
 from engine.runtime import clock
 from engine.runtime.live import announce
 from review.learning.reusing import reuse_decisions
@@ -23,7 +24,7 @@ from review.learning.training_labels import training_labels
 from review.models import IS_OPEN, Decision, DecisionState, RunText, Task, TaskStatus
 from review.notices.digests import note_opened
 from review.quality.fingerprints import Fingerprints
-from review.tasks import access, audit_log, search
+from review.tasks import access, attachments, audit_log, search
 from review.tasks.call import call_of
 from review.tasks.queues import ensure_queues, topics
 from review.tasks.summary import summarize
@@ -51,6 +52,7 @@ class TaskParticipant:
     def open_tasks(self, paused: Sequence[PausedStep]) -> None:
         if not paused:
             return
+        paused = attachments.with_true_references(paused)
         now = clock.now_datetime()
         queues = {each.queue for each in paused}
         # A task that a deadline moves must also vanish from the queue that it leaves.
@@ -65,7 +67,9 @@ class TaskParticipant:
         )
         opened = list(zip(paused, tasks, strict=True))
         search.save_run_texts(_run_texts(opened))
-        reuse_decisions(opened)
+        # An earlier decision tells what is in a document, so it is reused only by a run that holds that.
+        not_holding = attachments.hold_in_tasks(tasks)
+        reuse_decisions([(each, task) for each, task in opened if task not in not_holding])
         note_opened([task for task in tasks if task.is_open])
         announce(*topics(queues | left))
 
@@ -160,6 +164,14 @@ class QueueAccess:
     def task_urls(self, user: Actor, run_id: UUID, steps: Collection[str]) -> dict[str, str]:
         tasks = access.tasks_in(access.readable_queues(user)).filter(IS_OPEN, run=run_id, step__in=steps)
         return {step: reverse("review:task", args=[pk]) for step, pk in tasks.values_list("step", "id")}
+
+    def may_decide(self, user: Actor) -> bool:
+        return access.is_decider(user)
+
+    def shown_attachments(self, user: Actor, among: Sequence[Attachment]) -> list[Attachment]:
+        shown = attachments.shown_in_tasks(user, among)
+        others = list(set(among) - set(shown))
+        return shown + shown_in_runs(user, others) if others else shown
 
 
 def _task_steps(rows: Iterable[tuple[UUID, str, str, str]]) -> list[TaskStep]:

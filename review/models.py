@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from engine.actors import SYSTEM, Actor
 from engine.core.definition.sections import LONGEST_NAME, NAME_PATTERN
 from engine.core.states import Action, Reason
-from engine.models import Flow, Run
+from engine.models import Attachment, Flow, Run
 from engine.models.fields import JSONTextField, choices
 from engine.runtime import clock
 
@@ -319,3 +319,33 @@ class Decision(models.Model):
 
     def is_by(self, user: Actor) -> bool:
         return user is not SYSTEM and self.user_id == user.pk
+
+
+class TaskAttachment(models.Model):
+    """An attachment in a task's own values, which its run held when the task opened."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+", db_index=False)
+    attachment = models.ForeignKey(Attachment, models.PROTECT, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["task", "attachment"], name="task_attachment_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.task_id}: {self.attachment_id}"
+
+
+class DecisionAttachment(models.Model):
+    """An attachment that a person added in an answer."""
+
+    decision = models.ForeignKey(Decision, models.CASCADE, related_name="+", db_index=False)
+    attachment = models.ForeignKey(Attachment, models.PROTECT, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["decision", "attachment"], name="decision_attachment_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.decision_id}: {self.attachment_id}"

@@ -14,6 +14,7 @@ from django.urls import get_resolver
 from engine.runner import start_embedded
 from engine.runner.gc_tuning import GarbageMeter, tune_gc
 from toolsnode_site.web.backpressure import waiting_for_reader
+from toolsnode_site.web.large_bodies import SCOPE_KEY, with_large_bodies
 
 _PAGE_BYTES = 512 * 1024
 """What a page counts as towards a collection, since its context can hold far more than it shows."""
@@ -49,6 +50,11 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     answers = GarbageMeter()
 
     class Daphne(Server):  # type: ignore[misc]
+        def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+            if scope["type"] == "http" and protocol.large_body:
+                scope[SCOPE_KEY] = protocol.large_body
+            return super().create_application(protocol, scope)
+
         async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
             # A finished request's response stays in a reference cycle until the next collection.
             answers.add(_bytes_behind(message))
@@ -76,7 +82,9 @@ def serve(listener: socket.socket, ready: Callable[[], None]) -> None:
     get_resolver().url_patterns  # noqa: B018
     connection.close()
     tune_gc()
-    server = Daphne(application, endpoints=[None], ready_callable=adopt, request_buffer_size=65536)
+    server = Daphne(
+        with_large_bodies(application), endpoints=[None], ready_callable=adopt, request_buffer_size=65536
+    )
     # Daphne insists on an endpoint, but cannot adopt an IPv6 socket through one.
     server.endpoints = []
     with ExitStack() as stack:

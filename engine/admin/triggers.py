@@ -14,7 +14,7 @@ from engine.admin.stale_forms import RefusesStaleForms
 from engine.models import Callback, Flow, InboundWebhook, Schedule
 from engine.runtime import clock
 from engine.transitions.rereading import reread_runs
-from engine.triggers.schedules import next_time
+from engine.triggers.schedules import hold_attachments, next_time
 from engine.web.forms.destinations import DestinationForm, signing_secret
 from engine.web.forms.triggers import InboundWebhookForm, ScheduleForm
 
@@ -81,6 +81,13 @@ class ScheduleAdmin(_LoggedAdmin):
             obj.next_at = next_time(obj.cron, obj.time_zone, clock.now_datetime()) if obj.enabled else None
             edited.append("next_at")
         obj.save(update_fields=edited if change else None)
+        if "input" in edited:
+            hold_attachments(obj, form.attachments)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)  # A new class for each request.
+        form.editor = request.user
+        return form
 
 
 @admin.register(InboundWebhook)

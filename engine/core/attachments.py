@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ import filetype
 
 from engine.core.errors import Fault, Rule, TooLarge, ToolError
 from engine.core.limits import LIMITS
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, encode, load
 from engine.core.values import Path as ValuePath
 
 Content = bytes | IO[bytes]
@@ -22,6 +22,7 @@ HEAD_BYTES = 8192
 """How much of a file's start `type_of` needs."""
 LONGEST_NAME = 255
 
+_KEYS = {"attachment", "name", "type", "size"}
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -47,20 +48,38 @@ class AttachmentStore(Protocol):
 
 
 def is_reference(value: Any) -> bool:
-    """Whether the value has a reference's id. Anyone can write one, so that says nothing of access."""
+    """Whether the value has an id, and no keys but a reference's. Anyone can write one."""
     return (
-        isinstance(value, dict) and isinstance(id := value.get("attachment"), str) and bool(_ID.fullmatch(id))
+        isinstance(value, dict)
+        and isinstance(id := value.get("attachment"), str)
+        and bool(_ID.fullmatch(id))
+        and value.keys() <= _KEYS
     )
 
 
 def references_in(value: Any, *path: str | int) -> Iterator[tuple[ValuePath, JsonObject]]:
-    """Each reference in a JSON value, with its place."""
-    if is_reference(value):
-        yield path, value
-    if isinstance(value, dict | list):
-        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(child, dict | list):
-                yield from references_in(child, *path, key)
+    """Each reference in a JSON value, with its place, in the order in which they are written."""
+    todo: list[tuple[ValuePath, Any]] = [(path, value)] if isinstance(value, dict | list) else []
+    while todo:
+        place, each = todo.pop()
+        if is_reference(each):
+            yield place, each
+        children = each.items() if isinstance(each, dict) else enumerate(each)
+        todo += reversed([((*place, key), one) for key, one in children if isinstance(one, dict | list)])
+
+
+def ids_in(value: Any) -> set[str]:
+    return {reference["attachment"] for _, reference in references_in(value)}
+
+
+def with_references(value: Any, true: Mapping[str, JsonObject], *path: str | int) -> Any:
+    """A copy of the value in which each reference whose id is in `true` is replaced by the one there."""
+    copy = load(encode(value, *path))
+    for _, reference in list(references_in(copy)):
+        if replacement := true.get(reference["attachment"]):
+            reference.clear()
+            reference.update(replacement)
+    return copy
 
 
 def may_hold_references(text: str) -> bool:

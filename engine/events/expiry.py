@@ -30,5 +30,5 @@ def remove_expired_events() -> None:
     )
     last = 0
     while page := list(expired.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:PAGE]):
-        expired.filter(id__in=page).delete()
+        expired.filter(id__in=page).only("id").delete()
         last = page[-1]

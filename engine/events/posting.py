@@ -9,11 +9,13 @@ from django.db import IntegrityError, transaction
 
 from engine import access, audit_log
 from engine.actors import Actor
+from engine.attachments import admit_references, lock_attachments
+from engine.core.attachments import may_hold_references
 from engine.core.errors import Fault, Forbidden, InvalidInput, TooLarge
 from engine.core.events import EVENT_NAME_PATTERN, LONGEST_EVENT_NAME, key_as_text, match_digest
 from engine.core.values import JsonObject, digest, encode
 from engine.events.delivery import offer_event_now
-from engine.models import Event, InboundWebhook
+from engine.models import Attachment, Event, EventAttachment, InboundWebhook
 from engine.runtime import clock
 
 
@@ -43,10 +45,18 @@ def post_event(
     repeated = Event.objects.filter(id_digest=event.id_digest).defer("data")
     if given_id and (earlier := repeated.first()):
         return earlier, False
+    attachments: list[Attachment] = []
+    if webhook is None and may_hold_references(event.data):  # A webhook's sender may read no attachment.
+        data, attachments = admit_references(user, data, "data")
+        event.data = event_data(data)
     try:
         with transaction.atomic():
+            lock_attachments(attachments)
             event.created_at = clock.now_datetime()
             event.save()
+            EventAttachment.objects.bulk_create(
+                EventAttachment(event=event, attachment=each) for each in attachments
+            )
             through = webhook and webhook.name
             audit_log.record("event.posted", user, name, key=text, id=given_id, webhook=through)
             transaction.on_commit(partial(offer_event_now, event))

@@ -16,7 +16,7 @@ from engine.core.definition.sections import Review
 from engine.core.scheduling.reruns import Discarded
 from engine.core.states import Action, Reason
 from engine.core.values import JsonObject
-from engine.models import Run
+from engine.models import Attachment, Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +117,11 @@ class TaskAccess(Protocol):
 
     def task_urls(self, user: Actor, run_id: UUID, steps: Collection[str]) -> dict[str, str]:
         """The pages of these steps' open tasks that the user may read, by step."""
+
+    def may_decide(self, user: Actor) -> bool: ...
+
+    def shown_attachments(self, user: Actor, among: Sequence[Attachment]) -> list[Attachment]:
+        """Those that the user sees in a task, or in the run behind one, which holds them."""
 
 
 _T = TypeVar("_T")

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from django.db import Error as DatabaseError
 
+from engine.attachments.links import held_by_run
+from engine.core.attachments import ids_in
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.onion import Handler
 from engine.core.definition.plan import ToolUse
@@ -24,6 +26,8 @@ class Cache:
     """Stores only outputs that pass their schema and hold no credential. A repeat replaces the entry.
 
     Sending a step back removes the entry. The new output is not stored, as it answers a comment too.
+    An entry is only for runs that hold every attachment in its input and its output: anyone can write a
+    reference, and the output may tell what is in the file.
     """
 
     def __init__(self, use: ToolUse, ttl: float) -> None:
@@ -33,6 +37,8 @@ class Cache:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
+        if not await _holds_all(context, [context.config, input_data]):
+            return await next_fn(node, input_data, context)
         fixed = type(node).version_for is ToolsNode.version_for and "version_for" not in vars(node)
         version = node.version if fixed else await self._versions.ask(node)
         key = digest([node.name, version, context.config, input_data])
@@ -43,8 +49,9 @@ class Cache:
             with suppress(InvalidInput):  # Another node, with a looser schema, may have stored it.
                 earlier: JsonObject = load(stored)
                 check_output(earlier, self._use.output_schema)
-                context.cached = True
-                return earlier
+                if await _holds_all(context, earlier):
+                    context.cached = True
+                    return earlier
         output = await next_fn(node, input_data, context)
         if text := self._storable(output):
             now = clock.now()
@@ -65,6 +72,11 @@ class Cache:
             return None
         stored = load(text)
         return text if redact(stored) == stored else None
+
+
+async def _holds_all(context: ExecutionContext, value: object) -> bool:
+    ids = ids_in(value)
+    return len(await held_by_run(context.request_id, ids)) == len(ids)
 
 
 def remove_expired() -> None:

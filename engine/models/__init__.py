@@ -1,6 +1,6 @@
 """The engine's tables. The rules for changing them are in the packages that write them."""
 
-from engine.models.attachments import Attachment, RunAttachment
+from engine.models.attachments import Attachment, EventAttachment, RunAttachment, ScheduleAttachment
 from engine.models.audit_log import AuditEntry
 from engine.models.drafts import FlowDraft
 from engine.models.events import Event, EventWait, TakenEvent
@@ -24,6 +24,7 @@ __all__ = [
     "Callback",
     "EarlierResult",
     "Event",
+    "EventAttachment",
     "EventWait",
     "Example",
     "ExampleSet",
@@ -39,6 +40,7 @@ __all__ = [
     "Run",
     "RunAttachment",
     "Schedule",
+    "ScheduleAttachment",
     "Slot",
     "StartKey",
     "StartedFile",

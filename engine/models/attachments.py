@@ -1,4 +1,4 @@
-"""Attachments, and which runs hold them. Only `engine.attachments` writes them."""
+"""Attachments, and the runs, events and schedules that hold them."""
 
 from uuid import uuid4
 
@@ -7,7 +7,9 @@ from django.db import models
 
 from engine.core.attachments import LONGEST_NAME
 from engine.core.values import JsonObject
+from engine.models.events import Event
 from engine.models.runs import Run
+from engine.models.triggers import Schedule
 
 
 class Attachment(models.Model):
@@ -55,3 +57,35 @@ class RunAttachment(models.Model):
 
     def __str__(self) -> str:
         return f"{self.run_id}: {self.attachment_id}"
+
+
+class EventAttachment(models.Model):
+    """An attachment that an event's sender gave, and that each run which takes the event gets."""
+
+    event = models.ForeignKey(Event, models.CASCADE, related_name="+", db_index=False)
+    attachment = models.ForeignKey(Attachment, models.PROTECT, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["event", "attachment"], name="event_attachment_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event_id}: {self.attachment_id}"
+
+
+class ScheduleAttachment(models.Model):
+    """An attachment that an admin put into a schedule's input, and that each of its runs gets."""
+
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="+", db_index=False)
+    attachment = models.ForeignKey(Attachment, models.PROTECT, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["schedule", "attachment"], name="schedule_attachment_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.schedule_id}: {self.attachment_id}"

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import uvloop
 
+from engine.attachments.outcomes import may_misname, with_true_references
 from engine.attachments.run_store import STORED_ATTACHMENTS
 from engine.core.definition.context import ExecutionContext
 from engine.core.scheduling.attempt import attempt, context_for
@@ -123,6 +124,8 @@ class ToolLoop:
             context = execution.context = context_for(call, STORED_ATTACHMENTS)
             start_permit.set(execution.permit)
             outcome = await attempt(call, _handler_for(call.use), context)
+            if may_misname(outcome):
+                outcome = await with_true_references(outcome, call.run_id)
         except (Exception, asyncio.CancelledError) as error:
             outcome = Failed.by(error)
         if execution.permit and not execution.permit.begun:

@@ -8,10 +8,11 @@ from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
+from engine.attachments import admit_answer, admit_references, give_to_run
 from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.answers import Answer
 from engine.core.scheduling.event_waits import end_event_wait, open_event_wait
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, dump, load_optional
 from engine.flows.versions import TEST_FLOW, check_flow, is_test
 from engine.models import Flow, FlowVersion, Run
 from engine.runtime import clock
@@ -45,7 +46,9 @@ def readable_test_run(run_id: UUID, user: Actor) -> Run:
 
 def answer_test_run(run_id: UUID, step: str, ticket: int, answer: Answer, *, user: Actor) -> None:
     with locked_run(readable_test_run(run_id, user).id) as locked:
+        answer, attachments = admit_answer(user, answer, replacing=locked.values_of(step))
         locked.answer(step, ticket, answer, locked.requester(user))
+        give_to_run(run_id, attachments)
 
 
 def end_test_wait(run_id: UUID, step: str, data: str | None, *, user: Actor) -> None:
@@ -54,4 +57,6 @@ def end_test_wait(run_id: UUID, step: str, data: str | None, *, user: Actor) -> 
         tree_node = locked.tree.get(step)
         if tree_node is None or not open_event_wait(tree_node.step):
             raise Conflict(_("This step no longer waits for an event."))
-        end_event_wait(locked.tree, tree_node, clock.now(), data=data)
+        value, attachments = admit_references(user, load_optional(data), "data")
+        end_event_wait(locked.tree, tree_node, clock.now(), data=dump(value) if attachments else data)
+        give_to_run(run_id, attachments)

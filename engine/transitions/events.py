@@ -8,10 +8,12 @@ from uuid import UUID
 from django.db import Error as DatabaseError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from engine.attachments import link_runs
+from engine.core.attachments import may_hold_references
 from engine.core.errors import Conflict, NotFound
 from engine.core.scheduling.event_waits import end_event_wait, open_event_wait
 from engine.core.states import ENDED
-from engine.models import Event, EventWait, InboundWebhook, Run, StartKey, TakenEvent
+from engine.models import Event, EventAttachment, EventWait, InboundWebhook, Run, StartKey, TakenEvent
 from engine.runtime import clock
 from engine.transitions.idempotency_keys import webhook_start_key
 from engine.transitions.leases import AT_ONCE
@@ -82,6 +84,9 @@ class _Matcher:
         elif event and in_time:
             self._taken.setdefault(wait.match, []).append(event.pk)
             end_event_wait(tree, tree_node, self._now, data=event.data, event_id=event.pk)
+            if may_hold_references(event.data):
+                given = EventAttachment.objects.filter(event=event).values_list("attachment", flat=True)
+                link_runs((wait.run_id, id) for id in given)
         else:
             end_event_wait(tree, tree_node, self._now, data=None)
         return True

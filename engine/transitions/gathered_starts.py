@@ -7,6 +7,7 @@ stores it only if all of that still holds. A start that it leaves out has change
 
 from engine import access
 from engine.actors import Actor
+from engine.core.attachments import may_hold_references
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object
 from engine.flows import versions
@@ -37,10 +38,15 @@ class FlowToStart:
 
     def prepare(
         self, input: JsonObject, *, user: Actor, credential: str, idempotency_key: str | None, now: float
-    ) -> JsonObject:
-        """A start for `store_starts`, with the run's `id` and, as JSON text, its `input`."""
+    ) -> JsonObject | None:
+        """A start for `store_starts`, with the run's `id` and, as JSON text, its `input`.
+
+        None if the input may refer to attachments, which only `start_run` checks and links.
+        """
         access.require(user, access.OPERATE_RUNS)
         sent = encode_object(input, "input")
+        if may_hold_references(sent):
+            return None
         if idempotency_key is not None:
             check_key(idempotency_key)
         return self._shared | {

@@ -15,6 +15,7 @@ from engine.core.scheduling.answers import Answer, answer_step, check_answer, su
 from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
+from engine.core.values import JsonObject, load_optional
 from engine.runtime import clock
 from engine.sql.reads import Row
 from engine.transitions.commits import Commit, commit_runs
@@ -54,6 +55,13 @@ class LockedRun:
 
     def node(self, step: str) -> NodePlan:
         return self.tree.find(step).node
+
+    def values_of(self, step: str) -> Iterator[JsonObject | None]:
+        """What an edit of the step replaces. Each value is read only when it is asked for."""
+        if tree_node := self.tree.get(step):
+            yield load_optional(tree_node.step.input)
+            yield load_optional(tree_node.step.output)
+            yield tree_node.step.state.proposal
 
     def check_answer(
         self, step: str, ticket: int, answer: Answer, requester: Requester = UNCONFIRMED

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor
+from engine.attachments import admit_references, give_to_run
 from engine.core.errors import Conflict, Forbidden, NotFound, ToolsNodeError
 from engine.core.scheduling.reruns import Impact, Rerun, cancel_tree
 from engine.core.scheduling.safeguards import CallInFlight, NeedsConfirmation, StalePreview
@@ -62,9 +63,10 @@ def rerun_step(
     access.require(user, access.OPERATE_RUNS)
     with locked_run(run_id) as locked:
         target, unsettled = locked.tree.find(step), review.answers.get().unsettled_answers(run_id)
-        rerun = Rerun(
-            locked.tree, [target], leased=locked.leased, output=output, input=input, unsettled=unsettled
+        edit, attachments = admit_references(
+            user, {"input": input, "output": output}, replacing=locked.values_of(step)
         )
+        rerun = Rerun(locked.tree, [target], leased=locked.leased, unsettled=unsettled, **edit)
         requester = locked.requester(user, confirm_effects=dry_run or (confirm_effects and bool(preview)))
         if dry_run:
             with suppress(CallInFlight):
@@ -77,6 +79,7 @@ def rerun_step(
                 f"This may repeat the side effects of {error.step_names}. "
                 "To go on, send confirm_effects together with the preview that a dry_run gives."
             ) from None
+        give_to_run(run_id, attachments)
         if output is not None:
             review.answers.get().overrule(run_id, step)
         _record_rerun(locked, user, step, impact, new=rerun.by_hand)

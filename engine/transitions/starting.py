@@ -1,7 +1,7 @@
 """Starting runs."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -16,22 +16,29 @@ from engine.core.limits import LIMITS
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 from engine.flows import versions
-from engine.models import FlowVersion, Run, StartKey
+from engine.models import Attachment, FlowVersion, Run, StartKey
 from engine.runtime import clock, live, wakeups
 from engine.sql.writes import insert_runs
 from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest
+from engine.transitions.start_attachments import StartAttachments
 
 _MOST_FAULTS = 100
 
 
 def start_run(
-    flow: str, input: JsonObject, *, user: Actor, idempotency_key: str | None = None
+    flow: str,
+    input: JsonObject,
+    *,
+    user: Actor,
+    idempotency_key: str | None = None,
+    attachments: Collection[Attachment] | None = None,
 ) -> tuple[Run, bool]:
     """The run, and whether it is new. A key that the flow has seen with this input gives that key's run.
 
     `KeyReused` if the key came with another input, and `RunPruned` if its run is gone.
+    Where the user is not who wrote the input, `attachments` are the only ones that the run may come to hold.
     """
-    start = _Start(flow, user)
+    start = _Start(flow, user, attachments)
     sent = encode_object(input, "input")
     if used := start.unless_repeated(idempotency_key, [sent], bulk=False):
         if run := Run.objects.filter(id=used.first_run).first():
@@ -76,8 +83,11 @@ class _Start:
     ids: list[UUID]
     """`inputs` and `ids` are set once the runs have been inserted."""
 
-    def __init__(self, flow: str | FlowVersion, user: Actor) -> None:
+    def __init__(
+        self, flow: str | FlowVersion, user: Actor, attachments: Collection[Attachment] | None = None
+    ) -> None:
         access.require(user, access.OPERATE_RUNS)
+        self._user, self._attachments = user, attachments
         flow_id, version_id = versions.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
         self.fields: dict[str, Any] = {
             "flow_id": flow_id,
@@ -89,7 +99,7 @@ class _Start:
         """Starts a run for each JSON text. If the key has done so before, returns its record instead."""
         if key is None:
             self._check(sent, bulk)
-            self.ids = insert_queued(self.fields, self.inputs)
+            self.ids = insert_queued(self.fields, self.inputs, given=self._given)
             return None
         flow_id, whole = self.fields["flow_id"], f"[{','.join(sent)}]" if bulk else sent[0]
         # The key comes before the check: the flow may have changed since, and would refuse this input now.
@@ -100,12 +110,20 @@ class _Start:
         with transaction.atomic():
             record, is_new = StartKey.objects.get_or_create(flow_id=flow_id, key=key, defaults=values)
             if is_new:
-                self.ids = insert_queued(self.fields, self.inputs, ids=record.run_ids(len(sent)))
+                self.ids = insert_queued(
+                    self.fields, self.inputs, ids=record.run_ids(len(sent)), given=self._given
+                )
         return None if is_new else earlier_use(flow_id, key, whole)
 
     def _check(self, sent: list[str], bulk: bool) -> None:
         check = InputCheck(self.fields["version_id"])
         self.fields["pins"] = check.pins
+        self._given = StartAttachments(sent)
+        if self._attachments is None:
+            self._given.give_all(self._user, bulk=bulk)
+        else:
+            self._given.give(self._attachments)
+        sent = self._given.inputs
         self.inputs = _convert_each(sent, check) if bulk else [check(sent[0], "input")]
 
 
@@ -145,22 +163,36 @@ def _convert_each(inputs: Sequence[Any], convert: Callable[..., str]) -> list[st
     return texts
 
 
-def insert_queued(fields: dict[str, Any], inputs: list[str], *, ids: list[UUID] | None = None) -> list[UUID]:
-    """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`."""
+def insert_queued(
+    fields: dict[str, Any],
+    inputs: list[str],
+    *,
+    ids: list[UUID] | None = None,
+    given: StartAttachments | None = None,
+) -> list[UUID]:
+    """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`.
+
+    Without `given`, the runs get those of their attachments that their starter may read.
+    """
     if not inputs:
         return []
+    if given is None:
+        given = StartAttachments(inputs)
+        given.give_readable(fields["started_by_id"])
+        inputs = given.inputs
     now = clock.now()
     fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))
-    insert_runs(
-        [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)],
-        flow_id=fields["flow_id"],
-        version_id=fields["version_id"],
-        pins=fields["pins"] and dump(fields["pins"]),
-        started_by_id=fields["started_by_id"],
-        created_at=fields["created_at"],
-        due_at=now,
-    )
+    with given.linking(ids):
+        insert_runs(
+            [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)],
+            flow_id=fields["flow_id"],
+            version_id=fields["version_id"],
+            pins=fields["pins"] and dump(fields["pins"]),
+            started_by_id=fields["started_by_id"],
+            created_at=fields["created_at"],
+            due_at=now,
+        )
     wakeups.wake()
     live.announce(live.RUNS)
     return ids

@@ -46,7 +46,8 @@ def start_from_message(
     """Starts the message's run unless it exists. Returns the run's id, and whether it is new."""
     key = webhook_start_key(webhook.pk, _digest(message_id))
     try:
-        run, is_new = start_run(flow, input, user=webhook.user, idempotency_key=key)
+        # The sender is not the webhook's user, and may read no attachment.
+        run, is_new = start_run(flow, input, user=webhook.user, idempotency_key=key, attachments=())
     except RunPruned as pruned:  # A sender goes on retrying until it gets a success.
         return pruned.run_id, False
     except KeyReused as error:

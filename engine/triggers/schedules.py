@@ -2,14 +2,17 @@
 
 import logging
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from django.db import transaction
 
+from engine.attachments import lock_attachments
+from engine.core.attachments import ids_in
 from engine.core.errors import ToolsNodeError, Unreadable
-from engine.models import Schedule
+from engine.models import Attachment, Schedule, ScheduleAttachment
 from engine.net.failures import excerpt
 from engine.runtime import clock
 from engine.transitions import start_run
@@ -58,7 +61,10 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     schedule.next_at = next_time(schedule.cron, schedule.time_zone, now)
     schedule.last_at, schedule.last_run, schedule.last_error = now, None, ""
     try:
-        schedule.last_run = start_run(schedule.flow.name, schedule.input, user=schedule.user)[0].id
+        run, _ = start_run(
+            schedule.flow.name, schedule.input, user=schedule.user, attachments=_attachments(schedule)
+        )
+        schedule.last_run = run.id
     except Unreadable as error:  # The time stays due, for a worker that can read the flow.
         Schedule.objects.filter(id=schedule.pk).update(last_error=excerpt(error))
         return
@@ -66,3 +72,18 @@ def _fire(schedule: Schedule, now: datetime) -> None:
         schedule.last_error = excerpt(error)
         _log.warning("The schedule '%s' started no run: %s", schedule.name, schedule.last_error)
     schedule.save(update_fields=["next_at", "last_at", "last_run", "last_error"])
+
+
+def hold_attachments(schedule: Schedule, given: Collection[Attachment]) -> None:
+    """After its input is saved: keeps the attachments that are still in it, and adds those just given."""
+    ScheduleAttachment.objects.filter(schedule=schedule).exclude(
+        attachment__pk__in=ids_in(schedule.input)
+    ).delete()
+    lock_attachments(given)
+    rows = [ScheduleAttachment(schedule=schedule, attachment=each) for each in given]
+    ScheduleAttachment.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _attachments(schedule: Schedule) -> list[Attachment]:
+    links = ScheduleAttachment.objects.filter(schedule=schedule).select_related("attachment")
+    return [link.attachment for link in links] if ids_in(schedule.input) else []

@@ -3,7 +3,7 @@
 from django.urls import path
 
 from engine.web import document_urls, start_urls
-from engine.web.views import flows, listing, rerun, restores, run, start, uploads
+from engine.web.views import attachments, flows, listing, rerun, restores, run, start, uploads
 
 app_name = "engine"
 urlpatterns = [
@@ -23,6 +23,8 @@ urlpatterns = [
     path("files/<uuid:upload_id>/start/", uploads.start, name="start_upload"),
     path("files/<uuid:upload_id>/cancel/", uploads.cancel, name="cancel_upload"),
     path("files/<uuid:upload_id>/results.<slug:format>", uploads.download_results, name="results"),
+    path("attachments/", attachments.upload, name="upload_attachment"),
+    path("attachments/<uuid:attachment_id>/", attachments.attachment, name="attachment"),
     *document_urls.urlpatterns,
     *start_urls.urlpatterns,
 ]

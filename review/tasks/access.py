@@ -47,8 +47,12 @@ def narrowed(queues: Queues, name: str | None) -> Queues:
     return [name]
 
 
+def is_decider(user: Actor) -> bool:
+    return manages(user) or user.has_perm(DECIDE_TASKS)
+
+
 def require_decider(user: Actor) -> None:
-    if not (manages(user) or user.has_perm(DECIDE_TASKS)):
+    if not is_decider(user):
         raise Forbidden("Your role may not decide tasks.")
 
 

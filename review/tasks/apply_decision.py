@@ -18,6 +18,7 @@ from engine.runtime.live import announce
 from engine.transitions import BeingCancelled, LockedRun, locked_run
 from review.models import Decision, DecisionState, Task, TaskStatus
 from review.tasks import audit_log, quorum
+from review.tasks.attachments import pass_to_run
 from review.tasks.queues import topics
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ def reconsider(locked: LockedRun, task: Task) -> None:
     if verdict and not holds:
         verdict.queue_id = task.queue_id
         settle(locked, task, verdict)
+        pass_to_run(verdict)
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
     else:
         # The deadline does not overtake a held answer that came in time.

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.utils.translation import gettext as _
 
 from engine.actors import SYSTEM, Actor, user_of
+from engine.attachments import admit_answer, give_to_run
 from engine.core.definition.editable import locked_changes
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, ToolsNodeError
@@ -20,6 +21,7 @@ from engine.transitions import ALWAYS, Condition, LockedRun, locked_run, store_i
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access, audit_log
 from review.tasks.apply_decision import complete, give_answer, reconsider, settle
+from review.tasks.attachments import hold_in_decision
 from review.tasks.claims import NO_CLAIM, answerable_by, conflict_message, may_decline, open_to
 from review.tasks.queues import topics
 from review.tasks.sql import close_if_free, closing_with
@@ -52,6 +54,7 @@ def decide(
     if bulk and task.disputed:
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
+    answer, attachments = admit_answer(user, answer, replacing=[task.input, task.output])
     hold = task.queue.undo_seconds
     at_once = task.quorum == 1 and not hold
 
@@ -85,7 +88,7 @@ def decide(
 
     confirms_retry = confirm_effects and answer.action == Action.RETRY
     decision = None
-    if unlocked and at_once and not confirms_retry:
+    if unlocked and at_once and not confirms_retry and not attachments:
         decision = _settle_unlocked(unlocked, task, user, checked_decision)
     if decision is None:
         with locked_run(str(task.run_id)) as locked:
@@ -98,9 +101,12 @@ def decide(
             if not at_once:
                 complete(decision, locked.node(task.step))
                 decision.save()
+                hold_in_decision(decision, attachments)
                 reconsider(locked, task)
                 return Decision.objects.get(id=decision.pk)
             settle(locked, task, decision)
+            hold_in_decision(decision, attachments)
+            give_to_run(locked.record.id, attachments)
     task.status, task.closed_at, task.decision = TaskStatus.DECIDED, decision.created_at, decision
     announce(*topics([task.queue_id]))
     return decision

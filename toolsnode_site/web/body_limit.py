@@ -1,23 +1,27 @@
 """Refuses a body that is too large as soon as that is known. Daphne would store all of it first."""
 
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, parse_cookie
+from django.http import HttpRequest, HttpResponse, JsonResponse, parse_cookie
 from django.template.loader import render_to_string
 from django.utils import translation
 
 from engine.core.errors import Fault, TooLarge
 from engine.runner.gc_tuning import GarbageMeter
-from toolsnode_site.web.api.bodies import body_too_large
+from toolsnode_site.web.api.bodies import UPLOAD_PATH, body_too_large
 from toolsnode_site.web.api.errors import answer
 from toolsnode_site.web.csp import STRICT
+from toolsnode_site.web.large_bodies import LARGE_BYTES
 from toolsnode_site.web.twisted_internals import request_path
 
 _FORM_BYTES = 1024 * 1024
 """Room for the rest of the form around a file. The view checks the file's exact size."""
 _LINGER_SECONDS = 30
+_BODY_LIMIT = "TOOLSNODE_MAX_BODY_BYTES"
+_TAKING_ATTACHMENTS = (b"/attachments/", b"/runs/", b"/inbox/")
 _bodies = GarbageMeter()
 
 
@@ -29,7 +33,11 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
 
 
 class _BoundedRequest(WebRequest):  # type: ignore[misc]
-    _refused = _is_upload = False
+    content: IO[bytes]
+    large_body: IO[bytes] | None = None
+    """See `toolsnode_site.web.large_bodies`."""
+    _refused = False
+    _limit = _BODY_LIMIT
     _bytes_left = 0
 
     def __init__(self, *args: Any) -> None:
@@ -38,12 +46,9 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:
         is_form = self._header("content-type").lower().startswith("multipart/form-data")
-        self._is_upload = is_form and not request_path(self.channel).startswith(b"/api/")
-        self._bytes_left = (
-            settings.TOOLSNODE_MAX_FILE_BYTES + _FORM_BYTES
-            if self._is_upload
-            else settings.TOOLSNODE_MAX_BODY_BYTES
-        )
+        if is_form:
+            self._limit = _limit_of_form(request_path(self.channel))
+        self._bytes_left = getattr(settings, self._limit) + (0 if self._limit == _BODY_LIMIT else _FORM_BYTES)
         if length is not None and length > self._bytes_left:
             self._refuse()
         else:
@@ -60,9 +65,14 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
             super().handleContentChunk(data)
 
     def requestReceived(self, *line: bytes) -> None:
-        if not self._refused:
-            _bodies.add(self.content.tell())
-            super().requestReceived(*line)
+        if self._refused:
+            return
+        _bodies.add(size := self.content.tell())
+        if self._limit != _BODY_LIMIT:  # Django takes a form that came in chunks, with no length, for empty.
+            self.requestHeaders.setRawHeaders(b"content-length", [b"%d" % size])
+        if size > LARGE_BYTES:
+            self.large_body, self.content = self.content, BytesIO()
+        super().requestReceived(*line)
 
     def _refuse(self) -> None:
         self._refused = True
@@ -77,11 +87,13 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def _refusal(self) -> HttpResponse:
         request = HttpRequest()
-        name = "TOOLSNODE_MAX_FILE_BYTES" if self._is_upload else "TOOLSNODE_MAX_BODY_BYTES"
+        name, path = self._limit, request_path(self.channel)
         limit = f"{getattr(settings, name):,}"
-        if "text/html" not in self._header("accept") or request_path(self.channel).startswith(b"/api/"):
-            file_too_large = TooLarge(Fault((), f"The file is over the limit of {limit} bytes ({name})."))
-            return answer(request, file_too_large if self._is_upload else body_too_large())
+        if "text/html" not in self._header("accept") or path.startswith(b"/api/"):
+            message = f"The file is over the limit of {limit} bytes ({name})."
+            if path == b"/attachments/":
+                return JsonResponse({"message": message}, status=413)
+            return answer(request, body_too_large() if name == _BODY_LIMIT else TooLarge(Fault((), message)))
         request.COOKIES = parse_cookie(self._header("cookie"))
         request.META["HTTP_ACCEPT_LANGUAGE"] = self._header("accept-language")
         with translation.override(translation.get_language_from_request(request)):
@@ -91,3 +103,10 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
     def _header(self, name: str) -> str:
         value: bytes = self.getHeader(name.encode()) or b""
         return value.decode("latin-1")
+
+
+def _limit_of_form(path: bytes) -> str:
+    """The setting that limits a multipart form which is sent there."""
+    if path.partition(b"?")[0] == UPLOAD_PATH.encode() or path.startswith(_TAKING_ATTACHMENTS):
+        return "TOOLSNODE_MAX_ATTACHMENT_BYTES"
+    return _BODY_LIMIT if path.startswith(b"/api/") else "TOOLSNODE_MAX_FILE_BYTES"

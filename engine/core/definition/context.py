@@ -1,11 +1,12 @@
 """What a tool and the layers around it know of the step that they serve."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from engine.core import blocking
 from engine.core.attachments import AttachmentStore, Content, OpenAttachment
 from engine.core.memory_attachments import MemoryAttachments
 from engine.core.values import JsonObject
@@ -56,3 +57,15 @@ class ExecutionContext:
     async def attach(self, data: Content, name: str) -> JsonObject:
         """Stores bytes, or the rest of a binary file, and returns the reference to put in the output."""
         return await self.attachments.save(data, name, self.request_id)
+
+    def read_sync(self, reference: JsonObject) -> bytes:
+        """`read`, for a tool that is not `async`."""
+        return blocking.call(self.read, reference)
+
+    def open_sync(self, reference: JsonObject) -> AbstractContextManager[OpenAttachment]:
+        """`open`, for a tool that is not `async`."""
+        return blocking.enter(self.open(reference))
+
+    def attach_sync(self, data: Content, name: str) -> JsonObject:
+        """`attach`, for a tool that is not `async`."""
+        return blocking.call(self.attach, data, name)

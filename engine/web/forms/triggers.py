@@ -1,6 +1,6 @@
 """The admin's forms of schedules and inbound webhooks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -10,10 +10,13 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from engine import access
+from engine.actors import Actor
+from engine.attachments import admit_references
 from engine.core.errors import ToolsNodeError
 from engine.core.values import encode_object
 from engine.events.posting import check_event_name
 from engine.flows import versions
+from engine.models import Attachment
 from engine.triggers.inbound import body_expression
 from engine.triggers.schedules import next_time
 from engine.web.forms.destinations import SignedForm
@@ -56,6 +59,10 @@ class InboundWebhookForm(TriggerForm, SignedForm):
 
 
 class ScheduleForm(TriggerForm):
+    editor: Actor
+    attachments: Sequence[Attachment] = ()
+    """Those that the editor has added to the input."""
+
     time_zone = forms.ChoiceField(
         label=_("Time zone"),
         initial="UTC",
@@ -78,6 +85,7 @@ class ScheduleForm(TriggerForm):
         value, flow = self.cleaned_data["input"], self.cleaned_data.get("flow")
         try:
             encode_object(value)
+            value, self.attachments = admit_references(self.editor, value, replacing=[self.instance.input])
             if flow and self["enabled"].data and (schema := versions.current_plan(flow.name).input_schema):
                 schema.coerce(value)
         except ToolsNodeError as error:

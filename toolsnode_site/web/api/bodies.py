@@ -18,6 +18,9 @@ from engine.core.parsing import check_length_of_texts, check_parsed_size
 from engine.core.values import type_name
 from engine.models import InboundWebhook
 
+UPLOAD_PATH = "/api/v1/attachments"
+"""The one route whose body is a file, and is not read into memory."""
+
 _MOST_KEYS = 100
 _LARGE_BYTES = 8 * 1024 * 1024
 _encode = NinjaJSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

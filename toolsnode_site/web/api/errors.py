@@ -5,10 +5,12 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
+from engine.attachments.storage_errors import MissingBytes, StorageUnavailable
 from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound, TooLarge, ToolsNodeError
 from engine.core.limits import LIMITS
 from engine.runtime.database_errors import DATABASE_OUTAGE
@@ -16,7 +18,7 @@ from toolsnode_site.web.api.bodies import body_too_large
 
 logger = logging.getLogger(__name__)
 
-_STATUSES = {Forbidden: 403, NotFound: 404, Conflict: 409}
+_STATUSES = {Forbidden: 403, NotFound: 404, MissingBytes: 404, Conflict: 409}
 
 
 def install(api: NinjaAPI) -> None:
@@ -28,6 +30,8 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
     match error:
         case InvalidInput():
             return refusal(413 if isinstance(error, TooLarge) else 422, [_shown(f) for f in error.faults])
+        case StorageUnavailable():
+            return refusal(503, str(error), {"Retry-After": "1"})
         case ToolsNodeError():
             return refusal(next((s for k, s in _STATUSES.items() if isinstance(error, k)), 400), str(error))
         case ValidationError():
@@ -49,7 +53,7 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             return refusal(404, "Not found.")
         case PermissionDenied():
             return refusal(403, "Your role may not do this.")
-        case SuspiciousOperation():
+        case SuspiciousOperation() | MultiPartParserError():
             return refusal(400, str(error))
         case _ if isinstance(error, DATABASE_OUTAGE):
             logger.error("The database failed during %s %s: %s", request.method, request.path, error)

@@ -21,7 +21,7 @@ from django.utils.log import log_response
 
 from engine.runtime.gathering import Gatherer
 from engine.runtime.request_threads import request_thread
-from toolsnode_site.web.api.bodies import body_too_large
+from toolsnode_site.web.api.bodies import UPLOAD_PATH, body_too_large
 from toolsnode_site.web.api.decisions import DECISION_PATH, Decisions
 from toolsnode_site.web.api.errors import answer, refusal
 from toolsnode_site.web.api.starts import START_PATH, StartRequest, Starts
@@ -116,7 +116,8 @@ class ApiHandler(ASGIHandler):
             request.get_host()
         except DisallowedHost:
             return refusal(400, "The request's host is not in TOOLSNODE_ALLOWED_HOSTS.")
-        if int(request.META.get("CONTENT_LENGTH") or 0) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        length = int(request.META.get("CONTENT_LENGTH") or 0)
+        if length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and request.path != UPLOAD_PATH:
             return answer(request, body_too_large())
         return self._security.process_request(request)
 

@@ -69,6 +69,8 @@ class Starts:
             start = flow.to_start.prepare(
                 body.input, user=user, credential=digest, idempotency_key=body.idempotency_key, now=now
             )
+            if start is None:
+                return None
             own = {"id": start["id"], "input": load(start["input"]), "created_at": created_at}
             return start, dump(flow.blank_answer | own)
         except DatabaseError:

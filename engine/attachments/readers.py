@@ -1,0 +1,54 @@
+"""Who may read an attachment, and who may upload one."""
+
+from collections.abc import Collection, Iterator
+from typing import IO, Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext as _
+
+from engine import access
+from engine.actors import SYSTEM, Actor
+from engine.attachments.storage import store
+from engine.core.errors import Forbidden, NotFound
+from engine.hooks import review
+from engine.models import Attachment, RunAttachment
+
+_IDS_A_QUERY = 2000
+
+
+def upload(user: Actor, file: IO[Any] | bytes, name: str) -> Attachment:
+    """Stores a file, which only this user may read until a run or a task holds it."""
+    if not (access.is_operator(user) or review.task_access.get().may_decide(user)):
+        raise Forbidden(_("Your role may not upload files."))
+    return store(file, name, uploaded_by_id=user.pk)
+
+
+def readable_attachment(user: Actor, id: UUID | str) -> Attachment:
+    """The attachment, or `NotFound`, also where it exists but is not the user's to read."""
+    if found := readable_attachments(user, [str(id)]):
+        return found[0]
+    raise NotFound(f"There is no attachment {id}.")
+
+
+def readable_attachments(user: Actor, ids: Collection[str]) -> list[Attachment]:
+    """Those that the user uploaded, or can see in a run or a task that holds them."""
+    reads_runs = user.has_perm(access.READ_RUNS)
+    in_a_run = Exists(RunAttachment.objects.filter(attachment=OuterRef("pk")))
+    readable: list[Attachment] = []
+    for page in in_pages(ids):
+        others = []
+        for each in Attachment.objects.filter(id__in=page).annotate(in_a_run=in_a_run):
+            if user is SYSTEM or each.uploaded_by_id == user.pk or (reads_runs and each.in_a_run):
+                readable.append(each)
+            else:
+                others.append(each)
+        if others:
+            readable += review.task_access.get().shown_attachments(user, others)
+    return readable
+
+
+def in_pages(ids: Collection[Any]) -> Iterator[list[Any]]:
+    """The ids in order, as many at a time as a query takes."""
+    ordered = sorted(ids)
+    return (ordered[start : start + _IDS_A_QUERY] for start in range(0, len(ordered), _IDS_A_QUERY))
