@@ -1,1 +1,8 @@
 """Reading PDFs and images: their pages as pictures, and their lines of text with boxes."""
+
+from engine.documents.errors import DocumentError
+from engine.documents.extra import check_extra
+from engine.documents.files import read_file
+from engine.documents.lines import Document, Line, Page
+
+__all__ = ["Document", "DocumentError", "Line", "Page", "check_extra", "read_file"]
