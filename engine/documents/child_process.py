@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.core.values import JsonObject
 from engine.documents.errors import Abandoned
-from engine.documents.limits import limit
+from engine.documents.limits import describe, limit
 
 Reply = tuple[JsonObject, bytes]
 
@@ -49,9 +49,9 @@ class ChildProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: JsonObject, is_abandoned: Callable[[], bool]) -> Reply:
+    def ask(self, request: JsonObject, time_setting: str, is_abandoned: Callable[[], bool]) -> Reply:
         """The child's reply. A crash, or the end of the time for a page, is given as a refusal."""
-        seconds = limit("TOOLSNODE_DOCUMENT_PAGE_SECONDS")
+        seconds = limit(time_setting)
         deadline = time.monotonic() + seconds
         try:
             self._socket.send_bytes(json.dumps(request | {"seconds": seconds}).encode())
@@ -59,7 +59,7 @@ class ChildProcess:
                 if is_abandoned():
                     raise Abandoned
                 if time.monotonic() > deadline:
-                    return {"refused": "time", "detail": ""}, b""
+                    return {"refused": "time", "detail": describe(time_setting)}, b""
             return json.loads(self._socket.recv_bytes()), self._socket.recv_bytes()
         except (EOFError, OSError):
             self.kill()

@@ -11,7 +11,8 @@ _SENTENCES = {
     "pixels": "has an image of {detail} pixels, over {limit}",
     "empty": "has no text that can be read, even by OCR",
     "memory": "needs more bytes of memory than {limit}",
-    "time": "has a page that takes more seconds to read than {limit}",
+    "time": "has a page that takes more seconds to read than {detail}",
+    "text": "has more bytes of text and boxes than {limit}",
     "crash": "stopped the process that read it ({detail}). It is damaged, or needs more bytes than {limit}",
     "failed": "could not be read: {detail}",
 }
@@ -20,7 +21,7 @@ _SETTINGS = {
     "pixels": "TOOLSNODE_MAX_IMAGE_PIXELS",
     "memory": "TOOLSNODE_DOCUMENT_MEMORY_BYTES",
     "crash": "TOOLSNODE_DOCUMENT_MEMORY_BYTES",
-    "time": "TOOLSNODE_DOCUMENT_PAGE_SECONDS",
+    "text": "TOOLSNODE_MAX_DOCUMENT_TEXT_BYTES",
 }
 _MAY_PASS = ("time", "crash", "failed")  # The machine can be the cause, so another attempt may succeed.
 

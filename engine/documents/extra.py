@@ -15,6 +15,11 @@ def is_installed() -> bool:
     return all(map(find_spec, PACKAGES))
 
 
+def missing_extra() -> list[str]:
+    """What a tool's `check_config` returns."""
+    return [] if is_installed() else [MISSING_EXTRA]
+
+
 def check_extra() -> None:
     if not is_installed():
         raise ToolError(MISSING_EXTRA, retryable=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from engine.core.values import dump
 from engine.documents.child_process import Reply
 from engine.documents.errors import DocumentError
 from engine.documents.extra import check_extra
@@ -43,10 +44,13 @@ class DocumentFile:
 
     def read(self, ocr: Callable[[int], Page] | None = None) -> Document:
         """All pages. `ocr` stands in for `with_ocr`, for a caller that keeps such pages."""
-        pages = []
+        pages, room = [], limit("TOOLSNODE_MAX_DOCUMENT_TEXT_BYTES")
         for number in range(1, len(self.sizes) + 1):
             page, needs_ocr = self.own_text(number)
             pages.append((ocr or self.with_ocr)(number) if needs_ocr else page)
+            room -= len(dump(pages[-1].to_json()).encode())
+            if room < 0:
+                raise DocumentError(self.name, "text")
         if not any(page.lines for page in pages):
             raise DocumentError(self.name, "empty")
         return Document(tuple(pages))
@@ -65,6 +69,7 @@ class DocumentFile:
             "page": number,
             "max_pages": limit("TOOLSNODE_MAX_DOCUMENT_PAGES"),
             "max_pixels": limit("TOOLSNODE_MAX_IMAGE_PIXELS"),
+            "max_text_bytes": limit("TOOLSNODE_MAX_DOCUMENT_TEXT_BYTES"),
         }
         reply, picture = pool.ask(request, self.caller)
         if "refused" in reply:

@@ -29,7 +29,8 @@ class Caller:
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, time_setting: str) -> None:
+        self._time_setting = time_setting
         self._lock = threading.Lock()
         self._busy = 0
         self._waiting: dict[str, deque[threading.Event]] = {}
@@ -41,7 +42,7 @@ class Pool:
         child, reusable = None, False
         try:
             child = self._take_child()
-            reply = child.ask(request, caller.cancelled.is_set)
+            reply = child.ask(request, self._time_setting, caller.cancelled.is_set)
             reusable = reply[0].get("refused") in _HARMLESS
             return reply
         finally:
@@ -108,7 +109,7 @@ class Pool:
             child.kill()
 
 
-READING = Pool()
+READING = Pool("TOOLSNODE_DOCUMENT_PAGE_SECONDS")
 """For steps, and for all OCR."""
-VIEWING = Pool()
+VIEWING = Pool("TOOLSNODE_DOCUMENT_VIEW_SECONDS")
 """For what a person waits to see, which must not queue behind OCR."""

@@ -1,6 +1,7 @@
 """What a request can ask for: the sizes of all pages, or one page's lines or picture."""
 
 import io
+import json
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from . import layout
 from .images import ImageSource
 from .pdfs import PdfSource
-from .sources import Source
+from .sources import Refused, Source
 
 _LONGEST_SIDE = 8000
 _THUMBNAIL_SIDE = 256
@@ -21,10 +22,13 @@ def perform(request: dict[str, Any]) -> dict[str, Any] | bytes:
             case "sizes":
                 count = source.count(request["max_pages"])
                 if count > request["max_pages"]:
-                    return {"refused": "pages", "detail": ""}
+                    raise Refused("pages")
                 return {"sizes": [source.size(each) for each in range(count)]}
             case "text" | "ocr" as action:
-                return _lines(source, index, with_ocr=action == "ocr")
+                page = _lines(source, index, with_ocr=action == "ocr")
+                if len(json.dumps(page, ensure_ascii=False)) > request["max_text_bytes"]:
+                    raise Refused("text")
+                return page
             case action:
                 side = _THUMBNAIL_SIDE if action == "thumbnail" else _LONGEST_SIDE
                 picture = source.picture(index, side)

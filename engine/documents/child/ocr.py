@@ -47,7 +47,7 @@ def read(picture: Image.Image, size: Size) -> list[Span]:
 def _models() -> Any:
     # RapidOCR downloads a model only if it is given no path for it.
     folder = Path(rapidocr.__file__).parent / "models"
-    models = rapidocr.RapidOCR(
+    models: Any = rapidocr.RapidOCR(
         params={
             "Global.log_level": "critical",
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -64,7 +65,7 @@ def _line(words: list[Span]) -> Span:
     if directions.count("R") + directions.count("AL") > directions.count("L"):
         words = words[::-1]
     line = Span(words[0].text, words[0].box, words[0].angle, words[0].height)
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         touches = abs(_gap(before, word)) < _WORD_GAP * word.height
         _extend(line, word, "" if touches else " ")
     return line
