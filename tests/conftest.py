@@ -7,6 +7,7 @@ In this process (pytest-django: `db`, `transactional_db`, `client`)
     api_as("operator")      an API client with that user's token: .get(path), .post(path, json=...)
     probe                   .count(key), .calls(key), .open(gate) for the tools of tests/support/tools.py
     model                   the default chat endpoint, on loopback: set .script, read .requests
+    storage                 an empty storage of attachments, once a folder and once S3: .url, .files()
 
 Real processes (tests/support/deployment.py)
     deployment              shared by the session, once for each mode: use flow names of your own
@@ -17,6 +18,7 @@ Real processes (tests/support/deployment.py)
         .url  .probe  .redis  .postgres  .start()  .kill_all()  .start_worker()  .cookies("viewer")
     open_page(deployment, "reviewer", "/inbox/")     a signed-in Chromium page; console errors fail the test
     redis_server, postgres_server                    the session's servers, with .url
+    new_storage("s3")                                an empty storage, whose .url is a TOOLSNODE_STORAGE_URL
 
 `tests.support.waiting.until(condition)` polls. Logs are shown when a test fails. A missing program
 skips the tests that need it, by name, and fails them where CI is set.
@@ -38,9 +40,11 @@ from django.db import connection
 from django.utils import translation
 
 from tests.support.processes import free_port
-from tests.support.services import Postgres, Redis
+from tests.support.services import S3, Postgres, Redis
 
-pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "flush", "deployed", "browser", "model")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("in_process", "flush", "deployed", "browser", "model", "storage")
+]
 
 PORTS = pytest.StashKey[tuple[int, int]]()
 
@@ -57,8 +61,11 @@ def pytest_configure(config):
         # This process only hands out tests. Its workers would inherit its settings, and share a database.
         os.environ.pop("DJANGO_SETTINGS_MODULE", None)
         return
-    for name in [n for n in os.environ if n.startswith("TOOLSNODE_") or n in ("DATABASE_URL", "REDIS_URL")]:
+    for name in [n for n in os.environ if n.startswith(("TOOLSNODE_", "AWS_", "DATABASE_URL", "REDIS_URL"))]:
         del os.environ[name]
+    # boto gets the test server's credentials, and looks for none in files or at a cloud's metadata address.
+    os.environ.update(S3.CREDENTIALS, AWS_EC2_METADATA_DISABLED="true", BOTO_CONFIG=os.devnull)
+    os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
     # Without cached bytecode, each process that a test starts would compile the product again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False

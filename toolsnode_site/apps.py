@@ -11,9 +11,11 @@ class SiteConfig(AppConfig):
     verbose_name = _("Accounts")
 
     def ready(self) -> None:
+        from engine.attachments import removal
         from toolsnode_site.operations.housekeeping import prune_by_settings
 
         chores.every(3600, prune_by_settings)
+        chores.every(removal.CHECK_SECONDS, removal.remove_some_unused)
         if DEMO_TOOLS in settings.TOOLSNODE_TOOLS:
             from toolsnode_site.demo.bank import confirm_refunds
 

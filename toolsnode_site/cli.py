@@ -30,7 +30,8 @@ usage: toolsnode COMMAND [options]
   metrics    Print the metrics of all workers
   prune      Delete runs that ended more than --days N ago
   restore    status | declare | release, for the runs of a restored backup
-  move       Copy an embedded HOME into the cluster's database
+  move       Copy an embedded HOME into the cluster, or attachments --from-storage URL
+  attachments  copy URL, to back them up
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
 """

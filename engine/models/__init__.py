@@ -12,6 +12,7 @@ from engine.models.outbox import Lane, Message
 from engine.models.requirements import Requirement
 from engine.models.runs import EarlierResult, Run, Step
 from engine.models.starts import StartedFile, StartKey
+from engine.models.storage import StorageState, UnusedFolder
 from engine.models.thresholds import WithdrawnThreshold
 from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadBlock, UploadPiece
@@ -45,10 +46,12 @@ __all__ = [
     "StartKey",
     "StartedFile",
     "Step",
+    "StorageState",
     "TakenEvent",
     "TextVector",
     "TrainedModel",
     "Turn",
+    "UnusedFolder",
     "Upload",
     "UploadBlock",
     "UploadPiece",

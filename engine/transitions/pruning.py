@@ -24,7 +24,7 @@ def prune_runs(before: datetime, *, dry_run: bool = False) -> int:
     """
     count = 0
     for page in _pages(before):
-        old = list(_prunable(before).filter(id__in=page).values_list("id", flat=True))
+        old = list(prunable_runs(before).filter(id__in=page).values_list("id", flat=True))
         count += len(old) if dry_run else sum(_delete(chunk, before) for chunk in _chunks(old))
     return count
 
@@ -40,7 +40,7 @@ def _pages(before: datetime) -> Iterator[list[UUID]]:
         page = list(runs.filter(id__gt=page[-1][0])[:_PAGE])
 
 
-def _prunable(before: datetime) -> QuerySet[Run]:
+def prunable_runs(before: datetime) -> QuerySet[Run]:
     # An ended run is still due, or leased, until a `once` call that had already begun has finished.
     runs = Run.objects.filter(status__in=ENDED, finished_at__lt=before, lease=None, due_at=None)
     # A step that waits in an ended run has an unknown outcome, which a person has yet to settle.
@@ -67,7 +67,7 @@ def _chunks(run_ids: list[UUID]) -> Iterator[list[UUID]]:
 def _delete(run_ids: list[UUID], before: datetime) -> int:
     began = time.monotonic()
     with transaction.atomic():
-        unchanged = _prunable(before).filter(id__in=run_ids).select_for_update(skip_locked=True)
+        unchanged = prunable_runs(before).filter(id__in=run_ids).select_for_update(skip_locked=True)
         locked = list(unchanged.values_list("id", flat=True))
         Run.objects.filter(id__in=locked).only("id").delete()
         live.announce(live.RUNS)

@@ -36,8 +36,11 @@ def require(what, *names, path=None):
     for name in names:
         if found := shutil.which(name, path=path):
             return found
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    return give_up(f"{what} is not installed: no `{names[0]}` found")
+    return unavailable(f"{what} is not installed: no `{names[0]}` found")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def run(command, stdin, *, popen, **options):

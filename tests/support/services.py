@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL, PgBouncer and Redis on loopback. Each is a context manager, and can be restarted."""
+"""Throwaway PostgreSQL, PgBouncer, Redis and S3 on loopback: context managers that can be restarted."""
 
 import os
 import pwd
@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from tests.support.processes import Process, free_port, require
+from tests.support.processes import Process, free_port, require, unavailable
 
 
 class Service:
@@ -76,6 +76,31 @@ class Redis(Service):
         program = require("Redis", "redis-server", "valkey-server")
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", ""]
         return Process([program, *options], self.folder / "redis.log", cwd=self.folder)
+
+
+class S3(Service):
+    """`rclone serve s3`, which checks signatures. A test may read the folder `bucket`, but not change it."""
+
+    CREDENTIALS = {"AWS_ACCESS_KEY_ID": "only-for-tests-id", "AWS_SECRET_ACCESS_KEY": "only-for-tests-secret"}
+
+    @staticmethod
+    def url_at(port, prefix="files"):
+        return f"s3://bucket/{prefix}?endpoint=http://127.0.0.1:{port}&region=us-east-1"
+
+    def stop(self):
+        self.process.kill()
+
+    def _launch(self):
+        path = os.pathsep.join([str(Path(__file__).parents[2] / "build/programs/bin"), os.environ["PATH"]])
+        program = require("An S3 server", "rclone", path=path)
+        if b"auth-key" not in subprocess.run([program, "serve", "s3", "--help"], capture_output=True).stdout:
+            unavailable(f"{program} is too old to serve S3")
+        self.bucket = self.folder / "data/bucket"
+        self.bucket.mkdir(parents=True)
+        options = ["--addr", f"127.0.0.1:{self.port}", "--auth-key", ",".join(self.CREDENTIALS.values())]
+        options += ["--config", "", "--cache-dir", "cache"]
+        command = [program, "serve", "s3", *options, "data"]
+        return Process(command, self.folder / "s3.log", cwd=self.folder, env={"HOME": str(self.folder)})
 
 
 class Postgres(Service):

@@ -7,7 +7,7 @@ import sqlite3
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-_MAY_BE_ZERO = {"TOOLSNODE_GRACE_SECONDS", "TOOLSNODE_PROXIES"}
+_MAY_BE_ZERO = {"TOOLSNODE_ATTACHMENT_GRACE_SECONDS", "TOOLSNODE_GRACE_SECONDS", "TOOLSNODE_PROXIES"}
 _OLDEST_SQLITE = (3, 35)
 """The first with `RETURNING`."""
 

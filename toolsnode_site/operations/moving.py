@@ -1,7 +1,7 @@
 """Copies an embedded installation's database into the cluster's."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -29,13 +29,17 @@ _SEEDED: dict[Model, models.Q] = {
 _quote = connection.ops.quote_name
 
 
-def move_database(home: Path) -> dict[str, int]:
-    """Copies every table, or nothing, and counts each one's rows. The source's data is only read."""
+def move_database(home: Path, before: Callable[[sqlite3.Connection], object]) -> dict[str, int]:
+    """Copies every table, or nothing, and counts each one's rows. The source's data is only read.
+
+    `before` is given the locked source, once both databases have passed their checks.
+    """
     path = home / "toolsnode.sqlite3"
     with _exclusive_connection(path) as source, migration_lock():
         _check_version(source, home)
         refuse_newer_database()
         _check_empty()  # Before migrating too, so that a database which is refused is not upgraded.
+        before(source)
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         tables = ", ".join(_quote(model._meta.db_table) for model in _models())
         with transaction.atomic(), connection.cursor() as cursor:

@@ -14,6 +14,7 @@ from django.utils import timezone
 from redis import Redis, RedisError
 
 from toolsnode_site.operations.database import is_behind, newer_migrations
+from toolsnode_site.operations.storage_readiness import storage_is_usable
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ def readiness() -> dict[str, bool]:
     }
     if settings.TOOLSNODE_CLUSTER:
         results["redis"] = _passes(_write_to_redis)
+    if results["migrations"] and (usable := storage_is_usable()) is not None:
+        results["storage"] = usable
     return results
 
 
