@@ -15,7 +15,7 @@ from engine.models.starts import StartedFile, StartKey
 from engine.models.storage import StorageState, UnusedFolder
 from engine.models.thresholds import WithdrawnThreshold
 from engine.models.triggers import Callback, InboundWebhook, Schedule
-from engine.models.uploads import Upload, UploadBlock, UploadPiece
+from engine.models.uploads import Upload, UploadAttachment, UploadBlock, UploadPiece
 
 __all__ = [
     "Attachment",
@@ -53,6 +53,7 @@ __all__ = [
     "Turn",
     "UnusedFolder",
     "Upload",
+    "UploadAttachment",
     "UploadBlock",
     "UploadPiece",
     "WithdrawnThreshold",

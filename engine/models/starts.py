@@ -32,7 +32,7 @@ class StartKey(models.Model):
 
 
 class StartedFile(models.Model):
-    """A file whose rows were started. Only `engine.uploads.repeats` writes it."""
+    """A file of rows or a document that was started. Only `engine.uploads.repeats` writes it."""
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")
     upload = models.ForeignKey(Upload, models.SET_NULL, null=True, related_name="+")

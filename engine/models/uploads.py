@@ -1,4 +1,4 @@
-"""Files whose rows become runs. Only `engine.uploads` writes them."""
+"""Files whose rows become runs, and batches of documents. Only `engine.uploads` writes them."""
 
 from enum import StrEnum
 from uuid import UUID, uuid4
@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.db import models
 
+from engine.models.attachments import Attachment
 from engine.models.fields import JSONTextField, choices
 from engine.models.flows import Flow, FlowVersion
 
@@ -31,6 +32,8 @@ class Upload(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
     options = JSONTextField(default=dict)
+    documents = JSONTextField(null=True)
+    """For a batch of documents, the input's `field` that gets each, and whether `repeats` run again."""
     stage = models.CharField(max_length=16, choices=choices(Stage), default=Stage.CHECKING.value)
     revision = models.IntegerField(default=0)
     """Counts the checks of the file. A check with an older revision writes nothing, and cannot be started."""
@@ -85,7 +88,7 @@ class UploadBlock(models.Model):
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="blocks")
     rows = JSONTextField()
-    """For each row, its line and why it is bad, or null. A bad row's cells may follow, as text."""
+    """For each row, its line and why it is bad, or null. A bad row's or a document's cells may follow."""
     inputs = JSONTextField(null=True)
     """The JSON text of each good row, until it has a run."""
 
@@ -94,3 +97,19 @@ class UploadBlock(models.Model):
 
     def __str__(self) -> str:
         return f"block {self.pk}"
+
+
+class UploadAttachment(models.Model):
+    """An attachment that the upload's sender may read. The row keeps it until the runs hold it."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="attachments", db_index=False)
+    attachment = models.ForeignKey(Attachment, models.PROTECT, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["upload", "attachment"], name="upload_attachment_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.upload_id}: {self.attachment_id}"

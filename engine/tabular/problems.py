@@ -86,6 +86,13 @@ _SENTENCES = {
     "label_count": gettext_noop(
         "A set needs examples of 2 to %(most)s different labels. These have %(count)s."
     ),
+    "not_uploaded": gettext_noop("It was not stored. %(reason)s"),
+    "too_many_documents": gettext_noop(
+        "There are more documents than the limit of %(most)s (TOOLSNODE_MAX_FILE_ROWS)."
+    ),
+    "same_document": gettext_noop("It is the same document as %(name)s."),
+    "started_document": gettext_noop("It has already been started for this flow, as %(name)s on %(time)s."),
+    "document": gettext_noop("This is a PDF or a picture, not a table. Use Runs from documents."),
     "more": gettext_noop("And %(count)s more."),
 }
 

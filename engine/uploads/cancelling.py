@@ -37,6 +37,7 @@ def cancel_file(upload_id: UUID, *, user: Actor) -> None:
         upload.report["cancelled_by"] = user.pk
         upload.save(update_fields=["stage", "due_at", "report"])
         upload.pieces.all().delete()
+        upload.attachments.all().delete()
     cancel_batch(upload)
 
 

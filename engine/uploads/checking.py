@@ -7,15 +7,18 @@ from typing import IO, Any
 
 from django.db import transaction
 
+from engine.core.attachments import is_reference
 from engine.core.errors import Conflict, Fault, InvalidInput, printable
 from engine.core.values import JsonObject, dump
 from engine.flows import versions
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.runtime import leases, live
-from engine.tabular import Layout, Options, Row, read_rows
+from engine.tabular import Layout, Row
 from engine.tabular.problems import refusal
 from engine.tabular.wording import as_json
+from engine.uploads.documents import REPEATS
+from engine.uploads.inputs import input_rows
 from engine.uploads.receiving import topic
 from engine.uploads.repeats import RowsDigest, bytes_digest
 
@@ -40,23 +43,26 @@ class CheckReport:
     faults: list[tuple[int, str]] = field(default_factory=list)
     fault_details: list[list[tuple[JsonObject, str]]] = field(default_factory=list)
     """For each of `faults`, what a page can translate, with the cell that broke a rule of the schema."""
+    faulty_documents: list[str] = field(default_factory=list)
+    """In a batch of documents, the file's name for each of `faults`."""
+    repeats: int = 0
+    """How many documents are bad for having been started before, or for being in the batch twice."""
     bytes_digest: str = ""
     rows_digest: str = ""
     """`engine.uploads.repeats` uses the two digests to recognise a file that was already started."""
 
-    def note(self, row: Row, fault: str | None) -> None:
+    def note(self, row: Row, fault: str | None, *, is_document: bool) -> None:
         if fault:
+            self.repeats += getattr(row.faults[0], "code", "") in REPEATS
             if len(self.faults) < MOST_FAULTS:
+                self.faulty_documents += row.cells.values() if is_document else ()
                 self.faults.append((row.line, fault))
                 self.fault_details.append([_details(row, each) for each in row.faults[:_FAULTS_PER_ROW]])
             return
         if not row.values.keys() <= self.fields.keys() and len(self.fields) < MOST_FIELDS:
             self.fields = dict.fromkeys(list(self.fields | row.values)[:MOST_FIELDS])
         if len(self.sample) < SAMPLE_ROWS:
-            cells = {key: row.values[key] for key in self.fields if key in row.values}
-            shown = {
-                key: (cell if isinstance(cell, str) else dump(cell))[:200] for key, cell in cells.items()
-            }
+            shown = {key: _shown(row.values[key])[:200] for key in self.fields if key in row.values}
             self.sample.append((row.line, shown))
 
 
@@ -65,9 +71,18 @@ def schema_of(upload: Upload) -> JsonObject:
     return schema.source if schema else {}
 
 
-def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambda row: None) -> None:
-    """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over."""
-    report, good_rows = CheckReport(), RowsDigest(schema_of(upload))
+def check(
+    upload: Upload,
+    file: IO[bytes],
+    seen: Callable[[Row], object] = lambda row: None,
+    shared: JsonObject | None = None,
+) -> None:
+    """Reads the file to its end, and leaves the upload checked. `Conflict` if another reading took over.
+
+    `shared` has fields that every row gets, in place of a column.
+    """
+    report = CheckReport(fields=dict.fromkeys(shared or ()))
+    good_rows = RowsDigest(schema_of(upload))
     rows: list[tuple[Any, ...]] = []
     inputs: list[str] = []
     size = 0
@@ -75,17 +90,17 @@ def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambd
         _write(upload, good_rows=0, bad_rows=0)
         upload.blocks.all().delete()
     try:
-        for row in read_rows(file, upload.name, schema_of(upload), Options(**upload.options), report.layout):
+        for row, text in input_rows(upload, file, schema_of(upload), report.layout, shared):
             fault = _fault_of(row)
-            report.note(row, fault)
+            report.note(row, fault, is_document=bool(upload.documents))
             seen(row)
             if fault:
                 cells = {printable(key): _text(cell) for key, cell in row.cells.items()}
                 rows.append((row.line, fault, cells))
                 size += len(fault) + sum(map(len, [*cells, *cells.values()]))
             else:
-                rows.append((row.line, None))
-                inputs.append(dump(row.values))
+                rows.append((row.line, None, row.cells) if upload.documents else (row.line, None))
+                inputs.append(text)
                 good_rows.add(row.values)
                 size += len(inputs[-1])
             if len(rows) >= BLOCK_ROWS or size > BLOCK_CHARACTERS:
@@ -99,6 +114,11 @@ def check(upload: Upload, file: IO[bytes], seen: Callable[[Row], object] = lambd
     except InvalidInput as error:
         report.refusal, report.refusal_details = str(error), list(map(as_json, error.faults))
     _write(upload, stage=Stage.CHECKED, due_at=None, report=asdict(report))
+
+
+def _shown(value: Any) -> str:
+    shown = value.get("name") if is_reference(value) else value
+    return shown if isinstance(shown, str) else dump(value)
 
 
 def _fault_of(row: Row) -> str | None:

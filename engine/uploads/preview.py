@@ -17,9 +17,11 @@ def refusal_of(upload: Upload) -> str:
     return "\n".join(sentence_of(from_json(each)) for each in details) or upload.report.get("refusal", "")
 
 
-def faults_of(upload: Upload) -> list[tuple[int, str]]:
-    """The first bad rows, each with its line."""
+def faults_of(upload: Upload) -> list[tuple[int | str, str]]:
+    """The first bad rows, each with its line, or with its file's name in a batch of documents."""
     faults = upload.report.get("faults", [])
+    if names := upload.report.get("faulty_documents"):
+        faults = [(name, text) for name, (_line, text) in zip(names, faults, strict=True)]
     if "fault_details" not in upload.report:
         return [(line, text) for line, text in faults]
     pairs = zip(faults, upload.report["fault_details"], strict=True)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
+from engine.core.attachments import HEAD_BYTES, type_of
 from engine.core.definition.compiler import too_deep
 from engine.core.errors import Conflict, Fault, InvalidInput, NotFound
 from engine.flows import versions
@@ -21,6 +22,7 @@ from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.runtime import clock, live
 from engine.tabular import Options
+from engine.tabular.problems import refusal
 from engine.tabular.rows import check_size
 
 PIECE_BYTES = 256 * 1024
@@ -58,22 +60,38 @@ def open_upload(flow: str, name: str, options: Options, *, user: Actor) -> Uploa
 def receive(flow: str, file: IO[bytes], name: str, *, user: Actor) -> Upload:
     """Stores a file, and leaves it due for checking."""
     check_size(file)
-    upload = open_upload(flow, name, Options(), user=user)
     file.seek(0)
+    if type_of(file.read(HEAD_BYTES)).startswith(("application/pdf", "image/")):
+        raise refusal("document")
+    upload = open_upload(flow, name, Options(), user=user)
     # Not in one transaction, which would hold SQLite's only writer. Until it is due, nobody reads it.
-    while piece := file.read(PIECE_BYTES):
-        upload.pieces.create(data=piece)
-    Upload.objects.filter(id=upload.id).update(due_at=clock.now())
+    store_pieces(upload, file)
+    leave_for_checking(upload.id)
     return upload
 
 
+def store_pieces(upload: Upload, file: IO[bytes]) -> None:
+    file.seek(0)
+    while piece := file.read(PIECE_BYTES):
+        upload.pieces.create(data=piece)
+
+
+def leave_for_checking(upload_id: UUID) -> None:
+    """Any runner may check the stored file from now on. Calling it again changes nothing."""
+    Upload.objects.filter(id=upload_id, stage=Stage.CHECKING, due_at=None).update(due_at=clock.now())
+
+
 def read_again(upload: Upload, options: Options, *, user: Actor) -> None:
-    """Leaves a stored file due for another check, against the flow as it is now."""
+    """Leaves a stored file due for another check, against the flow as it is now.
+
+    A change that the caller has made to `upload.documents` is stored too.
+    """
     access.require(user, access.OPERATE_RUNS)
     with transaction.atomic():
         if not Upload.objects.filter(id=upload.id, stage=Stage.CHECKED).update(
             stage=Stage.CHECKING,
             options=asdict(options),
+            documents=upload.documents,
             revision=F("revision") + 1,
             due_at=clock.now(),
             good_rows=0,

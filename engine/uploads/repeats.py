@@ -1,6 +1,7 @@
-"""Notices that a file has already been started for its flow."""
+"""Notices that a file or a document has already been started for its flow."""
 
 import hashlib
+from collections.abc import Iterable
 from io import BufferedIOBase
 from typing import IO, cast
 
@@ -8,8 +9,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from engine.core.errors import Conflict
-from engine.core.values import JsonObject, digest
-from engine.models import Flow, StartedFile, Upload
+from engine.core.values import JsonObject, digest, load
+from engine.models import Attachment, Flow, StartedFile, Upload
+from engine.uploads.holding import held_by
 
 
 class AlreadyStarted(Conflict):
@@ -47,18 +49,35 @@ def bytes_digest(file: IO[bytes]) -> str:
 
 
 def earlier_start(upload: Upload) -> StartedFile | None:
-    """The newest start, for the same flow, of a file with this checked file's bytes or rows."""
+    """The newest start, for the same flow, of a file with this checked file's bytes or rows.
+
+    For a batch of documents, it is the newest start of any of its good documents.
+    """
+    if upload.documents:
+        starts = document_starts(upload)
+        found = (starts[each.sha256] for each in _good_documents(upload) if each.sha256 in starts)
+        return max(found, key=lambda start: start.pk, default=None)
     same = Q(rows_digest=upload.report.get("rows_digest", ""))
     if same_bytes := upload.report.get("bytes_digest"):
         same |= Q(bytes_digest=same_bytes)
     return StartedFile.objects.filter(same, flow=upload.flow_id).order_by("id").last()
 
 
+def document_starts(upload: Upload) -> dict[str, StartedFile]:
+    """By digest, the flow's newest start of each attachment that the upload holds."""
+    digests = upload.attachments.values("attachment__sha256")
+    starts = StartedFile.objects.filter(flow=upload.flow_id, bytes_digest__in=digests).order_by("id")
+    return {start.bytes_digest: start for start in starts}
+
+
 def record_start(upload: Upload, *, again: int | None) -> None:
     """In the transaction that confirms the file. `AlreadyStarted` unless `again` names `earlier_start`."""
-    Flow.objects.select_for_update(no_key=True).get(id=upload.flow_id)  # Two copies may be confirmed at once.
+    lock_starts(upload.flow_id)
     if (earlier := earlier_start(upload)) and earlier.pk != again:
         raise AlreadyStarted(earlier)
+    if upload.documents:
+        record_documents(upload.flow_id, _good_documents(upload), upload)
+        return
     StartedFile.objects.create(
         flow_id=upload.flow_id,
         upload=upload,
@@ -67,3 +86,22 @@ def record_start(upload: Upload, *, again: int | None) -> None:
         rows_digest=upload.report["rows_digest"],
         started_at=timezone.now(),
     )
+
+
+def lock_starts(flow_id: int) -> None:
+    """Until the transaction ends, so that of two copies that are started at once, one sees the other."""
+    Flow.objects.select_for_update(no_key=True).get(id=flow_id)
+
+
+def record_documents(flow_id: int, documents: Iterable[Attachment], upload: Upload | None = None) -> None:
+    shared = {"flow_id": flow_id, "upload": upload, "started_at": timezone.now()}
+    StartedFile.objects.bulk_create(
+        StartedFile(name=each.name, bytes_digest=each.sha256, rows_digest=each.sha256[:32], **shared)
+        for each in documents
+    )
+
+
+def _good_documents(upload: Upload) -> list[Attachment]:
+    held, field = held_by(upload), upload.documents["field"]
+    blocks = upload.blocks.filter(inputs__isnull=False).order_by("id").values_list("inputs", flat=True)
+    return [held[load(text)[field]["attachment"]] for inputs in blocks for text in inputs]

@@ -13,6 +13,7 @@ from engine.core.states import RunStatus
 from engine.core.values import JsonObject, load
 from engine.hooks import review
 from engine.models import Run, Step, Upload
+from engine.uploads.boxes import without_boxes
 from engine.uploads.checking import MOST_FIELDS
 from engine.uploads.progress import runs_of
 
@@ -23,12 +24,13 @@ _DEPTH = 2
 
 
 class FileRow(NamedTuple):
-    line: int
     fault: str | None
     """Why it was skipped."""
     run: Run | None
     cells: JsonObject | None
     """What it holds, if it was skipped or its run has not been started."""
+    names: JsonObject
+    """Its `line`, and in a batch of documents the name of its `document`."""
 
 
 def rows_of(upload: Upload) -> Iterator[FileRow]:
@@ -38,12 +40,15 @@ def rows_of(upload: Upload) -> Iterator[FileRow]:
         rows, inputs = upload.blocks.values_list("rows", "inputs").get(id=block)
         unstarted = map(load, inputs or ())
         for line, fault, *cells in rows:
+            names = {"line": line}
+            if upload.documents:
+                names["document"] = cells.pop()[upload.documents["field"]]
             if fault:
-                yield FileRow(line, fault, None, cells[0] if cells else None)
+                yield FileRow(fault, None, cells[0] if cells else None, names)
                 continue
             if index % _BATCH == 0:
                 runs = {run.id: run for run in runs_of(upload, index, index + _BATCH).defer("shared_data")}
-            yield FileRow(line, None, runs.get(upload.run_id(index)), next(unstarted, None))
+            yield FileRow(None, runs.get(upload.run_id(index)), next(unstarted, None), names)
             index += 1
 
 
@@ -52,15 +57,14 @@ def records(upload: Upload) -> Iterator[JsonObject]:
     unstarted = "cancelled" if upload.is_cancelled else "queued"
     while batch := list(islice(rows, _BATCH)):
         reviewers = _reviewers([row.run.id for row in batch if row.run])
-        for line, fault, run, cells in batch:
+        for fault, run, cells, names in batch:
             good += not fault
             absent = "skipped" if fault else "removed" if good <= upload.started_rows else unstarted
-            yield {
-                "line": line,
+            yield names | {
                 "run": run and str(run.id),
                 "status": run.status if run else absent,
                 "input": run.input if run else cells,
-                "output": run and run.output,
+                "output": run and _output_of(upload, run.output),
                 "error": run.error["message"] if run and run.error else fault,
                 "reviewed_by": sorted(reviewers[run.id]) if run else [],
             }
@@ -71,10 +75,21 @@ def table(upload: Upload) -> tuple[list[str], Iterator[JsonObject]]:
     outputs = runs_of(upload).filter(status=RunStatus.SUCCEEDED).values_list("output", flat=True)
     names: dict[str, Any] = {}
     for output in outputs[:_SAMPLE].iterator(20):
-        names |= dict.fromkeys(_flat(output, "output", _DEPTH))
-    inputs = [f"input.{name}" for name in upload.report["fields"]]
-    columns = ["line", "status", *inputs, *islice(names, MOST_FIELDS), "error", "run", "reviewed_by", "other"]
+        names |= dict.fromkeys(_flat(_output_of(upload, output), "output", _DEPTH))
+    first = ["line", "document", "status"] if upload.documents else ["line", "status"]
+    inputs = [f"input.{name}" for name in _other_inputs(upload, upload.report["fields"])]
+    columns = [*first, *inputs, *islice(names, MOST_FIELDS), "error", "run", "reviewed_by", "other"]
     return columns, _cells(upload, set(columns))
+
+
+def _other_inputs(upload: Upload, input: JsonObject | None) -> JsonObject:
+    """The input without a batch's document, which has a column of its own."""
+    field = upload.documents and upload.documents["field"]
+    return {key: value for key, value in (input or {}).items() if key != field}
+
+
+def _output_of(upload: Upload, output: JsonObject | None) -> JsonObject | None:
+    return without_boxes(output) if upload.documents and output else output
 
 
 def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:
@@ -93,7 +108,8 @@ def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:
 
 def _cells(upload: Upload, columns: set[str]) -> Iterator[JsonObject]:
     for record in records(upload):
-        cells = _flat(record.pop("input"), "input", 1) | _flat(record.pop("output"), "output", _DEPTH)
+        cells = _flat(_other_inputs(upload, record.pop("input")), "input", 1)
+        cells |= _flat(record.pop("output"), "output", _DEPTH)
         other = {name: value for name, value in cells.items() if name not in columns and value is not None}
         yield (
             record | cells | {"reviewed_by": ", ".join(record["reviewed_by"]) or None, "other": other or None}

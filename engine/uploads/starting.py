@@ -13,6 +13,7 @@ from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.runtime import clock, live
 from engine.transitions.starting import insert_queued, ordered_ids
+from engine.uploads.holding import attachments_for
 from engine.uploads.preview import refusal_of
 from engine.uploads.receiving import current_pins, topic
 from engine.uploads.repeats import record_start
@@ -65,7 +66,8 @@ def start_block(upload_id: UUID) -> Upload:
         block = upload.blocks.filter(inputs__isnull=False).defer("rows").earliest("id")
         ids = [upload.run_id(upload.started_rows + index) for index in range(len(block.inputs))]
         fields = {key: getattr(upload, key) for key in ("flow_id", "version_id", "pins")}
-        insert_queued(fields | {"started_by_id": upload.user_id}, block.inputs, ids=ids)
+        given = attachments_for(upload, block.inputs)
+        insert_queued(fields | {"started_by_id": upload.user_id}, block.inputs, ids=ids, given=given)
         upload.blocks.filter(id=block.id).update(inputs=None)
         upload.started_rows += len(ids)
         # Other runners leave the file alone for a while. That only saves work: the row's lock makes it safe.
@@ -73,6 +75,7 @@ def start_block(upload_id: UUID) -> Upload:
         if upload.started_rows == upload.good_rows:
             upload.stage, upload.due_at = Stage.STARTED, None
             upload.pieces.all().delete()
+            upload.attachments.all().delete()
         upload.save(update_fields=["stage", "started_rows", "due_at"])
         live.announce(topic(upload.id))
     return upload

@@ -1,5 +1,7 @@
 """The routes that start runs on documents."""
 
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from engine.web.views import document_batches
+
+urlpatterns = [path("files/documents/", document_batches.drop, name="drop_documents")]

@@ -1,7 +1,7 @@
 // The pages of files: a refusal before a long upload, a preview that follows its choices, and its stages.
 (() => {
   document.addEventListener("change", ({ target }) => {
-    if (target.matches("[data-most-bytes]")) {
+    if (target.matches("input[data-most-bytes]")) {
       target.setCustomValidity(target.files[0]?.size > Number(target.dataset.mostBytes) ? target.dataset.tooLarge : "");
       target.reportValidity();
     } else if (target.closest("#reading")) {

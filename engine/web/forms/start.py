@@ -1,4 +1,7 @@
-"""The form that starts a run: a field for each property where the schema is flat, else JSON."""
+"""The form that starts a run: a field for each property where the schema is flat, else JSON.
+
+An attachment has a file field either way.
+"""
 
 from typing import Any
 
@@ -10,6 +13,8 @@ from engine.core.errors import InvalidInput, TooLarge
 from engine.core.parsing import load_bounded
 from engine.core.values import JsonObject, dump
 from engine.fault_wording import DATE_PATTERNS, worded
+from engine.uploads.documents import attachment_fields
+from engine.web.forms.attachment_field import AttachmentField
 from engine.web.forms.json_field import JsonObjectField
 
 _COMPOSITIONS = {"$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"}
@@ -36,30 +41,47 @@ class _Literal(forms.Field):
 
 
 class StartForm(forms.Form):
-    def __init__(self, schema: JsonObject, data: QueryDict | None = None, *, as_json: bool = False) -> None:
+    def __init__(
+        self, schema: JsonObject, data: QueryDict | None = None, *, as_json: bool = False, without: str = ""
+    ) -> None:
+        """`without` names an attachment's field that the caller fills."""
         super().__init__(data)
         properties, required = schema.get("properties", {}), schema.get("required", [])
+        self.attachments = attachment_fields(schema)
         self.flat = (
             bool(properties)
             and not _COMPOSITIONS & schema.keys()
             and set(required) <= properties.keys()
-            and all(map(_is_flat, properties.values()))
+            and all(key in self.attachments or _is_flat(each) for key, each in properties.items())
         )
         self.as_json = as_json or not self.flat
         # Fields are numbered, since a property may have any name, that of the CSRF token included.
-        self._keys = {} if self.as_json else {f"field{index}": key for index, key in enumerate(properties)}
+        self._keys = {
+            f"field{index}": key
+            for index, key in enumerate(properties)
+            if (key != without if key in self.attachments else not self.as_json)
+        }
         for name, key in self._keys.items():
             self.fields[name] = _field(key, properties[key], key in required)
         if self.as_json:
-            example = {key: _example(properties.get(key)) for key in required}
+            example = {key: _example(properties.get(key)) for key in required if key not in self.attachments}
             self.fields["json"] = JsonObjectField(label=_("Input, as JSON"), initial=example)
 
     def input(self) -> JsonObject:
         """The run's input, once validated. An empty field is left out, and a faulty one is as typed."""
-        if self.as_json:
-            return dict(self.cleaned_data["json"])
         values = {key: self.cleaned_data.get(name, self[name].data) for name, key in self._keys.items()}
-        return {k: v[0] if isinstance(v, list) else v for k, v in values.items() if v not in (None, "")}
+        given = {k: v[0] if isinstance(v, list) else v for k, v in values.items() if v not in (None, "")}
+        return self.cleaned_data["json"] | given if self.as_json else given
+
+    def as_json_form(self, schema: JsonObject) -> "StartForm":
+        """A new form with what was typed here as JSON, and the same files."""
+        self.full_clean()
+        form = StartForm(schema, as_json=True)
+        form.initial = {name: self[name].data for name in form._keys}
+        form.initial["json"] = {
+            key: value for key, value in self.input().items() if key not in self.attachments
+        }
+        return form
 
     def add_faults(self, error: InvalidInput) -> None:
         names = {key: name for name, key in self._keys.items()}
@@ -84,6 +106,9 @@ def _example(schema: Any) -> Any:
 def _field(key: str, schema: JsonObject, required: bool) -> forms.Field:
     options = {"label": schema.get("title", key), "help_text": schema.get("description", "")}
     options["required"] = required
+    if schema.get("format") == "attachment":
+        options["required"] &= "default" not in schema
+        return AttachmentField(**options)
     if "enum" in schema:
         choices = [(dump(each), each if isinstance(each, str) else dump(each)) for each in schema["enum"]]
     elif schema["type"] == "boolean":

@@ -11,7 +11,8 @@ from engine.core.errors import InvalidInput, ToolsNodeError
 from engine.core.values import digest
 from engine.flows.versions import current_plan
 from engine.models import Flow
-from engine.transitions import start_run
+from engine.uploads.repeats import AlreadyStarted
+from engine.uploads.single import start_noting_documents
 from engine.web.forms.start import StartForm
 from engine.web.views.guard import page
 
@@ -30,20 +31,27 @@ def start(request: HttpRequest) -> HttpResponse:
     schema = plan.input_schema.source if plan.input_schema else {}
     form = StartForm(schema, request.POST or None, as_json="json" in request.POST)
     nonce = request.POST.get("nonce") or secrets.token_hex(8)
+    earlier = None
 
     if "to_json" in request.POST and not form.as_json:
-        form.full_clean()
-        typed, form = form.input(), StartForm(schema, as_json=True)
-        form.initial["json"] = typed
+        form = form.as_json_form(schema)
     elif form.is_valid():
         # A double click starts one run, but the same form sent with other values starts another.
         key = f"form:{digest([nonce, form.input()])}"
         try:
-            run, _created = start_run(flow, form.input(), user=request.user, idempotency_key=key)
+            run = start_noting_documents(
+                flow,
+                form.input(),
+                user=request.user,
+                idempotency_key=key,
+                may_repeat=lambda start: str(start.pk) == request.POST.get("again"),
+            )
             return redirect("engine:run", run.id)
+        except AlreadyStarted as error:
+            earlier = error.earlier
         except InvalidInput as error:
             form.add_faults(error)
         except ToolsNodeError as error:
             form.add_error(None, str(error))
-    context = {"plan": plan, "schema": schema, "form": form, "nonce": nonce}
-    return render(request, "runs/start.html", context, status=422 if form.errors else 200)
+    context = {"plan": plan, "schema": schema, "form": form, "nonce": nonce, "earlier": earlier}
+    return render(request, "runs/start.html", context, status=422 if form.errors else 409 if earlier else 200)

@@ -104,8 +104,8 @@ def upload(request: HttpRequest, upload_id: UUID) -> HttpResponse:
         sample = [
             (line, [row.get(key, "") for key in fields]) for line, row in upload.report.get("sample", ())
         ]
-        context |= {"form": FileOptionsForm(upload), "fields": fields, "sample": sample}
-        context["earlier"] = earlier_start(upload)
+        context |= {"fields": fields, "sample": sample, "earlier": earlier_start(upload)}
+        context["form"] = None if upload.documents else FileOptionsForm(upload)
     return render(request, "files/upload.html", context)
 
 
@@ -118,6 +118,8 @@ def reread(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     try:
         if request.POST.get("revision") != str(upload.revision) or not form.is_valid():
             raise Conflict(_("The file has been read again since that preview. Look at it once more."))
+        if upload.documents:
+            upload.documents["repeats"] = "repeats" in request.POST
         read_again(upload, form.options(), user=request.user)
         advance_if_small(upload_id)
     except (Conflict, InvalidInput) as error:
@@ -135,14 +137,24 @@ def start(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     try:
         confirm(upload_id, seen, skip_bad_rows="skip" in request.POST, again=again, user=request.user)
     except AlreadyStarted:
-        messages.error(request, _("Nothing was started. Confirm that these rows should run again."))
+        if upload.documents:
+            messages.error(
+                request, _("Nothing was started: the flow has already run some of these documents.")
+            )
+            _check_again(upload, request.user)
+        else:
+            messages.error(request, _("Nothing was started. Confirm that these rows should run again."))
     except (Conflict, InvalidInput) as error:
         messages.error(request, str(error))
         if isinstance(error, FlowChanged):
-            with suppress(Conflict):  # A second click got there first.
-                read_again(upload, Options(**upload.options | {"columns": {}}), user=request.user)
+            _check_again(upload, request.user)
     advance_if_small(upload_id)
     return redirect("engine:upload", upload_id)
+
+
+def _check_again(upload: Upload, user: Actor) -> None:
+    with suppress(Conflict):  # A second click got there first.
+        read_again(upload, Options(**upload.options | {"columns": {}}), user=user)
 
 
 @page

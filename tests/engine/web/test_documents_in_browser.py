@@ -1,0 +1,59 @@
+from playwright.sync_api import expect
+
+from engine.core.attachments import SCHEMA
+
+PROPERTIES = {"document": SCHEMA, "account": {"type": "integer", "minimum": 1}}
+INPUT = {"type": "object", "properties": PROPERTIES, "required": ["document"]}
+DROP = """(count) => {
+  const dataTransfer = new DataTransfer();
+  for (let n = 0; n < count; n++) dataTransfer.items.add(new File([`invoice ${n}`], `${n}.txt`));
+  dataTransfer.items.add(new File(["system"], ".DS_Store"));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def publish(site, name):
+    site.api().publish({"name": name, "input_schema": INPUT, "nodes": {"a": {"tool": "echo"}}})
+
+
+def inputs(site, name):
+    api = site.api()
+    return [api.run(run["id"])["input"] for run in api.get(f"/runs?flow={name}").json()["items"]]
+
+
+def test_more_files_than_one_request_takes_are_dropped(site, name, open_page):
+    publish(site, name)
+    page = open_page(site, "operator", f"/files/documents/?flow={name}")
+    page.evaluate(DROP, 102)
+    page.locator("#dropped li").first.get_by_role("button", name="Remove").click()
+    page.get_by_label("account").fill("7")
+    page.get_by_role("button", name="Start 101 runs").dblclick(timeout=90_000)
+    expect(page.get_by_text("101 of 101 runs finished")).to_be_visible()
+
+    page.goto(f"{site.url}/files/documents/?flow={name}")
+    page.evaluate(DROP, 3)
+    page.get_by_role("button", name="Start 3 runs").click()
+    expect(page.locator("#already-started")).to_contain_text("2 documents are repeats")
+    page.get_by_role("button", name="Start 1 run").click()
+    expect(page.get_by_text("1 of 1 run finished")).to_be_visible()
+    expect(page.locator("#upload-first")).to_contain_text("0.txt")
+
+
+def test_the_start_form_waits_for_its_file_and_keeps_it(site, name, open_page, tmp_path):
+    publish(site, name)
+    (file := tmp_path / "invoice.txt").write_text("An invoice")
+    page, held = open_page(site, "operator", f"/runs/new/?flow={name}"), []
+    page.route("**/attachments/", lambda route: held.append(route))
+    page.get_by_label("account").fill("0")
+    page.get_by_label("document").set_input_files(file)
+    page.get_by_role("button", name="Start the run").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    held[0].continue_()
+    expect(page.locator(".errorlist")).to_contain_text("1")
+    expect(page.locator(".attached")).to_contain_text("invoice.txt")
+    page.get_by_label("account").fill("7")
+    page.get_by_role("button", name="Start the run").click()
+    page.wait_for_url("**/runs/*-*/")
+    assert [(each["document"]["name"], each["account"]) for each in inputs(site, name)] == [
+        ("invoice.txt", 7)
+    ]
