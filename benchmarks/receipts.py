@@ -1,4 +1,4 @@
-"""Fields from scanned receipts: `python -m benchmarks.receipts FOLDER`, which holds the scans and labels.csv."""
+"""Fields from scanned receipts: `python -m benchmarks.receipts FOLDER`, with the scans and labels.csv."""
 
 import argparse
 import csv
@@ -61,7 +61,7 @@ def examples_of(rows, folder, cache):
 
 
 def is_right(name, value, label):
-    """A text is right if its letters and digits match, whatever their case, and a total if its amount does."""
+    """A text is right if its letters and digits match in any case, and a total if its amount does."""
     if value is None or not label:
         return value is None and not label
     if name == "total":

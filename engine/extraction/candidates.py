@@ -1,8 +1,9 @@
 """Lists the stretches of a document that could be a field's value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from engine.documents.lines import Document
@@ -43,42 +44,45 @@ class Indexed:
     def search(self) -> TextSearch:
         return TextSearch(self.layout)
 
-    def candidates(self, kind: Kind, extent: Extent) -> list[Candidate]:
+    def candidates(self, kind: Kind, extent: Extent, lines: Iterable[int]) -> list[Candidate]:
+        """All numbers, all dates, or the texts that begin in one of `lines`."""
         layout = self.layout
         if kind is not Kind.TEXT:
             return [Candidate(span, layout.text(span), readings) for span, readings in layout.values(kind)]
         candidates = []
-        for span in dict.fromkeys((*_parts_of_lines(layout), *_runs_of_lines(layout, extent.lines))):
+        spans = (
+            span for i in lines for span in (*_parts_of_line(layout, i), *_runs_from(layout, i, extent.lines))
+        )
+        for span in dict.fromkeys(spans):
             text = layout.text(span)
             if 0 < len(key := key_of(text)) <= extent.length:
                 candidates.append(Candidate(span, text, {"plain": key}))
         return candidates
 
 
-def _parts_of_lines(layout: Layout) -> Iterator[Span]:
-    """Each line, its beginnings and endings, and the short runs of words inside it."""
-    for index, line in enumerate(layout.lines):
-        words, count = line.words, len(line.words)
-        for first in range(count):
-            afters = {*range(first + 1, first + 1 + (_MOST_INNER_WORDS if first else _MOST_EDGE_WORDS))}
-            if first < _MOST_EDGE_WORDS:
-                afters.add(count)
-            for after in sorted(afters):
-                if after <= count:
-                    yield Span((index,), words[first][0], words[after - 1][1])
+def _parts_of_line(layout: Layout, index: int) -> Iterator[Span]:
+    """The line, its beginnings and endings, and the short runs of words inside it."""
+    words = layout.lines[index].words
+    for first, (start, _) in enumerate(words):
+        ends = [end for _, end in words[first : first + (_MOST_INNER_WORDS if first else _MOST_EDGE_WORDS)]]
+        if first < _MOST_EDGE_WORDS:
+            ends.append(words[-1][1])
+        yield from (Span((index,), start, end) for end in ends)
 
 
-def _runs_of_lines(layout: Layout, most: int) -> Iterator[Span]:
-    """Runs of lines. One may begin after a label in its first line, and end before a label in its last."""
-    for path in layout.paths:
-        for first, index in enumerate(path):
-            line = layout.lines[index]
-            starts = [
-                0,
-                *[start for start, _ in line.words if line.text[:start][-2:].strip().endswith(":")][:1],
-            ]
-            for after in range(first + 2, min(first + most, len(path)) + 1):
-                last = layout.lines[path[after - 1]]
-                labels = [start for start, end in last.words[1:] if last.text[end - 1] == ":"]
-                ends = [len(last.text), *(len(last.text[:start].rstrip()) for start in labels[:1])]
-                yield from (Span(tuple(path[first:after]), start, end) for start in starts for end in ends)
+def _runs_from(layout: Layout, index: int, most: int) -> Iterator[Span]:
+    """Runs of lines, in reading order or down a column. A label in the first or last line may be left out."""
+    line = layout.lines[index]
+    labelled = [start for (_, end), (start, _) in pairwise(line.words) if line.text[end - 1] == ":"]
+    following = [
+        i for i in range(index, min(index + most, len(layout.lines))) if layout.lines[i].page == line.page
+    ]
+    column = [index]
+    while len(column) < most and (below := layout.lines[column[-1]].below) is not None:
+        column.append(below)
+    for run in (tuple(path[:count]) for path in (following, column) for count in range(2, len(path) + 1)):
+        last = layout.lines[run[-1]]
+        labels = [end for (_, end), (_, label_end) in pairwise(last.words) if last.text[label_end - 1] == ":"]
+        yield from (
+            Span(run, start, end) for start in (0, *labelled[:1]) for end in (len(last.text), *labels[:1])
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
-from engine.extraction.text import key_of
+from engine.extraction.text import key_of, narrow
 
 Readings = dict[str, date]
 """What a date means in each order that fits it: `dmy`, `mdy` or `ymd`. If there is no doubt, `plain`."""
@@ -34,7 +34,7 @@ _MONTH_OF = {
 _DAY = r"(\d\d?)(?:st|nd|rd|th|er)?"
 _NAME = r"([^\W\d_]{3,10})"
 _GAP = r"(?: de |[ ,./-]{0,3})"
-_END = r"(?=\d\d?:\d\d|\D|$)"  # OCR often drops the space between a date and a time.
+_END = r"(?=\d\d?:\d\d|\d\d\D\d\d:|\D|$)"  # OCR often drops the space between a date and a time.
 _YEAR = rf"((?:19|20)\d\d|\d\d){_END}"
 _MARK = r" ?[./-] ?"
 _FORMS = [
@@ -54,7 +54,7 @@ _FORMS = [
 def find_dates(text: str) -> Iterator[tuple[int, int, Readings]]:
     """The start, end and readings of each date."""
     for form, orders in _FORMS:
-        for match in form.finditer(text):
+        for match in form.finditer(narrow(text)):
             readings = {}
             for name, order in orders.items():
                 with suppress(ValueError):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ class Describer:
         self._usual_height = heights[len(heights) // 2] if heights else 1.0
 
     def parts(self, candidate: Candidate) -> Iterator[tuple[Hashable, ...]]:
-        """Each part is a method of this class and its arguments."""
+        """Each part is a function that gives its features, and that function's arguments."""
         lines, start, end = candidate.span
         yield self._start, lines[0], start
         yield self._end, lines[-1], end
@@ -42,7 +42,7 @@ class Describer:
             whole = (start == 0, end == len(self._layout.lines[lines[-1]].text))
             names += [f"whole {whole}", f"digits {round(4 * sum(map(str.isdigit, text)) / len(text))}"]
             for index, (line, first, after) in zip(lines, self._layout.pieces(candidate.span), strict=True):
-                yield self._inside, line.text[first:after]
+                yield from ((_word_inside, word) for word in line.text[first:after].split())
                 if index != lines[0]:
                     yield self._step, lines[lines.index(index) - 1], index
         else:
@@ -74,7 +74,7 @@ class Describer:
         rest = f"{line.text[end : end + _CONTEXT]} {self._text(line.right)}"
         yield from _words("after", rest, 0.7)
         yield f"touches after {shape_of(line.text[end : end + 2])}", 1
-        yield f"next {shape_of(rest.strip())[:3]}", 1
+        yield f"next {shape_of(rest.strip()[:12])[:3]}", 1
         yield f"last {shape_of(line.text[:end][-3:])}", 1
         yield from _flags(
             f"last word {word}" for word in _split(line.text[max(0, end - _CONTEXT) : end])[-1:]
@@ -82,7 +82,7 @@ class Describer:
         if end == len(line.text) or self._kind is not Kind.TEXT:
             following = self._row_text(line.row + 1)
             yield from _words("next row", following, 0.7)
-            yield f"next row begins {shape_of(following)[:3]}", 1
+            yield f"next row begins {shape_of(following[:20])[:3]}", 1
 
     def _place(self, index: int) -> Features:
         line, lines = self._layout.lines[index], self._layout.lines
@@ -97,11 +97,6 @@ class Describer:
         previous = self._row_text(line.row - 1)
         yield from _words("previous row", previous, 0.5)
         yield f"previous row ends {shape_of(previous)[-3:]}", 1
-
-    def _inside(self, text: str) -> Features:
-        yield from _words("inside", text, 0.7)
-        yield from _flags(f"has {mark}" for mark in dict.fromkeys(shape_of(text)))
-        yield from ((f"has digits {min(len(run), 9)}", 0.5) for run in re.findall(r"\d+", text))
 
     def _step(self, index: int, following: int) -> Features:
         one, other = self._layout.lines[index], self._layout.lines[following]
@@ -143,11 +138,17 @@ def meaning_of(candidate: Candidate) -> Any:
     return next(iter(candidate.readings.values()))
 
 
+def _word_inside(word: str) -> Features:
+    yield from _words("inside", word, 0.4)
+    yield f"inside shape {shape_of(word)}", 0.4
+    yield from ((f"inside digits {min(len(run), 9)}", 0.4) for run in re.findall(r"\d+", word))
+
+
 def _flag(name: str) -> Features:
     yield name, 1
 
 
-def _flags(names: Any) -> Features:
+def _flags(names: Iterable[str]) -> Features:
     return ((name, 1) for name in names)
 
 

@@ -1,6 +1,7 @@
 """What was learned about one field."""
 
-from collections.abc import Mapping
+import heapq
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,9 @@ from engine.extraction.features import Describer
 from engine.extraction.known_values import KnownValues
 from engine.extraction.ranking import Ranker, Table
 from engine.extraction.values import Kind
+
+BATCH_LINES = 200
+"""The most lines whose texts are ranked at once. It bounds the memory that a long document takes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +44,11 @@ class Profile:
     def _known_values(self) -> KnownValues:
         return KnownValues(self.known)
 
-    def tabulate(self, document: Indexed, without: str = "") -> tuple[list[Candidate], Table]:
+    def tabulate(
+        self, document: Indexed, lines: Iterable[int], without: str = ""
+    ) -> tuple[list[Candidate], Table]:
         kind = Kind(self.kind)
-        candidates = document.candidates(kind, Extent(self.most_lines, self.longest))
+        candidates = document.candidates(kind, Extent(self.most_lines, self.longest), lines)
         if self.known:
             candidates = self._known_values.add_to(candidates, document, without)
         return candidates, Table.of(Describer(document.layout, kind, candidates), candidates)
@@ -68,7 +74,7 @@ class Field:
     def read(self, document: Indexed, schema: Mapping[str, Any] | None) -> Found | float:
         """The value, or else the confidence that the document has none."""
         layout, statistics = document.layout, self.statistics
-        candidates, table = self.profile.tabulate(document)
+        candidates, table = self.profile.tabulate(document, self._likely_lines(document))
         choice = choose(candidates, self.ranker.chances(table), layout)
         # By the rule of succession, n examples justify a confidence of at most (n + 1) / (n + 2).
         alike = statistics.examples - statistics.absent if choice.candidate else statistics.absent
@@ -83,3 +89,15 @@ class Field:
         return Found(
             value=converted.value, confidence=confidence, page=layout.page(span), box=layout.box(span)
         )
+
+    def _likely_lines(self, document: Indexed) -> Iterable[int]:
+        lines = range(len(document.layout.lines))
+        if len(lines) <= BATCH_LINES or self.profile.kind != Kind.TEXT:
+            return lines
+        best: list[tuple[float, int]] = []
+        for first in lines[::BATCH_LINES]:
+            candidates, table = self.profile.tabulate(document, lines[first : first + BATCH_LINES])
+            scores = self.ranker.scores(table)[:-1].tolist()
+            scored = zip(scores, (each.span.lines[0] for each in candidates), strict=True)
+            best = heapq.nlargest(BATCH_LINES, {*best, *scored})
+        return sorted({line for _, line in best})

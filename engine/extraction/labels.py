@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.extraction.candidates import Candidate, Indexed
-from engine.extraction.field import Profile
+from engine.extraction.field import BATCH_LINES, Profile
 from engine.extraction.fitting import Target
 from engine.extraction.ranking import Table
 from engine.extraction.text import key_of, similarity
@@ -48,6 +48,16 @@ def _kind_of_field(labels: Sequence[object]) -> Kind:
         if sum(bool(readings_of(label, kind)) for label in labels) >= 0.8 * len(labels):
             return kind
     return Kind.TEXT
+
+
+def lines_to_learn(document: Indexed, key: str) -> list[int]:
+    """Of a long document, only the beginning, the end and the lines around the label are learned from."""
+    lines, half = range(len(document.layout.lines)), BATCH_LINES // 2
+    kept = {*lines[:half], *lines[-half:]}
+    if len(kept) < len(lines):
+        for match in document.search.find(key, _LEAST_SIMILARITY)[:3]:
+            kept.update(lines[max(0, match.span.lines[0] - half // 4) :][: half // 2])
+    return sorted(kept)
 
 
 def target_of(example: Labelled, kind: Kind, candidates: Sequence[Candidate], table: Table) -> Target | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from engine.documents.lines import Box, Document, Line, Page
+from engine.documents.lines import Box, Document, Line
 from engine.extraction.dates import find_dates
 from engine.extraction.numbers import find_numbers
+from engine.extraction.rows import overlap, turned, upright_rows
 from engine.extraction.text import word_ranges
 from engine.extraction.values import Kind, Readings
 
@@ -47,12 +48,15 @@ class Layout:
     lines: list[PlacedLine] = field(default_factory=list)
     """In reading order."""
     rows: list[list[int]] = field(default_factory=list)
+    turns: dict[int, int] = field(default_factory=dict)
+    """The quarter turns that made each page's boxes upright."""
 
     @classmethod
     def of(cls, document: Document) -> "Layout":
         layout = cls()
         for page in document.pages:
-            for row in _rows(page):
+            rows, layout.turns[page.number] = upright_rows(page)
+            for row in rows:
                 layout._add_row(row, page.number)
         return layout
 
@@ -71,9 +75,9 @@ class Layout:
             )
             if index > first:
                 placed.left, self.lines[-1].right = index - 1, index
-            if over := [i for i in earlier if _overlap(self.lines[i].box, line.box) > 0]:
+            if over := [i for i in earlier if overlap(self.lines[i].box, line.box) > 0]:
                 nearest = [i for i in over if self.lines[i].row == self.lines[over[0]].row]
-                placed.above = max(nearest, key=lambda i: _overlap(self.lines[i].box, line.box))
+                placed.above = max(nearest, key=lambda i: overlap(self.lines[i].box, line.box))
                 if self.lines[placed.above].below is None:
                     self.lines[placed.above].below = index
             self.lines.append(placed)
@@ -128,32 +132,6 @@ class Layout:
             step = (right - left) / len(line.text)
             boxes.append((left + start * step, top, left + end * step, bottom))
         lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-        return round(min(lefts), 4), round(min(tops), 4), round(max(rights), 4), round(max(bottoms), 4)
-
-
-def _overlap(one: Box, other: Box) -> float:
-    return min(one[2], other[2]) - max(one[0], other[0])
-
-
-def _middle(line: Line) -> float:
-    return (line.box[1] + line.box[3]) / 2
-
-
-def _rows(page: Page) -> list[list[Line]]:
-    rows: list[list[Line]] = []
-    for line in sorted((line for line in page.lines if line.text.strip()), key=_middle):
-        if rows and _continues(rows[-1], line):
-            rows[-1].append(line)
-        else:
-            rows.append([line])
-    return [sorted(row, key=lambda line: line.box[0]) for row in rows]
-
-
-def _continues(row: list[Line], line: Line) -> bool:
-    height = min(each.box[3] - each.box[1] for each in (row[-1], line))
-    if _middle(line) - _middle(row[-1]) > 0.55 * height:
-        return False
-    return all(
-        _overlap(other.box, line.box) <= min(each.box[2] - each.box[0] for each in (other, line)) / 2
-        for other in row[-_NEARBY:]
-    )
+        upright = min(lefts), min(tops), max(rights), max(bottoms)
+        left, top, right, bottom = (round(edge, 4) for edge in turned(upright, -self.turns[self.page(span)]))
+        return left, top, right, bottom

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from engine.extraction.text import narrow
+
 Readings = dict[str, Decimal]
 """What a number means under each decimal mark that it could have been written with."""
 
@@ -25,6 +27,7 @@ _LONGEST = 30
 
 def find_numbers(text: str) -> Iterator[tuple[int, int, Readings]]:
     """The start, end and readings of each number. `-5.00`, `5.00-` and `(5.00)` are negative."""
+    text = narrow(text)
     for match in (*_PLAIN.finditer(text), *_SPACED.finditer(text)):
         if not (readings := _read(match[0])):
             continue

@@ -53,10 +53,14 @@ class Ranker:
     hashes: NDArray[np.uint32]
     weights: NDArray[np.float32]
 
-    def chances(self, table: Table) -> Floats:
-        """The probability of each candidate, and lastly that the field is absent."""
+    def scores(self, table: Table) -> Floats:
         places = np.minimum(np.searchsorted(self.hashes, table.hashes), len(self.hashes) - 1)
         weights = np.where(self.hashes[places] == table.hashes, self.weights[places], 0)
-        scores = table.uses @ (table.parts @ weights)
+        scores: Floats = table.uses @ (table.parts @ weights)
+        return scores
+
+    def chances(self, table: Table) -> Floats:
+        """The probability of each candidate, and lastly that the field is absent."""
+        scores = self.scores(table)
         odds: Floats = np.exp(scores - scores.max())
         return odds / float(odds.sum())

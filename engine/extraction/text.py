@@ -3,17 +3,25 @@
 import re
 import unicodedata
 from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import groupby
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no space after a word.
 _WORD_BREAK = re.compile(
     rf"\s+|(?<=[:\uff1a#;)])|(?=\()|(?<=\D[.,])|(?<=,)(?=\D)|(?<=[{_UNSPACED}])|(?=[{_UNSPACED}])"
 )
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _DIGIT_LOOKALIKES = str.maketrans("oqdiljzsgb", "0001112568")
 
 
 def key_of(text: str) -> str:
     """The letters and digits of `text`, without case or accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def narrow(text: str) -> str:
+    """`text` with ASCII in place of full-width digits and punctuation, and of the same length."""
+    return text.translate(_FULL_WIDTH)
 
 
 def word_ranges(text: str) -> list[tuple[int, int]]:
@@ -26,10 +34,11 @@ def trigrams(key: str) -> list[str]:
     return [key[start : start + 3] for start in range(len(key) - 2)]
 
 
+@lru_cache(4096)
 def shape_of(text: str) -> str:
     """The pattern of `text`: `INV-2041` has the shape `A-9`."""
     marks = ("9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)
-    return re.sub(r"(.)\1+", r"\1", "".join(marks))
+    return "".join(mark for mark, _ in groupby(marks))
 
 
 def similarity(one: str, other: str) -> float:

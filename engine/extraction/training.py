@@ -12,7 +12,7 @@ from engine.extraction.choice import Choice, choose, fit_calibration
 from engine.extraction.conversion import convention_of
 from engine.extraction.field import Field, Statistics
 from engine.extraction.fitting import Target, fit_ranker
-from engine.extraction.labels import Labelled, profile_of, target_of
+from engine.extraction.labels import Labelled, lines_to_learn, profile_of, target_of
 from engine.extraction.model import FieldModel
 from engine.extraction.ranking import ABSENT, Ranker, Table
 from engine.extraction.text import key_of
@@ -60,7 +60,8 @@ def _train_field(examples: Sequence[Labelled]) -> Field:
     kind = Kind(profile.kind)
     cases = []
     for document, label in examples:
-        candidates, table = profile.tabulate(document, without="" if label is None else key_of(str(label)))
+        key = "" if label is None else key_of(str(label))
+        candidates, table = profile.tabulate(document, lines_to_learn(document, key), without=key)
         target = target_of((document, label), kind, candidates, table)
         cases.append(
             _Case(document, None if label is None else readings_of(label, kind), candidates, table, target)

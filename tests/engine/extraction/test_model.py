@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -31,6 +32,27 @@ def test_each_value_is_right_and_its_source_shows_it(trained, seed):
         source = locate(doc, found.value)
         assert (found.page, found.box) == (source.page, source.box)
     assert trained.predict(doc)["total"].page == len(doc.pages)
+
+
+def test_a_page_on_its_side_is_read_and_its_sources_lie_as_it_does(trained):
+    def turn(box):
+        return box[1], 1 - box[2], box[3], 1 - box[0]
+
+    doc, labels = invoice(50)
+    lines = tuple(replace(line, box=turn(line.box)) for line in doc.pages[0].lines)
+    sideways = replace(doc, pages=(replace(doc.pages[0], width=800, height=600, lines=lines),))
+    assert values(trained, sideways) == labels
+    assert trained.predict(sideways)["number"].box == pytest.approx(turn(trained.predict(doc)["number"].box))
+
+
+def test_a_value_in_the_middle_of_a_long_document_is_learned_and_found():
+    def contract(number):
+        pages = [[f"Clause {page}{row}" for row in range(30)] for page in range(9)]
+        pages[4][number % 30] = f"Reference: K-{number}"
+        return document(*pages), {"reference": f"K-{number}"}
+
+    found = train([contract(number) for number in (311, 452, 768)]).predict(contract(905)[0])["reference"]
+    assert (found.value, found.page) == ("K-905", 5)
 
 
 def test_absence_is_sure_only_if_examples_showed_it(trained):
