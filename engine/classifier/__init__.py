@@ -1,16 +1,25 @@
-"""Example sets, and the text classifiers that are trained from them."""
+"""Example sets, and the models of `classify` and `extract` that are trained from them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.classifier.candidates import build_training_set
-    from engine.classifier.importing import Imported, check_features, import_examples, tidy
+    from engine.classifier.candidates import Candidate, build_training_set
+    from engine.classifier.document_candidates import build_document_set
+    from engine.classifier.document_importing import import_documents
+    from engine.classifier.document_serving import extract_stored
+    from engine.classifier.importing import check_features, import_examples, tidy
     from engine.classifier.retention import find_set, promote, require_manager
-    from engine.classifier.serving import current_version, predict
+    from engine.classifier.serving import LEARNING_TOOLS, current_version, predict
+    from engine.classifier.storing import Imported
 
 __all__ = [
+    "LEARNING_TOOLS",
+    "Candidate",
     "Imported",
+    "build_document_set",
+    "extract_stored",
+    "import_documents",
     "build_training_set",
     "check_features",
     "current_version",
@@ -23,11 +32,16 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "Imported": "importing",
+    "LEARNING_TOOLS": "serving",
+    "Candidate": "candidates",
+    "Imported": "storing",
+    "build_document_set": "document_candidates",
     "build_training_set": "candidates",
     "check_features": "importing",
     "current_version": "serving",
+    "extract_stored": "document_serving",
     "find_set": "retention",
+    "import_documents": "document_importing",
     "import_examples": "importing",
     "predict": "serving",
     "promote": "retention",

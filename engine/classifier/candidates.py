@@ -1,14 +1,14 @@
 """Trains a candidate model from a set's examples and from people's decisions. It is not put into use here."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from django.db.models import Max
-
 from engine.classifier.importing import MOST_LABELS, RECIPE, is_example, tidy
 from engine.classifier.labels import usual_spellings
+from engine.classifier.storing import add_version
 from engine.core.errors import Conflict
 from engine.core.values import digest
 from engine.models import ExampleSet, TrainedModel
@@ -18,20 +18,38 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingSet:
+class Candidate(ABC):
     """What a model is to learn from."""
 
     example_set: ExampleSet
-    rows: list[tuple[str, str]]
     decisions: int
     """How many of the rows come from decisions."""
 
     @property
-    def fingerprint(self) -> str:
-        return digest([RECIPE, self.example_set.features, self.rows])
+    @abstractmethod
+    def fingerprint(self) -> str: ...
+
+    @abstractmethod
+    def fit(self) -> "Fitted": ...
 
     def learned_by(self) -> TrainedModel | None:
         return self.example_set.versions.filter(fingerprint=self.fingerprint).defer("arrays").last()
+
+    def store(self, fitted: "Fitted") -> TrainedModel:
+        """Stores the model as the set's next version. Call it in a transaction."""
+        locked = ExampleSet.objects.select_for_update().filter(id=self.example_set.pk).first()
+        if locked is None or locked.fingerprint != self.example_set.fingerprint:
+            raise Conflict("The set's examples were replaced while the model was trained. Retrain it again.")
+        return add_version(locked, self.fingerprint, fitted, self.decisions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSet(Candidate):
+    rows: list[tuple[str, str]]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([RECIPE, self.example_set.features, self.rows])
 
     def fit(self) -> "Fitted":
         from engine.classifier.fitting import fit_in_subprocess
@@ -40,21 +58,6 @@ class TrainingSet:
         texts, labels = zip(*self.rows, strict=True)
         embeds = self.example_set.features == ExampleSet.Features.EMBEDDINGS
         return fit_in_subprocess(texts, labels, vectors_of(self.example_set.pk, texts) if embeds else None)
-
-    def store(self, fitted: "Fitted") -> TrainedModel:
-        """Stores the model as the set's next version. Call it in a transaction."""
-        locked = ExampleSet.objects.select_for_update().filter(id=self.example_set.pk).first()
-        if locked is None or locked.fingerprint != self.example_set.fingerprint:
-            raise Conflict("The set's examples were replaced while the model was trained. Retrain it again.")
-        return locked.versions.create(
-            number=locked.versions.aggregate(last=Max("number", default=0))["last"] + 1,
-            fingerprint=self.fingerprint,
-            features=fitted.features,
-            label_counts=dict(sorted(Counter(label for _, label in self.rows).items())),
-            decisions=self.decisions,
-            accuracy=fitted.accuracy,
-            arrays=fitted.arrays,
-        )
 
 
 def build_training_set(example_set: ExampleSet, decided: Iterable[tuple[str, str]]) -> TrainingSet:

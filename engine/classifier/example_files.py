@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from engine.classifier.importing import LONGEST_LABEL, example_faults, refuse
+from engine.classifier.importing import LONGEST_LABEL, example_faults
+from engine.classifier.storing import refuse
 from engine.core.errors import Fault
 from engine.tabular import Layout, Options, read_rows
 from engine.tabular.problems import problem

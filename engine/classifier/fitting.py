@@ -1,9 +1,10 @@
 """Trains a model in a process of its own, where it cannot hold up a runner's threads."""
 
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,10 @@ from numpy.typing import NDArray
 
 from engine.classifier.archive import Arrays, pack_texts, read_arrays, unpack_texts, write_arrays
 from engine.core.errors import ToolError
+from engine.core.values import JsonObject
+from engine.documents.lines import Document
+
+_DOCUMENT_FEATURES = "fields-1"
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,9 @@ class Fitted:
     features: str
     arrays: bytes
     accuracy: float | None
+    labels: Sequence[str]
+    """The label of each text, or the field of each value in the documents."""
+    documents: int = 0
 
 
 def fit(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32] | None) -> Fitted:
@@ -25,7 +33,7 @@ def fit(texts: Sequence[str], labels: Sequence[str], vectors: NDArray[np.float32
     from engine.classifier.training import train  # scikit-learn takes a second to import.
 
     classifier, accuracy = train(texts, labels, vectors)
-    return Fitted(classifier.features.name, classifier.to_bytes(), accuracy)
+    return Fitted(classifier.features.name, classifier.to_bytes(), accuracy, labels)
 
 
 def fit_in_subprocess(
@@ -33,9 +41,25 @@ def fit_in_subprocess(
 ) -> Fitted:
     """Like `fit`, in a subprocess. Raises `ToolError` if that fails, which is retryable if it was killed."""
     given: Arrays = {"texts": pack_texts(list(texts)), "labels": pack_texts(list(labels))}
+    found = _in_subprocess(given if vectors is None else given | {"vectors": vectors})
+    accuracy = float(found["accuracy"]) if "accuracy" in found else None
+    return Fitted(str(found["features"]), found["model"].tobytes(), accuracy, labels)
+
+
+def fit_documents(examples: Iterable[tuple[Document, JsonObject]]) -> Fitted:
+    """Trains the model of `extract`, in a subprocess as `fit_in_subprocess` does."""
+    rows, fields = [], list[str]()
+    for document, values in examples:
+        rows.append(json.dumps([document.to_json(), values]))
+        fields += [name for name, value in values.items() if value is not None]
+    found = _in_subprocess({"documents": pack_texts(rows)})
+    return Fitted(_DOCUMENT_FEATURES, found["model"].tobytes(), None, fields, len(rows))
+
+
+def _in_subprocess(given: Arrays) -> Arrays:
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
-        input=write_arrays(given if vectors is None else given | {"vectors": vectors}, compressed=False),
+        input=write_arrays(given, compressed=False),
         capture_output=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"},
     )
@@ -45,17 +69,26 @@ def fit_in_subprocess(
             f"Training ended with status {done.returncode}. {last_line}".strip(),
             retryable=done.returncode < 0,
         )
-    found = read_arrays(done.stdout)
-    accuracy = float(found["accuracy"]) if "accuracy" in found else None
-    return Fitted(str(found["features"]), found["model"].tobytes(), accuracy)
+    return read_arrays(done.stdout)
+
+
+def _text_model(given: Arrays) -> Arrays:
+    fitted = fit(unpack_texts(given["texts"]), unpack_texts(given["labels"]), given.get("vectors"))
+    answer: Arrays = {"features": np.array(fitted.features), "model": np.frombuffer(fitted.arrays, np.uint8)}
+    return answer if fitted.accuracy is None else answer | {"accuracy": np.array(fitted.accuracy)}
+
+
+def _document_model(given: Arrays) -> Arrays:
+    from engine.extraction import train
+
+    rows = map(json.loads, unpack_texts(given["documents"]))
+    model = train([(Document.from_json(document), values) for document, values in rows])
+    return {"model": np.frombuffer(write_arrays(model.to_arrays()), np.uint8)}
 
 
 def _serve() -> None:
     given = read_arrays(sys.stdin.buffer.read())
-    fitted = fit(unpack_texts(given["texts"]), unpack_texts(given["labels"]), given.get("vectors"))
-    answer: Arrays = {"features": np.array(fitted.features), "model": np.frombuffer(fitted.arrays, np.uint8)}
-    if fitted.accuracy is not None:
-        answer["accuracy"] = np.array(fitted.accuracy)
+    answer = _document_model(given) if "documents" in given else _text_model(given)
     sys.stdout.buffer.write(write_arrays(answer, compressed=False))
 
 

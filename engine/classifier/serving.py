@@ -1,10 +1,10 @@
 """Classifies texts with a set's current model, or a pinned one. A process loads each model once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from django.db.models import F
 
@@ -16,8 +16,12 @@ from engine.models import ExampleSet, TrainedModel
 if TYPE_CHECKING:
     from engine.classifier.model import Classifier
 
+LEARNING_TOOLS = ("classify", "extract")
+"""The tools whose config may name a set, as `examples`, and pin one of its models, as `model`."""
+MODELS_IN_MEMORY = 16
+
 _ALTERNATIVES = 3
-_MODELS_IN_MEMORY = 16
+_Model = TypeVar("_Model")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,14 @@ def find_version(name: str, number: int | None) -> Version:
     current_version(name)
     kept = ", ".join(map(str, models.order_by("number").values_list("number", flat=True)))
     raise ToolError(f"The example set '{name}' has no model {number}. It has: {kept}.", retryable=False)
+
+
+def check_set(name: str, number: int | None, kind: str) -> None:
+    """Raises `ToolError` unless the set has this model, and holds this kind of examples."""
+    find_version(name, number)
+    if other := ExampleSet.objects.filter(name=name).exclude(kind=kind).first():
+        tool = "extract" if other.holds_documents else "classify"
+        raise ToolError(f"The example set '{name}' holds {other.kind}, which are for `{tool}`.", retryable=False)
 
 
 def check_extra(name: str, number: int | None) -> None:
@@ -98,12 +110,17 @@ def classify_all(requests: list[tuple[str, int | None, str]]) -> list[JsonObject
     return [answers[position] for position in range(len(requests))]
 
 
-@lru_cache(_MODELS_IN_MEMORY)
+def load_model(version: Version, read: Callable[[str, bytes], _Model]) -> _Model:
+    """`read` gets the name of the model's features, and its arrays."""
+    stored = TrainedModel.objects.get(id=version.id)
+    try:
+        return read(stored.features, bytes(stored.arrays))
+    except Exception as error:
+        raise ToolError(f"The model {stored} cannot be read: {error!r}", retryable=False) from error
+
+
+@lru_cache(MODELS_IN_MEMORY)
 def _load(version: Version) -> "Classifier":
     from engine.classifier.model import Classifier  # Only processes that classify pay for NumPy.
 
-    stored = TrainedModel.objects.get(id=version.id)
-    try:
-        return Classifier.from_bytes(stored.features, bytes(stored.arrays))
-    except Exception as error:
-        raise ToolError(f"The model {stored} cannot be read: {error!r}", retryable=False) from error
+    return load_model(version, Classifier.from_bytes)

@@ -8,6 +8,7 @@ from engine.core.definition.context import ExecutionContext
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject
+from engine.models import ExampleSet
 from engine.runtime.batching import Batcher
 
 _CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
@@ -57,7 +58,7 @@ class Classify(ToolsNode):
 
     def check_config(self, config: JsonObject) -> Sequence[str]:
         try:
-            serving.find_version(config["examples"], config.get("model"))
+            serving.check_set(config["examples"], config.get("model"), ExampleSet.Kind.TEXTS)
         except ToolError as error:
             return [str(error)]
         return ()

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine.classifier import Imported, import_examples
 from engine.classifier.example_files import read_examples
-from engine.classifier.importing import check_name
+from engine.classifier.storing import check_name
 from engine.core.definition.sections import LONGEST_NAME
 from engine.core.errors import InvalidInput
 from engine.models import ExampleSet
