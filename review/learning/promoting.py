@@ -15,7 +15,7 @@ from review.quality.nodes import find_node
 def set_of(flow: str, node: str) -> str:
     if name := example_set(find_node(flow, node)):
         return name
-    raise NotFound(_("Only a classify node has models."))
+    raise NotFound(_("Only a node with an example set has models."))
 
 
 @transaction.atomic

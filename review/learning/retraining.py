@@ -7,13 +7,13 @@ from django.db import transaction
 from django.db.models import Max
 
 from engine.actors import SYSTEM, Actor, user_of
-from engine.classifier import build_training_set, check_features, find_set, require_manager
+from engine.classifier import Candidate, build_document_set, build_training_set, check_features, find_set, require_manager
 from engine.core.errors import Fault, InvalidInput
 from engine.models import ExampleSet
 from engine.runtime import clock
 from review.learning import jobs
 from review.learning.models import UNFINISHED, JobStatus, Retraining
-from review.learning.training_labels import decided_texts
+from review.learning.training_labels import decided_documents, decided_texts
 
 LONGEST_PERIOD = 24 * 366
 
@@ -27,13 +27,21 @@ def request_retraining(name: str, *, user: Actor) -> Retraining:
     return _queue(ExampleSet.objects.select_for_update().get(id=find_set(name).pk), user)
 
 
-def configure(name: str, *, features: str, retrain_hours: int | None, user: Actor) -> None:
-    """Sets the features of the example set's next models, and how often it is retrained automatically."""
+def configure(name: str, *, features: str | None, retrain_hours: int | None, user: Actor) -> None:
+    """Sets the features of the example set's next models, and how often it is retrained automatically.
+
+    Without `features`, they stay as they are.
+    """
     require_manager(user)
-    check_features(features)
+    found = find_set(name)
+    if features and found.holds_documents:
+        raise InvalidInput(Fault(("features",), "Only a set of texts has a choice of features."))
+    if features:
+        check_features(features)
     if retrain_hours is not None and not 1 <= retrain_hours <= LONGEST_PERIOD:
         raise InvalidInput(Fault(("retrain_hours",), f"It must be from 1 to {LONGEST_PERIOD:,} hours."))
-    ExampleSet.objects.filter(id=find_set(name).pk).update(features=features, retrain_hours=retrain_hours)
+    chosen = {"features": features} if features else {}
+    ExampleSet.objects.filter(id=found.pk).update(retrain_hours=retrain_hours, **chosen)
 
 
 def queue_scheduled() -> None:
@@ -66,11 +74,15 @@ def _queue(locked: ExampleSet, user: Actor) -> Retraining:
     return locked.retrainings.create(created_by=user_of(user))
 
 
+def _candidate(example_set: ExampleSet) -> Candidate:
+    if example_set.holds_documents:
+        decided = decided_documents(example_set.name, settings.TOOLSNODE_MAX_TRAINING_DOCUMENTS)
+        return build_document_set(example_set, decided)
+    return build_training_set(example_set, decided_texts(example_set.name, settings.TOOLSNODE_MAX_FILE_ROWS))
+
+
 def _retrain(job: Retraining) -> None:
-    example_set = job.example_set
-    wanted = build_training_set(
-        example_set, decided_texts(example_set.name, settings.TOOLSNODE_MAX_FILE_ROWS)
-    )
+    wanted = _candidate(job.example_set)
     if same := wanted.learned_by():
         return jobs.finish(job, model=same.number)
     fitted = wanted.fit()

@@ -26,7 +26,7 @@ def certify(flow: str, node: str, max_error: float, *, user: Actor, model: int |
     """The lowest threshold at which, with 95% confidence, at most `max_error` of what passes is wrong.
 
     The same question about the same labels gets the same certificate. One that too few labels could not
-    answer, whatever they say, spends nothing and is not saved. `model` names a version of a `classify`
+    answer, whatever they say, spends nothing and is not saved. `model` names a version of the
     node's example set, to certify in place of the one that serves.
     """
     require_operator(user)

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from engine.classifier import LEARNING_TOOLS, current_version
 from engine.core.definition.offers import offered_tools
 from engine.core.definition.plan import NodePlan, ToolUse
 from engine.core.values import JsonObject, digest
@@ -39,23 +40,21 @@ def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None 
 
 
 def confidence_methods(node: NodePlan) -> Sequence[str | None]:
-    """Those that the node's steps may use. For any tool but `llm` and `agent`, only None."""
+    """Those that the node's steps may use. If it asks no language model, only None."""
     use = node.turn[0].use if node.agent else node.use
-    if not (use and (node.agent or use.tool.name == "llm")):
+    if not (use and (node.agent or use.tool.name in ("llm", "extract"))) or example_set(node):
         return [None]
     method = use.config.get("confidence", "auto" if "schema" in use.config else "none")
     return _METHODS if method == "auto" else [method]
 
 
 def example_set(node: NodePlan) -> str | None:
-    """The set that a `classify` node learns from. None for any other node."""
-    return str(node.use.config["examples"]) if node.use and node.use.tool.name == "classify" else None
+    """The set that a `classify` or `extract` node learns from. None for any other node."""
+    return _set_of(node.use) if node.use else None
 
 
 def serving_model(node: NodePlan) -> int | None:
-    """The number of the model that answers for a `classify` node."""
-    from engine.classifier import current_version
-
+    """The number of the model that answers for a node with an example set."""
     if not (node.use and (name := example_set(node))):
         return None
     return int(node.use.config.get("model") or current_version(name).number)
@@ -86,10 +85,15 @@ def _agent_uses(node: NodePlan) -> list[ToolUse]:
     return [use for each in node.turn for use in each.uses()]
 
 
+def _set_of(use: ToolUse) -> str | None:
+    return use.config.get("examples") if use.tool.name in LEARNING_TOOLS else None
+
+
 def _config(use: ToolUse) -> JsonObject:
     """Pinning the model that serves anyway, or the confidence's method, changes no fingerprint."""
-    pins = ("classify", "model"), ("llm", "confidence"), ("agent", "confidence")
-    return {key: value for key, value in use.config.items() if (use.tool.name, key) not in pins}
+    asks_model = use.tool.name in ("llm", "agent", "extract")
+    pin = "model" if _set_of(use) else "confidence" if asks_model else None
+    return {key: value for key, value in use.config.items() if key != pin}
 
 
 def _model_in(name: Any) -> int | None:

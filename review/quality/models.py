@@ -14,7 +14,7 @@ class Certificate(models.Model):
     maker = models.CharField(max_length=32)
     """The fingerprint that was checked. See `review.quality.fingerprints`."""
     model = models.PositiveIntegerField(null=True)
-    """For `classify`, the version of its example set."""
+    """The version of the node's example set, if it has one."""
     fields = JSONTextField()
     """What counted toward agreement: the `only` and the `ignored` of `agreement.Fields`."""
     number = models.PositiveIntegerField(null=True)

@@ -22,9 +22,18 @@ class Fields:
 def fields_of(node: NodePlan) -> Fields:
     if node.review and node.review.policy.agree_on:
         return Fields(only=tuple(sorted(node.review.policy.agree_on)), ignored=())
+    if fields := extracted_fields(node):
+        return Fields(only=tuple(sorted(fields)), ignored=())
     properties = node.output_schema.source.get("properties", {}) if node.output_schema else {}
     measures = {name for name, each in properties.items() if isinstance(each, dict) and each.get("readOnly")}
     return Fields(ignored=tuple(sorted(measures | {"confidence"})))
+
+
+def extracted_fields(node: NodePlan) -> list[str]:
+    """The fields that an `extract` node reads from its document. Any other node has none."""
+    if node.use and node.use.tool.name == "extract":
+        return list(node.use.config.get("schema", {}).get("properties", ()))
+    return []
 
 
 def differing(answer: JsonObject, output: JsonObject, fields: Fields) -> list[str]:

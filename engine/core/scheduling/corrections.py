@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from engine.core.definition.agreement import same
+from engine.core.definition.agreement import extracted_fields, same
 from engine.core.definition.model_replies import synced_replies, synced_reply
 from engine.core.definition.plan import NodePlan
 from engine.core.definition.schema_shape import Shape
+from engine.core.scheduling.corrected_sources import corrected_sources
 from engine.core.values import JsonObject, dump, encode_object, load
 
 _MEASURES = ("confidence", "confidence_by_field", "confidence_method")
@@ -29,6 +30,9 @@ def completed_output(node: NodePlan, proposal: JsonObject | None, given: JsonObj
     if node.agent and use:
         output = _with_last_message(output, proposal or {}, use.config)
     certain = _certainty(shapes, proposal, output)
+    if fields := extracted_fields(node):
+        output |= corrected_sources(proposal or {}, output, fields)
+        certain.pop("confidence_by_field", None)
     # A node's own schema may mean something else by one of these names, and then has the last word.
     faults = node.output_schema.faults(output | certain) if certain and node.output_schema else []
     refused = {fault.path[0] for fault in faults if fault.path}

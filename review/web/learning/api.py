@@ -34,7 +34,8 @@ class RetrainingOut(BaseModel):
 
 class SetOut(BaseModel):
     name: str
-    features: str
+    kind: str = Field(description="`texts` for `classify`, or `documents` for `extract`.")
+    features: str | None = Field(description="Null for documents.")
     retrain_hours: int | None
     current: int | None = Field(description="The model of the nodes that pin none.")
     models: list[ModelOut]
@@ -66,7 +67,7 @@ def change_set(request: Any, name: str, body: SetChanges) -> SetOut:
     access.require(request.auth, access.READ_FLOWS)
     found = find_set(name)
     hours = body.retrain_hours if "retrain_hours" in body.model_fields_set else found.retrain_hours
-    configure(name, features=body.features or found.features, retrain_hours=hours, user=request.auth)
+    configure(name, features=body.features, retrain_hours=hours, user=request.auth)
     return _set(name)
 
 
@@ -96,7 +97,8 @@ def _set(name: str) -> SetOut:
     newest = found.retrainings.order_by("id").last()
     return SetOut(
         name=found.name,
-        features=found.features,
+        kind=found.kind,
+        features=None if found.holds_documents else found.features,
         retrain_hours=found.retrain_hours,
         current=next((each.number for each in models if each.pk == found.current_id), None),
         models=[ModelOut.model_validate(each, from_attributes=True) for each in models],

@@ -1,4 +1,4 @@
-"""What the quality page shows of a `classify` node's models."""
+"""What the quality page shows of the models of a node's example set."""
 
 from dataclasses import dataclass
 

@@ -23,7 +23,7 @@ from review.web.learning.panel import panel_of
 
 
 class _TrainingForm(forms.Form):
-    features = forms.ChoiceField(choices=ExampleSet.Features.choices)
+    features = forms.ChoiceField(choices=ExampleSet.Features.choices, required=False)
     retrain_hours = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_PERIOD)
 
 

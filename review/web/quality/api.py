@@ -17,7 +17,7 @@ router = Router(tags=["quality"])
 
 class CertifyRequest(Body):
     max_error: float = Field(description="The share of what passes that may be wrong, such as 0.02.")
-    model: int | None = Field(None, ge=1, lt=2**31, description="For `classify`: a version of its set.")
+    model: int | None = Field(None, ge=1, lt=2**31, description="A version of the node's example set.")
 
 
 class Certification(BaseModel):

@@ -1,12 +1,13 @@
 import time
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.core.management import BaseCommand, CommandError
 
 from engine.actors import SYSTEM
-from engine.classifier import import_examples
+from engine.classifier import Imported, import_documents, import_examples
+from engine.classifier.document_files import in_folder, lists_documents, read_documents
 from engine.classifier.example_files import read_examples
 from engine.classifier.retention import promote
 from engine.core.errors import InvalidInput, printable
@@ -18,7 +19,7 @@ from toolsnode_site.management.file_options import add_layout_options, options_o
 
 
 class Command(BaseCommand):
-    help = "Load a set of labelled examples for `classify`, retrain it, or promote one of its models."
+    help = "Load a set of labelled examples for `classify` or `extract`, retrain it, or promote a model."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -28,6 +29,7 @@ class Command(BaseCommand):
         add_layout_options(load.add_argument)
         load.add_argument("--text-column", default="text", metavar="COLUMN")
         load.add_argument("--label-column", default="label", metavar="COLUMN")
+        load.add_argument("--document-column", metavar="COLUMN", help="of paths, relative to the file")
         load.add_argument("--features", choices=ExampleSet.Features.values, help="at first, tfidf")
         retrain = actions.add_parser("retrain", help="train a candidate from the examples and decisions")
         retrain.add_argument("name", metavar="NAME")
@@ -56,20 +58,18 @@ class Command(BaseCommand):
         self._report(job.example_set.versions.defer("arrays").get(number=job.model or 0), job.trained)
 
     def _import(self, name: str, *, file: Path, **options: Any) -> None:
-        columns = {"text": options["text_column"], "label": options["label_column"]}
         layout = Layout()
         try:
             with file.open("rb") as opened:
-                rows = read_examples(opened, file.name, options_of(options, columns), layout)
+                imported = _import_from(opened, name, file, options, layout)
         except OSError as error:
             raise CommandError(printable(f"{file} cannot be read: {error.strerror}.")) from None
         except InvalidInput as error:
-            faults = with_flags(error.faults, "--text-column, --label-column")
+            faults = with_flags(error.faults, "--text-column, --label-column, --document-column")
             raise CommandError(printable(f"{file} was not imported.\n{faults}")) from None
         finally:
             for line in reading_lines(layout):
                 self.stderr.write(line, str)
-        imported = import_examples(name, rows, options["features"])
         for label, spelling in imported.respelled.items():
             self.stderr.write(f"The label {label!r} was read as {spelling!r}.")
         if imported.warning:
@@ -77,13 +77,28 @@ class Command(BaseCommand):
         self._report(imported.model, imported.trained)
 
     def _report(self, model: TrainedModel, trained: bool) -> None:
-        summary = {
+        summary: dict[str, Any] = {
             "name": model.example_set.name,
             "version": model.number,
             "trained": trained,
             "examples": model.rows,
             "decisions": model.decisions,
-            "labels": len(model.label_counts),
-            "accuracy": model.accuracy and round(model.accuracy, 3),
         }
+        if model.documents:
+            summary["fields"] = list(model.label_counts)
+        else:
+            summary["labels"] = len(model.label_counts)
+            summary["accuracy"] = model.accuracy and round(model.accuracy, 3)
         self.stdout.write(dump(summary))
+
+
+def _import_from(opened: IO[bytes], name: str, file: Path, given: dict[str, Any], layout: Layout) -> Imported:
+    columns = {"text": given["text_column"], "label": given["label_column"]}
+    options = options_of(given, columns | {"document": given["document_column"] or "document"})
+    held = ExampleSet.objects.filter(name=name, kind=ExampleSet.Kind.DOCUMENTS).exists()
+    if not (given["document_column"] or lists_documents(opened, file.name, options, if_both=held)):
+        rows = read_examples(opened, file.name, options_of(given, columns), layout)
+        return import_examples(name, rows, given["features"])
+    if given["features"]:
+        raise CommandError("--features is for texts, and this file lists documents.")
+    return import_documents(name, read_documents(opened, file.name, in_folder(file.parent), options, layout))

@@ -1,0 +1,64 @@
+"""Puts together the output of `extract`, from the values that either kind of model has found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.core.definition.dotted_paths import children
+from engine.core.definition.schema_shape import Shape
+from engine.core.definition.schemas import Schema
+from engine.core.values import JsonObject
+from engine.documents.lines import Box
+
+
+@dataclass(frozen=True)
+class Extracted:
+    output: JsonObject
+    faults: list[str]
+    """Why the output cannot pass without a person, a sentence each."""
+
+
+@dataclass
+class Findings:
+    """The confidence and the source of each value, by its dotted path."""
+
+    confidences: dict[str, float] = field(default_factory=dict)
+    sources: dict[str, JsonObject] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+
+    def add(self, path: str, confidence: float, page: int, box: Box) -> None:
+        self.confidences[path] = round(confidence, 6)
+        self.sources[path] = {"page": page, "box": list(box)}
+
+    def doubt(self, path: str, sentence: str) -> None:
+        self.confidences[path] = 0
+        self.faults.append(sentence)
+
+    def extracted(self, values: JsonObject, config: JsonObject, **more: Any) -> Extracted:
+        """`more` has further fields of the output."""
+        for path in list(_fill_required(values, Shape.of(config["schema"]))):
+            if path not in self.confidences:
+                self.doubt(path, f"The document seems to have no {path}, which is required.")
+        faults = self.faults or [str(fault) for fault in Schema(config["schema"]).faults(values)]
+        counted = config.get("confidence_fields")
+        scores = [
+            score for path, score in self.confidences.items() if not counted or path.split(".")[0] in counted
+        ]
+        measures = {
+            "confidence": 0 if faults else min(scores, default=0),
+            "confidence_by_field": self.confidences,
+            "sources": self.sources,
+        }
+        return Extracted(values | measures | more, faults)
+
+
+def _fill_required(value: Any, shape: Shape, *path: str) -> Iterator[str]:
+    """Sets each absent field that is required to null if it may be, and yields the paths of the others."""
+    for name in shape.keywords.get("required", ()) if isinstance(value, dict) else ():
+        if name not in value:
+            if shape.child(name).nullable:
+                value[name] = None
+            else:
+                yield ".".join((*path, name))
+    for key, child in children(value):
+        yield from _fill_required(child, shape.child(int(key) if isinstance(value, list) else key), *path, key)
