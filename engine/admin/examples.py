@@ -12,8 +12,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from engine.classifier import Imported
+from engine.classifier.document_values import in_words
 from engine.classifier.retention import uses_by_set
-from engine.models import ExampleSet
+from engine.models import Example, ExampleSet
 from engine.web.forms.example_upload import ExampleUploadForm
 
 _ModelAdmin = admin.ModelAdmin[ExampleSet] if TYPE_CHECKING else admin.ModelAdmin
@@ -22,7 +23,7 @@ _EXAMPLES_SHOWN = 20
 
 @admin.register(ExampleSet)
 class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignore]
-    list_display = ["name", "examples", "labels", "version", "trained"]
+    list_display = ["name", "kind", "examples", "labels", "version", "trained"]
     search_fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ExampleSet]:
@@ -32,7 +33,7 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
     def examples(self, example_set: ExampleSet) -> int:
         return example_set.current.rows if example_set.current else 0
 
-    @admin.display(description=_("labels"))
+    @admin.display(description=_("labels or fields"))
     def labels(self, example_set: ExampleSet) -> int:
         return len(example_set.current.label_counts) if example_set.current else 0
 
@@ -65,9 +66,7 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
         if object_id and example_set is None:
             raise Http404
         data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        initial = {"name": example_set.name, "features": example_set.features} if example_set else {}
-        form = ExampleUploadForm(data, files, initial=initial)
-        form.fields["name"].disabled = example_set is not None
+        form = ExampleUploadForm(data, files, example_set=example_set)
         if "preview" in request.POST:
             return TemplateResponse(request, "admin/engine/exampleset/_preview.html", form.preview())
         if form.is_valid() and (imported := form.save()):
@@ -83,7 +82,7 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
             "titles": form.layout.titles,
             "counts": example_set and example_set.current and example_set.current.label_counts.items(),
             "original": example_set,
-            "sample": example_set and example_set.examples.order_by("id")[:_EXAMPLES_SHOWN],
+            "sample": example_set and _sample(example_set),
             "has_delete_permission": self.has_delete_permission(request),
         }
         return TemplateResponse(request, "admin/engine/exampleset/upload.html", context)
@@ -102,3 +101,9 @@ class ExampleSetAdmin(_ModelAdmin):  # type: ignore[misc,valid-type,unused-ignor
         else:
             messages.info(request, gettext("The set already holds these examples."))
         return redirect("admin:engine_exampleset_change", model.example_set_id)
+
+
+def _sample(example_set: ExampleSet) -> list[tuple[Example, str]]:
+    """The first examples, each with its label or its values."""
+    examples = example_set.examples.order_by("id")[:_EXAMPLES_SHOWN]
+    return [(each, in_words(each.values) if each.values else each.label) for each in examples]

@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from django.utils.translation import gettext as _
+
 from engine.classifier.document_importing import DocumentRow
 from engine.classifier.storing import refuse
-from engine.core.errors import Fault, InvalidInput
+from engine.core.errors import Fault, InvalidInput, printable
 from engine.core.values import JsonObject
 from engine.tabular import Layout, Options, read_rows
 from engine.tabular.problems import problem
@@ -54,6 +56,23 @@ def in_folder(folder: Path) -> FindFile:
         with suppress(OSError):
             return next((each for each in forms if each.is_file()), forms[0])
         return forms[0]
+
+    return find
+
+
+def among_uploads(uploads: list[tuple[str, IO[bytes]]]) -> FindFile:
+    """A browser sends a file's name without its folder, so a name must stand for one file."""
+    files = [(unicodedata.normalize("NFC", name), file) for name, file in uploads]
+    paths: dict[str, str] = {}
+
+    def find(path: str) -> IO[bytes]:
+        name = unicodedata.normalize("NFC", path.rpartition("/")[2])
+        found = [file for each, file in files if each == name]
+        if not found:
+            raise InvalidInput(Fault(("document",), _("'%s' is not among the chosen documents.") % printable(name)))
+        if len(found) > 1 or paths.setdefault(name, path) != path:
+            raise InvalidInput(Fault(("document",), _("Several documents are named '%s'.") % printable(name)))
+        return found[0]
 
     return find
 

@@ -70,7 +70,7 @@ def checked_rows(rows: Iterable[tuple[Path, JsonObject] | DocumentRow]) -> dict[
     except ToolError as error:
         raise InvalidInput(Fault((), str(error))) from None
     found, faults = dict[str, tuple[int, DocumentRow]](), list[Fault]()
-    for index, given in enumerate(storing.within_row_limit(rows)):
+    for index, given in enumerate(storing.within_limit(rows, "TOOLSNODE_MAX_TRAINING_DOCUMENTS")):
         row = given if isinstance(given, DocumentRow) else _row_of(*given)
         faults += [_placed(fault, index, row) for fault in value_faults(row.values)]
         with _noting(faults, index, row), _opened(row) as file:
@@ -105,11 +105,14 @@ def _stored_and_read(name: str, rows: dict[str, tuple[int, DocumentRow]]) -> dic
 
 
 def _not_found(labelled: list[tuple[documents.Document, JsonObject]]) -> dict[str, int]:
-    from engine.extraction import locate
+    from engine.extraction import Locator
 
-    given = [(page, name, value) for page, row in labelled for name, value in row.items() if value is not None]
-    missed = Counter(name for document, name, value in given if locate(document, value) is None)
-    if missed.total() == len(given):
+    given, missed = 0, Counter[str]()
+    for document, row in labelled:
+        locator, values = Locator(document), {name: value for name, value in row.items() if value is not None}
+        given += len(values)
+        missed.update(name for name, value in values.items() if locator.locate(value) is None)
+    if missed.total() == given:
         raise InvalidInput(Fault((), _("None of the values was found in its document. Check the rows.")))
     return dict(missed)
 

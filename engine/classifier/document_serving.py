@@ -6,53 +6,47 @@ from typing import TYPE_CHECKING
 from engine import documents
 from engine.classifier.document_values import spellings
 from engine.classifier.extracted import Extracted, Findings
-from engine.classifier.serving import MODELS_IN_MEMORY, Version, find_version, labels_of, load_model
+from engine.classifier.serving import MODELS_IN_MEMORY, Version, find_version, load_model
 from engine.core.definition.dotted_paths import leaf_shapes, nested
 from engine.core.definition.schema_shape import Shape
-from engine.core.errors import InvalidInput
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, dump, load
 from engine.models import Attachment
-from engine.tabular.cells import SchemaField
 
 if TYPE_CHECKING:
-    from engine.extraction import FieldModel, Found
+    from engine.extraction import FieldModel
 
-_PREDICTIONS_IN_MEMORY = 5000
+_AUDITS_IN_MEMORY = 5000
 
 
 def extract_from(document: documents.Document, config: JsonObject) -> Extracted:
     """What `extract` answers under a config that has `examples`. It blocks."""
+    return _extract(document, config, find_version(config["examples"], config.get("model")))
+
+
+def extract_stored(attachments: list[Attachment], config: JsonObject) -> list[Extracted]:
+    """Like `extract_from`, for audited documents, which are scored again whenever their page is shown."""
     version = find_version(config["examples"], config.get("model"))
-    return _extracted(_load(version).predict(document), config, version)
+    return [_extract_stored(each, dump(config), version) for each in attachments]
 
 
-def extract_stored(attachment: Attachment, config: JsonObject) -> Extracted:
-    """Like `extract_from`, for audits, which are scored again each time that their page is shown."""
-    version = find_version(config["examples"], config.get("model"))
-    return _extracted(_predict_stored(version, attachment), config, version)
+@lru_cache(_AUDITS_IN_MEMORY)
+def _extract_stored(attachment: Attachment, config: str, version: Version) -> Extracted:
+    return _extract(documents.document_of(attachment), load(config), version)
 
 
-@lru_cache(_PREDICTIONS_IN_MEMORY)
-def _predict_stored(version: Version, attachment: Attachment) -> dict[str, "Found"]:
-    return _load(version).predict(documents.document_of(attachment))
-
-
-def _extracted(predicted: dict[str, "Found"], config: JsonObject, version: Version) -> Extracted:
-    name, schema = f"{config['examples']}@{version.number}", config["schema"]
-    shapes = dict(leaf_shapes(Shape.of(schema)))
-    fields = spellings(shapes, labels_of(config["examples"], version.number))
+def _extract(document: documents.Document, config: JsonObject, version: Version) -> Extracted:
+    model, shapes = _load(version), dict(leaf_shapes(Shape.of(config["schema"])))
+    # A field that the model lacks, because the set was imported again since publishing, gets confidence 0.
+    fields = {path: path for path in shapes} | spellings(shapes, model.fields)
+    reading = model.read(document, {fields[path]: shape.keywords for path, shape in shapes.items()})
     findings, values = Findings(), {}
-    for path, shape in shapes.items():
-        if path not in fields:  # The set was given other examples after the flow was published.
-            findings.doubt(path, f"The model {name} has not learned the field {path}.")
-        elif found := predicted.get(fields[path]):
-            try:
-                values[path] = SchemaField.of(shape.keywords, schema).typed(found.value)
-            except InvalidInput as error:
-                findings.doubt(path, f"{path}: {error}")
-            else:
-                findings.add(path, found.confidence, found.page, found.box)
-    return findings.extracted(nested(values), config, model=name)
+    for path, name in fields.items():
+        if found := reading.found.get(name):
+            values[path] = found.value
+            findings.add(path, found.confidence, found.page, found.box)
+        else:
+            findings.confidences[path] = reading.absent[name]
+    return findings.extracted(nested(values), config, model=f"{config['examples']}@{version.number}")
 
 
 @lru_cache(MODELS_IN_MEMORY)

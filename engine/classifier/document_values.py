@@ -52,6 +52,10 @@ def tidied(value: Any) -> Any:
     return (" ".join(tidy(value).split()) or None) if isinstance(value, str) else value
 
 
+def in_words(values: JsonObject) -> str:
+    return " · ".join(f"{path}: {value}" for path, value in leaves(values) if value not in (None, ""))
+
+
 def spellings(paths: Iterable[str], fields: Iterable[str]) -> dict[str, str]:
     """Maps a schema's paths to a set's fields. As for any column, case, spaces and underscores do not count."""
     known = {folded(name): name for name in fields}

@@ -24,22 +24,17 @@ class Findings:
 
     confidences: dict[str, float] = field(default_factory=dict)
     sources: dict[str, JsonObject] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)
 
     def add(self, path: str, confidence: float, page: int, box: Box) -> None:
         self.confidences[path] = round(confidence, 6)
         self.sources[path] = {"page": page, "box": list(box)}
 
-    def doubt(self, path: str, sentence: str) -> None:
-        self.confidences[path] = 0
-        self.faults.append(sentence)
-
     def extracted(self, values: JsonObject, config: JsonObject, **more: Any) -> Extracted:
         """`more` has further fields of the output."""
-        for path in list(_fill_required(values, Shape.of(config["schema"]))):
-            if path not in self.confidences:
-                self.doubt(path, f"The document seems to have no {path}, which is required.")
-        faults = self.faults or [str(fault) for fault in Schema(config["schema"]).faults(values)]
+        missing = list(_fill_required(values, Shape.of(config["schema"])))
+        self.confidences |= dict.fromkeys(missing, 0)
+        faults = [f"The required field {path} was not found in the document." for path in missing]
+        faults = faults or self._unfit(values, config["schema"])
         counted = config.get("confidence_fields")
         scores = [
             score for path, score in self.confidences.items() if not counted or path.split(".")[0] in counted
@@ -50,6 +45,12 @@ class Findings:
             "sources": self.sources,
         }
         return Extracted(values | measures | more, faults)
+
+    def _unfit(self, values: JsonObject, schema: JsonObject) -> list[str]:
+        """Such as a value that misses its field's pattern. It is shown, for the person to correct."""
+        faults = Schema(schema).faults(values)
+        self.confidences |= {".".join(map(str, fault.path)): 0 for fault in faults if fault.path}
+        return [str(fault) for fault in faults]
 
 
 def _fill_required(value: Any, shape: Shape, *path: str) -> Iterator[str]:

@@ -42,8 +42,7 @@ def fit_in_subprocess(
     """Like `fit`, in a subprocess. Raises `ToolError` if that fails, which is retryable if it was killed."""
     given: Arrays = {"texts": pack_texts(list(texts)), "labels": pack_texts(list(labels))}
     found = _in_subprocess(given if vectors is None else given | {"vectors": vectors})
-    accuracy = float(found["accuracy"]) if "accuracy" in found else None
-    return Fitted(str(found["features"]), found["model"].tobytes(), accuracy, labels)
+    return _fitted(found, labels)
 
 
 def fit_documents(examples: Iterable[tuple[Document, JsonObject]]) -> Fitted:
@@ -52,8 +51,12 @@ def fit_documents(examples: Iterable[tuple[Document, JsonObject]]) -> Fitted:
     for document, values in examples:
         rows.append(json.dumps([document.to_json(), values]))
         fields += [name for name, value in values.items() if value is not None]
-    found = _in_subprocess({"documents": pack_texts(rows)})
-    return Fitted(_DOCUMENT_FEATURES, found["model"].tobytes(), None, fields, len(rows))
+    return _fitted(_in_subprocess({"documents": pack_texts(rows)}), fields, len(rows))
+
+
+def _fitted(found: Arrays, labels: Sequence[str], documents: int = 0) -> Fitted:
+    accuracy = float(found["accuracy"]) if "accuracy" in found else None
+    return Fitted(str(found["features"]), found["model"].tobytes(), accuracy, labels, documents)
 
 
 def _in_subprocess(given: Arrays) -> Arrays:
@@ -74,8 +77,7 @@ def _in_subprocess(given: Arrays) -> Arrays:
 
 def _text_model(given: Arrays) -> Arrays:
     fitted = fit(unpack_texts(given["texts"]), unpack_texts(given["labels"]), given.get("vectors"))
-    answer: Arrays = {"features": np.array(fitted.features), "model": np.frombuffer(fitted.arrays, np.uint8)}
-    return answer if fitted.accuracy is None else answer | {"accuracy": np.array(fitted.accuracy)}
+    return _answer(fitted.features, fitted.arrays, fitted.accuracy)
 
 
 def _document_model(given: Arrays) -> Arrays:
@@ -83,7 +85,12 @@ def _document_model(given: Arrays) -> Arrays:
 
     rows = map(json.loads, unpack_texts(given["documents"]))
     model = train([(Document.from_json(document), values) for document, values in rows])
-    return {"model": np.frombuffer(write_arrays(model.to_arrays()), np.uint8)}
+    return _answer(_DOCUMENT_FEATURES, write_arrays(model.to_arrays()), model.accuracy)
+
+
+def _answer(features: str, model: bytes, accuracy: float | None) -> Arrays:
+    answer: Arrays = {"features": np.array(features), "model": np.frombuffer(model, np.uint8)}
+    return answer if accuracy is None else answer | {"accuracy": np.array(accuracy)}
 
 
 def _serve() -> None:

@@ -75,7 +75,7 @@ def is_example(text: object, label: object) -> bool:
 
 
 def _checked(rows: Iterable[tuple[str, str]]) -> tuple[list[tuple[str, str]], dict[str, str]]:
-    given = storing.within_row_limit(rows)
+    given = storing.within_limit(rows, "TOOLSNODE_MAX_FILE_ROWS")
     storing.refuse([fault for index, row in enumerate(given) for fault in example_faults(*row, "rows", index)])
     usual = usual_spellings(label.strip() for _, label in given)
     tidied = ((tidy(text), usual[label.strip()]) for text, label in given)

@@ -65,11 +65,11 @@ def check_kind(example_set: ExampleSet | None, kind: str) -> None:
         raise InvalidInput(Fault((), message % example_set.name))
 
 
-def within_row_limit(rows: Iterable[_Row]) -> list[_Row]:
-    most = settings.TOOLSNODE_MAX_FILE_ROWS
+def within_limit(rows: Iterable[_Row], setting: str) -> list[_Row]:
+    most = getattr(settings, setting)
     given = list(islice(rows, most + 1))
     if len(given) > most:
-        raise TooLarge(Fault((), f"The rows are over the limit of {most:,} (TOOLSNODE_MAX_FILE_ROWS)."))
+        raise TooLarge(Fault((), f"The rows are over the limit of {most:,} ({setting})."))
     return given
 
 

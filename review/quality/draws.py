@@ -40,9 +40,9 @@ class Drawn:
     decision: Decision | None
     is_open: bool
 
-    def proposing(self, output: JsonObject, maker: str) -> Self:
+    def proposing(self, output: JsonObject, maker: str, *, passable: bool) -> Self:
         """A copy whose proposal is this output of another model."""
-        task = Task(id=self.task.pk, input=self.task.input, passable=self.task.passable, maker=maker)
+        task = Task(id=self.task.pk, input=self.task.input, passable=passable, maker=maker)
         task.output, task.confidence = output, output["confidence"]
         return replace(self, task=task)
 

@@ -8,9 +8,8 @@ from django.db.models import Max
 from engine.core.definition.agreement import Fields, fields_of
 from engine.core.definition.plan import NodePlan
 from engine.core.errors import Fault, InvalidInput, ToolError
-from engine.models import Example
 from review.quality.bounds import MOST_DRAWS, Observation, Ranking
-from review.quality.draws import Draw, Drawn, drawn_tasks, read_drawn, without_gaps
+from review.quality.draws import Draw, drawn_tasks, read_drawn, without_gaps
 from review.quality.fingerprints import (
     SETUP_LENGTH,
     confidence_methods,
@@ -19,6 +18,7 @@ from review.quality.fingerprints import (
     serving_model,
 )
 from review.quality.models import Certificate
+from review.quality.rescoring import Rescorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +50,12 @@ class Sample:
 def take_sample(
     flow_id: int, path: str, node: NodePlan, *, model: int | None = None, most: int = MOST_DRAWS
 ) -> Sample:
-    """The newest draws since any withdrawal. A `classify` model that is named, or pinned by the node,
+    """The newest draws since any withdrawal. A model of an example set that is named, or pinned by the node,
     also answers for the draws that other models were asked. For `llm`, those whose confidence
     was measured as the newest one's was."""
     name, fields = example_set(node), fields_of(node)
     if model is not None and not name:
-        raise InvalidInput(Fault(("model",), "Only a `classify` node has models to choose from."))
+        raise InvalidInput(Fault(("model",), "Only a node with an example set has models to choose from."))
     try:
         serving = serving_model(node)
         fingerprints = [fingerprint_of(node, model, method) for method in confidence_methods(node)]
@@ -73,42 +73,10 @@ def take_sample(
     newest = tasks.order_by("-id").values_list("id", "maker")[:most]
     maker = next((made_by for _, made_by in newest if made_by in fingerprints), fingerprints[0])
     wanted = maker[:SETUP_LENGTH] if rescores else maker
-    rescorer = _Rescorer(name or "", model or 0, maker)
+    rescorer = Rescorer(node.use.tool.name, node.use.config | {"model": model}, maker) if node.use else None
     draws = [
         each.judge(fields)
         for batch in read_drawn([task_id for task_id, made_by in newest if made_by.startswith(wanted)])
-        for each in rescorer.rescore(batch)
+        for each in (rescorer.rescore(batch) if rescorer else batch)
     ]
     return Sample(maker=maker, model=model, fields=fields, draws=without_gaps(draws))
-
-
-@dataclass
-class _Rescorer:
-    name: str
-    model: int
-    maker: str
-
-    def rescore(self, batch: list[Drawn]) -> list[Drawn]:
-        others = [each for each in batch if each.task.maker != self.maker]
-        if not others:
-            return batch
-        from engine.classifier import predict
-
-        texts = {each.task.pk: (each.task.input or {}).get("text") for each in others}
-        # Nothing trains on a drawn step, unless someone has imported its text as an example by hand.
-        unseen = {pk: t for pk, t in texts.items() if isinstance(t, str) and t.strip() not in self._examples}
-        try:
-            answers = predict(self.name, self.model, list(unseen.values())) if unseen else []
-        except ToolError as error:
-            raise InvalidInput(Fault(("model",), str(error))) from None
-        outputs = dict(zip(unseen, answers, strict=True))
-        return [
-            each.proposing(outputs[each.task.pk], self.maker) if each.task.pk in outputs else each
-            for each in batch
-            if each.task.pk in outputs or each.task.pk not in texts
-        ]
-
-    @cached_property
-    def _examples(self) -> set[str]:
-        texts = Example.objects.filter(example_set__name=self.name).values_list("text", flat=True)
-        return {text.strip() for text in texts}

@@ -3,13 +3,14 @@
   let pending;
   document.addEventListener("change", async ({ target }) => {
     const form = target.closest("#example-upload");
-    if (!form || ["name", "features"].includes(target.name)) return;
+    if (!form || ["name", "features", "documents"].includes(target.name)) return;
     const preview = document.getElementById("example-preview");
     pending?.abort();
     if (!form.elements.file.files.length) return preview.replaceChildren();
     preview.style.opacity = 0.4; // Emptying it would move the button from under a click.
     const { signal } = (pending = new AbortController());
     const body = new FormData(form);
+    body.delete("documents");
     body.set("preview", "on");
     try {
       const reply = await fetch(location.href, { method: "POST", body, signal, redirect: "error" });

@@ -1,11 +1,15 @@
 """The admin's form for a file of examples."""
 
+from pathlib import Path
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from engine.classifier import Imported, import_examples
+from engine.classifier import Imported, import_documents, import_examples
+from engine.classifier.document_files import among_uploads, lists_documents, read_documents
+from engine.classifier.document_importing import DocumentRow
+from engine.classifier.document_values import in_words
 from engine.classifier.example_files import read_examples
 from engine.classifier.storing import check_name
 from engine.core.definition.sections import LONGEST_NAME
@@ -19,12 +23,25 @@ from engine.web.forms.upload import ENCODINGS, separator_choices
 _EXAMPLES_PREVIEWED = 3
 
 
+class _ManyFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
 class ExampleUploadForm(forms.Form):
     name = forms.CharField(
-        label=_("Name"), max_length=LONGEST_NAME, help_text=_("A classify node names the set in its config.")
+        label=_("Name"), max_length=LONGEST_NAME, help_text=_("A classify or extract node names the set in its config.")
     )
     file = forms.FileField(
         label=_("File"), help_text=_("CSV, TSV, Excel, JSON or JSON Lines, with the columns text and label.")
+    )
+    documents = forms.Field(
+        label=_("Documents"),
+        required=False,
+        widget=_ManyFiles,
+        help_text=_(
+            "For extract: the PDFs or images that the file names in a column called document, beside a column"
+            " for each field. Reading takes seconds a page, so import a large set with the command."
+        ),
     )
     features = forms.ChoiceField(
         label=_("Train on"),
@@ -44,9 +61,18 @@ class ExampleUploadForm(forms.Form):
     encoding = forms.ChoiceField(label=_("Encoding"), required=False, choices=ENCODINGS)
     skip_hidden_rows = forms.BooleanField(label=_("Skip hidden rows"), required=False)
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *args: Any, example_set: ExampleSet | None, **kwargs: Any) -> None:
+        """The set is the one whose examples are to be replaced, if any."""
+        initial = {"name": example_set.name, "features": example_set.features} if example_set else {}
+        super().__init__(*args, initial=initial, **kwargs)
         self.layout = Layout()
+        self._holds_documents = bool(example_set and example_set.holds_documents)
+        self.fields["name"].disabled = example_set is not None
+        if self._holds_documents:
+            self.fields["file"].help_text = _("CSV, TSV, Excel, JSON or JSON Lines, with a row for each document.")
+            del self.fields["features"], self.fields["text_column"], self.fields["label_column"]
+        elif example_set:
+            del self.fields["documents"]
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -60,8 +86,11 @@ class ExampleUploadForm(forms.Form):
 
     def save(self) -> Imported | None:
         """Imports the file, or adds its faults to the form."""
+        data = self.cleaned_data
         try:
-            return import_examples(self.cleaned_data["name"], self._read(), self.cleaned_data["features"])
+            if self._lists_documents():
+                return import_documents(data["name"], self._read_documents())
+            return import_examples(data["name"], self._read(), data.get("features"))
         except InvalidInput as error:
             for fault in error.faults:
                 self.add_error("file", sentence_of(fault))
@@ -69,27 +98,48 @@ class ExampleUploadForm(forms.Form):
 
     def preview(self) -> dict[str, Any]:
         """Reads the file, and imports nothing. The set needs no name yet."""
-        rows = []
+        rows: list[tuple[str, str]] = []
+        of_documents = False
         faults = [str(text) for key, texts in self.errors.items() if key != "name" for text in texts]
         try:
-            rows = [] if faults else self._read()
+            if not faults:
+                of_documents = self._lists_documents()
+                rows = self._preview_documents() if of_documents else self._read()
         except InvalidInput as error:
             faults = [sentence_of(fault) for fault in error.faults]
         facts = self.facts() + ([(str(_("Examples")), f"{len(rows):,}")] if rows else [])
-        examples = rows[:_EXAMPLES_PREVIEWED]
-        return {"faults": faults, "facts": facts, "titles": self.layout.titles, "examples": examples}
+        shown = {"examples": rows[:_EXAMPLES_PREVIEWED], "of_documents": of_documents}
+        return {"faults": faults, "facts": facts, "titles": self.layout.titles, **shown}
 
     def facts(self) -> list[tuple[str, str]]:
         return self.layout.choices() + self.layout.remarks()
 
     def _read(self) -> list[tuple[str, str]]:
+        file = self.cleaned_data["file"]
+        return read_examples(file.file, file.name, self._options(), self.layout)
+
+    def _lists_documents(self) -> bool:
+        file, expected = self.cleaned_data["file"], self._holds_documents or bool(self.files.get("documents"))
+        return lists_documents(file.file, file.name, self._options(), if_both=expected)
+
+    def _read_documents(self) -> list[DocumentRow]:
+        chosen = among_uploads([(each.name, each.file) for each in self.cleaned_data.get("documents") or ()])
+        file = self.cleaned_data["file"]
+        return read_documents(file.file, file.name, chosen, self._options(), self.layout)
+
+    def _preview_documents(self) -> list[tuple[str, str]]:
+        """The page sends no documents for a preview, so the rows' files are not looked for."""
+        file = self.cleaned_data["file"]
+        rows = read_documents(file.file, file.name, Path, self._options(), self.layout)
+        return [(row.name, in_words(row.values)) for row in rows]
+
+    def _options(self) -> Options:
         data = self.cleaned_data
-        options = Options(
-            columns={key: data[f"{key}_column"] or key for key in ("text", "label")},
+        return Options(
+            columns={key: data.get(f"{key}_column") or key for key in ("text", "label")},
             separator=SEPARATOR_WORDS.get(data["separator"], data["separator"]) or None,
             skip_hidden_rows=data["skip_hidden_rows"],
             encoding=data["encoding"] or None,
             sheet=data["sheet"] or None,
             header_line=data["header_line"] or None,
         )
-        return read_examples(data["file"].file, data["file"].name, options, self.layout)

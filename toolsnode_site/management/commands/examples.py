@@ -88,7 +88,7 @@ class Command(BaseCommand):
             summary["fields"] = list(model.label_counts)
         else:
             summary["labels"] = len(model.label_counts)
-            summary["accuracy"] = model.accuracy and round(model.accuracy, 3)
+        summary["accuracy"] = model.accuracy and round(model.accuracy, 3)
         self.stdout.write(dump(summary))
 
 
