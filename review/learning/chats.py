@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.actors import Actor
+from engine.core.attachments import ids_in
 from engine.core.definition.agreement import fields_of
 from engine.core.definition.conversation import messages_of
 from engine.core.definition.plan import NodePlan
@@ -39,6 +40,8 @@ def _rows(nodes: list[tuple[str, str, NodePlan]]) -> Iterator[JsonObject]:
 
 
 def _row(label: Label, node: NodePlan) -> JsonObject | None:
+    if ids_in(label.input):  # A row has no place for an attachment's content.
+        return None
     if node.use and node.use.tool.name == "llm":
         return _llm_row(label.input, label.answer, node.use.config)
     answer = {name: label.answer[name] for name in fields_of(node).among(label.answer)}

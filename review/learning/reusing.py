@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from engine import audit_log
 from engine.actors import Actor
+from engine.core.attachments import ids_in
 from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.evaluation import checked_output
@@ -134,5 +135,8 @@ def _reusable_output(earlier: Decision, paused: PausedStep) -> JsonObject | None
         output = completed_output(node, paused.output, output)
         checked_output(node, output)
     except InvalidInput:
+        return None
+    # Any other attachment in the answer belongs to the earlier run, and this one does not hold it.
+    if ids_in(output) - ids_in(paused.input):
         return None
     return output
