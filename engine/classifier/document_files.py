@@ -69,7 +69,9 @@ def among_uploads(uploads: list[tuple[str, IO[bytes]]]) -> FindFile:
         name = unicodedata.normalize("NFC", path.rpartition("/")[2])
         found = [file for each, file in files if each == name]
         if not found:
-            raise InvalidInput(Fault(("document",), _("'%s' is not among the chosen documents.") % printable(name)))
+            raise InvalidInput(
+                Fault(("document",), _("'%s' is not among the chosen documents.") % printable(name))
+            )
         if len(found) > 1 or paths.setdefault(name, path) != path:
             raise InvalidInput(Fault(("document",), _("Several documents are named '%s'.") % printable(name)))
         return found[0]

@@ -44,7 +44,9 @@ def import_documents(name: str, rows: Iterable[tuple[Path, JsonObject] | Documen
     wanted = ExampleSet(name=name, kind=ExampleSet.Kind.DOCUMENTS)
     storing.check_kind(ExampleSet.objects.filter(name=name).first(), wanted.kind)
     by_content = checked_rows(rows)
-    values = dict(zip(by_content, example_values([row.values for _, row in by_content.values()]), strict=True))
+    values = dict(
+        zip(by_content, example_values([row.values for _, row in by_content.values()]), strict=True)
+    )
     wanted.fingerprint = digest([RECIPE, sorted(values.items())])
     if unchanged := storing.current_with(name, wanted.fingerprint, wanted.features):
         return Imported(model=unchanged, trained=False)

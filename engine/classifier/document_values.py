@@ -32,7 +32,9 @@ def value_faults(values: JsonObject, *path: str) -> Iterator[Fault]:
 
 
 def is_value(value: Any) -> bool:
-    return value is None or type(value) in (int, float) or (type(value) is str and len(value) <= LONGEST_VALUE)
+    return (
+        value is None or type(value) in (int, float) or (type(value) is str and len(value) <= LONGEST_VALUE)
+    )
 
 
 def example_values(rows: Sequence[JsonObject]) -> list[JsonObject]:
@@ -43,7 +45,9 @@ def example_values(rows: Sequence[JsonObject]) -> list[JsonObject]:
     ]
     fields = sorted({name for row in flat for name, value in row.items() if value is not None})
     if not 1 <= len(fields) <= MOST_FIELDS:
-        message = _("Examples need values for 1 to %(most)s fields beside the document. These have %(count)s.")
+        message = _(
+            "Examples need values for 1 to %(most)s fields beside the document. These have %(count)s."
+        )
         raise InvalidInput(Fault((), message % {"most": MOST_FIELDS, "count": len(fields)}))
     return [{name: row.get(name) for name in fields} for row in flat]
 
@@ -57,6 +61,6 @@ def in_words(values: JsonObject) -> str:
 
 
 def spellings(paths: Iterable[str], fields: Iterable[str]) -> dict[str, str]:
-    """Maps a schema's paths to a set's fields. As for any column, case, spaces and underscores do not count."""
+    """Maps a schema's paths to a set's fields. Case, spaces and underscores do not count."""
     known = {folded(name): name for name in fields}
     return {path: known[folded(path)] for path in paths if folded(path) in known}

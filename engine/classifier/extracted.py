@@ -62,4 +62,6 @@ def _fill_required(value: Any, shape: Shape, *path: str) -> Iterator[str]:
             else:
                 yield ".".join((*path, name))
     for key, child in children(value):
-        yield from _fill_required(child, shape.child(int(key) if isinstance(value, list) else key), *path, key)
+        yield from _fill_required(
+            child, shape.child(int(key) if isinstance(value, list) else key), *path, key
+        )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,9 @@ from numpy.typing import NDArray
 from engine.classifier.archive import Arrays, pack_texts, read_arrays, unpack_texts, write_arrays
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject
-from engine.documents.lines import Document
+
+if TYPE_CHECKING:
+    from engine.documents import Document
 
 _DOCUMENT_FEATURES = "fields-1"
 
@@ -45,7 +48,7 @@ def fit_in_subprocess(
     return _fitted(found, labels)
 
 
-def fit_documents(examples: Iterable[tuple[Document, JsonObject]]) -> Fitted:
+def fit_documents(examples: Iterable[tuple["Document", JsonObject]]) -> Fitted:
     """Trains the model of `extract`, in a subprocess as `fit_in_subprocess` does."""
     rows, fields = [], list[str]()
     for document, values in examples:
@@ -81,6 +84,7 @@ def _text_model(given: Arrays) -> Arrays:
 
 
 def _document_model(given: Arrays) -> Arrays:
+    from engine.documents import Document
     from engine.extraction import train
 
     rows = map(json.loads, unpack_texts(given["documents"]))

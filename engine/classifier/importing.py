@@ -12,9 +12,9 @@ from engine.classifier import storing
 from engine.classifier.extra import MISSING_EXTRA, PACKAGES
 from engine.classifier.labels import usual_spellings
 from engine.classifier.storing import Imported
-from engine.core.errors import Fault, InvalidInput, TooLarge, ToolError
+from engine.core.errors import Fault, InvalidInput, ToolError
 from engine.core.values import digest, encode
-from engine.models import Example, ExampleSet, TrainedModel
+from engine.models import Example, ExampleSet
 from engine.tabular.problems import problem, refusal
 
 MOST_LABELS = 1000
@@ -76,7 +76,9 @@ def is_example(text: object, label: object) -> bool:
 
 def _checked(rows: Iterable[tuple[str, str]]) -> tuple[list[tuple[str, str]], dict[str, str]]:
     given = storing.within_limit(rows, "TOOLSNODE_MAX_FILE_ROWS")
-    storing.refuse([fault for index, row in enumerate(given) for fault in example_faults(*row, "rows", index)])
+    storing.refuse(
+        [fault for index, row in enumerate(given) for fault in example_faults(*row, "rows", index)]
+    )
     usual = usual_spellings(label.strip() for _, label in given)
     tidied = ((tidy(text), usual[label.strip()]) for text, label in given)
     examples = list(dict.fromkeys(tidied))

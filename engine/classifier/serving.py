@@ -60,7 +60,9 @@ def check_set(name: str, number: int | None, kind: str) -> None:
     find_version(name, number)
     if other := ExampleSet.objects.filter(name=name).exclude(kind=kind).first():
         tool = "extract" if other.holds_documents else "classify"
-        raise ToolError(f"The example set '{name}' holds {other.kind}, which are for `{tool}`.", retryable=False)
+        raise ToolError(
+            f"The example set '{name}' holds {other.kind}, which are for `{tool}`.", retryable=False
+        )
 
 
 def check_extra(name: str, number: int | None) -> None:

@@ -3,6 +3,7 @@
 from engine.runs.conversation import Entry, conversation_of
 from engine.runs.page_sizes import StoredBytes, first_that_fit
 from engine.runs.replay import NodeReplayer, replayed_use
+from engine.runs.replay_attachments import ReplayAttachments
 from engine.runs.run_view import RunView
 from engine.runs.shown_attachments import shown_in_runs
 from engine.runs.step_view import StepView
@@ -12,6 +13,7 @@ from engine.runs.visibility import input_audiences
 __all__ = [
     "Entry",
     "NodeReplayer",
+    "ReplayAttachments",
     "RunView",
     "StepView",
     "StoredBytes",

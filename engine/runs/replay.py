@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from uuid import uuid4
 
-from engine.attachments.run_store import STORED_ATTACHMENTS
+from engine.core.attachments import AttachmentStore
 from engine.core.definition.onion import Handler
 from engine.core.definition.plan import NodePlan, Plan, ToolUse
 from engine.core.errors import InvalidInput, ToolError
@@ -94,11 +94,11 @@ class NodeReplayer:
             whole_input=whole,
         )
 
-    async def execute(self, call: Call) -> JsonObject | str:
+    async def execute(self, call: Call, attachments: AttachmentStore) -> JsonObject | str:
         """The tool's answer, or why there is none. It waits for its turn under a rate limit."""
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
-            match await attempt(call, self._handler, context_for(call, STORED_ATTACHMENTS)):
+            match await attempt(call, self._handler, context_for(call, attachments)):
                 case Succeeded(output=output):
                     return self._answer(load(output))
                 case Paused(proposal=proposal):

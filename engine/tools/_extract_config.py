@@ -14,8 +14,7 @@ from engine.models import ExampleSet
 from engine.tools._schema import closed, field
 from engine.tools.llm import Llm
 
-LLM = Llm()
-
+_LLM = Llm()
 _OF_LLM = Llm.config_schema["properties"]
 _LLM_KEYS = (
     *("base_url", "credential", "auth_header"),
@@ -62,7 +61,7 @@ _MODEL = field("string", "Model", "The example set and the version of its model.
 
 def measures_for(config: JsonObject) -> JsonObject:
     """The schemas of the fields that the tool adds to the schema's."""
-    of_llm = (LLM.output_schema_for({"schema": {}}) or {})["properties"]
+    of_llm = (_LLM.output_schema_for({"schema": {}}) or {})["properties"]
     shared = {name: of_llm[name] for name in ("confidence", "confidence_by_field")} | {"sources": _SOURCES}
     return shared | ({"model": _MODEL} if "examples" in config else of_llm)
 
@@ -88,18 +87,22 @@ def _schema_faults(config: JsonObject) -> Iterator[str]:
             yield f"`schema` may not have a field '{name}': the tool adds its own."
         elif "." in name:
             yield f"The field '{name}' may not have a dot in its name, since paths are written with dots."
-    yield from (unknown("field", each, fields) for each in config.get("confidence_fields", ()) if each not in fields)
+    yield from (
+        unknown("field", each, fields) for each in config.get("confidence_fields", ()) if each not in fields
+    )
 
 
 def _llm_faults(config: JsonObject) -> Iterator[str]:
     if isinstance(config.get("model"), int):
         yield "A number in `model` is a version of an example set, and needs `examples`."
-    yield from LLM.check_config(config)
+    yield from _LLM.check_config(config)
 
 
 def _small_model_faults(config: JsonObject) -> Iterator[str]:
     name, pinned = config["examples"], config.get("model")
-    yield from (f"`{key}` is for the language model, which `examples` replaces." for key in _LLM_KEYS if key in config)
+    yield from (
+        f"`{key}` is for the language model, which `examples` replaces." for key in _LLM_KEYS if key in config
+    )
     if isinstance(pinned, str):
         yield "With `examples`, `model` is the number of a version of the set's model."
         return

@@ -1,4 +1,4 @@
-"""`extract`: reads a schema's fields from a document, with a model trained from examples or a language model."""
+"""`extract`: reads a schema's fields from a document, with a small trained model or a language model."""
 
 from engine import documents
 from engine.classifier import serving
@@ -9,9 +9,12 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import HumanInterventionRequired
 from engine.core.values import JsonObject
 from engine.runtime.threads import in_thread
-from engine.tools._extract_config import CONFIG_SCHEMA, LLM, config_faults, measures_for
+from engine.tools._extract_config import CONFIG_SCHEMA, config_faults, measures_for
 from engine.tools._lazy_import import preload
 from engine.tools._schema import record
+from engine.tools.llm import Llm
+
+_LLM = Llm()
 
 
 class Extract(ToolsNode):
@@ -47,10 +50,10 @@ class Extract(ToolsNode):
     def check_available(self, config: JsonObject) -> None:
         documents.check_extra()
         if "examples" not in config:
-            LLM.check_available(config)
+            _LLM.check_available(config)
 
     def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
-        return None if "examples" in config else LLM.host_for(input_data, config)
+        return None if "examples" in config else _LLM.host_for(input_data, config)
 
     def config_for_unread_confidence(self, config: JsonObject) -> JsonObject:
         # The values are still looked for in the document, which costs no further request.
@@ -58,6 +61,6 @@ class Extract(ToolsNode):
 
     def version_for(self, config: JsonObject) -> str:
         if "examples" not in config:
-            return f"{self.version}:{LLM.version_for(config)}"
+            return f"{self.version}:{_LLM.version_for(config)}"
         version = serving.find_version(config["examples"], config.get("model"))
         return f"{self.version}:{version.number}-{version.fingerprint}"

@@ -10,13 +10,14 @@ from engine.core.scheduling.outcomes import Call
 from engine.core.scheduling.paths import nodes_in
 from engine.core.values import JsonObject, dump, load
 from engine.flows import versions
-from engine.runs import NodeReplayer
+from engine.runs import NodeReplayer, ReplayAttachments
 from engine.runtime.threads import in_thread
 from review.learning import jobs
 from review.learning.models import Replay
 from review.learning.replays import replayable
 from review.models import Decision
 from review.quality.labels import agrees, real_decisions
+from review.quality.task_documents import attachments_of
 
 _AT_ONCE = 5
 _LONGEST_SECONDS = 1800
@@ -66,7 +67,8 @@ class _Replayer:
         answer, before = decision.final, decision.task.output
         shown = {"task": task_id, "input": _start(load(call.input))}
         shown |= {"answer": self._gist(answer), "before": self._gist(before)}
-        now = await self._engine.execute(call)
+        held = (await in_thread(attachments_of, [task_id]))[task_id]
+        now = await self._engine.execute(call, ReplayAttachments(str(decision.task.run_id), held))
         if isinstance(now, str):
             return shown | {"verdict": "failed", "now": now[:_LONGEST_SHOWN]}
         verdict = _VERDICTS[agrees(answer, before, self.fields), agrees(answer, now, self.fields)]

@@ -7,7 +7,14 @@ from django.db import transaction
 from django.db.models import Max
 
 from engine.actors import SYSTEM, Actor, user_of
-from engine.classifier import Candidate, build_document_set, build_training_set, check_features, find_set, require_manager
+from engine.classifier import (
+    Candidate,
+    build_document_set,
+    build_training_set,
+    check_features,
+    find_set,
+    require_manager,
+)
 from engine.core.errors import Fault, InvalidInput
 from engine.models import ExampleSet
 from engine.runtime import clock

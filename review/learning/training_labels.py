@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from engine.classifier import tidy
-from engine.core.definition.plan import NodePlan
 from engine.core.definition.dotted_paths import leaf_shapes, leaves
+from engine.core.definition.plan import NodePlan
 from engine.core.definition.schema_shape import Shape
 from engine.core.errors import ToolsNodeError
 from engine.core.scheduling.paths import nodes_in
@@ -49,7 +49,9 @@ def decided_texts(set_name: str, most: int) -> list[tuple[str, str]]:
     audited = {tidy(text) for text in drawn if isinstance(text, str)}
     found = _undrawn_labels(set_name, nodes, most)
     rows = ((label.input.get("text"), label.answer.get("label", "")) for _, label in found)
-    return [(text, label) for text, label in rows if isinstance(text, str) and tidy(text) not in audited][:most]
+    return [(text, label) for text, label in rows if isinstance(text, str) and tidy(text) not in audited][
+        :most
+    ]
 
 
 def decided_documents(set_name: str, most: int) -> list[tuple[Attachment, JsonObject]]:
@@ -73,10 +75,12 @@ def decided_documents(set_name: str, most: int) -> list[tuple[Attachment, JsonOb
 
 
 def _values_in(label: Label, node: NodePlan) -> JsonObject:
-    """A field is known to be absent only if the step looked for it: the node's schema may have grown since."""
+    """A field counts as absent only if the step looked for it: the schema may have grown since."""
     schema = node.use.config.get("schema") if node.use else None
     asked, given = (label.proposal or {}).get("confidence_by_field", ()), dict(leaves(label.answer))
-    return {path: given.get(path) for path, _ in leaf_shapes(Shape.of(schema)) if path in given or path in asked}
+    return {
+        path: given.get(path) for path, _ in leaf_shapes(Shape.of(schema)) if path in given or path in asked
+    }
 
 
 def _nodes_using(set_name: str) -> list[_Node]:

@@ -31,7 +31,9 @@ def corrected_sources(proposal: JsonObject, output: JsonObject, fields: list[str
     return {"confidence_by_field": confidences, "sources": sources}
 
 
-def _origins(before: Any, after: Any, old: tuple[str, ...], new: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _origins(
+    before: Any, after: Any, old: tuple[str, ...], new: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
     """For each value that was kept, its path now and its path in the proposal."""
     if isinstance(before, dict) and isinstance(after, dict):
         for name in after.keys() & before.keys():

@@ -29,7 +29,9 @@ class _ManyFiles(forms.FileInput):
 
 class ExampleUploadForm(forms.Form):
     name = forms.CharField(
-        label=_("Name"), max_length=LONGEST_NAME, help_text=_("A classify or extract node names the set in its config.")
+        label=_("Name"),
+        max_length=LONGEST_NAME,
+        help_text=_("A classify or extract node names the set in its config."),
     )
     file = forms.FileField(
         label=_("File"), help_text=_("CSV, TSV, Excel, JSON or JSON Lines, with the columns text and label.")
@@ -69,7 +71,9 @@ class ExampleUploadForm(forms.Form):
         self._holds_documents = bool(example_set and example_set.holds_documents)
         self.fields["name"].disabled = example_set is not None
         if self._holds_documents:
-            self.fields["file"].help_text = _("CSV, TSV, Excel, JSON or JSON Lines, with a row for each document.")
+            self.fields["file"].help_text = _(
+                "CSV, TSV, Excel, JSON or JSON Lines, with a row for each document."
+            )
             del self.fields["features"], self.fields["text_column"], self.fields["label_column"]
         elif example_set:
             del self.fields["documents"]

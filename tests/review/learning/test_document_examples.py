@@ -23,8 +23,13 @@ def test_the_same_examples_saved_another_way_train_nothing(receipts, capsys):
 
 
 def test_a_new_import_keeps_the_documents_that_it_has_read(receipts, clerk):
-    rows = [(receipts.parent / f"scans/{n}.pdf", {"Sum": {"Net Total": receipt_fields(n)["total"]}}) for n in range(5)]
-    imported = import_documents("receipts", [*rows, (receipts.parent / "scans/5.pdf", {"sum.net_total": 1234})])
+    rows = [
+        (receipts.parent / f"scans/{n}.pdf", {"Sum": {"Net Total": receipt_fields(n)["total"]}})
+        for n in range(5)
+    ]
+    imported = import_documents(
+        "receipts", [*rows, (receipts.parent / "scans/5.pdf", {"sum.net_total": 1234})]
+    )
     assert (imported.model.number, imported.model.rows, Attachment.objects.count()) == (2, 6, 8)
     assert "Sum.Net Total 1/6" in imported.warning
     inner = {"type": "object", "properties": {"net_total": {"type": "number"}}}
@@ -73,8 +78,14 @@ def test_the_admin_imports_shows_and_deletes_a_set_of_documents(admin_page, tmp_
     table = examples_in(tmp_path, 3)
 
     def send(count, **fields):
-        scans = [SimpleUploadedFile(f"{n}.pdf", (tmp_path / f"scans/{n}.pdf").read_bytes()) for n in range(count)]
-        data = {"name": "receipts", "file": SimpleUploadedFile("a.csv", table.read_bytes()), "documents": scans}
+        scans = [
+            SimpleUploadedFile(f"{n}.pdf", (tmp_path / f"scans/{n}.pdf").read_bytes()) for n in range(count)
+        ]
+        data = {
+            "name": "receipts",
+            "file": SimpleUploadedFile("a.csv", table.read_bytes()),
+            "documents": scans,
+        }
         return admin_page.post("/admin/engine/exampleset/add/", data | fields, follow=True).text
 
     assert f"total: {receipt_fields(0)['total']}" in send(0, preview="on")

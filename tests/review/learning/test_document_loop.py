@@ -38,7 +38,9 @@ def sample(model=None):
     return take_sample(Task.objects.first().flow_id, "read", find_node("expenses", "read"), model=model)
 
 
-def test_corrections_retrain_audits_certify_and_replay_tries_after_pruning(clerk, receipts, admin_page, monkeypatch):
+def test_corrections_retrain_audits_certify_and_replay_tries_after_pruning(
+    clerk, receipts, admin_page, monkeypatch
+):
     clerk.api.publish(flow(TOTAL))
     for number in range(6):
         clerk.answer(clerk.send(bill(number)), total=number + 20)
@@ -46,7 +48,7 @@ def test_corrections_retrain_audits_certify_and_replay_tries_after_pruning(clerk
     for number in range(5, 13):
         clerk.answer(clerk.send(bill(number)), total=number + 20)
     prune()
-    monkeypatch.setattr("engine.documents.files.read_file", None)  # Nothing is read a second time.
+    monkeypatch.setattr("engine.documents.files.DocumentFile.read", None)  # Nothing is read a second time.
 
     admin_page.post(f"{PAGE}retrain/")
     retrain_queued()
@@ -69,7 +71,9 @@ def test_corrections_retrain_audits_certify_and_replay_tries_after_pruning(clerk
 def test_only_the_schemas_fields_make_an_answer_wrong(clerk, receipts):
     clerk.api.publish(flow(review={"audit": 1}, output_schema={"type": "object"}))
     run = clerk.send(receipt_pdf())
-    clerk.answer(run, **run["steps"]["read"]["proposal"] | {"sources": {"total": {"page": 1, "box": [0] * 4}}})
+    clerk.answer(
+        run, **run["steps"]["read"]["proposal"] | {"sources": {"total": {"page": 1, "box": [0] * 4}}}
+    )
     clerk.answer(clerk.send(receipt_pdf()), **run["steps"]["read"]["proposal"] | {"total": 1})
     assert [draw.agreed for draw in sample().draws] == [True, False]
 
@@ -77,7 +81,9 @@ def test_only_the_schemas_fields_make_an_answer_wrong(clerk, receipts):
 def test_a_step_that_one_model_could_not_finish_counts_for_a_model_that_can(clerk, receipts):
     clerk.api.publish(flow(TOTAL, {"audit": 1}))
     scans = [receipts.parent / f"scans/{n}.pdf" for n in range(3)]
-    import_documents("receipts", [(scan, {"company": receipt_fields(n)["company"]}) for n, scan in enumerate(scans)])
+    import_documents(
+        "receipts", [(scan, {"company": receipt_fields(n)["company"]}) for n, scan in enumerate(scans)]
+    )
     clerk.answer(clerk.send(receipt_pdf()), total=1)
     clerk.answer(clerk.send(scans[0].read_bytes()), total=1)
     assert [draw.confidence for draw in sample().draws] == [None, None]

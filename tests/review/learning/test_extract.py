@@ -24,7 +24,9 @@ INVOICE = {
     "additionalProperties": False,
     "$defs": {"item": ITEM},
 }
-PRINTED = text_pdf(["Harbour Books", ("Pencil", "2.00"), ("Eraser", "2.00"), ("Pencil", "2.00"), ("Due", "6.00")])
+PRINTED = text_pdf(
+    ["Harbour Books", ("Pencil", "2.00"), ("Eraser", "2.00"), ("Pencil", "2.00"), ("Due", "6.00")]
+)
 ITEMS = [{"name": name, "price": 2} for name in ("Pencil", "Eraser", "Pencil")]
 ANSWER = {"seller": {"name": "Harbour Books", "vat": None}, "items": ITEMS, "total": 6}
 
@@ -66,7 +68,9 @@ def test_a_missing_or_unfit_field_asks_a_person_even_without_a_review_rule(clerk
     output = clerk.answer(run, total=3)
     assert (output["confidence"], output["confidence_by_field"], output["sources"]) == (1, {"total": 1}, {})
 
-    clerk.api.publish(flow({"schema": SCHEMA | {"properties": {"total": {"type": "number", "maximum": 5}}}}, False))
+    clerk.api.publish(
+        flow({"schema": SCHEMA | {"properties": {"total": {"type": "number", "maximum": 5}}}}, False)
+    )
     assert clerk.send(receipt_pdf())["steps"]["read"]["proposal"]["confidence_by_field"] == {"total": 0}
 
 
