@@ -78,7 +78,7 @@ def checked_rows(rows: Iterable[tuple[Path, JsonObject] | DocumentRow]) -> dict[
         with _noting(faults, index, row), _opened(row) as file:
             check_attachment_size(file.seek(0, 2), row.name)
             file.seek(0)
-            content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             earlier = found.setdefault(content, (index, row))[1]
             if earlier.values != row.values:
                 message = _("This document is the same as '%s' in an earlier row, which has other values.")

@@ -63,10 +63,10 @@ class ExampleUploadForm(forms.Form):
     encoding = forms.ChoiceField(label=_("Encoding"), required=False, choices=ENCODINGS)
     skip_hidden_rows = forms.BooleanField(label=_("Skip hidden rows"), required=False)
 
-    def __init__(self, *args: Any, example_set: ExampleSet | None, **kwargs: Any) -> None:
+    def __init__(self, data: Any, files: Any, *, example_set: ExampleSet | None) -> None:
         """The set is the one whose examples are to be replaced, if any."""
         initial = {"name": example_set.name, "features": example_set.features} if example_set else {}
-        super().__init__(*args, initial=initial, **kwargs)
+        super().__init__(data, files, initial=initial)
         self.layout = Layout()
         self._holds_documents = bool(example_set and example_set.holds_documents)
         self.fields["name"].disabled = example_set is not None
