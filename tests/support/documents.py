@@ -64,7 +64,7 @@ def picture(rows, scale=1.5):
 
 
 def encoded(image, format="PNG", **options):
-    image.save(file := io.BytesIO(), format, **options)
+    image.copy().save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 
@@ -85,7 +85,11 @@ def written(texts, size=LETTERS):
     )
 
 
-def pdf(*pages, catalog="", trailer=""):
+def pdf(*pages, **options):
+    return pdf_of(pages, **options)
+
+
+def pdf_of(pages, catalog="", trailer=""):
     """Each page is a dict that may have `content` (operators), an `image` to fill it, and more `entries`."""
     font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>"
     objects, kids = [f"<< /Type /Catalog /Pages 2 0 R {catalog} >>", "", font], []
