@@ -41,7 +41,6 @@ class ChildProcess:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
                 process_group=0,  # Ctrl-C must not end it while its worker finishes the steps under way.
             )
 

@@ -4,6 +4,7 @@ A request is a JSON message. Its reply is two messages: JSON, and then a picture
 """
 
 import json
+import os
 import resource
 import signal
 import sys
@@ -19,6 +20,8 @@ _GRACE_SECONDS = 5
 
 def main() -> None:
     parent, memory = Connection(int(sys.argv[1])), int(sys.argv[2])
+    # A failure to start has reached the log by now. The parsers' remarks on each odd file should not.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # A lower limit is in force, or the system has none of this kind.
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))

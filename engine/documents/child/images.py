@@ -47,7 +47,7 @@ class ImageSource:
             check_pixels(image.size, self._max_pixels)
             width, height = image.size
             if image.format == "TIFF":  # Pillow has already turned its size.
-                across, down = image.info.get("dpi", (1, 1))
+                across, down = map(float, image.info.get("dpi", (1, 1)))
                 is_fax = across > 0 and down > 0 and 1.5 < across / down < 2.5  # Its pixels are not square.
                 return width, round(height * across / down) if is_fax else height
             turned = image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE

@@ -15,6 +15,7 @@ _LARGEST_SCALE = 300 / 72
 _TAIL_BYTES = 1024 * 1024
 # A page with so little text may be a scan with a stamp, if it has this much of images or of outlines.
 _FEW_CHARACTERS = 300
+_FEW_LINES = 5
 _SCANNED_SHARE = 0.1
 _MANY_PATHS = 200
 
@@ -59,7 +60,7 @@ class PdfSource:
         spans = pdf_text.spans_of(page)
         if not spans:
             return [], raw.FPDFPage_CountObjects(page) > 0
-        if sum(len(span.text) for span in spans) >= _FEW_CHARACTERS:
+        if len(spans) > _FEW_LINES and sum(len(span.text) for span in spans) >= _FEW_CHARACTERS:
             return spans, False
         paths = sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_PATH]))
         return spans, paths >= _MANY_PATHS or self._image_area(page) >= _SCANNED_SHARE * width * height

@@ -33,7 +33,7 @@ def test_lines_follow_the_page_and_not_the_order_in_the_file(read):
 
 
 def test_a_slanted_watermark_does_not_break_the_lines(read):
-    mark = "BT /F 40 Tf 0.7 0.7 -0.7 0.7 60 470 Tm (DRAFT COPY) Tj ET"
+    mark = "BT /F 40 Tf 0.7 0.7 -0.7 0.7 20 380 Tm (DRAFT COPY) Tj ET"
     found = texts(
         read(pdf({"content": written(placed(["First line here", "Second line here"])) + f"\n{mark}"}))
     )
