@@ -4,7 +4,7 @@ The names below are the public ones; the package's modules are internal.
 """
 
 from engine.core.definition.context import ExecutionContext
-from engine.core.definition.decorator import tool
+from engine.core.definition.decorator import AttachmentReference, tool
 from engine.core.definition.onion import Middleware
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import (
@@ -20,6 +20,7 @@ from engine.tools.event import EventNode
 
 __all__ = [
     "Answer",
+    "AttachmentReference",
     "Deferred",
     "EventNode",
     "ExecutionContext",

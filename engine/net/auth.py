@@ -3,6 +3,7 @@
 import base64
 import re
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import httpx
 
@@ -56,6 +57,12 @@ class Auth:
         if not is_weak(secret):
             return reply
         return {key: redact_word(value, secret) for key, value in reply.items()}
+
+    def echoes(self) -> list[bytes]:
+        """The forms in which a request has the secret. A weak one has none: a file may hold it by chance."""
+        secret = credential(self.credential)
+        forms = [secret.encode(), base64.b64encode(secret.encode()), quote(secret, safe="").encode()]
+        return [] if is_weak(secret) else forms
 
     def _secret_for(self, url: httpx.URL) -> str:
         secret, hosts = credential(self.credential), bound_hosts(self.credential)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import IO
 
 import h11
 import httpx
@@ -21,8 +22,10 @@ from engine.net.auth import Auth, port_of
 from engine.net.connection import Connection, Outgoing
 from engine.net.failures import excerpt, maybe_done, not_done, refused
 from engine.net.idle_connections import Server, idle_connections
-from engine.net.reply import Reply, read_body
+from engine.net.reply import Reply
+from engine.net.reply_body import read_body, save_body
 from engine.net.tls import new_tls_context
+from engine.net.upload import Upload
 
 _MOST_REDIRECTS = 5
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -36,7 +39,9 @@ class Request:
     method: str
     url: httpx.URL
     headers: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = None
+    body: bytes | Upload | None = None
+    download: IO[bytes] | None = None
+    """The file that gets the body of a 2xx reply."""
     auth: Auth | None = None
     once: bool = False
     """Whether repeating it could do harm."""
@@ -44,6 +49,8 @@ class Request:
     """Whether to use a connection that an earlier request left open. It has no effect with `once`."""
     accept: Collection[int] = ()
     """The statuses other than 2xx that count as success."""
+    may_cut_refusal: bool = False
+    """Whether the start of a 4xx or 5xx reply will do, if the whole is over the size limit."""
     follow_redirects: bool = True
     also_allow: Sequence[str] = ()
     """Further allowed hosts, which the operator named in a setting other than TOOLSNODE_HTTP_ALLOW."""
@@ -155,7 +162,7 @@ def _outgoing(request: Request) -> Outgoing:
     fields = {name: value for name, value in _USUAL_HEADERS.items() if name.lower() not in given}
     fields |= {name: value.strip() for name, value in request.headers.items()}
     if body or request.method in ("POST", "PUT", "PATCH"):
-        fields["Content-Length"] = str(len(body))
+        fields["Content-Length"] = str(body.size if isinstance(body, Upload) else len(body))
     headers = httpx.Headers(fields)
     url = request.auth.apply(request.url, headers) if request.auth else request.url
     headers["Host"] = url.netloc.decode()
@@ -183,9 +190,13 @@ async def _exchange_on(connection: Connection, server: Server, request: Request,
 
 
 async def _receive(request: Request, connection: Connection, status: int, headers: httpx.Headers) -> Reply:
-    followed = _is_followed(request, status, headers)
+    body = b""
     try:
-        body = b"" if followed else await read_body(headers, connection, settings.TOOLSNODE_HTTP_MAX_BYTES)
+        if request.download and 200 <= status < 300 and request.method != "HEAD":
+            await save_body(headers, connection, request.download)
+        elif not _is_followed(request, status, headers):
+            may_cut = request.may_cut_refusal and status >= 400
+            body = await read_body(headers, connection, settings.TOOLSNODE_HTTP_MAX_BYTES, may_cut=may_cut)
     except ToolError as error:
         if request.once:
             raise maybe_done(f"The status was {status}. {error}", once=True) from None

@@ -1,7 +1,7 @@
 """Composes and sends an email, for the `email` tool and for the outbox."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from email.errors import MessageError
 from email.headerregistry import Address
 from email.message import EmailMessage
@@ -12,8 +12,9 @@ from typing import Any
 import idna
 from django.conf import settings
 
+from engine.core.attachments import OpenAttachment
 from engine.core.values import JsonObject
-from engine.net.failures import excerpt, misconfigured, refused
+from engine.net.failures import excerpt, misconfigured, not_done, refused
 from engine.net.smtp import Delivery, deliver
 
 _FULL_STOP_IN_NAME = {"period in 'phrase'", "comment found without atom"}
@@ -23,9 +24,16 @@ They are harmless, since the name is quoted on writing.
 """
 
 
-def send_email(input_data: JsonObject, config: Mapping[str, Any], idempotency_key: str) -> JsonObject:
+def send_email(
+    input_data: JsonObject,
+    config: Mapping[str, Any],
+    idempotency_key: str,
+    files: Sequence[OpenAttachment] = (),
+) -> JsonObject:
     """Sends the `email` tool's message. Either everyone in `to` gets it, or nobody does."""
     message, sender, people = _compose(input_data, config, idempotency_key)
+    for file in files:
+        _attach(message, file)
     everyone = list(dict.fromkeys(each for group in people.values() for each in group))
     sent = deliver(config.get("server", "smtp"), message, sender, everyone, required=people["to"])
     return {"message_id": str(message["Message-ID"]), "accepted": sent.accepted, "refused": sent.refused}
@@ -57,8 +65,7 @@ def _compose(
         message["Cc"] = people["cc"]
     if input_data.get("reply_to"):
         message["Reply-To"] = _address(input_data["reply_to"])
-    # Python decodes an encoded word in a header's value, and one may hide a line break.
-    message["Subject"] = " ".join(input_data["subject"].replace("\0", " ").replace("=?", "= ?").split())
+    message["Subject"] = _one_line(input_data["subject"])
     message["Date"] = formatdate(usegmt=True)
     message_id = f"<{hashlib.sha256(idempotency_key.encode()).hexdigest()[:32]}@{sender.domain}>"
     message["Message-ID"] = message_id
@@ -66,6 +73,24 @@ def _compose(
     message.set_content(input_data["body"])
     addresses = {key: [each.addr_spec for each in group] for key, group in people.items()}
     return message, sender.addr_spec, addresses
+
+
+def _attach(message: EmailMessage, file: OpenAttachment) -> None:
+    """Text goes as base64 too, so that its line ends arrive unchanged."""
+    try:
+        content = file.path.read_bytes()
+    except OSError as error:
+        raise not_done(
+            f"'{file.name}' cannot be read, so nothing was sent: {error.strerror}.", "storage"
+        ) from None
+    kind, _, subtype = file.type.partition("/")
+    charset = {"charset": "utf-8"} if kind == "text" else {}
+    message.add_attachment(content, kind, subtype, filename=_one_line(file.name), params=charset)
+
+
+def _one_line(text: str) -> str:
+    """Python decodes an encoded word in a header's value, and one may hide a line break."""
+    return " ".join(text.replace("\0", " ").replace("=?", "= ?").split())
 
 
 def _recipients(given: str | list[str]) -> list[Address]:

@@ -1,8 +1,6 @@
-"""Reads an HTTP reply within a size limit, and turns its status into an error."""
+"""An HTTP reply, and the error that its status means."""
 
 import time
-import zlib
-from collections.abc import AsyncIterable
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
@@ -22,6 +20,11 @@ class Reply:
     status: int
     headers: httpx.Headers
     body: bytes
+    """Empty if it went to the request's `download`."""
+
+    @property
+    def media_type(self) -> str:
+        return str(self.headers.get("Content-Type", "")).partition(";")[0].strip().lower()
 
     @property
     def charset(self) -> str | None:
@@ -61,36 +64,3 @@ class Reply:
         except (ValueError, OverflowError):
             return None
         return float(min(max(seconds, 0), _LONGEST_RETRY_AFTER))
-
-
-def too_large(max_bytes: int) -> ToolError:
-    return refused(
-        f"The reply is over the limit of {max_bytes:,} bytes (TOOLSNODE_HTTP_MAX_BYTES).", "too_large"
-    )
-
-
-async def read_body(headers: httpx.Headers, chunks: AsyncIterable[bytes], max_bytes: int) -> bytes:
-    """Reads and decompresses the body, up to `max_bytes`.
-
-    httpx would inflate each chunk whole, to as much as a thousand times its size, before any check.
-    """
-    coding = headers.get("Content-Encoding", "identity").strip().lower()
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # A gzip or a zlib header.
-    body, received = bytearray(), 0
-    async for chunk in chunks:
-        received += len(chunk)
-        if coding == "identity":
-            body += chunk
-        elif coding not in ("gzip", "deflate"):
-            raise refused(f"The reply has the encoding '{excerpt(coding)}', not gzip.", "bad_reply")
-        else:
-            while chunk and len(body) <= max_bytes:
-                if inflater.eof:  # A gzip stream may have several members.
-                    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-                body += inflater.decompress(chunk, max_bytes + 1 - len(body))
-                chunk = inflater.unused_data
-        if max(len(body), received) > max_bytes:
-            raise too_large(max_bytes)
-    if received and coding != "identity" and not inflater.eof:
-        raise zlib.error("the compressed reply ends early")
-    return bytes(body)

@@ -4,6 +4,7 @@ from engine.core.definition.context import ExecutionContext
 from engine.core.errors import ToolError
 from engine.core.limits import LIMITS
 from engine.core.values import JsonObject, load
+from engine.tools._chat_files import chat_files
 from engine.tools._lazy_import import preload
 from engine.tools._llm_call import ask
 
@@ -21,7 +22,10 @@ async def request(input_data: JsonObject, context: ExecutionContext) -> JsonObje
 
         examples = await few_shot_examples({"messages": messages[:opening]}, context)
     asked = input_data | {"messages": [_sendable(each) for each in messages]}
-    reply, answer, measures = await ask(asked, config, examples, input_data["tools"], is_turn=True)
+    async with chat_files(asked, context) as files:
+        reply, answer, measures = await ask(
+            asked, config, examples, input_data["tools"], is_turn=True, files=files
+        )
     if len(reply.tool_calls) > LIMITS.max_items:
         message = f"The model asked for {len(reply.tool_calls):,} calls, over {LIMITS.describe('max_items')}."
         raise ToolError(message, kind="bad_reply")

@@ -1,6 +1,8 @@
 """A request to an OpenAI-compatible chat endpoint."""
 
+import re
 import time
+from dataclasses import replace
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -13,21 +15,28 @@ from engine.net.auth import Auth, port_of
 from engine.net.client import Request, parse_url, send
 from engine.net.failures import excerpt, refused
 from engine.net.reply import Reply
+from engine.net.upload import Upload
+from engine.tools._chat_files import ChatFiles
 from engine.tools._completion import Completion, read_completion
 from engine.tools._endpoint import endpoint_of
-from engine.tools._providers import OUT_OF_CREDIT, REFUSAL_STATUSES, WORKAROUNDS, Workaround
+from engine.tools._providers import OUT_OF_CREDIT, PDF_PART, REFUSAL_STATUSES, WORKAROUNDS, Workaround
 
 _REMEMBERED_SECONDS = 3600
+_BASE64 = re.compile(rb"(?<=base64,)[A-Za-z0-9+/\\]+=*|[A-Za-z0-9+/\\]{100,}=*")
 
 
-async def complete(config: JsonObject, body: JsonObject, options: JsonObject) -> Completion:
+async def complete(
+    config: JsonObject, body: JsonObject, options: JsonObject, files: ChatFiles | None = None
+) -> Completion:
     """Sends `body` unchanged, with `options`. If the server refuses an option, it is replaced or left out."""
     setup = digest([config, settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])
     remembered = _workarounds_for(setup, int(time.monotonic() // _REMEMBERED_SECONDS))
     used = list(remembered)
+    if files and files.has_pdf:
+        options = options | {PDF_PART: "file"}
     for each in used:
         options = each.apply(options)
-    while (reply := await send(_request(config, options | body))).status >= HTTPStatus.BAD_REQUEST:
+    while (reply := await _send(config, options | body, files)).status >= HTTPStatus.BAD_REQUEST:
         used.append(_workaround(reply, options))
         options = used[-1].apply(options)
     remembered[:] = used
@@ -36,6 +45,20 @@ async def complete(config: JsonObject, body: JsonObject, options: JsonObject) ->
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         message = f"{reply.url.host} did not answer with a chat completion: {excerpt(reply.body)}"
         raise ToolError(message, kind="bad_reply") from None
+
+
+async def _send(config: JsonObject, body: JsonObject, files: ChatFiles | None) -> Reply:
+    if model := config.get("model", settings.TOOLSNODE_LLM_MODEL):
+        body = {"model": model} | body
+    if files is None:
+        return await send(_request(config, dump(body).encode()))
+    pdf_part = body.pop(PDF_PART, "file")
+    request = _request(config, files.request_body(body, pdf_part))
+    # A refusal may quote the whole request. The files' bytes must not get into the step's error.
+    reply = await send(replace(request, accept=range(400, 600), may_cut_refusal=True))
+    if reply.status < HTTPStatus.BAD_REQUEST:
+        return reply
+    return replace(reply, body=_BASE64.sub(b"[base64]", reply.body))
 
 
 @lru_cache(1024)
@@ -62,12 +85,11 @@ def _chat_url(base: str) -> httpx.URL:
     return url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions")
 
 
-def _request(config: JsonObject, body: JsonObject) -> Request:
+def _request(config: JsonObject, body: bytes | Upload) -> Request:
     """Builds the request. The operator's default endpoint is allowed even if it has a private address."""
     is_default = "base_url" not in config
     base, name = endpoint_of(config)
     url = _chat_url(base)
-    model = config.get("model", settings.TOOLSNODE_LLM_MODEL)
     header = config.get("auth_header", "")
     style = "header" if header else "bearer"
     host = url.raw_host.decode()
@@ -75,7 +97,7 @@ def _request(config: JsonObject, body: JsonObject) -> Request:
         method="POST",
         url=url,
         headers={"Content-Type": "application/json"},
-        body=dump(({"model": model} if model else {}) | body).encode(),
+        body=body,
         auth=Auth(credential=name, style=style, name=header, host_is_fixed=True) if name else None,
         accept=(*REFUSAL_STATUSES, HTTPStatus.TOO_MANY_REQUESTS),
         follow_redirects=False,

@@ -13,7 +13,8 @@ def with_feedback(input_data: JsonObject, context: ExecutionContext) -> JsonObje
     for each in context.feedback:
         earlier = _earlier_answer(each["output"] or {}, context.config)
         messages = with_comment([*messages, earlier] if earlier else messages, each["comment"])
-    return {key: value for key, value in input_data.items() if key != "prompt"} | {"messages": messages}
+    rest = {key: value for key, value in input_data.items() if key not in ("prompt", "attachments")}
+    return rest | {"messages": messages}
 
 
 def _earlier_answer(output: JsonObject, config: JsonObject) -> JsonObject | None:

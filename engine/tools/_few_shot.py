@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.classifier.tfidf import Tfidf
 from engine.core.definition.context import ExecutionContext
-from engine.core.definition.conversation import messages_of
+from engine.core.definition.conversation import attachments_in, messages_of
 from engine.core.definition.step_path import StepPath
 from engine.core.values import JsonObject, dump, load
 from engine.hooks import review
@@ -34,6 +34,10 @@ class _Index:
         self._count, self._examples = config["examples"], dict[str, list[JsonObject]]()
         for given, answer in islice(review.labels.get().for_node(flow, node), _NEWEST):
             turns, reply = _turns(given), reply_of(answer, config)
+            if attachments_in(
+                turns
+            ):  # They belong to another run, and the answer makes no sense without them.
+                continue
             if reply and (wording := _wording(turns)) and len(dump([*turns, reply])) <= _LONGEST_EXAMPLE:
                 self._examples.setdefault(wording, [*turns, reply])
         self._wordings = list(self._examples)

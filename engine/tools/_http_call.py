@@ -2,9 +2,11 @@
 
 import base64
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from http import HTTPStatus
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 from urllib.parse import quote, unquote
 
 import httpx
@@ -12,22 +14,35 @@ import webencodings
 
 from engine.core.definition.context import ExecutionContext
 from engine.core.errors import InvalidInput, OutcomeUnknown
-from engine.core.values import JsonObject, dump, encode, load
+from engine.core.values import JsonObject, encode, load
 from engine.net.auth import Auth
 from engine.net.client import Request, parse_url, send
 from engine.net.failures import excerpt, maybe_done, refused
 from engine.net.query_string import with_parameters
 from engine.net.reply import Reply
+from engine.tools._http_body import Body, body_of
+from engine.tools._http_download import attach_reply
 
 
 async def call(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> JsonObject:
-    request = _request(input_data, context, once=once)
-    return _output(request, await send(request), context.config)
+    async with body_of(input_data, context) as body:
+        with _download(context.config) as file:
+            request = _request(input_data, context, body, file, once=once)
+            return await _output(request, await send(request), context)
 
 
 async def call_idempotent(input_data: JsonObject, context: ExecutionContext) -> JsonObject:
     """Makes a POST or PATCH whose server ignores repeats, so an unknown outcome is safe to retry."""
-    request = _request(input_data, context, once=True)
+    async with body_of(input_data, context) as body:
+        with _download(context.config) as file:
+            return await _send_idempotent(_request(input_data, context, body, file, once=True), context)
+
+
+def _download(config: JsonObject) -> AbstractContextManager[IO[bytes] | None]:
+    return TemporaryFile() if config.get("response") == "attachment" else nullcontext()
+
+
+async def _send_idempotent(request: Request, context: ExecutionContext) -> JsonObject:
     try:
         reply = await send(replace(request, accept=(*request.accept, HTTPStatus.CONFLICT)))
         # 409 is how a server says that it is still working on this key. Even the first attempt can meet it,
@@ -36,26 +51,29 @@ async def call_idempotent(input_data: JsonObject, context: ExecutionContext) -> 
             said = str(reply.failure(once=True)).rstrip(".")
             message = f"{said}. An earlier attempt may still be under way"
             raise maybe_done(message, once=True, retry_after=reply.retry_after())
-        return _output(request, reply, context.config)
+        return await _output(request, reply, context)
     except OutcomeUnknown as error:
         repeatable = OutcomeUnknown(str(error), safe_to_repeat=True)
         repeatable.retry_after = error.retry_after
         raise repeatable from None
 
 
-def _request(input_data: JsonObject, context: ExecutionContext, *, once: bool) -> Request:
+def _request(
+    input_data: JsonObject, context: ExecutionContext, body: Body, download: IO[bytes] | None, *, once: bool
+) -> Request:
     config = context.config
     method = config.get("method", "GET")
-    body, content_type = _body(input_data, method)
-    own = {"Content-Type": content_type} if content_type else {}
+    own = {"Content-Type": body.type} if body.type else {}
+    fixed = dict(own) if body.is_multipart else {}
     if method not in ("GET", "HEAD"):
         own["Idempotency-Key"] = context.idempotency_key
-    layers = (own, input_data.get("headers", {}), config.get("headers", {}))
+    layers = (own, input_data.get("headers", {}), config.get("headers", {}), fixed)
     return Request(
         method=method,
         url=_url(input_data, config),
         headers={key.lower(): value for layer in layers for key, value in layer.items()},
-        body=body,
+        body=body.content,
+        download=download,
         auth=_auth(config),
         once=once,
         accept=config.get("accept_status", ()),
@@ -74,18 +92,25 @@ def _auth(config: JsonObject) -> Auth | None:
     )
 
 
-def _output(request: Request, reply: Reply, config: JsonObject) -> JsonObject:
-    try:
-        content = _content(reply, config.get("response", "auto"))
-    except (ValueError, LookupError, RecursionError, InvalidInput) as error:
-        message = (
-            f"{reply.url.host} answered {reply.status}, but its reply cannot be read: {excerpt(error)}. "
-            "Set `response` to text or base64."
-        )
-        raise (maybe_done(message, once=True) if request.once else refused(message, "bad_reply")) from None
+async def _output(request: Request, reply: Reply, context: ExecutionContext) -> JsonObject:
+    if request.download:
+        content = await attach_reply(request, reply, context)
+    else:
+        content = _readable_content(request, reply, context.config)
     headers = {key: value for key, value in reply.headers.items() if key != "set-cookie"}
     output = {"status": reply.status, "body": content, "headers": headers, "url": str(reply.url)}
     return request.auth.redact_echo(output) if request.auth else output
+
+
+def _readable_content(request: Request, reply: Reply, config: JsonObject) -> Any:
+    try:
+        return _content(reply, config.get("response", "auto"))
+    except (ValueError, LookupError, RecursionError, InvalidInput) as error:
+        message = (
+            f"{reply.url.host} answered {reply.status}, but its reply cannot be read: {excerpt(error)}. "
+            "Set `response` to text, base64 or attachment."
+        )
+        raise (maybe_done(message, once=True) if request.once else refused(message, "bad_reply")) from None
 
 
 def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
@@ -114,26 +139,6 @@ def _has_parent_segment(path: str) -> bool:
     return ".." in re.split(r"[/\\]", path)
 
 
-def _body(input_data: JsonObject, method: str) -> tuple[bytes | None, str | None]:
-    given = [key for key in ("json", "form", "body") if key in input_data]
-    if given and method in ("GET", "HEAD"):
-        raise refused(
-            f"A {method} request has no body, but the input has `{given[0]}`. Set the config's `method`, "
-            "or give the node an `input` without it."
-        )
-    match given:
-        case []:
-            return None, None
-        case ["json"]:
-            return dump(input_data["json"]).encode(), "application/json"
-        case ["form"]:
-            form = httpx.QueryParams(_without_nulls(input_data["form"]))
-            return str(form).encode(), "application/x-www-form-urlencoded"
-        case ["body"]:
-            return input_data["body"].encode(), "text/plain; charset=utf-8"
-    raise refused("Give only one of `json`, `form` and `body`.")
-
-
 def _without_nulls(fields: JsonObject) -> JsonObject:
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -145,8 +150,7 @@ def _content(reply: Reply, wanted: str) -> Any:
     label = reply.charset or ""
     encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("-", ""))  # As in `latin-1`.
     text, _ = webencodings.decode(reply.body, encoding or "utf-8", "replace" if encoding else "strict")
-    media_type = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    if wanted == "text" or (wanted == "auto" and not media_type.endswith(("/json", "+json"))):
+    if wanted == "text" or (wanted == "auto" and not reply.media_type.endswith(("/json", "+json"))):
         return text
     value = load(text) if text.strip() else None
     encode(value, "body")

@@ -10,6 +10,7 @@ from engine.core.values import JsonObject, encode_object, load
 from engine.net.failures import excerpt, refused
 from engine.throttling.hosts import parallel_requests
 from engine.tools._chat import complete
+from engine.tools._chat_files import ChatFiles
 from engine.tools._completion import Completion
 from engine.tools._confidence import from_agreement, from_logprobs
 from engine.tools._conversations import chat_of, tools_of
@@ -19,8 +20,12 @@ _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _FENCE_LINE = re.compile(r"^```(?:json)?[ \t\r]*$", re.MULTILINE)
 
 
-async def call(input_data: JsonObject, config: JsonObject, examples: list[JsonObject]) -> JsonObject:
-    reply, answer, measures = await ask(input_data, config, examples, tools_of(input_data, config))
+async def call(
+    input_data: JsonObject, config: JsonObject, examples: list[JsonObject], *, files: ChatFiles | None = None
+) -> JsonObject:
+    reply, answer, measures = await ask(
+        input_data, config, examples, tools_of(input_data, config), files=files
+    )
     return (answer if "schema" in config else {"text": reply.text, "message": reply.message}) | measures
 
 
@@ -31,6 +36,7 @@ async def ask(
     tools: list[JsonObject],
     *,
     is_turn: bool = False,
+    files: ChatFiles | None = None,
 ) -> tuple[Completion, JsonObject, JsonObject]:
     """The model's reply, the answer in it, and the output fields that measure it.
 
@@ -40,7 +46,7 @@ async def ask(
     wanted = config.get("confidence", "auto" if schema else "none")
     body, options = _body(input_data, config, examples, tools), _options(config, bool(tools))
     scored = {"logprobs": True} if wanted in ("auto", "logprobs") else {}
-    first = await complete(config, body, options | scored)
+    first = await complete(config, body, options | scored, files)
     if is_turn and first.tool_calls:
         schema, wanted = None, "none"
     answer = _answer(first, schema)
@@ -50,7 +56,7 @@ async def ask(
         text = _unfenced(first.text) if schema else first.text
         method, scores = "logprobs", from_logprobs(text, first.tokens, structured=bool(schema))
     if scores is None and wanted in ("auto", "agreement"):
-        completions += await _samples(config, body, options)
+        completions += await _samples(config, body, options, files)
         others = [_answer_or_nothing(each, schema) for each in completions[1:]]
         method, scores = "agreement", from_agreement(answer, others)
     counted = config.get("confidence_fields")
@@ -97,7 +103,9 @@ def _options(config: JsonObject, offers_tools: bool) -> JsonObject:
     return {key: value for key, value in options.items() if key not in extra}
 
 
-async def _samples(config: JsonObject, body: JsonObject, options: JsonObject) -> list[Completion]:
+async def _samples(
+    config: JsonObject, body: JsonObject, options: JsonObject, files: ChatFiles | None
+) -> list[Completion]:
     """Asks for further answers, with one request each because many servers ignore `n`.
 
     The first request's seed and temperature are not reused, since all the answers would then agree.
@@ -107,7 +115,7 @@ async def _samples(config: JsonObject, body: JsonObject, options: JsonObject) ->
 
     async def sample(places: asyncio.Semaphore) -> Completion:
         async with places:
-            return await complete(config, body, options)
+            return await complete(config, body, options, files)
 
     try:
         with parallel_requests(count) as at_once:

@@ -10,7 +10,8 @@ from django.conf import settings
 from engine.core.errors import ToolError
 from engine.core.values import load
 from engine.net.failures import maybe_done, not_done
-from engine.net.reply import Reply, too_large
+from engine.net.reply import Reply
+from engine.net.reply_body import too_large
 
 
 class ReplyWatcher:

@@ -1,9 +1,8 @@
-"""Runs a program with a minimal environment and a temporary home, and kills whatever it leaves running."""
+"""Runs a program with a minimal environment in a given folder, and kills whatever it leaves running."""
 
 import asyncio
 import os
 import signal
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,25 +49,24 @@ class _Collector(asyncio.SubprocessProtocol):
                 os.killpg(self.transport.get_pid(), signal.SIGKILL)
 
 
-async def run(argv: Sequence[str], stdin: bytes, *, max_bytes: int, key: str) -> Finished:
+async def run(argv: Sequence[str], stdin: bytes, *, home: str, max_bytes: int, key: str) -> Finished:
     """Raises `OSError` only if the program did not start. Cancelling kills its process group."""
-    with tempfile.TemporaryDirectory(prefix="toolsnode-", ignore_cleanup_errors=True) as home:
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment |= {"HOME": home, "TMPDIR": home, "IDEMPOTENCY_KEY": key}
-        transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Collector(max_bytes), *argv, cwd=home, env=environment, start_new_session=True
-        )
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    environment |= {"HOME": home, "TMPDIR": home, "IDEMPOTENCY_KEY": key}
+    transport, collector = await asyncio.get_running_loop().subprocess_exec(
+        lambda: _Collector(max_bytes), *argv, cwd=home, env=environment, start_new_session=True
+    )
+    try:
+        pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+        if not pipe.is_closing():
+            pipe.write(stdin)
+            pipe.close()
+        await collector.drained.wait()
+    finally:
+        collector.kill()
         try:
-            pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
-            if not pipe.is_closing():
-                pipe.write(stdin)
-                pipe.close()
-            await collector.drained.wait()
+            await collector.exited.wait()
         finally:
-            collector.kill()
-            try:
-                await collector.exited.wait()
-            finally:
-                transport.close()
+            transport.close()
     stdout, stderr = map(bytes, collector.output.values())
     return Finished(transport.get_returncode() or 0, stdout, stderr, collector.room < 0)

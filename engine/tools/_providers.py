@@ -28,6 +28,9 @@ REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 PASSED_BACK = (*REASONING_FIELDS, "extra_content")
 """The fields that a message with tool calls must still have when it is sent again with their results."""
 
+PDF_PART = "pdf_part"
+"""An option that is not sent: the type of content part in which a PDF goes. OpenAI's is `file`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Workaround:
@@ -36,8 +39,12 @@ class Workaround:
     parameter: str
     words: str
     replacement: Callable[[Any], JsonObject] = lambda value: {}
+    only_value: str | None = None
+    """The only value of the parameter that it replaces, if there is one."""
 
     def fits(self, options: JsonObject, refusal: str) -> bool:
+        if self.only_value and options.get(self.parameter) != self.only_value:
+            return False
         return self.parameter in options and bool(re.search(self.words, refusal, re.IGNORECASE))
 
     def apply(self, options: JsonObject) -> JsonObject:
@@ -50,6 +57,10 @@ def _looser_format(refused: JsonObject) -> JsonObject:
 
 
 WORKAROUNDS = (
+    # Gemini reads a PDF that is sent as an image.
+    Workaround(PDF_PART, "invalid content part type: file", lambda _: {PDF_PART: "image_url"}, "file"),
+    # Mistral's `file` part takes only the id of an upload. Its refusal lists faults and quotes the part.
+    Workaround(PDF_PART, r'(?s)\A(?=.*"loc")(?=.*"file_data")', lambda _: {PDF_PART: "document_url"}, "file"),
     # OpenAI's reasoning models know only the new name. Mistral refuses that one, and Ollama does not list it.
     Workaround(
         "max_tokens",

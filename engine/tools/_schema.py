@@ -5,6 +5,7 @@ Forms are made from them, so each field has a title and a description.
 
 from typing import Any
 
+from engine.core.attachments import SCHEMA
 from engine.core.values import JsonObject
 
 
@@ -26,6 +27,10 @@ def closed(*required: str, **fields: JsonObject) -> JsonObject:
 def credential_name(title: str, description: str) -> JsonObject:
     """The name of one of the operator's credentials."""
     return field("string", title, description, pattern="^[A-Za-z][A-Za-z0-9_]*$", maxLength=64)
+
+
+def attachment_list(description: str) -> JsonObject:
+    return field("array", "Attachments", description, items=SCHEMA)
 
 
 def declared_effect(default: str) -> JsonObject:

@@ -1,6 +1,9 @@
 """The `command` tool."""
 
+import asyncio
 import shlex
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
@@ -9,15 +12,16 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError, unknown
 from engine.core.values import JsonObject, load
 from engine.net.failures import excerpt, maybe_done, misconfigured, not_done, refused
+from engine.tools._command_files import OUTPUT_FOLDER, attach_output, copy_in
 from engine.tools._process import Finished, run
-from engine.tools._schema import closed, declared_effect, field, record
+from engine.tools._schema import attachment_list, closed, declared_effect, field, record
 
 
 class Command(ToolsNode):
     name = "command"
     description = "Runs a program that the operator listed, without a shell."
     effect = "once"
-    restricted_inputs = ("args",)
+    restricted_inputs = ("args", "attachments")
     config_schema = closed(
         "program",
         program=field("string", "Program", "Its name in the operator's list."),
@@ -27,6 +31,12 @@ class Command(ToolsNode):
         ),
         json=field(
             "boolean", "JSON output", "Whether to parse the standard output into `data`.", default=False
+        ),
+        attach_output=field(
+            "boolean",
+            "Attach output",
+            "Whether the files that it writes to `output/` become attachments.",
+            default=False,
         ),
         effect=declared_effect("once"),
     )
@@ -38,6 +48,9 @@ class Command(ToolsNode):
             items={"type": ["string", "integer"]},
         ),
         stdin=field("string", "Standard input", "Text for the program to read."),
+        attachments=attachment_list(
+            "Files to copy to the program's folder. Their paths are its last arguments."
+        ),
     )
     output_schema = record(
         "code",
@@ -45,6 +58,7 @@ class Command(ToolsNode):
         stdout=field("string", "Standard output", "What the program printed."),
         stderr=field("string", "Standard error", "What the program reported."),
         data=field(None, "Data", "The standard output as JSON, if the config asks for it."),
+        attachments=attachment_list("The files that it wrote, if the config asks for them."),
     )
 
     def effect_for(self, config: JsonObject) -> str:
@@ -64,32 +78,43 @@ class Command(ToolsNode):
         return f"command {config['program']}"
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
-        config, limit = context.config, settings.TOOLSNODE_COMMAND_MAX_BYTES
+        config = context.config
         name, once = config["program"], self.effect_for(config) == "once"
         argv = _argv(
             [*_listed(name), *config.get("args", ())], [str(each) for each in input_data.get("args", ())]
         )
-        try:
-            done = await run(
-                argv, input_data.get("stdin", "").encode(), max_bytes=limit, key=context.idempotency_key
-            )
-        except OSError as error:
-            raise not_done(f"The program '{name}' could not start: {error.strerror}.", "command") from None
-        if done.overflowed:
-            message = f"The program '{name}' printed more than {limit:,} bytes (TOOLSNODE_COMMAND_MAX_BYTES)."
-            raise maybe_done(message, once=True) if once else refused(message, "too_large")
-        if done.code < 0:
-            raise maybe_done(
-                f"The program '{name}' was ended by signal {-done.code}.", once=once, kind="command"
-            )
-        if done.code not in (0, *config.get("accept_codes", ())):
-            said = excerpt(done.stderr or done.stdout, end=True)
-            raise ToolError(f"The program '{name}' exited with {done.code}. {said}".strip(), kind="command")
-        try:
-            return _output(done, as_json=config.get("json", False))
-        except (ValueError, RecursionError) as error:
-            message = f"The program '{name}' finished, but its output cannot be read: {error}"
-            raise (maybe_done(message, once=True) if once else refused(message, "bad_reply")) from None
+        with TemporaryDirectory(prefix="toolsnode-", ignore_cleanup_errors=True) as home:
+            try:
+                argv += await copy_in(input_data.get("attachments", []), Path(home), context)
+                if config.get("attach_output"):
+                    await asyncio.to_thread(Path(home, OUTPUT_FOLDER).mkdir)
+                stdin, limit = input_data.get("stdin", "").encode(), settings.TOOLSNODE_COMMAND_MAX_BYTES
+                done = await run(argv, stdin, home=home, max_bytes=limit, key=context.idempotency_key)
+            except OSError as error:
+                raise not_done(
+                    f"The program '{name}' could not start: {error.strerror}.", "command"
+                ) from None
+            output = _checked_output(done, config, once=once)
+            if config.get("attach_output"):
+                output["attachments"] = await attach_output(Path(home), context, once=once)
+        return output
+
+
+def _checked_output(done: Finished, config: JsonObject, *, once: bool) -> JsonObject:
+    name, limit = config["program"], settings.TOOLSNODE_COMMAND_MAX_BYTES
+    if done.overflowed:
+        message = f"The program '{name}' printed more than {limit:,} bytes (TOOLSNODE_COMMAND_MAX_BYTES)."
+        raise maybe_done(message, once=True) if once else refused(message, "too_large")
+    if done.code < 0:
+        raise maybe_done(f"The program '{name}' was ended by signal {-done.code}.", once=once, kind="command")
+    if done.code not in (0, *config.get("accept_codes", ())):
+        said = excerpt(done.stderr or done.stdout, end=True)
+        raise ToolError(f"The program '{name}' exited with {done.code}. {said}".strip(), kind="command")
+    try:
+        return _output(done, as_json=config.get("json", False))
+    except (ValueError, RecursionError) as error:
+        message = f"The program '{name}' finished, but its output cannot be read: {error}"
+        raise (maybe_done(message, once=True) if once else refused(message, "bad_reply")) from None
 
 
 def _listed(name: str) -> list[str]:

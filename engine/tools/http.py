@@ -22,6 +22,10 @@ _EFFECTS = {
 _TEXTS = {"type": "string"}
 _SCALAR = ["string", "number", "boolean"]
 _PARAMETERS = {"type": [*_SCALAR, "null", "array"], "items": {"type": _SCALAR}}
+_FORM_FIELD = {
+    "type": [*_SCALAR, "null", "array", "object"],
+    "items": {"type": [*_SCALAR, "object"]},
+}
 
 
 class Http(ToolsNode):
@@ -61,7 +65,7 @@ class Http(ToolsNode):
             "string",
             "Reply format",
             "How to read the body. `auto` goes by its Content-Type.",
-            enum=["auto", "json", "text", "base64"],
+            enum=["auto", "json", "text", "base64", "attachment"],
             default="auto",
         ),
     )
@@ -76,13 +80,18 @@ class Http(ToolsNode):
         query=field("object", "Query", "Parameters to add to the address.", additionalProperties=_PARAMETERS),
         headers=field("object", "Headers", "Headers to send.", additionalProperties=_TEXTS),
         json=field(None, "JSON body", "A value to send as JSON."),
-        form=field("object", "Form body", "Fields to send as a form.", additionalProperties=_PARAMETERS),
-        body=field("string", "Text body", "Text to send as it is."),
+        form=field(
+            "object",
+            "Form body",
+            "Fields and attachments to send as a form.",
+            additionalProperties=_FORM_FIELD,
+        ),
+        body=field(["string", "object"], "Body", "Text, or an attachment, to send as it is."),
     )
     output_schema = record(
         "status",
         status=field("integer", "Status", "The reply's status code."),
-        body=field(None, "Body", "The reply: parsed if it is JSON, else text."),
+        body=field(None, "Body", "The reply: parsed if it is JSON, else text, or an attachment."),
         headers=field("object", "Headers", "The reply's headers, named in lower case."),
         url=field("string", "Address", "The address that answered, after any redirects."),
     )

@@ -14,7 +14,7 @@ from engine.throttling.hosts import host_of
 from engine.tools._endpoint import endpoint_of
 from engine.tools._feedback import with_feedback
 from engine.tools._lazy_import import preload
-from engine.tools._schema import closed, credential_name, field, record
+from engine.tools._schema import attachment_list, closed, credential_name, field, record
 
 _TOOLS = field(
     "array",
@@ -106,6 +106,7 @@ class Llm(ToolsNode):
             "The conversation so far, in OpenAI's format.",
             items={"type": "object", "required": ["role"]},
         ),
+        attachments=attachment_list("Images, PDFs, audio and text files, shown with the user's message."),
         tools=_TOOLS,
     )
     output_schema = record(
@@ -140,6 +141,7 @@ class Llm(ToolsNode):
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
         await preload("_llm_call")
+        from engine.tools._chat_files import chat_files
         from engine.tools._llm_call import call
 
         examples = []
@@ -148,7 +150,8 @@ class Llm(ToolsNode):
             from engine.tools._few_shot import few_shot_examples
 
             examples = await few_shot_examples(input_data, context)
-        return await call(with_feedback(input_data, context), context.config, examples)
+        async with chat_files(input_data, context) as files:
+            return await call(with_feedback(input_data, context), context.config, examples, files=files)
 
 
 def _request_faults(config: JsonObject) -> Iterator[str]:

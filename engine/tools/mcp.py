@@ -7,8 +7,9 @@ from engine.core.values import JsonObject
 from engine.credentials import credential
 from engine.throttling.hosts import host_of
 from engine.tools._lazy_import import preload
+from engine.tools._mcp_content import with_references
 from engine.tools._mcp_servers import server_for
-from engine.tools._schema import closed, declared_effect, field, record
+from engine.tools._schema import attachment_list, closed, declared_effect, field, record
 
 
 class Mcp(ToolsNode):
@@ -20,6 +21,12 @@ class Mcp(ToolsNode):
         "tool",
         server=field("string", "Server", "Its name in the operator's list."),
         tool=field("string", "Tool", "The tool's name on that server.", minLength=1),
+        attach_output=field(
+            "boolean",
+            "Attach output",
+            "Whether images, audio and resources are stored as attachments.",
+            default=False,
+        ),
         effect=declared_effect("once"),
     )
     input_schema = field("object", "Arguments", "The whole input is passed to the tool.")
@@ -28,6 +35,15 @@ class Mcp(ToolsNode):
         data=field(None, "Data", "The structured result, or null if the tool gives none."),
         attachments=field("array", "Attachments", "Images, audio and resources, as MCP content blocks."),
     )
+
+    def output_schema_for(self, config: JsonObject) -> JsonObject | None:
+        if not config.get("attach_output"):
+            return self.output_schema
+        stored = {
+            "attachments": attachment_list("The result's images, audio and embedded resources."),
+            "links": field("array", "Links", "Its links to resources, as MCP content blocks."),
+        }
+        return record(**(self.output_schema or {})["properties"] | stored)
 
     def effect_for(self, config: JsonObject) -> str:
         return str(config.get("effect", self.effect))
@@ -53,4 +69,10 @@ class Mcp(ToolsNode):
         await preload("_mcp_call")
         from engine.tools._mcp_call import call
 
-        return await call(name, server, tool, input_data, once=self.effect_for(context.config) == "once")
+        once = self.effect_for(context.config) == "once"
+        output = await call(name, server, tool, input_data, once=once)
+        return (
+            await with_references(output, context, once=once)
+            if context.config.get("attach_output")
+            else output
+        )

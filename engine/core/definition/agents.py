@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from engine.core import attachments
 from engine.core.definition.plan import AgentPlan, Kind, NodePlan, ToolUse
 from engine.core.definition.schemas import Schema
 from engine.core.definition.sections import Retry
@@ -25,6 +26,7 @@ _REQUEST_INPUT = Schema(
             "system": {"type": "string"},
             "messages": _MESSAGES,
             "prompt": {"type": "string"},
+            "attachments": {"type": "array", "items": attachments.SCHEMA},
             "feedback": {"type": "array", "items": _FEEDBACK},
         },
     }

@@ -3,16 +3,19 @@
 import inspect
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, get_type_hints, overload
+from typing import Annotated, Any, get_type_hints, overload
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema, create_model
 
+from engine.core import attachments
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Fault, ToolError
 from engine.core.values import JsonObject
 
 Function = Callable[..., Any]
+AttachmentReference = Annotated[dict[str, Any], WithJsonSchema(attachments.SCHEMA)]
+"""The type hint of a parameter or a result's field whose schema has `format: attachment`."""
 
 
 class FunctionTool(ToolsNode):

@@ -20,7 +20,7 @@ from engine.core.values import JsonObject, check_size, digest, dump, encode_obje
 if TYPE_CHECKING:
     from engine.core.scheduling.tree_node import TreeNode
 
-_ASKED = ("system", "messages", "prompt")
+_ASKED = ("system", "messages", "prompt", "attachments")
 _MEASURES = ("confidence", "confidence_method", "confidence_by_field")
 
 

@@ -1,3 +1,5 @@
+import asyncio
+import inspect
 import json
 import socket
 import threading
@@ -48,15 +50,24 @@ def _no_secrets_left(monkeypatch):
 
 
 @pytest.fixture
-def call():
+def files():
+    """A context whose attachments are those of `call`, to attach and read with."""
+    return ExecutionContext()
+
+
+@pytest.fixture
+def call(files):
     """Calls a tool, holding its config, input and output to its own schemas."""
 
     async def call(tool, input=None, /, **config):
         Schema(tool.config_schema).check(config)
         assert list(tool.check_config(config)) == []
         Schema(tool.input_schema or {}).check(input or {})
-        output = tool.execute(input or {}, ExecutionContext(config=config, idempotency_key="key-1"))
-        output = output if isinstance(output, dict) else await output
+        context = ExecutionContext(config=config, idempotency_key="key-1", attachments=files.attachments)
+        if inspect.iscoroutinefunction(tool.execute):
+            output = await tool.execute(input or {}, context)
+        else:
+            output = await asyncio.to_thread(tool.execute, input or {}, context)
         Schema(tool.output_schema_for(config) or {}).check(output)
         return output
 

@@ -4,7 +4,8 @@ import os
 import sys
 
 from mcp.server import MCPServer
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, Image
+from mcp.types import BlobResourceContents, EmbeddedResource, ResourceLink
 
 server = MCPServer("test")
 
@@ -22,6 +23,17 @@ def environment() -> dict[str, str]:
 @server.tool()
 def authorization(context: Context) -> str:
     return context.request_context.request.headers["authorization"]
+
+
+@server.tool(structured_output=False)
+def draw() -> list:
+    sheet = BlobResourceContents(uri="file:///q1%20sheet.bin", blob="AAEC")
+    return [
+        "Here it is.",
+        Image(data=b"\x89PNG\r\n\x1a\n\0", format="png"),
+        EmbeddedResource(type="resource", resource=sheet),
+        ResourceLink(type="resource_link", name="more", uri="file:///more"),
+    ]
 
 
 @server.tool()

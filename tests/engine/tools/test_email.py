@@ -182,3 +182,28 @@ async def test_a_password_that_breaks_its_url_is_explained(failure, mail_server,
     mail_server(f"smtp://localhost:{password}@")
     error = await failure(EMAIL, NOTE)
     assert (words in str(error), password in str(error), error.kind) == (True, False, "configuration")
+
+
+@pytest.mark.parametrize("name", ['Zoë\'s "bill"; x=1.csv', "=?utf-8?q?a=0ABcc:_b@example.com?=", "長" * 200])
+async def test_attachments_arrive_unchanged_whatever_their_name(call, files, mail_server, name):
+    mailbox, contents = mail_server(), ["a,é\r\n.\nb\n".encode(), b"%PDF-1.4\n\0\xff"]
+    attached = [await files.attach(each, name) for each in contents]
+    await call(EMAIL, NOTE | {"attachments": attached})
+    message = email.message_from_bytes(mailbox.envelopes[0].content, policy=email.policy.default)
+    parts = list(message.iter_attachments())
+    assert [each.get_payload(decode=True) for each in parts] == contents
+    assert [each.get_content_type() for each in parts] == ["text/plain", "application/pdf"]
+    assert [each.get_filename() for each in parts] == [name.replace("=?", "= ?")] * 2
+    assert message.get_body().get_content().strip() == "Text"
+
+
+async def test_nothing_is_sent_if_an_attachment_is_missing_or_they_are_too_large(
+    failure, files, mail_server, settings
+):
+    mailbox, settings.TOOLSNODE_EMAIL_ATTACHMENT_BYTES = mail_server(), 5
+    small = await files.attach(b"abc", "a.txt")
+    missing = await failure(EMAIL, NOTE | {"attachments": [small | {"attachment": str(uuid4())}]})
+    large = await failure(EMAIL, NOTE | {"attachments": [small, small | {"size": 0}]})
+    assert "input.attachments: This run holds no attachment" in str(missing)
+    assert "6 bytes, over the limit of 5 (TOOLSNODE_EMAIL_ATTACHMENT_BYTES)" in str(large)
+    assert mailbox.envelopes == []

@@ -124,3 +124,14 @@ async def test_a_result_has_the_size_limit_of_http(call, failure, web, settings,
     error = await failure(MCP, server="web", tool="add", effect="none")
     assert (error.kind, error.retryable) == ("too_large", False)
     assert isinstance(await failure(MCP, server="web", tool="add"), OutcomeUnknown)
+
+
+async def test_images_and_resources_become_attachments_only_if_the_config_asks(call, files):
+    blocks = (await call(MCP, server="local", tool="draw"))["attachments"]
+    assert [each["type"] for each in blocks] == ["image", "resource", "resource_link"]
+
+    output = await call(MCP, server="local", tool="draw", attach_output=True)
+    image, sheet = output["attachments"]
+    assert (image["name"], image["type"], sheet["name"]) == ("image-1.png", "image/png", "q1 sheet.bin")
+    assert await files.read(sheet) == b"\0\1\2"
+    assert (output["text"], output["links"]) == ("Here it is.", blocks[2:])
