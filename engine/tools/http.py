@@ -22,6 +22,8 @@ _EFFECTS = {
 _TEXTS = {"type": "string"}
 _SCALAR = ["string", "number", "boolean"]
 _PARAMETERS = {"type": [*_SCALAR, "null", "array"], "items": {"type": _SCALAR}}
+_TEXT_OR_OBJECT = {"if": {"type": "object"}, "else": {"type": "string"}}
+"""With a list of types in its place, a reviewer's form would show a text as JSON."""
 _FORM_FIELD = {
     "type": [*_SCALAR, "null", "array", "object"],
     "items": {"type": [*_SCALAR, "object"]},
@@ -86,7 +88,7 @@ class Http(ToolsNode):
             "Fields and attachments to send as a form.",
             additionalProperties=_FORM_FIELD,
         ),
-        body=field(["string", "object"], "Body", "Text, or an attachment, to send as it is."),
+        body=field(None, "Body", "Text, or an attachment, to send as it is.") | _TEXT_OR_OBJECT,
     )
     output_schema = record(
         "status",

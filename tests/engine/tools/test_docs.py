@@ -30,7 +30,7 @@ def test_the_how_tos_tests_pass_without_django_settings(how_to):
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=how_to, env=env, capture_output=True, text=True
     )
-    assert "4 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
 
 
 def test_the_how_tos_flow_runs(how_to, deploy):

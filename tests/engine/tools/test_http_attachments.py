@@ -251,3 +251,17 @@ def test_a_flow_downloads_a_file_and_uploads_it(flows, serve):
     }
     assert flows.run({"get": get, "put": put})["status"] == "succeeded"
     assert [each.body for each in target.seen] == [PDF]
+
+
+def test_a_number_as_the_body_is_still_sent_as_text(flows, serve):
+    server = serve()
+    post = {
+        "tool": "http",
+        "config": {"url": server.url, "method": "POST"},
+        "input": {"body": "{{ input.body }}"},
+    }
+    assert [flows.run({"post": post}, {"body": each})["status"] for each in (7, [7])] == [
+        "succeeded",
+        "failed",
+    ]
+    assert [each.body for each in server.seen] == [b"7"]
