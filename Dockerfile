@@ -1,8 +1,10 @@
 FROM python:3.11-slim AS build
+# `documents` adds OCR and S3. For a smaller image without OCR, build with EXTRAS=s3.
+ARG EXTRAS=documents
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/toolsnode \
-    && /opt/toolsnode/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/toolsnode/bin/pip install --no-cache-dir --constraint constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/toolsnode /opt/toolsnode

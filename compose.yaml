@@ -5,6 +5,7 @@ x-toolsnode: &toolsnode
   build: .
   init: true
   env_file: .env
+  volumes: ["data:/data"]  # Attachments, unless TOOLSNODE_STORAGE_URL names S3. Every process needs them.
   environment:
     DATABASE_URL: postgresql://toolsnode:${POSTGRES_PASSWORD:?Set it in .env}@postgres/toolsnode
     REDIS_URL: redis://redis:6379/0
@@ -61,4 +62,5 @@ services:
       retries: 30
 
 volumes:
+  data:
   postgres:

@@ -76,15 +76,16 @@ def back_up(target: Backend) -> Copied:
 
 def move_from(source: Backend, *, allow_missing: bool) -> Copied:
     """Fills the configured storage, and then makes it the only one that this database accepts."""
+    if (old := storage_token()) is None:
+        return Copied()
     target, began = configured_backend(), clock.now_datetime()
     result = _copy_stored(Attachment.objects.all(), source, target, reread=True)
     if not allow_missing:
         result.refuse_missing()
-    if (old := storage_token()) is not None:
-        mark_storage(target, old)  # For the backups of the database that were taken before now.
+    mark_storage(target, old)  # For the backups of the database that were taken before now.
     mark_storage(target, token := uuid4())
     # After these two, a process that still has the old storage can neither begin a write nor finish one.
-    StorageState.objects.update_or_create(id=1, defaults={"token": token})
+    StorageState.objects.update(token=token)
     UnusedFolder.objects.update(writing=False)
     recent = Attachment.objects.filter(created_at__gte=began - LONGEST_WRITE - timedelta(hours=1))
     late = _copy_stored(recent, source, target, reread=False)

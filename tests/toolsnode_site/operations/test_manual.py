@@ -1,6 +1,7 @@
 """The commands and the nginx configuration of docs/deployment.md, run as they are written."""
 
 import re
+import shlex
 import shutil
 import socket
 import ssl
@@ -12,7 +13,7 @@ import trustme
 from websockets.sync.client import connect
 
 from tests.support.accounts import PASSWORD
-from tests.support.deployment import ROOT
+from tests.support.deployment import COMMAND, ROOT
 from tests.support.processes import Process, free_port, require
 
 BLOCKS = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/deployment.md").read_text())
@@ -25,7 +26,8 @@ def block(words):
 
 def follow(site, program):
     require(program, program)
-    subprocess.run(["sh", "-ec", block(f"{program} ")], env=site.environ(), cwd=site.folder, check=True)
+    script = f'toolsnode() {{ {shlex.join(COMMAND)} "$@"; }}\n' + block(f"{program} ")
+    subprocess.run(["sh", "-ec", script], env=site.environ(), cwd=site.folder, check=True)
 
 
 def test_a_backup_of_a_live_site_restores_a_paused_run(deploy, mode):
