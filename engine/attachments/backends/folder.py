@@ -56,7 +56,7 @@ class FolderStorage(FileSystemStorage):
 
 
 def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
+    if not folder.exists():
         _make_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
         _sync(folder.parent)

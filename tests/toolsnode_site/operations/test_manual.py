@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 from tests.support.accounts import PASSWORD
 from tests.support.deployment import COMMAND, ROOT
 from tests.support.processes import Process, free_port, require
+from tests.toolsnode_site.operations.paused_with_file import TOOLS, finish, pause
 
 BLOCKS = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/deployment.md").read_text())
 
@@ -24,19 +25,20 @@ def block(words):
     return found
 
 
-def follow(site, program):
-    require(program, program)
-    script = f'toolsnode() {{ {shlex.join(COMMAND)} "$@"; }}\n' + block(f"{program} ")
+def follow(site, words):
+    script = f'toolsnode() {{ {shlex.join(COMMAND)} "$@"; }}\n' + block(words)
     subprocess.run(["sh", "-ec", script], env=site.environ(), cwd=site.folder, check=True)
 
 
-def test_a_backup_of_a_live_site_restores_a_paused_run(deploy, mode):
-    site = deploy(mode)
-    api = site.api("admin")
-    run = api.wait(api.start(api.publish("{name: ask, nodes: {ask: {tool: probe, config: {pause: true}}}}")))
-    follow(site, "pg_dump" if mode == "cluster" else "sqlite3")
+def test_a_backup_of_a_live_site_restores_a_paused_run_and_its_file(deploy, mode):
+    program = "pg_dump" if mode == "cluster" else "sqlite3"
+    require(program, program)
+    site = deploy(mode, env=TOOLS)
+    api, run = site.api("admin"), pause(site)
+    follow(site, f"{program} ")
     api.decide(api.tasks(run)[0], "reject")
     site.kill_all()
+    shutil.rmtree(site.home / "attachments")
     if mode == "cluster":
         site.env["DATABASE_URL"] = site.postgres.create_database(f"restored_{uuid.uuid4().hex}")
         follow(site, "pg_restore")
@@ -44,8 +46,8 @@ def test_a_backup_of_a_live_site_restores_a_paused_run(deploy, mode):
         site.env["TOOLSNODE_HOME"] = shutil.copytree(site.folder / "backup", site.folder / "restored")
     site.start()
     assert api.run(run) == run
-    api.decide(api.tasks(run)[0])
-    assert api.wait(run, "succeeded")["steps"]["ask"]["source"] == "human"
+    assert finish(site, run) == b"AN INVOICE"
+    assert api.run(run)["steps"]["ask"]["source"] == "human"
 
 
 def start_nginx(site, plain, secure):
