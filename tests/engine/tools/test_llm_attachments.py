@@ -8,11 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from engine import ToolError
+from engine.flows.drafts import EditorState, save_draft
 from engine.hooks import review
-from engine.models import Step
+from engine.models import Flow, Step
 from engine.tools import _few_shot
 from engine.tools._content_parts import check_sendable
 from engine.tools.llm import Llm
+from review.learning.replaying import replay_queued
+from review.learning.replays import start_replay
 from tests.support.model import calls
 
 LLM = Llm()
@@ -155,3 +158,23 @@ def test_an_agent_shows_the_file_in_every_turn_and_stores_only_its_reference(flo
         == run["steps"]["get"]["output"]["body"]
     )
     assert encoded(PNG)[:40] not in repr(list(Step.objects.values()))
+
+
+@pytest.mark.parametrize("node", [{"tool": "llm"}, {"tool": "agent", "config": {"tools": ["echo"]}}])
+def test_sending_back_and_a_replay_show_the_file_again(flows, model, serve, users, node):
+    model.script = ["No.", "Yes."]
+    get = {"tool": "http", "config": {"url": serve((200, {}, PNG)).url, "response": "attachment"}}
+    given = {"prompt": "Paid?", "attachments": ["{{ get.body }}"]}
+    run = flows.run({"get": get, "ask": node | {"input": given, "review": {"when": True}}})
+    for action, keys in (("retry", {"comment": "Look again."}), ("accept", {})):
+        (task,) = flows.api.tasks(run=run["id"])
+        flows.api.decide(task, action, **keys)
+        run = flows.settle(run)
+    flow = Flow.objects.get()
+    draft = json.dumps(flow.current.definition).replace("Paid?", "Settled?")
+    save_draft(draft, EditorState(flow.pk), user=users["admin"])
+    start_replay("flow", "ask", user=users["admin"])
+    replay_queued()
+    questions = [each["messages"][0]["content"] for each in model.requests]
+    assert [each[1] for each in questions] == [image_part(PNG)] * 3
+    assert [each[2]["text"] for each in questions] == ["Paid?", "Paid?", "Settled?"]
