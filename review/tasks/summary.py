@@ -3,24 +3,28 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import PausedStep
+from engine.web.rendering.files import File, documents_in, is_file, with_file_names
 from review.tasks.call import call_of
 
 _LONGEST = 200
 _INFORMATIVE_LENGTH = 24
 _MOST_LEAVES = 50
 _LONGEST_ARGUMENT = 80
+_MEASURES = ("confidence", "confidence_by_field", "sources")
 _AMOUNT = re.compile("amount|total|price", re.I)
 _FIGURE = re.compile(r"-?[\d.,]+")
 
 
 def summarize(paused: PausedStep) -> JsonObject:
-    lead, proposal = _lead(paused), _proposal(paused.output)
+    leading, proposal = _leading(paused), _proposal(paused.output)
+    lead = _text(leading[0]) if leading else None
     if paused.node and paused.reason in (Reason.APPROVAL, Reason.UNKNOWN_OUTCOME):
         call = call_of(paused.node, paused.input, fell_back=paused.fell_back)
         given = {name: value for name, value in (paused.input or {}).items() if name not in call.unused}
@@ -32,7 +36,15 @@ def summarize(paused: PausedStep) -> JsonObject:
     else:
         content = _gist(_without_instructions(paused.input or {})) if lead is None else lead
     summary = {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
+    places = (paused.input, leading, *reversed(paused.upstream.values()), paused.output)
+    if document := next(documents_of(*places), None):
+        summary["document"] = document.id
     return summary | {"repeats": paused.repeats} if paused.repeats else summary
+
+
+def documents_of(given: JsonObject | None, *others: Any) -> Iterator[File]:
+    """A task's PDFs and images. The input's `document` is first, because `sources` point into it."""
+    return documents_in((given or {}).get("document"), given, *others)
 
 
 def look_up(scope: JsonObject, path: str) -> Any:
@@ -48,15 +60,14 @@ def look_up(scope: JsonObject, path: str) -> Any:
     return value
 
 
-def _lead(paused: PausedStep) -> str | None:
+def _leading(paused: PausedStep) -> list[Any]:
     given = paused.run_input | (paused.input or {})
     scope = {**paused.upstream, "input": given, "output": paused.output}
+    found = []
     for path in paused.policy.lead:
-        try:
-            return _text(look_up(scope, path))
-        except LookupError:
-            continue
-    return None
+        with suppress(LookupError):
+            found.append(look_up(scope, path))
+    return found
 
 
 def _arguments(given: JsonObject) -> list[str]:
@@ -65,7 +76,7 @@ def _arguments(given: JsonObject) -> list[str]:
     pending = deque(each for each in given.items() if each[0] != "headers")
     while pending and len(found) < _MOST_LEAVES:
         name, value = pending.popleft()
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not is_file(value):
             pending += islice(value.items(), _MOST_LEAVES)
         elif isinstance(value, list):
             pending += ((name, item) for item in value[:_MOST_LEAVES])
@@ -97,12 +108,12 @@ def _gist(given: JsonObject) -> str:
 
 
 def _proposal(output: JsonObject | None) -> str:
-    fields = {key: value for key, value in (output or {}).items() if key != "confidence"}
+    fields = {key: value for key, value in (output or {}).items() if key not in _MEASURES}
     return _text(fields.get("label", next(iter(fields.values())))) if fields else ""
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list) and not is_file(value):
         for child in value.values() if isinstance(value, dict) else value:
             yield from _leaves(child)
     else:
@@ -110,7 +121,9 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else dump(value)
+    if is_file(value):
+        return File.of(value).name
+    return value if isinstance(value, str) else dump(with_file_names(value))
 
 
 def _start(text: str, most: int = _LONGEST) -> str:

@@ -59,16 +59,6 @@ def field_label(key: str | int, shape: Shape) -> str:
     return shape.keywords.get("title") or capfirst(key.replace("_", " ")).strip() or dump(key)
 
 
-def unsure_fields(output: JsonObject, threshold: float) -> dict[str, float]:
-    """The fields whose `confidence_by_field` is under the threshold, the least sure first."""
-    by_field = output.get("confidence_by_field")
-    shares = by_field.items() if isinstance(by_field, dict) else ()
-    low = [
-        (name, share) for name, share in shares if name in output and _is_share(share) and share < threshold
-    ]
-    return dict(sorted(low, key=lambda each: each[1]))
-
-
 def ranked_answers(output: JsonObject) -> list[tuple[Any, float | None]]:
     """The output's `label` and then its `alternatives`, each with its confidence if it has one."""
     alternatives = output.get("alternatives")

@@ -7,9 +7,11 @@ from django import template
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
+from engine.core.values import JsonObject
 from review.models import Task
 from review.tasks.listing import COUNT_CAP
 from review.tasks.words import REASONS
+from review.web.forms.evidence import evidence_keys
 
 register = template.Library()
 
@@ -33,6 +35,13 @@ def explanation(reason: str) -> str:
 def percent(share: float) -> str:
     """Rounded down, so that a confidence just under its threshold does not read as equal to it."""
     return f"{math.floor(Decimal(str(share)) * 100)}%" if 0 <= share <= 1 else f"{share:g}"
+
+
+@register.filter
+def without_evidence(output: JsonObject | None) -> JsonObject | None:
+    """An output without the sources and confidences of its fields."""
+    hidden = evidence_keys(output)
+    return output and {name: value for name, value in output.items() if name not in hidden}
 
 
 @register.filter

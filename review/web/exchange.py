@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from engine.core.states import Action
 from engine.core.values import JsonObject
 from review.models import Decision, DecisionState, Task
+from review.web.forms.evidence import evidence_keys
 
 _MEASURES = ("confidence", "confidence_by_field", "confidence_method", "usage")
 
@@ -42,7 +43,7 @@ def _content(output: JsonObject | None) -> JsonObject | None:
     """An output without what differs in every draft, and without a model's second copy of its text."""
     if output is None:
         return None
-    content = {name: value for name, value in output.items() if name not in _MEASURES}
+    content = {name: value for name, value in output.items() if name not in (*_MEASURES, *evidence_keys(output))}
     message = content.get("message")
     if isinstance(message, dict) and "text" in content and not message.get("tool_calls"):
         del content["message"]

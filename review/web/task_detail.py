@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import islice
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -16,21 +16,24 @@ from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.runs import RunView, StepView
+from engine.web.rendering.files import File, documents_in, is_file
 from review.models import Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of
 from review.tasks.deciding import editable_fields
 from review.tasks.earlier_answers import earlier_answers
-from review.tasks.summary import look_up
-from review.tasks.words import answer_word, field_label, ranked_answers, unsure_fields
+from review.tasks.summary import documents_of, look_up
+from review.tasks.words import answer_word, field_label, ranked_answers
 from review.web.agent_context import AgentContext, agent_context
 from review.web.exchange import EarlierAnswer, exchange_before
 from review.web.forms.editor import Editor
+from review.web.forms.evidence import evidence_keys, has_sources, unsure_fields
 
 logger = logging.getLogger(__name__)
 
 _MOST_LEADING = 8
 _MOST_HITS = 200
+_MOST_DOCUMENTS = 50
 _MOST_RUNNERS_UP = 4
 _MOST_UNSURE = 4
 _LOW_CONFIDENCE = 0.8
@@ -102,11 +105,12 @@ class TaskDetail:
 
     @property
     def least_sure(self) -> list[tuple[str, float]]:
-        """The unsure fields by their labels, unless the answer has only one field."""
-        if not self.unsure or len((self.task.output or {})["confidence_by_field"]) < 2:
+        """The unsure fields by their labels, unless the answer has only one field or they lead the form."""
+        output = self.task.output or {}
+        if not self.unsure or len(output["confidence_by_field"]) < 2 or has_sources(output):
             return []
         shape = Shape.of(self.node.output_schema.source if self.node and self.node.output_schema else None)
-        first = list(self.unsure.items())[:_MOST_UNSURE]
+        first = [each for each in self.unsure.items() if each[0] in output][:_MOST_UNSURE]
         return [(field_label(name, shape.child(name)), share) for name, share in first]
 
     @property
@@ -136,17 +140,28 @@ class TaskDetail:
 
     @property
     def leading(self) -> list[tuple[str, Any, bool]]:
-        """The first of the content: name, value, and whether that is text."""
-        first = list(self.content.items())[:_MOST_LEADING]
+        """The first of the content: name, value, and whether that is text. The viewer has the documents."""
+        others = (each for each in self.content.items() if not self._is_in_viewer(each[1]))
+        first = islice(others, _MOST_LEADING)
         return [(name, value, isinstance(value, str) and bool(value)) for name, value in first]
 
     @property
     def hits(self) -> list[str]:
         """The words that this step or an earlier one found, as `keywords` reports them."""
-        outputs = chain((step.output for step in self.upstream.values()), [self.task.output])
-        lists = ((each or {}).get("hits") for each in outputs)
+        lists = [*(hits for hits, _documents in self._found_upstream), (self.task.output or {}).get("hits")]
         words = (word for each in lists if isinstance(each, list) for word in each if isinstance(word, str))
         return list(dict.fromkeys(words))[:_MOST_HITS]
+
+    @cached_property
+    def documents(self) -> list[File]:
+        """The PDFs and images to show beside the form: the step's own, or else the nearest before it."""
+        earlier = (each for _hits, documents in reversed(self._found_upstream) for each in documents)
+        found = (
+            list(documents_of(self.task.input, self.content))
+            or list(earlier)
+            or list(documents_in(self.run.input if self.run else None))
+        )
+        return list({each.id: each for each in found}.values())[:_MOST_DOCUMENTS]
 
     @property
     def label(self) -> str:
@@ -198,8 +213,19 @@ class TaskDetail:
             return Editor(part, source, self.task.input or {}, editable=self.editable, unused=unused)
         shown_above = ("messages",) if node and node.agent else ()
         return Editor(
-            part, source, self.task.output, offered=self._offered(), unsure=self.unsure, unused=shown_above
+            part, source, self.task.output, offered=self._offered(), unsure=self.unsure, unused=(*shown_above, *evidence_keys(self.task.output))
         )
+
+    @cached_property
+    def _found_upstream(self) -> list[tuple[Any, list[File]]]:
+        """Each ancestor's `hits` and documents, taken together so that a large output is read once."""
+        outputs = (step.output or {} for step in self.upstream.values())
+        return [(each.get("hits"), list(documents_in(each))) for each in outputs]
+
+    def _is_in_viewer(self, value: Any) -> bool:
+        shown = {each.id for each in self.documents}
+        items = value if isinstance(value, list) and value else [value]
+        return all(is_file(each) and each["attachment"] in shown for each in items)
 
     def _offered(self) -> dict[str, list[Any]]:
         if not (use := self.node and self.node.use):

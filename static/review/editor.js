@@ -68,13 +68,13 @@ export const isRenaming = () => /^(remove|raw) /.test(changing);
 export const buttonFor = (editor, change) => editor.querySelector(`[data-change="${CSS.escape(change)}"]`);
 
 /** Adds or removes an item, or the like, and leaves the focus where the reviewer will go on. */
-export function reshape(editor, change) {
+export function reshape(editor, change, values = {}) {
   const [verb, name] = change.split(" ");
   const standIn = ["add", "fill"].includes(verb) ? openStandIn(editor, change) : null;
   const [typedBefore, lastBefore] = [standIn?.value, lastItem(editor, name)?.id];
   return pauseDuring(async () => {
     changing = change;
-    const { drawn, focused } = await redrawLatest(editor, change);
+    const { drawn, focused } = await redrawLatest(editor, { change, ...values });
     changing = "";
     const unchanged = verb === "raw" || (verb === "add" && lastItem(editor, name)?.id === lastBefore);
     if (!drawn || (unchanged && editor.querySelector("[data-invalid]"))) {
@@ -84,7 +84,7 @@ export function reshape(editor, change) {
       if (standIn && hasWaiting()) standIn.value = typedBefore;
       return false;
     }
-    const movedOn = focused !== standIn && focused.matches("textarea, select, input");
+    const movedOn = focused !== standIn && focused.matches("textarea, select, input:not([type=file])");
     const field = document.getElementById(`${verb === "remove" ? name.replace(/-\d+$/, "") : name}-field`);
     const fitted = fillFrom(standIn, focusIn((verb === "add" && lastItem(editor, name)) || field || editor));
     if (movedOn) refocus(editor, focused);
@@ -93,13 +93,13 @@ export function reshape(editor, change) {
 }
 
 // A reply knows nothing of what was typed since its request left, so then it is asked for again.
-async function redrawLatest(editor, change) {
+async function redrawLatest(editor, values) {
   for (;;) {
     await composition;
     const sent = entriesOf(editor);
     let stale = false;
     let focused;
-    const drawn = await redraw(editor, { ...sent, change }, () => {
+    const drawn = await redraw(editor, { ...sent, ...values }, () => {
       focused = document.activeElement;
       stale = Boolean(composition) || JSON.stringify(entriesOf(editor)) !== JSON.stringify(sent);
       return stale;

@@ -1,7 +1,7 @@
 // A key acts on the element that names it in `data-key`, so the keyboard does just what the buttons do.
 
 export function isTyping(target) {
-  return target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+  return target.matches("textarea, select, input:not([type=radio], [type=checkbox], [type=file])");
 }
 
 export function pressKey(event, scope) {

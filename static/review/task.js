@@ -3,11 +3,13 @@
 import { forget, keepClaimed, release, renew } from "./claim.js";
 import { dropDraft, loadDraft, saveDraft } from "./drafts.js";
 import { buttonFor, discard, entriesOf, focusIn, isRenaming, keepOriginal, redraw, reshape } from "./editor.js";
+import { openDocuments } from "./document/filling.js";
 import { highlight } from "./highlight.js";
 import { isTyping, pressKey } from "./keys.js";
 import { isLocked, lock, sayNotTaken, unlock, waitForLook } from "./pace.js";
 import { filterOptions, pickFound } from "./search.js";
 import { defer, deferKey, isPaused } from "./typeahead.js";
+import { uploadInto } from "./uploads.js";
 
 const taskPane = document.querySelector("#task-pane");
 const find = (selector) => taskPane.querySelector(selector);
@@ -31,6 +33,7 @@ function show({ swapped }) {
     scrollTo(0, 0);
     leaveField();
   }
+  openDocuments(find(".viewer"));
   if (shown.id !== "task") return;
   highlight(shown);
   findAll(".editor").forEach(keepOriginal);
@@ -78,13 +81,14 @@ function discardEdits(editor) {
 
 function edit() {
   const editor = find("#answer .editor");
-  (editor.querySelector("textarea") ?? focusIn(editor))?.focus();
+  const doubtful = find(".viewer") && editor.querySelector(".is-unsure :is(input[type=text], textarea)");
+  (doubtful || editor.querySelector(find(".viewer") ? "input[type=text], textarea" : "textarea") || focusIn(editor))?.focus();
 }
 
 function pressEnter(event, dialog) {
   const { target } = event;
   const forced = event.ctrlKey || event.metaKey;
-  if (!forced && target.matches("textarea, a, button, summary")) return;
+  if (!forced && target.matches("textarea, a, button, summary, audio, video, [type=file]")) return;
   event.preventDefault();
   const form = dialog ? dialog.querySelector("form") : find("#answer");
   if (target.matches("[type=search]") && (target.value || !forced)) {
@@ -151,9 +155,11 @@ document.addEventListener("close", () => {
 document.addEventListener("input", (event) => {
   const { target } = event;
   if (target.matches("[type=search]")) return filterOptions(target);
-  if (target.closest("#assign")) return;
+  if (target.closest("#assign, .viewer")) return;
   const editor = target.closest(".editor");
-  if (editor) {
+  if (target.matches("[type=file]")) {
+    uploadInto(editor, target);
+  } else if (editor) {
     lastEdit = event;
     editor.toggleAttribute("data-dirty", true);
     editor.querySelector(".changes").dispatchEvent(new Event("edited"));

@@ -9,6 +9,7 @@ from typing import Any
 from engine.core.errors import Fault
 from engine.core.values import Path
 from engine.web.rendering.alignment import changed_items, passages
+from engine.web.rendering.files import File, is_file, with_file_names
 from engine.web.rendering.values import is_flat_object, raw_json, visible
 
 _ABSENT = object()
@@ -30,7 +31,7 @@ class Passage:
 class FieldChange:
     place: str
     before: str | None
-    """JSON text, or None where the field was absent."""
+    """JSON text or a file's name, or None where the field was absent."""
     after: str | None
     passages: tuple[Passage, ...] = ()
     """Of a long text, to be shown in place of those two: each change, with the words around it."""
@@ -47,15 +48,25 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[FieldChange]:
         for old, new in changed_items(before, after):
             was, now = _ABSENT if old is None else before[old], _ABSENT if new is None else after[new]
             yield from changes(was, now, (*path, (old if new is None else new) or 0))
-    elif isinstance(before, dict) and isinstance(after, dict):
+    elif isinstance(before, dict) and isinstance(after, dict) and not _is_other_file(before, after):
         for key in before | after:
             yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
     elif type(before) is not type(after) or before != after:
         shown = tuple(islice(_passages(before, after), _MOST_PASSAGES + 1))
         place = visible(Fault(path, "").place, 200)
-        yield FieldChange(
-            place, _text(before), _text(after), shown[:_MOST_PASSAGES], len(shown) > _MOST_PASSAGES
-        )
+        texts = _text(before), _text(after)
+        if is_file(before) and is_file(after) and texts[0] == texts[1]:
+            texts = _name_and_id(before), _name_and_id(after)
+        yield FieldChange(place, *texts, shown[:_MOST_PASSAGES], len(shown) > _MOST_PASSAGES)
+
+
+def _is_other_file(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    return (is_file(before) or is_file(after)) and before.get("attachment") != after.get("attachment")
+
+
+def _name_and_id(reference: dict[str, Any]) -> str:
+    file = File.of(reference)
+    return f"{file.name} ({file.id[:8]})"
 
 
 def _passages(before: Any, after: Any) -> Iterator[Passage]:
@@ -89,5 +100,7 @@ def _shortened(text: str, head: int, tail: int) -> str:
 def _text(value: Any) -> str | None:
     if value is _ABSENT:
         return None
-    text = raw_json(value, _LONGEST)
+    if is_file(value):
+        return File.of(value).name
+    text = raw_json(with_file_names(value), _LONGEST)
     return re.sub(r"\n *", " ", text) if is_flat_object(value) else text

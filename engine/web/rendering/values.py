@@ -4,11 +4,13 @@ import json
 from itertools import islice
 from typing import Any
 
+from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from engine.core.errors import printable
+from engine.web.rendering.files import File, is_file
 
 MOST_VALUES = 400
 MOST_CHARACTERS = 20_000
@@ -38,7 +40,7 @@ def raw_json(value: Any, most: int = MOST_CHARACTERS) -> str:
 
 
 def is_flat_object(value: Any) -> bool:
-    return isinstance(value, dict) and not any(map(_is_block, value.values()))
+    return isinstance(value, dict) and not is_file(value) and not any(map(_is_block, value.values()))
 
 
 class ValueRenderer:
@@ -50,6 +52,8 @@ class ValueRenderer:
 
     def draw(self, value: Any, depth: int = 0) -> SafeString:
         self._values -= 1
+        if is_file(value):
+            return SafeString(render_to_string("ui/file.html", {"file": File.of(value)}))
         if not _is_block(value):
             return self._scalar(value)
         if depth >= DEEPEST or self._values < 0:
@@ -69,7 +73,9 @@ class ValueRenderer:
         else:
             rows = [self.draw(item, depth + 1) for item in shown if self._values > 0]
             items = format_html_join("", "<li>{}</li>", zip(rows))
-            if _is_short_list(shown):
+            if all(map(is_file, shown)):
+                html = format_html('<ul class="value-files">{}</ul>', items)
+            elif _is_short_list(shown):
                 html = format_html('<ul class="value-chips">{}</ul>', items)
             else:
                 html = format_html('<ol class="value-list" start="0">{}</ol>', items)
@@ -102,12 +108,12 @@ class ValueRenderer:
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, dict | list) and bool(value)
+    return isinstance(value, dict | list) and bool(value) and not is_file(value)
 
 
 def _is_short_list(value: Any) -> bool:
     return isinstance(value, list) and not any(
-        _is_block(item) or (isinstance(item, str) and len(item) > SHORT) for item in value[:MOST_ENTRIES]
+        _is_block(item) or is_file(item) or (isinstance(item, str) and len(item) > SHORT) for item in value[:MOST_ENTRIES]
     )
 
 

@@ -13,6 +13,7 @@ from engine.core.values import dump
 from engine.fault_wording import DATE_PATTERNS, worded
 from review.tasks.words import answer_word, field_label, ranked_answers
 from review.web.forms.editor import Editor
+from review.web.forms.evidence import Evidence, has_sources
 from review.web.forms.fields import ABSENT, Field, Widget
 from review.web.forms.table import Table, table_of
 from review.web.forms.text import shown
@@ -45,6 +46,8 @@ class Control:
     """Those that are found by searching."""
     confidence: float | None = None
     """The proposal's confidence in this field, if it is low."""
+    source: str = ""
+    """Where the proposal found the field in its document, as JSON."""
     is_short: bool = False
     """Whether it shares a line with others."""
     unset: list[Control] = dataclasses.field(default_factory=list)
@@ -54,6 +57,21 @@ class Control:
     @property
     def placeholder(self) -> str:
         return DATE_PATTERNS.get(self.field.shape.keywords.get("format", ""), "")
+
+    @property
+    def takes(self) -> str:
+        """What a line of a document is read as, to fill this field: a type, or a date's format."""
+        keywords = self.field.shape.keywords
+        if self.field.widget == Widget.DATE:
+            return str(keywords["format"])
+        is_whole = keywords.get("type") in ("integer", ["integer"], ["integer", "null"], ["null", "integer"])
+        return "integer" if is_whole and self.field.widget == Widget.NUMBER else self.field.widget
+
+    @property
+    def least_confidence(self) -> float:
+        """Of this field and those in it. It is 1 if none is doubtful."""
+        own = 1 if self.confidence is None else self.confidence
+        return min([own, *(child.least_confidence for child in self.children)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,15 +89,18 @@ def draw(editor: Editor) -> EditorForm:
     root.children = [each for each in root.children if each not in kept]
     choices = [each for each in root.children if each.widget == Widget.CHOICE]
     keyed = next((each for each in choices if each.path == ("label",)), next(iter(choices), None))
+    evidence = Evidence.of(editor.original, editor.value, editor.unsure)
     controls: dict[tuple[str, ...], Control] = {}
     for each in root.walk():
         path = tuple(map(str, each.path))
-        controls[path] = _control(each, editor, keyed=each is keyed)
+        controls[path] = _control(each, editor, evidence, keyed=each is keyed)
         if path:
             controls[path[:-1]].children.append(controls[path])
     for fault in map(worded, editor.faults):
         _place(fault, controls)
     _arrange(controls[()], editor.original, editor)
+    if has_sources(editor.original):
+        controls[()].children.sort(key=lambda each: each.least_confidence)
     return EditorForm(
         editor=editor,
         root=controls[()],
@@ -88,7 +109,7 @@ def draw(editor: Editor) -> EditorForm:
     )
 
 
-def _control(each: Field, editor: Editor, *, keyed: bool) -> Control:
+def _control(each: Field, editor: Editor, evidence: Evidence, *, keyed: bool) -> Control:
     key = (
         each.path[-1] if each.path else {"input": gettext("Input"), "output": gettext("Output")}[editor.part]
     )
@@ -98,7 +119,8 @@ def _control(each: Field, editor: Editor, *, keyed: bool) -> Control:
         hint=each.shape.keywords.get("description", ""),
         text=editor.typed.get(each.path, "" if each.children else shown(each)),
         is_absent=each.value is ABSENT,
-        confidence=editor.unsure.get(str(key)) if len(each.path) == 1 else None,
+        confidence=evidence.confidence(each.path),
+        source=evidence.source(each.path),
     )
     if each.widget == Widget.CHOICE:
         _add_options(control, editor.original or {}, keyed=keyed)
@@ -126,6 +148,8 @@ def _is_left_out(control: Control, given: dict[Any, Any], editor: Editor) -> boo
     """Whether an input's field has no value, and nobody has asked for one."""
     each = control.field
     is_offered = ".".join(map(str, each.path)) in (editor.editable or ())
+    if each.widget == Widget.FILE or each.is_file_list:  # Its own button is the way to add it.
+        return False
     if control.errors or each.required or is_offered or each.path in editor.typed:
         return False
     # A null stays in sight if the person set it, or if adding the field would give null again.

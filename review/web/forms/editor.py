@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject, Path, dump
 from engine.fault_wording import worded
+from engine.web.rendering.files import is_file
 from review.web.forms.fields import ABSENT, Field, Layout, Widget
 from review.web.forms.text import parse_json, parsed
 
@@ -23,7 +25,8 @@ class Editor:
 
     A posted form has the controls, by field name, and these:
     `PART-base`, the value that they were drawn from, if not the original; `PART-raw`, if that was drawn as
-    one JSON editor; and `change`, a button that reshapes the value, as `VERB FIELD`.
+    one JSON editor; `change`, a button that reshapes the value, as `VERB FIELD`; and with the verb `attach`,
+    `attached`, a JSON list of the references that the person has uploaded.
     """
 
     def __init__(
@@ -35,7 +38,7 @@ class Editor:
         offered: Mapping[str, list[Any]] | None = None,
         editable: list[str] | None = None,
         unused: Collection[str] = (),
-        unsure: Mapping[str, float] | None = None,
+        unsure: dict[str, float] | None = None,
     ) -> None:
         self.part = part
         self.original = original
@@ -44,7 +47,7 @@ class Editor:
         self.unused = unused
         """Top-level fields that get no control, because they can have no effect."""
         self.unsure = unsure or {}
-        """The confidence of each top-level field in which it is low."""
+        """The confidence of each field in which it is low, by dotted path."""
         self.raw = False
         self.faults: list[Fault] = []
         self.typed: dict[Path, str] = {}
@@ -143,14 +146,30 @@ class Editor:
             ordered = read if field.widget == Widget.LIST else value | read
             kept = {key: item for key, item in ordered.items() if item is not ABSENT}
             value = list(kept.values()) if field.widget == Widget.LIST else kept
-        elif field.name in posted and field.widget not in (Widget.OBJECT, Widget.LIST):
+        elif field.name in posted and field.widget not in (Widget.OBJECT, Widget.LIST, Widget.FILE):
             try:
                 edited = parsed(field, posted[field.name], self.part, *field.path)
                 value = edited if field.path else self._object(edited)
             except InvalidInput as error:
                 self.faults += error.faults
                 self.typed[field.path] = posted[field.name]
-        return _reshaped(field, value, verb) if _is_target(field, target) else value
+        if not _is_target(field, target):
+            return value
+        if verb == "attach":
+            return self._attached(field, value, posted.get("attached", ""))
+        return _reshaped(field, value, verb)
+
+    def _attached(self, field: Field, value: Any, posted: str) -> Any:
+        """Whether the person may read the files is checked when they decide."""
+        with suppress(InvalidInput):
+            files = parse_json(posted)
+            if isinstance(files, list) and files and all(map(is_file, files)):
+                if field.widget == Widget.FILE:
+                    return files[0]
+                if field.is_file_list:
+                    return [*(value if isinstance(value, list) else ()), *files]
+        self.faults.append(Fault((self.part, *field.path), _("That is not a file for this field.")))
+        return value
 
     def _object(self, value: Any) -> JsonObject:
         if not isinstance(value, dict):

@@ -12,6 +12,7 @@ from engine.core.definition.editable import Editable
 from engine.core.definition.schema_shape import Shape, type_of
 from engine.core.values import Path
 from engine.fault_wording import DATE_PATTERNS
+from engine.web.rendering.files import is_file
 
 ABSENT: Final = object()
 """The value of a key that is not there."""
@@ -28,6 +29,7 @@ class Widget(StrEnum):
     """A date, a time of day, or both."""
     CHECKBOX = "checkbox"
     CHOICE = "choice"
+    FILE = "file"
     OBJECT = "object"
     LIST = "list"
     JSON = "json"
@@ -52,6 +54,13 @@ class Field:
     @property
     def is_unset(self) -> bool:
         return self.value is ABSENT or self.value is None
+
+    @property
+    def is_file_list(self) -> bool:
+        if self.widget != Widget.LIST:
+            return False
+        items = [] if self.is_unset else self.value
+        return _wants_file(self.shape.child(len(items))) or (bool(items) and all(map(is_file, items)))
 
     def walk(self) -> Iterator[Field]:
         yield self
@@ -83,6 +92,8 @@ class Layout:
                 made.widget = Widget.FIXED
             else:
                 self._add_children(made)
+        elif path and (is_file(value) or (_wants_file(shape) and (made.is_unset or value == {}))):
+            made.widget = Widget.FILE
         elif options:
             made.widget = Widget.CHOICE
         elif made.is_unset or shape.type in (None, type_of(value)):
@@ -126,6 +137,10 @@ class Layout:
             optional = not child.required and (key in declared or unwanted)
             child.removable = made.is_open if is_list else child.is_open and optional
             made.children.append(child)
+
+
+def _wants_file(shape: Shape) -> bool:
+    return shape.keywords.get("format") == "attachment"
 
 
 def _text_widget(made: Field) -> Widget:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from engine.web.rendering.files import with_file_names
 from engine.web.rendering.values import MOST_COLUMNS, is_flat_object
 from review.tasks.words import answer_word, field_label
 from review.web.forms.fields import ABSENT, Widget
@@ -53,7 +54,7 @@ def table_of(control: Control) -> Table | None:
         return None
     kinds: dict[Any, str] = {}
     for cell in (cell.field for row in rows for cell in row.children):
-        if cell.widget in (Widget.OBJECT, Widget.LIST):
+        if cell.widget in (Widget.OBJECT, Widget.LIST, Widget.FILE):
             return None
         if kinds.get(cell.path[-1], Widget.FIXED) in (Widget.FIXED, Widget.JSON):
             kinds[cell.path[-1]] = cell.widget
@@ -75,6 +76,6 @@ def _row(row: Control, columns: dict[Any, Column]) -> Row:
     cells = []
     for key, column in columns.items():
         value = row.field.value.get(key, ABSENT)
-        text = "" if value is ABSENT else answer_word(value)
+        text = "" if value is ABSENT else answer_word(with_file_names(value))
         cells.append(Cell(column=column, control=controls.get(key), text=text))
     return Row(control=row, cells=cells)

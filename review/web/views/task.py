@@ -22,6 +22,7 @@ from review.models import Decision, DecisionState, Task
 from review.tasks import access, claims
 from review.tasks.quorum import visible_answers
 from review.web.forms.controls import EditorForm, draw
+from review.web.next_documents import next_documents
 from review.web.serializing import tasks_json
 from review.web.task_detail import TaskDetail
 from review.web.views.review_session import ReviewSession, filters_in, task_ids
@@ -144,6 +145,7 @@ def _context(
         "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
         "answers": visible_answers(found, user),
         "undone": undone,
+        "next_documents": next_documents(found, user, review_session) if works_here and detail.documents else [],
         **(_forms("answer_form", detail, detail.part, edit) if may_decide else {}),
         **(_forms("retry_form", detail, "input", retry_input) if may_edit_input else {}),
     }
