@@ -9,7 +9,8 @@ from engine.core.values import JsonObject
 from engine.runs import RunView
 from engine.runs.conversation import Entry, conversation_of
 from engine.runs.step_view import StepView
-from engine.web.rendering import files, values
+from engine.core.definition.file_references import with_file_names
+from engine.web.rendering import values
 
 register = template.Library()
 
@@ -46,6 +47,6 @@ def argument_line(arguments: Any) -> str:
     named = (
         f"{values.visible(name, _LONGEST_ARGUMENT)}: "
         + values.visible(value if isinstance(value, str) else values.raw_json(value), _LONGEST_ARGUMENT)
-        for name, value in files.with_file_names(dict(islice(arguments.items(), _MOST_ARGUMENTS))).items()
+        for name, value in with_file_names(dict(islice(arguments.items(), _MOST_ARGUMENTS))).items()
     )
     return " ".join(", ".join(named).split()) + (", …" if len(arguments) > _MOST_ARGUMENTS else "")

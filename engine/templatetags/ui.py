@@ -9,7 +9,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from engine.web.rendering import differences, files, icons, values
+from engine.core.definition.file_references import File, is_file
+from engine.web.rendering import differences, icons, values
 
 register = template.Library()
 register.simple_tag(icons.icon, name="icon")
@@ -90,8 +91,8 @@ def gist(value: Any, most: int = 140) -> str:
     pending = [value]
     while pending and len(parts) < 4:
         item = pending.pop()
-        if files.is_file(item):
-            parts.append(files.File.of(item).name)
+        if is_file(item):
+            parts.append(File.of(item).name)
         elif isinstance(item, dict | list):
             pending += reversed(list(islice(item.values() if isinstance(item, dict) else item, 4)))
         elif item not in (None, ""):

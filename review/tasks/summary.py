@@ -10,7 +10,7 @@ from typing import Any
 from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import PausedStep
-from engine.web.rendering.files import File, documents_in, is_file, with_file_names
+from engine.core.definition.file_references import File, documents_in, is_file, with_file_names
 from review.tasks.call import call_of
 
 _LONGEST = 200

@@ -16,7 +16,7 @@ from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.runs import RunView, StepView
-from engine.web.rendering.files import File, documents_in, is_file
+from engine.core.definition.file_references import File, documents_in, is_file
 from review.models import Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of

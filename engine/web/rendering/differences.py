@@ -9,7 +9,7 @@ from typing import Any
 from engine.core.errors import Fault
 from engine.core.values import Path
 from engine.web.rendering.alignment import changed_items, passages
-from engine.web.rendering.files import File, is_file, with_file_names
+from engine.core.definition.file_references import File, is_file, with_file_names
 from engine.web.rendering.values import is_flat_object, raw_json, visible
 
 _ABSENT = object()

@@ -1,94 +1,28 @@
-"""How a page shows the references to attachments in a value.
+"""A reference to an attachment as HTML: a picture, a player, or a link that downloads it."""
 
-Anyone can write a reference, so its name, type and size only choose what to draw. The routes that serve
-the file check who is asking, and the browser marks a file that they refuse (`static/js/attachments.js`).
-"""
-
-from __future__ import annotations
-
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
+from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.safestring import SafeString
 
-from engine.core.attachments import clean_name, is_reference
+from engine.core.definition.file_references import File
 
-_KEYS = {"attachment", "name", "type", "size"}
 _BROWSER_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif")
 _LARGEST_ORIGINAL = 2_000_000
-_MOST_SEARCHED = 500
 
 
-@dataclass(frozen=True)
-class File:
-    id: str
-    name: str
-    type: str
-    size: int | None
-
-    @classmethod
-    def of(cls, reference: dict[str, Any]) -> File:
-        name, kind, size = (reference.get(key) for key in ("name", "type", "size"))
-        return cls(
-            reference["attachment"],
-            clean_name(name if isinstance(name, str) else ""),
-            kind if isinstance(kind, str) else "",
-            size if type(size) is int and 0 <= size < 2**63 else None,
-        )
-
-    @property
-    def kind(self) -> str:
-        """`pdf`, `image`, `audio`, `video` or `other`."""
-        if self.type == "application/pdf":
-            return "pdf"
-        family = self.type.partition("/")[0]
-        return family if family in ("image", "audio", "video") else "other"
-
-    @property
-    def has_pages(self) -> bool:
-        return self.kind in ("pdf", "image")
-
-    @property
-    def url(self) -> str:
-        return reverse("engine:attachment", args=[self.id])
-
-    @property
-    def picture_url(self) -> str:
-        """A small image is shown as it is, so that an animation plays. The server draws any other."""
-        if self.kind == "pdf":
-            return reverse("engine:attachment_thumbnail", args=[self.id])
-        if self.type in _BROWSER_IMAGES and (self.size or 0) <= _LARGEST_ORIGINAL:
-            return self.url
-        return reverse("engine:attachment_page", args=[self.id, 1])
+def draw_file(reference: dict[str, Any]) -> SafeString:
+    file = File.of(reference)
+    url = reverse("engine:attachment", args=[file.id])
+    context = {"file": file, "url": url, "picture_url": _drawn_picture(file) or url}
+    return SafeString(render_to_string("ui/file.html", context))
 
 
-def is_file(value: Any) -> bool:
-    """Whether the value is a reference and no more. Drawn as a file, an object would hide its other keys."""
-    return is_reference(value) and value.keys() <= _KEYS
-
-
-def documents_in(*values: Any) -> Iterator[File]:
-    """The PDFs and images near the top of each value in turn. The search is bounded."""
-    for value in values:
-        pending, room = deque([value]), _MOST_SEARCHED
-        while pending:
-            item = pending.popleft()
-            if is_file(item):
-                if (file := File.of(item)).has_pages:
-                    yield file
-            elif isinstance(item, dict | list):
-                children = list(islice(item.values() if isinstance(item, dict) else item, room))
-                room -= len(children)
-                pending += children
-
-
-def with_file_names(value: Any) -> Any:
-    """The value with each reference replaced by its file's name."""
-    if is_file(value):
-        return File.of(value).name
-    if isinstance(value, dict):
-        return {key: with_file_names(item) for key, item in value.items()}
-    return [with_file_names(item) for item in value] if isinstance(value, list) else value
+def _drawn_picture(file: File) -> str | None:
+    """None for a small image that browsers know, which is shown as it is so that an animation plays."""
+    if file.kind == "pdf":
+        return reverse("engine:attachment_thumbnail", args=[file.id])
+    if file.kind == "image" and (file.type not in _BROWSER_IMAGES or (file.size or 0) > _LARGEST_ORIGINAL):
+        return reverse("engine:attachment_page", args=[file.id, 1])
+    return None

@@ -4,13 +4,13 @@ import json
 from itertools import islice
 from typing import Any
 
-from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from engine.core.errors import printable
-from engine.web.rendering.files import File, is_file
+from engine.core.definition.file_references import is_file
+from engine.web.rendering.files import draw_file
 
 MOST_VALUES = 400
 MOST_CHARACTERS = 20_000
@@ -53,7 +53,7 @@ class ValueRenderer:
     def draw(self, value: Any, depth: int = 0) -> SafeString:
         self._values -= 1
         if is_file(value):
-            return SafeString(render_to_string("ui/file.html", {"file": File.of(value)}))
+            return draw_file(value)
         if not _is_block(value):
             return self._scalar(value)
         if depth >= DEEPEST or self._values < 0:

@@ -15,7 +15,7 @@ from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject, Path, dump
 from engine.fault_wording import worded
-from engine.web.rendering.files import is_file
+from engine.core.definition.file_references import is_file
 from review.web.forms.fields import ABSENT, Field, Layout, Widget
 from review.web.forms.text import parse_json, parsed
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from engine.web.rendering.files import with_file_names
+from engine.core.definition.file_references import with_file_names
 from engine.web.rendering.values import MOST_COLUMNS, is_flat_object
 from review.tasks.words import answer_word, field_label
 from review.web.forms.fields import ABSENT, Widget

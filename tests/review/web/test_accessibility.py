@@ -26,7 +26,7 @@ FIELDS = {
 }
 
 
-def faults(page, name):
+def faults(page, name, images=False):
     """What is wrong with the page, wide and narrow, in light and in dark."""
     page.evaluate(AXE.read_text())
     found = []
@@ -36,7 +36,7 @@ def faults(page, name):
         here = page.evaluate(SERIOUS)
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
             here.append("It scrolls sideways.")
-        if page.locator("main img").count():
+        if page.locator("main img[onerror]" if images else "main img").count():
             here.append("Markup became an element.")
         found += [f"{name}, {scheme}, {width}: {each}" for each in here]
     return found
