@@ -5,11 +5,11 @@ from typing import Any
 
 from django import template
 
+from engine.core.definition.file_references import with_file_names
 from engine.core.values import JsonObject
 from engine.runs import RunView
 from engine.runs.conversation import Entry, conversation_of
 from engine.runs.step_view import StepView
-from engine.core.definition.file_references import with_file_names
 from engine.web.rendering import values
 
 register = template.Library()

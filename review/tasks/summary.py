@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from engine.core.definition.file_references import File, documents_in, is_file, with_file_names
 from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import PausedStep
-from engine.core.definition.file_references import File, documents_in, is_file, with_file_names
 from review.tasks.call import call_of
 
 _LONGEST = 200

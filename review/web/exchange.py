@@ -43,7 +43,9 @@ def _content(output: JsonObject | None) -> JsonObject | None:
     """An output without what differs in every draft, and without a model's second copy of its text."""
     if output is None:
         return None
-    content = {name: value for name, value in output.items() if name not in (*_MEASURES, *evidence_keys(output))}
+    content = {
+        name: value for name, value in output.items() if name not in (*_MEASURES, *evidence_keys(output))
+    }
     message = content.get("message")
     if isinstance(message, dict) and "text" in content and not message.get("tool_calls"):
         del content["message"]

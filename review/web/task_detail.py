@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
+from engine.core.definition.file_references import File, documents_in, is_file
 from engine.core.definition.offers import with_parameters
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
@@ -16,7 +17,6 @@ from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
 from engine.runs import RunView, StepView
-from engine.core.definition.file_references import File, documents_in, is_file
 from review.models import Task
 from review.tasks.access import manages
 from review.tasks.call import CallDescription, call_of
@@ -213,7 +213,12 @@ class TaskDetail:
             return Editor(part, source, self.task.input or {}, editable=self.editable, unused=unused)
         shown_above = ("messages",) if node and node.agent else ()
         return Editor(
-            part, source, self.task.output, offered=self._offered(), unsure=self.unsure, unused=(*shown_above, *evidence_keys(self.task.output))
+            part,
+            source,
+            self.task.output,
+            offered=self._offered(),
+            unsure=self.unsure,
+            unused=(*shown_above, *evidence_keys(self.task.output)),
         )
 
     @cached_property

@@ -47,7 +47,12 @@ PROPOSAL = {
         "items.1.amount": source("8.00"),
     },
 }
-GONE = {"attachment": "00000000-0000-4000-8000-000000000000", "name": "a.pdf", "type": "application/pdf", "size": 9}
+GONE = {
+    "attachment": "00000000-0000-4000-8000-000000000000",
+    "name": "a.pdf",
+    "type": "application/pdf",
+    "size": 9,
+}
 
 
 def attach(api, data=None, name="invoice.pdf"):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
 
+from engine.core.definition.file_references import File, is_file, with_file_names
 from engine.core.errors import Fault
 from engine.core.values import Path
 from engine.web.rendering.alignment import changed_items, passages
-from engine.core.definition.file_references import File, is_file, with_file_names
 from engine.web.rendering.values import is_flat_object, raw_json, visible
 
 _ABSENT = object()

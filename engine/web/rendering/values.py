@@ -8,8 +8,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from engine.core.errors import printable
 from engine.core.definition.file_references import is_file
+from engine.core.errors import printable
 from engine.web.rendering.files import draw_file
 
 MOST_VALUES = 400
@@ -113,7 +113,8 @@ def _is_block(value: Any) -> bool:
 
 def _is_short_list(value: Any) -> bool:
     return isinstance(value, list) and not any(
-        _is_block(item) or is_file(item) or (isinstance(item, str) and len(item) > SHORT) for item in value[:MOST_ENTRIES]
+        _is_block(item) or is_file(item) or (isinstance(item, str) and len(item) > SHORT)
+        for item in value[:MOST_ENTRIES]
     )
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.core.definition.editable import Editable
+from engine.core.definition.file_references import is_file
 from engine.core.definition.model_replies import replies_in, synced_replies
 from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault, InvalidInput
 from engine.core.values import JsonObject, Path, dump
 from engine.fault_wording import worded
-from engine.core.definition.file_references import is_file
 from review.web.forms.fields import ABSENT, Field, Layout, Widget
 from review.web.forms.text import parse_json, parsed
 

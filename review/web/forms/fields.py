@@ -9,10 +9,10 @@ from enum import StrEnum
 from typing import Any, Final
 
 from engine.core.definition.editable import Editable
+from engine.core.definition.file_references import is_file
 from engine.core.definition.schema_shape import Shape, type_of
 from engine.core.values import Path
 from engine.fault_wording import DATE_PATTERNS
-from engine.core.definition.file_references import is_file
 
 ABSENT: Final = object()
 """The value of a key that is not there."""

@@ -145,7 +145,9 @@ def _context(
         "may_only_decline": bool(exclusion) and claims.may_decline(found, user),
         "answers": visible_answers(found, user),
         "undone": undone,
-        "next_documents": next_documents(found, user, review_session) if works_here and detail.documents else [],
+        "next_documents": next_documents(found, user, review_session)
+        if works_here and detail.documents
+        else [],
         **(_forms("answer_form", detail, detail.part, edit) if may_decide else {}),
         **(_forms("retry_form", detail, "input", retry_input) if may_edit_input else {}),
     }

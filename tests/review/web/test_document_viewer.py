@@ -90,7 +90,12 @@ def test_clicked_lines_fill_fields_by_their_type_and_survive_a_reload(bench):
     page.reload()
     expect(field(page, "Total")).to_have_value("1234.5")
     ready(page, task).keyboard.press("Enter")
-    corrected = {"address": "12 Mill Road Easton 4410", "date": "2025-04-03", "total": 1234.5, "currency": "EUR"}
+    corrected = {
+        "address": "12 Mill Road Easton 4410",
+        "date": "2025-04-03",
+        "total": 1234.5,
+        "currency": "EUR",
+    }
     assert corrected.items() <= bench.passed_on(task).items()
 
 

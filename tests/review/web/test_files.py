@@ -63,7 +63,9 @@ def test_only_references_can_be_attached(attached):
     ("review", "first"),
     [({"below": 0.5}, ["Total", "Company"]), ({"below": 0.5, "audit": 0.1}, ["Total", "Items", "Date"])],
 )
-def test_doubtful_fields_come_first_in_an_order_that_hides_an_audited_threshold(pause, sign_in, review, first):
+def test_doubtful_fields_come_first_in_an_order_that_hides_an_audited_threshold(
+    pause, sign_in, review, first
+):
     task = pause(output=PROPOSAL, output_schema=SCHEMA, review=review)
     page = sign_in("reviewer").get(f"/inbox/{task['id']}/").text
     assert re.findall(r'id="output-\d+-label"[^>]*>(\w+)', page)[: len(first)] == first
@@ -91,7 +93,9 @@ def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pa
 
     assert inbox() == (1, queries)
     assert "attachment" not in str(Task.objects.get(id=task["id"]).summary)
-    assert f'<img src="/attachments/{scan["attachment"]}/pages/1/"' in client.get(f"/inbox/{task['id']}/").text
+    assert (
+        f'<img src="/attachments/{scan["attachment"]}/pages/1/"' in client.get(f"/inbox/{task['id']}/").text
+    )
 
 
 def test_a_run_shows_and_plays_its_files_and_marks_those_that_are_gone(bench):
@@ -100,7 +104,9 @@ def test_a_run_shows_and_plays_its_files_and_marks_those_that_are_gone(bench):
         "call": attach(bench.api, silence(), "call.wav"),
         "notes": attach(bench.api, b"<script>alert(1)</script>", "notes.html"),
     }
-    forged = [GONE | {"name": "<img onerror=alert(1)>", "type": kind} for kind in ("image/png", "video/mp4", MARKUP)]
+    forged = [
+        GONE | {"name": "<img onerror=alert(1)>", "type": kind} for kind in ("image/png", "video/mp4", MARKUP)
+    ]
     [task] = bench.start(given, output={"forged": forged, "confidence": 0.1})
     page = bench.open()
     page.wait_for_function("() => document.querySelector('.thumbnail img').naturalWidth")
@@ -133,8 +139,12 @@ def test_files_are_uploaded_replaced_and_removed_in_the_form(bench):
         form.get_by_label(button).set_input_files(files)
         expect(form.get_by_role("link", name=names[-1])).to_be_visible()
 
-    page.route("**/attachments/", lambda route: route.fulfill(status=413, json={"message": "Too large."}), times=1)
-    form.get_by_label("Choose a file: Proof").set_input_files({"name": "big", "mimeType": "a/b", "buffer": b"x"})
+    page.route(
+        "**/attachments/", lambda route: route.fulfill(status=413, json={"message": "Too large."}), times=1
+    )
+    form.get_by_label("Choose a file: Proof").set_input_files(
+        {"name": "big", "mimeType": "a/b", "buffer": b"x"}
+    )
     expect(form).to_contain_text("Too large.")
     choose("Choose a file: Proof", "wrong.txt")
     choose("Replace: Proof", "right.txt")
