@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from engine.core.attachments import references_in
 from engine.core.definition.conversation import messages_of
 from engine.core.definition.tool_calls import calls_in
 from engine.core.errors import InvalidInput
@@ -60,6 +61,8 @@ class Entry:
 
     speaker: Speaker
     text: str = ""
+    files: list[JsonObject] = field(default_factory=list)
+    """The references of its attachments."""
     calls: list[ShownCall] = field(default_factory=list)
     more_calls: int = 0
     request: StepView | None = None
@@ -98,7 +101,8 @@ def _given_to(step: StepView) -> Iterator[Entry]:
     for message in messages_of(given)[-_MOST_OPENING_MESSAGES:]:
         role = message.get("role")
         speaker: Speaker = role if role in ("user", "assistant", "tool") else "system"
-        yield Entry(speaker=speaker, text=_text_of(message))
+        files = [reference for _path, reference in references_in(message)]
+        yield Entry(speaker=speaker, text=_text_of(message), files=files)
     if step.node.use:
         for each in (*given.get("feedback", ()), *step.feedback):
             yield Entry(speaker="reviewer", text=each["comment"])
@@ -137,9 +141,9 @@ def _add_results(entries: list[Entry]) -> None:
 
 
 def _text_of(message: JsonObject) -> str:
-    """The message's words. A part that is not text, such as an image, is named by its type."""
+    """The message's words. A part that is neither text nor an attachment is named by its type."""
     content = message.get("content")
     if not isinstance(content, list):
         return "" if content is None else str(content)
-    parts = (each for each in content if isinstance(each, dict))
+    parts = (each for each in content if isinstance(each, dict) and each.get("type") != "attachment")
     return "\n".join(str(each.get("text", f"[{each.get('type')}]")) for each in parts)

@@ -9,7 +9,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from engine.core.definition.file_references import File, is_file
+from engine.core.attachments import is_reference
+from engine.core.definition.file_references import File
 from engine.web.rendering import differences, icons, values
 
 register = template.Library()
@@ -91,7 +92,7 @@ def gist(value: Any, most: int = 140) -> str:
     pending = [value]
     while pending and len(parts) < 4:
         item = pending.pop()
-        if is_file(item):
+        if is_reference(item):
             parts.append(File.of(item).name)
         elif isinstance(item, dict | list):
             pending += reversed(list(islice(item.values() if isinstance(item, dict) else item, 4)))

@@ -7,7 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from engine.core.definition.file_references import File, documents_in, is_file, with_file_names
+from engine.core.attachments import is_reference
+from engine.core.definition.file_references import File, documents_in, with_file_names
 from engine.core.states import Reason
 from engine.core.values import JsonObject, dump
 from engine.hooks.review import PausedStep
@@ -76,7 +77,7 @@ def _arguments(given: JsonObject) -> list[str]:
     pending = deque(each for each in given.items() if each[0] != "headers")
     while pending and len(found) < _MOST_LEAVES:
         name, value = pending.popleft()
-        if isinstance(value, dict) and not is_file(value):
+        if isinstance(value, dict) and not is_reference(value):
             pending += islice(value.items(), _MOST_LEAVES)
         elif isinstance(value, list):
             pending += ((name, item) for item in value[:_MOST_LEAVES])
@@ -113,7 +114,7 @@ def _proposal(output: JsonObject | None) -> str:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list) and not is_file(value):
+    if isinstance(value, dict | list) and not is_reference(value):
         for child in value.values() if isinstance(value, dict) else value:
             yield from _leaves(child)
     else:
@@ -121,7 +122,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _text(value: Any) -> str:
-    if is_file(value):
+    if is_reference(value):
         return File.of(value).name
     return value if isinstance(value, str) else dump(with_file_names(value))
 

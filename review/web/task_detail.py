@@ -9,7 +9,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from engine.actors import Actor
-from engine.core.definition.file_references import File, documents_in, is_file
+from engine.core.attachments import is_reference
+from engine.core.definition.file_references import File, documents_in
 from engine.core.definition.offers import with_parameters
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
@@ -230,7 +231,7 @@ class TaskDetail:
     def _is_in_viewer(self, value: Any) -> bool:
         shown = {each.id for each in self.documents}
         items = value if isinstance(value, list) and value else [value]
-        return all(is_file(each) and each["attachment"] in shown for each in items)
+        return all(is_reference(each) and each["attachment"] in shown for each in items)
 
     def _offered(self) -> dict[str, list[Any]]:
         if not (use := self.node and self.node.use):

@@ -15,8 +15,8 @@ export async function uploadInto(editor, input) {
   const references = [];
   const failures = [];
   for (const [done, file] of files.entries()) {
-    await upload(file, input.dataset.upload, (share) => (progress.value = (done + share) / files.length))
-      .then((reference) => references.push(reference), ({ message }) => failures.push(message || input.dataset.failed));
+    await upload(file, input.dataset, (share) => (progress.value = (done + share) / files.length))
+      .then((reference) => references.push(reference), ({ message }) => failures.push(`${file.name}: ${message}`));
   }
   progress.hidden = true;
   unlock(input);

@@ -3,7 +3,8 @@
 from tests.support.documents import HEIGHT, LETTERS, WIDTH, placed, text_pdf
 
 PAGES = [
-    ["MAPLE BAKERY LTD", "12 Mill Road", "Easton 4410", "Date: 03/04/2025", "Due 31/02/2025", ("Rye", "4.50"), ("Tea", "8.00")],
+    ["MAPLE BAKERY LTD", "12 Mill Road", "Easton 4410", "Date: 03/04/2025", "Due 31/02/2025",
+     ("Rye", "4.50"), ("Tea", "8.00")],
     ["Paid in EUR", "SUBTOTAL 12.50", "TOTAL RM 1,234.50"],
 ]  # fmt: skip
 ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "amount": {"type": "number"}}}

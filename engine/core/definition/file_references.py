@@ -14,7 +14,6 @@ from typing import Any
 
 from engine.core.attachments import clean_name, is_reference
 
-_KEYS = {"attachment", "name", "type", "size"}
 _MOST_SEARCHED = 500
 
 
@@ -48,18 +47,13 @@ class File:
         return self.kind in ("pdf", "image")
 
 
-def is_file(value: Any) -> bool:
-    """Whether the value is a reference and no more. Drawn as a file, an object would hide its other keys."""
-    return is_reference(value) and value.keys() <= _KEYS
-
-
 def documents_in(*values: Any) -> Iterator[File]:
     """The PDFs and images near the top of each value in turn. The search is bounded."""
     for value in values:
         pending, room = deque([value]), _MOST_SEARCHED
         while pending:
             item = pending.popleft()
-            if is_file(item):
+            if is_reference(item):
                 if (file := File.of(item)).has_pages:
                     yield file
             elif isinstance(item, dict | list):
@@ -70,7 +64,7 @@ def documents_in(*values: Any) -> Iterator[File]:
 
 def with_file_names(value: Any) -> Any:
     """The value with each reference replaced by its file's name."""
-    if is_file(value):
+    if is_reference(value):
         return File.of(value).name
     if isinstance(value, dict):
         return {key: with_file_names(item) for key, item in value.items()}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
 
-from engine.core.definition.file_references import File, is_file, with_file_names
+from engine.core.attachments import is_reference
+from engine.core.definition.file_references import File, with_file_names
 from engine.core.errors import Fault
 from engine.core.values import Path
 from engine.web.rendering.alignment import changed_items, passages
@@ -55,13 +56,15 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[FieldChange]:
         shown = tuple(islice(_passages(before, after), _MOST_PASSAGES + 1))
         place = visible(Fault(path, "").place, 200)
         texts = _text(before), _text(after)
-        if is_file(before) and is_file(after) and texts[0] == texts[1]:
+        if is_reference(before) and is_reference(after) and texts[0] == texts[1]:
             texts = _name_and_id(before), _name_and_id(after)
         yield FieldChange(place, *texts, shown[:_MOST_PASSAGES], len(shown) > _MOST_PASSAGES)
 
 
 def _is_other_file(before: dict[str, Any], after: dict[str, Any]) -> bool:
-    return (is_file(before) or is_file(after)) and before.get("attachment") != after.get("attachment")
+    return (is_reference(before) or is_reference(after)) and before.get("attachment") != after.get(
+        "attachment"
+    )
 
 
 def _name_and_id(reference: dict[str, Any]) -> str:
@@ -100,7 +103,7 @@ def _shortened(text: str, head: int, tail: int) -> str:
 def _text(value: Any) -> str | None:
     if value is _ABSENT:
         return None
-    if is_file(value):
+    if is_reference(value):
         return File.of(value).name
     text = raw_json(with_file_names(value), _LONGEST)
     return re.sub(r"\n *", " ", text) if is_flat_object(value) else text

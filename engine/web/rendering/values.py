@@ -8,7 +8,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from engine.core.definition.file_references import is_file
+from engine.core.attachments import is_reference
 from engine.core.errors import printable
 from engine.web.rendering.files import draw_file
 
@@ -40,7 +40,7 @@ def raw_json(value: Any, most: int = MOST_CHARACTERS) -> str:
 
 
 def is_flat_object(value: Any) -> bool:
-    return isinstance(value, dict) and not is_file(value) and not any(map(_is_block, value.values()))
+    return isinstance(value, dict) and not is_reference(value) and not any(map(_is_block, value.values()))
 
 
 class ValueRenderer:
@@ -52,7 +52,7 @@ class ValueRenderer:
 
     def draw(self, value: Any, depth: int = 0) -> SafeString:
         self._values -= 1
-        if is_file(value):
+        if is_reference(value):
             return draw_file(value)
         if not _is_block(value):
             return self._scalar(value)
@@ -73,7 +73,7 @@ class ValueRenderer:
         else:
             rows = [self.draw(item, depth + 1) for item in shown if self._values > 0]
             items = format_html_join("", "<li>{}</li>", zip(rows))
-            if all(map(is_file, shown)):
+            if all(map(is_reference, shown)):
                 html = format_html('<ul class="value-files">{}</ul>', items)
             elif _is_short_list(shown):
                 html = format_html('<ul class="value-chips">{}</ul>', items)
@@ -108,12 +108,12 @@ class ValueRenderer:
 
 
 def _is_block(value: Any) -> bool:
-    return isinstance(value, dict | list) and bool(value) and not is_file(value)
+    return isinstance(value, dict | list) and bool(value) and not is_reference(value)
 
 
 def _is_short_list(value: Any) -> bool:
     return isinstance(value, list) and not any(
-        _is_block(item) or is_file(item) or (isinstance(item, str) and len(item) > SHORT)
+        _is_block(item) or is_reference(item) or (isinstance(item, str) and len(item) > SHORT)
         for item in value[:MOST_ENTRIES]
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext
 
 from engine.core.errors import Fault
+from engine.core.limits import LIMITS
 from engine.core.values import dump
 from engine.fault_wording import DATE_PATTERNS, worded
 from review.tasks.words import answer_word, field_label, ranked_answers
@@ -57,6 +58,10 @@ class Control:
     @property
     def placeholder(self) -> str:
         return DATE_PATTERNS.get(self.field.shape.keywords.get("format", ""), "")
+
+    @property
+    def most_bytes(self) -> int:
+        return LIMITS.max_attachment_bytes
 
     @property
     def takes(self) -> str:

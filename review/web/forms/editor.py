@@ -9,8 +9,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from engine.core.attachments import is_reference
 from engine.core.definition.editable import Editable
-from engine.core.definition.file_references import is_file
 from engine.core.definition.model_replies import replies_in, synced_replies
 from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault, InvalidInput
@@ -163,7 +163,7 @@ class Editor:
         """Whether the person may read the files is checked when they decide."""
         with suppress(InvalidInput):
             files = parse_json(posted)
-            if isinstance(files, list) and files and all(map(is_file, files)):
+            if isinstance(files, list) and files and all(map(is_reference, files)):
                 if field.widget == Widget.FILE:
                     return files[0]
                 if field.is_file_list:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Final
 
+from engine.core.attachments import is_reference
 from engine.core.definition.editable import Editable
-from engine.core.definition.file_references import is_file
 from engine.core.definition.schema_shape import Shape, type_of
 from engine.core.values import Path
 from engine.fault_wording import DATE_PATTERNS
@@ -60,7 +60,7 @@ class Field:
         if self.widget != Widget.LIST:
             return False
         items = [] if self.is_unset else self.value
-        return _wants_file(self.shape.child(len(items))) or (bool(items) and all(map(is_file, items)))
+        return _wants_file(self.shape.child(len(items))) or (bool(items) and all(map(is_reference, items)))
 
     def walk(self) -> Iterator[Field]:
         yield self
@@ -92,7 +92,7 @@ class Layout:
                 made.widget = Widget.FIXED
             else:
                 self._add_children(made)
-        elif path and (is_file(value) or (_wants_file(shape) and (made.is_unset or value == {}))):
+        elif path and (is_reference(value) or (_wants_file(shape) and (made.is_unset or value == {}))):
             made.widget = Widget.FILE
         elif options:
             made.widget = Widget.CHOICE

@@ -14,7 +14,8 @@ MARKS_LINE = """(text) => {
     const [mark, frame, line] = [".viewer-source", ".viewer-frame", `[role=option][title="${text}"]`]
         .map((each) => document.querySelector(each)?.getBoundingClientRect());
     const holds = (box, x, y) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
-    return line && mark.width && [mark, frame].every((box) => holds(box, line.x + line.width / 2, line.y + line.height / 2));
+    const holdsLine = (box) => holds(box, line.x + line.width / 2, line.y + line.height / 2);
+    return line && mark.width && holdsLine(mark) && holdsLine(frame);
 }"""
 
 
