@@ -37,8 +37,8 @@ def summarize(paused: PausedStep) -> JsonObject:
     else:
         content = _gist(_without_instructions(paused.input or {})) if lead is None else lead
     summary = {"prompt": _start(paused.prompt), "content": _start(content), "proposal": _start(proposal)}
-    places = (paused.input, leading, *reversed(paused.upstream.values()), paused.output)
-    if document := next(documents_of(*places), None):
+    others = (leading, *reversed(paused.upstream.values()), paused.output)
+    if document := next(documents_of(paused.input, *others), None):
         summary["document"] = document.id
     return summary | {"repeats": paused.repeats} if paused.repeats else summary
 

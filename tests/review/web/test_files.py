@@ -11,6 +11,7 @@ from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
+from engine.attachments import upload
 from engine.core.attachments import SCHEMA as FILE
 from review.models import Task
 from review.web.forms.editor import Editor
@@ -78,7 +79,7 @@ def test_citations_named_sources_stay_a_field(pause, sign_in):
 
 
 @pytest.mark.parametrize("node", [{}, {"input": {}}, {"input": {}, "review": {"lead": ["first.scan"]}}])
-def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pause, sign_in, admin, node):
+def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pause, sign_in, users, node):
     client = sign_in("reviewer")
 
     def inbox():
@@ -88,7 +89,7 @@ def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pa
     pause()
     inbox()
     _none, queries = inbox()
-    scan = attach(admin)
+    scan = upload(users["admin"], io.BytesIO(receipt()), "scan.png").reference
     task = pause({"scan": scan}, **node)
 
     assert inbox() == (1, queries)
