@@ -108,7 +108,8 @@ document.addEventListener("keydown", (event) => {
   const dialog = document.querySelector("dialog[open]");
   if (event.key === "Enter") pressEnter(event, dialog);
   else if (event.key === "Escape" && !dialog && isTyping(event.target)) leaveField();
-  else pressKey(event, dialog ?? taskPane);
+  // The run's graph zooms with the same keys as the document.
+  else if (!(event.target.closest(".graph") && /^[-+=0]$/.test(event.key))) pressKey(event, dialog ?? taskPane);
 });
 
 // While a form is redrawn, a button must not send or reshape what is about to be replaced.

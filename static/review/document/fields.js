@@ -28,8 +28,14 @@ export function setValue(control, value) {
 /** What the line could mean for the control, each as `{value, text}`; and the message for when it means nothing. */
 export function readLine(control, line, { adds }) {
   const { takes } = control.dataset;
-  const readings = takes === "choice" ? choices(control, line) : values(control, line.trim(), adds).map((value) => ({ value, text: value }));
+  const readings = takes === "choice" ? choices(control, line) : values(control, line.trim(), adds).map((value) => ({ value, text: worded(takes, value) }));
   return { readings, problem: PROBLEMS[takes] ?? "notFillable" };
+}
+
+// With the month's name, nobody takes one reading of 03/04 for the other.
+function worded(takes, value) {
+  const style = { dateStyle: "long", timeZone: "UTC" };
+  return takes === "date" ? new Date(value).toLocaleDateString(document.documentElement.lang, style) : value;
 }
 
 function values(control, line, adds) {

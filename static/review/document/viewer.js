@@ -2,8 +2,8 @@
 
 const ZOOM_STEP = 1.25;
 const ZOOMS = [0.25, 8];
-// A fitted page is whole if it can be at least this wide. A longer one scrolls.
-const LEGIBLE_PX = 440;
+// A fitted page is whole if it can be at least this wide, and otherwise scrolls. A till receipt has shorter lines.
+const LEGIBLE_PX = { sheet: 640, receipt: 380 };
 
 const clamp = (number, low, high) => Math.min(Math.max(number, low), high);
 
@@ -32,8 +32,8 @@ export class Viewer extends EventTarget {
     root.addEventListener("click", ({ target }) => this.#act(target.closest("[data-does]")?.dataset.does));
     this.switcher.addEventListener("change", () => this.#open(this.switcher.selectedIndex));
     this.pageBox.addEventListener("change", () => this.turnTo(Number(this.pageBox.value)));
-    this.pageBox.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter") return;
+    root.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || ![this.pageBox, this.switcher].includes(event.target)) return;
       // Elsewhere, Enter accepts the task.
       event.stopPropagation();
       this.turnTo(Number(this.pageBox.value));
@@ -160,7 +160,8 @@ export class Viewer extends EventTarget {
     const [width, height] = this.#turns % 2 ? upright.toReversed() : upright;
     const margins = 2 * parseFloat(getComputedStyle(this.sheet).paddingLeft) + 1;
     const [across, down] = [(this.frame.clientWidth - margins) / width, (this.frame.offsetHeight - margins) / height];
-    const scale = this.#zoom * Math.min(across, Math.max(down, LEGIBLE_PX / width));
+    const legible = height > 1.8 * width ? LEGIBLE_PX.receipt : LEGIBLE_PX.sheet;
+    const scale = this.#zoom * Math.min(across, Math.max(down, legible / width));
     const size = ([wide, high]) => ({ width: `${wide * scale}px`, height: `${high * scale}px` });
     Object.assign(this.sheet.style, size([width, height]));
     Object.assign(this.paper.style, size(upright), { rotate: `${this.#turns * 90}deg` });

@@ -77,9 +77,9 @@ def test_clicked_lines_fill_fields_by_their_type_and_survive_a_reload(bench):
     line(page, "Due 31/02/2025").click()
     expect(status(page)).to_contain_text("no date that exists")
     line(page, "Date: 03/04/2025").click()
-    expect(page.locator(".viewer-readings button")).to_have_text(["2025-04-03", "2025-03-04"])
+    expect(page.locator(".viewer-readings button")).to_have_text(["April 3, 2025", "March 4, 2025"])
     expect(field(page, "Date")).to_have_value("2025-01-01")
-    page.get_by_role("button", name="2025-04-03").click()
+    page.get_by_role("button", name="April 3, 2025").click()
 
     field(page, "Total").click()
     line(page, "Paid in EUR").click()
@@ -139,7 +139,7 @@ def test_a_long_document_loads_only_the_page_in_view_and_others_can_be_chosen(be
     [task] = bench.start({"photo": attach(bench.api, receipt(), "photo.png"), "document": long})
     page, asked = bench.open(), []
     page.on("request", lambda request: asked.extend(re.findall(r"/pages/(\d+)/$", request.url)))
-    page.goto(f"/inbox/{task['id']}/")
+    page.goto(f"/inbox/{task['id']}/?queue={bench.name}")
     expect(page.locator("[data-count]")).to_have_text("300")
     ready(page).keyboard.press("j")
     expect(page.locator(".viewer")).to_have_attribute("data-shown", "2")

@@ -17,6 +17,7 @@ from review.models import Task
 from review.web.forms.editor import Editor
 from tests.review.browser_queue import MARKUP, ready
 from tests.review.documents import GONE, PROPOSAL, SCHEMA, attach
+from tests.review.flows import pausing_flow
 from tests.review.web.test_accessibility import faults
 from tests.support.documents import receipt
 
@@ -78,8 +79,12 @@ def test_citations_named_sources_stay_a_field(pause, sign_in):
     assert "Section 4</textarea>" in sign_in("reviewer").get(f"/inbox/{task['id']}/").text
 
 
-@pytest.mark.parametrize("node", [{}, {"input": {}}, {"input": {}, "review": {"lead": ["first.scan"]}}])
-def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pause, sign_in, users, node):
+@pytest.mark.parametrize(
+    "node", [{}, {"input": {"n": 1}}, {"input": {"n": 1}, "review": {"lead": ["first.scan"]}}]
+)
+def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(
+    pause, sign_in, users, admin, work, node
+):
     client = sign_in("reviewer")
 
     def inbox():
@@ -90,10 +95,14 @@ def test_a_task_finds_its_document_and_the_inbox_has_a_thumbnail_for_no_query(pa
     inbox()
     _none, queries = inbox()
     scan = upload(users["admin"], io.BytesIO(receipt()), "scan.png").reference
-    task = pause({"scan": scan}, **node)
+    run = admin.start(admin.publish(pausing_flow("scans", **node)), {"scan": scan})
+    work()
+    [task] = admin.tasks(run)
 
     assert inbox() == (1, queries)
-    assert "attachment" not in str(Task.objects.get(id=task["id"]).summary)
+    assert Task.objects.get(id=task["id"]).summary["content"] == (
+        "1" if node.keys() == {"input"} else "scan.png"
+    )
     assert (
         f'<img src="/attachments/{scan["attachment"]}/pages/1/"' in client.get(f"/inbox/{task['id']}/").text
     )
@@ -121,11 +130,16 @@ def test_a_run_shows_and_plays_its_files_and_marks_those_that_are_gone(bench):
         page.get_by_role("link", name="notes.html").click()
     assert download.value.path().read_bytes() == b"<script>alert(1)</script>"
     assert not faults(page, "run", images=True)
+    player = page.locator("#run-input audio")
+    player.evaluate("(audio) => Object.assign(audio, {loop: true, muted: true}).play()")
+    bench.api.post(f"/runs/{task['run']}/cancel")
+    expect(page.get_by_role("button", name="Cancel run")).to_be_hidden()
+    assert player.evaluate("(audio) => audio.played.length === 1"), "A live update replaced the player."
 
-    page.goto(f"/runs/{task['run']}/?step=judge")
-    page.locator("#step-proposal .value-files").scroll_into_view_if_needed()
-    expect(page.locator("#step-proposal [data-view-file=unavailable]")).to_have_count(3)
-    expect(page.locator("#step-proposal .value-files").get_by_role("link")).to_have_count(0)
+    page.goto(f"/inbox/{task['id']}/")
+    page.locator(".answer-body .value-files").scroll_into_view_if_needed()
+    expect(page.locator(".answer-body [data-view-file=unavailable]")).to_have_count(3)
+    expect(page.locator(".answer-body .value-files").get_by_role("link")).to_have_count(0)
     assert not faults(page, "forged", images=True)
 
 
