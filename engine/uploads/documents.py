@@ -9,6 +9,7 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
@@ -88,7 +89,7 @@ def receive_documents(
     stored = [each for each in files if isinstance(each, Attachment)]
     shared, others = admit_references(user, shared, "input")
     listed = [{"attachment": str(each.id)} if isinstance(each, Attachment) else vars(each) for each in files]
-    name = clean_name(name or files[0].name + (f" + {len(files) - 1:,}" if files[1:] else ""))
+    name = clean_name(name or _name_for(files))
     values = {"name": name, "user": user_of(user), "documents": {"field": field, "repeats": repeats}}
     values |= current_pins(flow)
     with transaction.atomic():
@@ -97,6 +98,11 @@ def receive_documents(
             hold(upload, stored + others)
             store_pieces(upload, io.BytesIO(dump({"shared": shared, "files": listed}).encode()))
     return upload
+
+
+def _name_for(files: Sequence[Attachment | FailedFile]) -> str:
+    first, more = files[0].name, len(files) - 1
+    return _("%(name)s and %(count)s more") % {"name": first, "count": f"{more:,}"} if more else first
 
 
 def document_rows(upload: Upload, file: IO[bytes], schema: JsonObject) -> Iterator[Row]:

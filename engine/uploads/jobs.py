@@ -9,17 +9,20 @@ from uuid import UUID
 from django.db import DatabaseError, InterfaceError
 from django.db.models import QuerySet
 
-from engine.core.errors import Conflict
+from engine.actors import Actor
+from engine.core.errors import Conflict, InvalidInput
 from engine.models import Upload
 from engine.models.uploads import Stage
 from engine.runtime import clock, leases
 from engine.uploads.cancelling import cancel_batch
 from engine.uploads.checking import check
 from engine.uploads.progress import runs_of
-from engine.uploads.receiving import stored_file
-from engine.uploads.starting import start_block
+from engine.uploads.receiving import leave_for_checking, stored_file
+from engine.uploads.starting import confirm, start_block
 
 UNSTARTED_FOR = timedelta(days=7)
+_FIRST_CHECK = 1
+"""An upload's revision once it has been checked for the first time."""
 _log = logging.getLogger("toolsnode.files")
 
 
@@ -36,6 +39,15 @@ def advance_if_small(upload_id: UUID) -> None:
     sizes = upload.pieces.values_list("data", flat=True)[:2]
     if sum(map(len, sizes)) <= most_bytes and not upload.is_cancelled:
         _advance(upload_id)
+
+
+def start_if_faultless(upload_id: UUID, *, user: Actor) -> None:
+    """Checks a new batch of documents, and starts it unless its preview has something to say."""
+    leave_for_checking(upload_id)
+    advance_if_small(upload_id)
+    with suppress(Conflict, InvalidInput):
+        confirm(upload_id, _FIRST_CHECK, user=user)
+    advance_if_small(upload_id)
 
 
 def remove_old_uploads() -> None:

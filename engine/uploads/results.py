@@ -88,8 +88,8 @@ def _other_inputs(upload: Upload, input: JsonObject | None) -> JsonObject:
     return {key: value for key, value in (input or {}).items() if key != field}
 
 
-def _output_of(upload: Upload, output: JsonObject | None) -> JsonObject | None:
-    return without_boxes(output) if upload.documents and output else output
+def _output_of(upload: Upload, output: Any) -> Any:
+    return without_boxes(output) if upload.documents else output
 
 
 def _reviewers(run_ids: list[UUID]) -> defaultdict[UUID, set[str]]:

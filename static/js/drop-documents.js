@@ -72,7 +72,9 @@ async function sendQueued() {
 
 function take(files) {
   const wanted = files.filter((file) => !SYSTEM_FILE.test(file.name));
-  wanted.sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
+  // Without its extension, "a.pdf" comes before its copy "a (1).pdf", so the copy is the one left out.
+  const stem = (file) => file.name.replace(/\.[^.]*$/, "");
+  wanted.sort((one, other) => stem(one).localeCompare(stem(other), undefined, { numeric: true }));
   enqueue(wanted.map((file) => add({ name: file.name, file })));
 }
 

@@ -1,7 +1,6 @@
 """The page where many documents are dropped, to start a run for each."""
 
 import secrets
-from contextlib import suppress
 from uuid import UUID
 
 from django import forms
@@ -10,16 +9,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from engine import access
-from engine.actors import Actor
-from engine.core.errors import Conflict, InvalidInput
+from engine.core.errors import InvalidInput
 from engine.core.limits import LIMITS
 from engine.core.values import digest, dump
 from engine.flows.versions import current_plan
-from engine.models import Upload
 from engine.uploads.documents import attachment_fields, flows_of_documents, receive_documents
-from engine.uploads.jobs import advance_if_small
-from engine.uploads.receiving import leave_for_checking
-from engine.uploads.starting import confirm
+from engine.uploads.jobs import start_if_faultless
 from engine.web.forms.dropped_files import listed_files, stored_files
 from engine.web.forms.start import StartForm
 from engine.web.views.guard import page
@@ -47,7 +42,7 @@ def drop(request: HttpRequest) -> HttpResponse:
             id = UUID(digest([request.user.pk, nonce, flow, field, listed, form.input()]))
             files = stored_files(listed, request.user)
             receive_documents(flow, field, files, form.input(), user=request.user, id=id)
-            _start_if_faultless(id, request.user)
+            start_if_faultless(id, user=request.user)
             return redirect("engine:upload", id)
     except forms.ValidationError as error:
         form.add_error(None, error)
@@ -56,14 +51,3 @@ def drop(request: HttpRequest) -> HttpResponse:
     context = {"plan": plan, "form": form, "fields": fields, "target": field, "nonce": nonce}
     dropped = {"listed": dump(listed), "most_bytes": LIMITS.max_attachment_bytes}
     return render(request, "files/documents.html", context | dropped, status=422 if form.errors else 200)
-
-
-def _start_if_faultless(upload_id: UUID, user: Actor) -> None:
-    """Otherwise the batch's page shows what would be left out, and has a button of its own."""
-    leave_for_checking(upload_id)
-    advance_if_small(upload_id)
-    upload = Upload.objects.get(id=upload_id)
-    if not upload.documents["repeats"]:
-        with suppress(Conflict, InvalidInput):
-            confirm(upload_id, upload.revision, user=user)
-        advance_if_small(upload_id)

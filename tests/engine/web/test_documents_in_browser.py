@@ -57,3 +57,15 @@ def test_the_start_form_waits_for_its_file_and_keeps_it(site, name, open_page, t
     assert [(each["document"]["name"], each["account"]) for each in inputs(site, name)] == [
         ("invoice.txt", 7)
     ]
+
+
+def test_the_editors_test_form_takes_a_file(site, name, open_page, tmp_path):
+    publish(site, name)
+    (file := tmp_path / "invoice.txt").write_text("An invoice")
+    page = open_page(site, "admin", f"/flows/{name}/")
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Test", exact=True).click()
+    page.locator("#test-form").get_by_label("document").set_input_files(file)
+    page.get_by_role("button", name="Start test run").click()
+    expect(page.locator("#test-status")).to_contain_text("Succeeded")
+    expect(page.locator(".attached")).to_contain_text("invoice.txt")
