@@ -14,7 +14,7 @@ from toolsnode_site.accounts.changes import add_user
 from toolsnode_site.models import Role, User
 from toolsnode_site.settings.home import DEMO_RECORD
 
-QUEUES = ["default", "moderation", "refunds"]
+QUEUES = ["default", "moderation", "receipts", "refunds"]
 
 
 def set_up_users() -> tuple[dict[Role, User], str]:

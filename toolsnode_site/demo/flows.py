@@ -17,11 +17,19 @@ def set_up_flows() -> tuple[list[str], list[str]]:
     for name, file in EXAMPLE_SETS.items():
         if not ExampleSet.objects.filter(name=name).exists():
             import_examples(name, [(row["text"], row["label"]) for row in table(file)])
-    others = Flow.objects.filter(name__in=FLOWS).exclude(current__note=NOTE, current__published_by=None)
-    foreign = list(others.values_list("name", flat=True))
+    foreign = foreign_flows(FLOWS)
     own = [name for name in FLOWS if name not in foreign]
     if "confirmed_refund" in foreign and "refund_assistant" in own:  # Its sample runs would call a real flow.
         own.remove("refund_assistant")
     for name in own:
-        publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)
+        publish_sample(name)
     return own, foreign
+
+
+def foreign_flows(names: list[str]) -> list[str]:
+    others = Flow.objects.filter(name__in=names).exclude(current__note=NOTE, current__published_by=None)
+    return list(others.values_list("name", flat=True))
+
+
+def publish_sample(name: str) -> None:
+    publish_flow((DATA / f"{name}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)

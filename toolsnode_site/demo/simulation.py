@@ -11,14 +11,13 @@ from engine.actors import SYSTEM
 from engine.core.errors import Conflict, ToolsNodeError
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action, RunStatus
-from engine.flows.versions import publish_flow
 from engine.models import Flow, FlowVersion, Run
 from engine.transitions import start_runs
 from review.models import IS_OPEN, Task
 from review.quality import Certificate, certify
 from review.tasks.deciding import decide
-from toolsnode_site.demo.flows import NOTE
-from toolsnode_site.demo.samples import DATA, table
+from toolsnode_site.demo.flows import NOTE, publish_sample
+from toolsnode_site.demo.samples import table
 from toolsnode_site.models import User
 
 logger = logging.getLogger(__name__)
@@ -43,7 +42,7 @@ class Simulation(threading.Thread):
         simulation = cls()
         with transaction.atomic():
             if not Flow.objects.filter(name=FLOW).exists():
-                publish_flow((DATA / f"{FLOW}.yaml").read_text(encoding="utf-8"), note=NOTE, user=SYSTEM)
+                publish_sample(FLOW)
                 start_runs(FLOW, [{"text": text} for text in simulation._labels], user=user)
         return simulation
 

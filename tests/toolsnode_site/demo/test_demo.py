@@ -11,7 +11,7 @@ def start_demo(site):
 
 def runs(api, **filters):
     found = api.get("/runs", params={"limit": 1000, **filters}).json()["items"]
-    return [run for run in found if run["flow"] != "comment_audit"]
+    return [run for run in found if run["flow"] not in ("comment_audit", "receipts")]
 
 
 def test_the_demo_fills_the_inbox_and_serve_can_finish_its_runs(deploy):

@@ -7,6 +7,7 @@ from django.core.management import BaseCommand
 from toolsnode_site.demo.accounts import set_up_users
 from toolsnode_site.demo.feeder import Feeder
 from toolsnode_site.demo.flows import set_up_flows
+from toolsnode_site.demo.receipts import Receipts
 from toolsnode_site.demo.simulation import Simulation
 from toolsnode_site.models import Role
 from toolsnode_site.server import address, listen, serve
@@ -28,10 +29,15 @@ class Command(BaseCommand):
         users, password = set_up_users()
         feeder = Feeder(flows, users[Role.OPERATOR])
         simulation = Simulation.set_up(users[Role.OPERATOR])
+        receipts = Receipts(users[Role.OPERATOR])
+        self.stderr.write(
+            receipts.obstacle or f"Receipts to drop at /files/documents/ will be in {receipts.folder}", str
+        )
 
         def ready() -> None:
             simulation.start()
             feeder.start()
+            receipts.start()
             names = ", ".join(user.username for user in users.values())
             self.stdout.write(f"\nAddress:  {address(listener)}\nUsers:    {names}\nPassword: {password}\n\n")
             self.stdout.flush()
@@ -40,4 +46,5 @@ class Command(BaseCommand):
             serve(listener, ready)
         finally:
             feeder.stop()
+            receipts.stop()
             simulation.stop()
