@@ -28,6 +28,7 @@ _TYPES = {
     "object": gettext_noop("Enter a JSON object, between { and }."),
 }
 _FORMATS = {
+    "attachment": gettext_noop("Choose a file."),
     "date": gettext_noop("Enter a date that exists, as year-month-day, such as 2027-01-31."),
     "date-time": gettext_noop("Enter a date and a time, such as 2027-01-31T09:30."),
     "time": gettext_noop("Enter a time, such as 09:30."),

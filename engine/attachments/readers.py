@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import IO, Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
 from engine import access
@@ -12,7 +12,7 @@ from engine.actors import SYSTEM, Actor
 from engine.attachments.storage import store
 from engine.core.errors import Forbidden, NotFound
 from engine.hooks import review
-from engine.models import Attachment, RunAttachment
+from engine.models import Attachment, Example, RunAttachment
 
 _IDS_A_QUERY = 2000
 
@@ -32,14 +32,17 @@ def readable_attachment(user: Actor, id: UUID | str) -> Attachment:
 
 
 def readable_attachments(user: Actor, ids: Collection[str]) -> list[Attachment]:
-    """Those that the user uploaded, or can see in a run or a task that holds them."""
-    reads_runs = user.has_perm(access.READ_RUNS)
-    in_a_run = Exists(RunAttachment.objects.filter(attachment=OuterRef("pk")))
+    """Those that the user uploaded, or can see in a run, a task or an example that holds them."""
+    at_once = Q(uploaded_by=user.pk)
+    if user.has_perm(access.READ_RUNS):
+        at_once |= Q(Exists(RunAttachment.objects.filter(attachment=OuterRef("pk"))))
+    if access.is_operator(user) and user.has_perm("engine.change_exampleset"):
+        at_once |= Q(Exists(Example.objects.filter(document=OuterRef("pk"))))
     readable: list[Attachment] = []
     for page in in_pages(ids):
         others = []
-        for each in Attachment.objects.filter(id__in=page).annotate(in_a_run=in_a_run):
-            if user is SYSTEM or each.uploaded_by_id == user.pk or (reads_runs and each.in_a_run):
+        for each in Attachment.objects.filter(id__in=page).annotate(is_readable=at_once):
+            if user is SYSTEM or each.is_readable:
                 readable.append(each)
             else:
                 others.append(each)

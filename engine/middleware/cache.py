@@ -27,7 +27,7 @@ class Cache:
 
     Sending a step back removes the entry. The new output is not stored, as it answers a comment too.
     An entry is only for runs that hold every attachment in its input and its output: anyone can write a
-    reference, and the output may tell what is in the file.
+    reference, and the output may tell what is in the file. So it is not stored if the tool opened another.
     """
 
     def __init__(self, use: ToolUse, ttl: float) -> None:
@@ -37,7 +37,8 @@ class Cache:
     async def __call__(
         self, node: ToolsNode, input_data: JsonObject, context: ExecutionContext, next_fn: Handler
     ) -> JsonObject:
-        if not await _holds_all(context, [context.config, input_data]):
+        given = ids_in([context.config, input_data])
+        if not await _holds_all(context, given):
             return await next_fn(node, input_data, context)
         fixed = type(node).version_for is ToolsNode.version_for and "version_for" not in vars(node)
         version = node.version if fixed else await self._versions.ask(node)
@@ -49,11 +50,11 @@ class Cache:
             with suppress(InvalidInput):  # Another node, with a looser schema, may have stored it.
                 earlier: JsonObject = load(stored)
                 check_output(earlier, self._use.output_schema)
-                if await _holds_all(context, earlier):
+                if await _holds_all(context, ids_in(earlier)):
                     context.cached = True
                     return earlier
         output = await next_fn(node, input_data, context)
-        if text := self._storable(output):
+        if context.opened <= given and (text := self._storable(output)):
             now = clock.now()
             await _writes.ask(CachedOutput(key=key, output=text, stored_at=now, expires_at=now + self._ttl))
         return output
@@ -74,8 +75,7 @@ class Cache:
         return text if redact(stored) == stored else None
 
 
-async def _holds_all(context: ExecutionContext, value: object) -> bool:
-    ids = ids_in(value)
+async def _holds_all(context: ExecutionContext, ids: set[str]) -> bool:
     return len(await held_by_run(context.request_id, ids)) == len(ids)
 
 

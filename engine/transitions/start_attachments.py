@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 from uuid import UUID
 
-from django.contrib.auth import get_user_model
 from django.db import transaction
 
-from engine.actors import SYSTEM, Actor
-from engine.attachments import check_references, link_runs, lock_attachments, readable_attachments
+from engine.actors import Actor
+from engine.attachments import check_references, link_runs, lock_attachments
 from engine.attachments.references import references_by_id
 from engine.core.attachments import ids_in, may_hold_references, with_references
 from engine.core.values import encode, load
@@ -31,11 +29,6 @@ class StartAttachments:
         if self._values:
             value, place = (self._values, "inputs") if bulk else (self._values[0], "input")
             self.give(check_references(user, value, place))
-
-    def give_readable(self, user_id: Any) -> None:
-        if self._values:
-            user = SYSTEM if user_id is None else get_user_model()._default_manager.get(pk=user_id)
-            self.give(readable_attachments(user, ids_in(self._values)))
 
     def give(self, attachments: Collection[Attachment]) -> None:
         """References to any others stay as they are, and open nothing."""

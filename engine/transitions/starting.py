@@ -168,18 +168,11 @@ def insert_queued(
     inputs: list[str],
     *,
     ids: list[UUID] | None = None,
-    given: StartAttachments | None = None,
+    given: StartAttachments,
 ) -> list[UUID]:
-    """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`.
-
-    Without `given`, the runs get those of their attachments that their starter may read.
-    """
+    """Inserts a run for each input, which the caller has checked. It adds `created_at` to `fields`."""
     if not inputs:
         return []
-    if given is None:
-        given = StartAttachments(inputs)
-        given.give_readable(fields["started_by_id"])
-        inputs = given.inputs
     now = clock.now()
     fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))

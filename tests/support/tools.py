@@ -15,7 +15,7 @@ Each records its call, follows its config in this order, and returns its input:
 import asyncio
 import os
 
-from engine import HumanInterventionRequired, OutcomeUnknown, ToolError, ToolsNode
+from engine import ExecutionContext, HumanInterventionRequired, OutcomeUnknown, ToolError, ToolsNode, tool
 from tests.support.probe import Probe
 
 
@@ -69,3 +69,15 @@ class OnceProbe(ProbeTool):
 class RestrictedProbe(OnceProbe):
     name = "probe_restricted"
     permission = "billing.refund"
+
+
+@tool(effect="none")
+async def read_text(file: dict | str, context: ExecutionContext) -> dict:
+    """Reads an attachment, given its reference or its id."""
+    return {"text": (await context.read({"attachment": file} if isinstance(file, str) else file)).decode()}
+
+
+@tool(effect="none")
+async def copy_file(file: dict, context: ExecutionContext) -> dict:
+    """Makes a new attachment with the same bytes."""
+    return {"file": await context.attach(await context.read(file), "copy")}

@@ -21,7 +21,8 @@ _FORM_BYTES = 1024 * 1024
 """Room for the rest of the form around a file. The view checks the file's exact size."""
 _LINGER_SECONDS = 30
 _BODY_LIMIT = "TOOLSNODE_MAX_BODY_BYTES"
-_TAKING_ATTACHMENTS = (b"/attachments/", b"/runs/", b"/inbox/")
+_UPLOAD_PAGE = b"/attachments/"
+"""Every file field for an attachment uploads there, and its form then carries only the reference."""
 _bodies = GarbageMeter()
 
 
@@ -91,7 +92,7 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
         limit = f"{getattr(settings, name):,}"
         if "text/html" not in self._header("accept") or path.startswith(b"/api/"):
             message = f"The file is over the limit of {limit} bytes ({name})."
-            if path == b"/attachments/":
+            if path == _UPLOAD_PAGE:
                 return JsonResponse({"message": message}, status=413)
             return answer(request, body_too_large() if name == _BODY_LIMIT else TooLarge(Fault((), message)))
         request.COOKIES = parse_cookie(self._header("cookie"))
@@ -107,6 +108,6 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
 
 def _limit_of_form(path: bytes) -> str:
     """The setting that limits a multipart form which is sent there."""
-    if path.partition(b"?")[0] == UPLOAD_PATH.encode() or path.startswith(_TAKING_ATTACHMENTS):
+    if path.partition(b"?")[0] in (UPLOAD_PATH.encode(), _UPLOAD_PAGE):
         return "TOOLSNODE_MAX_ATTACHMENT_BYTES"
     return _BODY_LIMIT if path.startswith(b"/api/") else "TOOLSNODE_MAX_FILE_BYTES"

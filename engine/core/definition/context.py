@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from engine.core import blocking
-from engine.core.attachments import AttachmentStore, Content, OpenAttachment
+from engine.core.attachments import AttachmentStore, Content, OpenAttachment, id_of
 from engine.core.memory_attachments import MemoryAttachments
 from engine.core.values import JsonObject
 
@@ -44,6 +44,8 @@ class ExecutionContext:
     """Each time that a person sent the step back, oldest first: the `output`, or None, and the `comment`."""
     attachments: AttachmentStore = field(default_factory=MemoryAttachments, repr=False, compare=False)
     """Where `read`, `open` and `attach` keep bytes: the site's storage in a run, and otherwise memory."""
+    opened: set[str] = field(default_factory=set, repr=False, compare=False)
+    """The ids of the attachments that the tool has asked for. The cache reads it."""
 
     async def read(self, reference: JsonObject) -> bytes:
         """The bytes of an attachment that the run holds. For a large one, use `open`."""
@@ -52,6 +54,7 @@ class ExecutionContext:
 
     def open(self, reference: JsonObject) -> AbstractAsyncContextManager[OpenAttachment]:
         """An attachment that the run holds, as a local file to read during an `async with` block."""
+        self.opened.add(id_of(reference))
         return self.attachments.open(reference, self.request_id)
 
     async def attach(self, data: Content, name: str) -> JsonObject:

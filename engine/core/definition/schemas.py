@@ -10,7 +10,12 @@ from typing import Any
 import jsonschema_rs
 
 from engine.core.definition.schema_defaults import DefaultFiller
-from engine.core.definition.schema_formats import FORMATS
+from engine.core.definition.schema_formats import (
+    FORMATS,
+    REFERENCE_KEYWORD,
+    ReferenceCheck,
+    with_reference_checks,
+)
 from engine.core.definition.schema_parts import Part, head_length, is_large, parts_of
 from engine.core.errors import Fault, InvalidInput, Rule, TooLarge
 from engine.core.values import JsonObject, Path, dump, load
@@ -25,10 +30,15 @@ class Schema:
 
     def __init__(self, source: JsonObject, *path: str | int, defaults: bool = True) -> None:
         self.source = source
-        self._has_defaults = defaults and "'default'" in repr(source)  # Spares most inputs a walk.
+        text = repr(source)
+        self._has_defaults = defaults and "'default'" in text  # Spares most inputs a walk.
         try:
             self._validator = jsonschema_rs.Draft202012Validator(
-                source, offline=True, validate_formats=True, formats=FORMATS
+                with_reference_checks(source) if "'attachment'" in text else source,
+                offline=True,
+                validate_formats=True,
+                formats=FORMATS,
+                keywords={REFERENCE_KEYWORD: ReferenceCheck},
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = (*path, *getattr(error, "instance_path", ()))
@@ -132,6 +142,8 @@ def _fault(error: jsonschema_rs.ValidationError, place: Path) -> Fault:
 
 def _rule(error: jsonschema_rs.ValidationError) -> Rule:
     kind, kinds = error.kind, jsonschema_rs.ValidationErrorKind
+    if isinstance(kind, kinds.Custom):
+        return Rule("format", "attachment")
     if not isinstance(kind, kinds.AnyOf | kinds.OneOfNotValid | kinds.OneOfMultipleValid):
         limit = None if isinstance(kind, kinds.PropertyNames) else next(iter(kind.as_dict().values()), None)
         return Rule(kind.name, float(limit) if isinstance(limit, Decimal) else limit)

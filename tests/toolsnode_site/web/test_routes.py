@@ -16,7 +16,7 @@ from toolsnode_site.web import sockets
 from toolsnode_site.web.api.root import api
 
 TRACEBACK = "most recent call last"
-SOME_ID = {"run", "failed", "test_run", "crashed", "file", "started_file"}
+SOME_ID = {"run", "failed", "test_run", "crashed", "file", "started_file", "attachment", "unused_attachment"}
 
 
 def patterns(found, prefix=""):

@@ -30,6 +30,8 @@ class Row:
     status: int | None = None
     """For those who are let in, where that is not a success."""
     as_json: bool = False
+    with_file: bool = False
+    """The body is a multipart form with a `file`."""
 
 
 def get(allowed, *urls, **more):
@@ -42,6 +44,7 @@ def post(allowed, *urls, **more):
 
 _TASK_FILTERS = f"queue=&flow=example&reason=low_confidence&q={MARKER[:5]}&min_age=0&max_confidence=&cursor="
 _SITTING = {"queue": "", "skipped": "", "filters": "", "shown": "0"}
+_ATTACHMENT_PARTS = ("", "pages/", "pages/1/", "pages/1/lines/", "thumbnail/")
 _RUN = "/runs/$run"
 _NODE = "/quality/sorting/ask"
 
@@ -61,6 +64,9 @@ API = [
     *post(OPERATORS, f"/api/v1{_RUN}/rerun", body={"node": "first", "output": {}, "dry_run": False}),
     *post(OPERATORS, "/api/v1/runs/retry", body={"ids": ["$failed"], "confirm_effects": True}),
     *post(OPERATORS, "/api/v1/events", body={"name": "payment", "key": "a", "data": {}, "id": "a"}),
+    *post(DECIDERS, "/api/v1/attachments", with_file=True),
+    *get(QUEUE_READERS, "/api/v1/attachments/$attachment"),
+    *get({"reviewer"}, "/api/v1/attachments/$unused_attachment"),
     *get(READERS, "/api/v1/restore"),
     *post(OPERATORS, "/api/v1/restore/release"),
     *post(NOBODY, "/api/v1/hooks/example", body=INPUT),  # It takes a signature, and no token.
@@ -114,6 +120,11 @@ PAGES = [
     *post(OPERATORS, "/files/", body={"flow": "example"}, status=422),
     *post(OPERATORS, "/files/$started_file/cancel/"),
     *post(OPERATORS, "/files/$file/read/", "/files/$file/start/", body={"revision": "$revision"}),
+    *get(OPERATORS, "/files/documents/", "/files/documents/?flow=example&field=file"),
+    *post(OPERATORS, "/files/documents/?flow=example", body={"nonce": "n", "files": "[]"}, status=422),
+    *post(DECIDERS, "/attachments/", with_file=True),
+    *get(QUEUE_READERS, *(f"/attachments/$attachment/{part}" for part in _ATTACHMENT_PARTS)),
+    *get({"reviewer"}, *(f"/attachments/$unused_attachment/{part}" for part in _ATTACHMENT_PARTS)),
     *get(USERS, "/inbox/", f"/inbox/?{_TASK_FILTERS}", "/inbox/history/?flow=example&who=&cursor="),
     *get(USERS, "/inbox/history/export/?flow=example&format=csv"),
     *get(QUEUE_READERS, "/inbox/?queue=default", "/inbox/$task/?queue=&q=", "/inbox/$task/json/"),

@@ -7,8 +7,10 @@ from http.cookies import SimpleCookie
 from string import Template
 from urllib.parse import urlencode
 
+from django.core.files.base import ContentFile
 from django.db import connection, transaction
 from django.test import Client
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from tests.support.accounts import create_token
 from tests.support.sockets import cookies_of, open_socket
@@ -45,7 +47,12 @@ class Site:
         if url.startswith("/inbox/") and row.method == "POST" and who:
             headers["HX-Request"] = "true"  # The answer is then the next task itself, not a redirect.
         self.client.cookies = SimpleCookie("" if by_token else self.cookies[who])
-        if by_token or row.as_json:
+        if row.with_file:
+            content = (
+                encode_multipart(BOUNDARY, body | {"file": ContentFile(b"a", "a.txt")}),
+                MULTIPART_CONTENT,
+            )
+        elif by_token or row.as_json:
             content = json.dumps(body), "application/json"
         else:
             content = urlencode(body), "application/x-www-form-urlencoded"
@@ -53,7 +60,7 @@ class Site:
         with jobs, _noting_writes(undo=row.method not in SAFE) as writes:
             sent = () if row.method in SAFE else content
             response = self.client.generic(row.method, url, *sent, headers=headers)
-            text = response.getvalue().decode()
+            text = response.getvalue().decode(errors="replace")
         to_sign_in = "login/?next=" in response.get("Location", "")
         return Visit(
             response.status_code, text, to_sign_in or response.status_code in (401, 403, 404, 405), writes

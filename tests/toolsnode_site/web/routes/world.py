@@ -10,7 +10,9 @@ from django.contrib.auth.models import Group
 from rq import Worker
 
 from engine.actors import SYSTEM
+from engine.attachments import upload
 from engine.classifier import import_examples
+from engine.core.attachments import SCHEMA
 from engine.core.scheduling.answers import Answer
 from engine.flows.drafts import EditorState, save_draft
 from engine.flows.versions import current_version, publish_flow
@@ -27,6 +29,7 @@ from review.learning.replays import start_replay
 from review.models import Queue, Task
 from review.quality import certify
 from review.tasks.deciding import decide
+from tests.support.documents import receipt_pdf
 from toolsnode_site.models import Token
 
 MARKER = "zebrafinch"
@@ -49,7 +52,8 @@ FLOWS = {
 
 
 def source(flow):
-    return json.dumps({"name": flow, "nodes": FLOWS[flow]})
+    takes_file = {"input_schema": {"properties": {"file": SCHEMA}}} if flow == "example" else {}
+    return json.dumps({"name": flow, "nodes": FLOWS[flow], **takes_file})
 
 
 def build(users):
@@ -76,7 +80,8 @@ def _paused(flow, *inputs):
 
 
 def _tasks(users):
-    task, decided = _paused("example", INPUT, INPUT | {"again": True})
+    file, unused = (upload(users[name], receipt_pdf(), f"{MARKER}.pdf") for name in ("admin", "reviewer"))
+    task, decided = _paused("example", INPUT | {"file": file.reference}, INPUT | {"again": True})
     audits = _paused("audited", *[INPUT | {"confidence": 0.9}] * 20) + _paused("sorting", INPUT)
     for each in (decided, *audits):
         decide(each.pk, Answer("accept", comment=MARKER), user=users["reviewer"])
@@ -87,6 +92,8 @@ def _tasks(users):
         decide(held.pk, Answer("accept"), user=users[name])
     Queue.objects.filter(name="default").update(undo_seconds=0)
     return {
+        "attachment": file.id,
+        "unused_attachment": unused.id,
         "task": task.pk,
         "run": task.run_id,
         "decided": decided.pk,

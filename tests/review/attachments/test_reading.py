@@ -1,0 +1,122 @@
+"""Who may read an attachment."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+from django.db.models import F
+from django.test.utils import CaptureQueriesContext
+
+from engine.attachments import readable_attachment
+from engine.attachments.removal import remove_unused
+from engine.core.errors import NotFound
+from engine.models import Attachment, Run
+from engine.runtime import clock
+from engine.transitions.pruning import prune_runs
+from review.models import Task
+from tests.review.attachments.holdings import QUEUE_READERS, RUN_READERS, asks
+
+
+def reads(field):
+    return {"input": {"file": f"{{{{ {field} }}}}"}}
+
+
+def age_everything(**ago):
+    for model in (Attachment, Run, Task):
+        model.objects.update(created_at=F("created_at") - timedelta(**ago))
+
+
+def test_an_upload_is_its_uploaders_alone(file_of, readers):
+    assert readers(file_of("reviewer")) == {"reviewer"}
+    assert readers(file_of("operator")) == {"operator"}
+
+
+def test_a_reviewer_reads_what_they_see_of_a_run_and_no_more(file_of, readers, start):
+    files = {name: file_of("admin", name) for name in ("early", "mine", "theirs", "unread")}
+    nodes = {
+        "first": {"tool": "copy_file", **reads("input.early")},
+        "mine": asks() | reads("input.mine") | {"needs": ["first"]},
+        "lookup": {"tool": "copy_file", **reads("input.theirs")},
+        "theirs": asks(queue="elsewhere") | {"needs": ["lookup"], "input": {"n": 1}},
+    }
+    steps = start(nodes, files)["steps"]
+    for reference in (files["early"], files["mine"], steps["first"]["output"]["file"]):
+        assert readers(reference) == QUEUE_READERS
+    for reference in (files["theirs"], steps["lookup"]["output"]["file"]):
+        assert readers(reference) == RUN_READERS | {"outsider"}
+    assert readers(files["unread"]) == QUEUE_READERS | {"outsider"}
+
+
+def test_a_withheld_id_that_a_reviewer_writes_as_data_opens_nothing(file_of, readers, start, api_as, work):
+    secret = file_of("admin")
+    nodes = {
+        "mine": asks() | {"input": {"n": 1}},
+        "again": asks() | {"needs": ["mine"]},
+        "theirs": asks(queue="elsewhere") | reads("input.secret"),
+    }
+    reviewer = api_as("reviewer")
+    [task] = reviewer.tasks(start(nodes, {"secret": secret}))
+    id = secret["attachment"]
+    reviewer.decide(task, "edit", output={"a": id, "b": secret | {"more": 1}, 'c{"attachment': id})
+    work()
+    assert [task["node"] for task in reviewer.tasks()] == ["again"]
+    assert "reviewer" not in readers(secret)
+
+
+def test_a_reviewer_reads_what_the_earlier_steps_of_their_own_item_made(file_of, readers, start, admin):
+    nodes = {
+        "copy": {"tool": "copy_file", **reads("input.file")},
+        "ask": asks() | {"needs": ["copy"], "when": "{{ input.ask }}", "input": {"n": 1}},
+    }
+    admin.publish({"name": "item", "nodes": nodes})
+    items = [{"file": file_of("admin"), "ask": ask} for ask in (True, False)]
+    steps = start({"each": {"map": "{{ input['items'] }}", "flow": "item"}}, {"items": items})["steps"]
+    assert readers(steps["each[0].copy"]["output"]["file"]) == QUEUE_READERS
+    assert readers(steps["each[1].copy"]["output"]["file"]) == RUN_READERS
+
+
+def test_the_check_makes_as_many_queries_in_a_run_of_any_size(start, users):
+    nodes = {
+        "ask": asks() | reads("input.files[0]"),
+        "theirs": asks(queue="elsewhere") | reads("input.secret"),
+    }
+    counts = []
+    for size in (2, 2500):
+        facts = {"name": "a", "type": "text/plain", "size": 0, "created_at": clock.now_datetime()}
+        rows = [Attachment(id=uuid4(), uploaded_by=users["admin"], **facts) for _ in range(size + 1)]
+        secret, *files = Attachment.objects.bulk_create(rows)
+        start(nodes, {"files": [each.reference for each in files], "secret": secret.reference})
+        users["reviewer"].has_perm("engine.view_run")
+        with CaptureQueriesContext(connection) as own:
+            readable_attachment(users["reviewer"], files[0].id)
+        with CaptureQueriesContext(connection) as others:
+            readable_attachment(users["reviewer"], files[-1].id)
+            with pytest.raises(NotFound):
+                readable_attachment(users["reviewer"], secret.id)
+        counts.append((len(own), len(others)))
+    assert counts[0] == counts[1]
+    assert counts[0][0] <= 3
+
+
+def test_a_run_that_paused_weeks_ago_opens_its_file_and_resumes(file_of, readers, start, api_as, work):
+    file, unused = file_of("admin"), file_of("admin")
+    run = start({"ask": asks(), "read": {"tool": "read_text"} | reads("ask.file")}, {"file": file})
+    age_everything(weeks=6)
+    assert (prune_runs(clock.now_datetime()), remove_unused()) == (0, 1)
+    assert (readers(file), readers(unused)) == (QUEUE_READERS, set())
+
+    reviewer = api_as("reviewer")
+    reviewer.decide(reviewer.tasks(run)[0])
+    work()
+    assert api_as("admin").run(run)["steps"]["read"]["output"] == {"text": "content of a.txt"}
+
+
+def test_a_task_keeps_its_files_after_its_run_is_pruned(file_of, readers, start, admin, work):
+    shown, other, added = file_of("admin"), file_of("admin"), file_of("admin")
+    run = start({"ask": asks() | reads("input.shown")}, {"shown": shown, "other": other})
+    admin.decide(admin.tasks(run)[0], "edit", output={"file": added})
+    work()
+    age_everything(weeks=6)
+    assert (prune_runs(clock.now_datetime()), remove_unused()) == (1, 1)
+    assert [readers(each) for each in (shown, added, other)] == [QUEUE_READERS, QUEUE_READERS, set()]
