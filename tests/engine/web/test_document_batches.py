@@ -178,3 +178,19 @@ def test_a_rows_references_are_checked_for_its_sender_and_linked(operator, visit
 def test_a_document_in_place_of_a_table_is_pointed_to_its_page(operator):
     page = operator.post("/files/", {"flow": "invoices", "file": SimpleUploadedFile("a.pdf", b"%PDF-1.7")})
     assert page.status_code == 422 and "not a table" in page.text
+
+
+def test_results_hold_a_correction_and_the_rest_of_a_batch_can_be_cancelled(operator, api_as):
+    unsure = {"tool": "echo", "input": FOUND | {"confidence": 0.1}, "review": {"below": 0.5}}
+    publish_flow(FLOW | {"nodes": {"read": unsure}, "output": "{{ read }}"}, user=SYSTEM)
+    page = drop(operator, uploaded(operator, "a.pdf"), uploaded(operator, "b.pdf"))
+    execute_batch()
+    api = api_as("reviewer")
+    api.decide(api.tasks(run=str(page.context["upload"].run_id(0)))[0], "edit", output={"total": 6})
+    execute_batch()
+    press(operator, page, "cancel")
+    rows = csv.DictReader(io.StringIO(results(operator, page, "csv")))
+    assert [(row["document"], row["status"], row["output.total"], row["reviewed_by"]) for row in rows] == [
+        ("a.pdf", "succeeded", "6", "reviewer"),
+        ("b.pdf", "cancelled", "", ""),
+    ]

@@ -69,3 +69,20 @@ def test_the_editors_test_form_takes_a_file(site, name, open_page, tmp_path):
     page.get_by_role("button", name="Start test run").click()
     expect(page.locator("#test-status")).to_contain_text("Succeeded")
     expect(page.locator(".attached")).to_contain_text("invoice.txt")
+
+
+def test_a_dropped_folder_gives_its_files_and_a_failed_one_is_sent_again(site, name, open_page, tmp_path):
+    publish(site, name)
+    for file in ("scans/b.txt", "scans/march/a.txt", "scans/Thumbs.db", "scans/.git/config"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(file)
+    page = open_page(site, "operator", f"/files/documents/?flow={name}")
+    page.route("**/attachments/", lambda route: route.fulfill(status=408), times=1)
+    data = {"items": [], "files": [str(tmp_path / "scans")], "dragOperationsMask": 1}
+    devtools = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 250, "data": data})
+    expect(page.locator(".dropped-name")).to_have_text(["a.txt", "b.txt"])
+    page.get_by_role("button", name="Try again").click()
+    page.get_by_role("button", name="Start 2 runs").click()
+    expect(page.get_by_text("2 of 2 runs finished")).to_be_visible()
