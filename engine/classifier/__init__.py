@@ -10,11 +10,10 @@ if TYPE_CHECKING:
     from engine.classifier.document_serving import extract_stored
     from engine.classifier.importing import check_features, import_examples, tidy
     from engine.classifier.retention import find_set, promote, require_manager
-    from engine.classifier.serving import LEARNING_TOOLS, current_version, predict
+    from engine.classifier.serving import current_version, predict
     from engine.classifier.storing import Imported
 
 __all__ = [
-    "LEARNING_TOOLS",
     "Candidate",
     "Imported",
     "build_document_set",
@@ -32,7 +31,6 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "LEARNING_TOOLS": "serving",
     "Candidate": "candidates",
     "Imported": "storing",
     "build_document_set": "document_candidates",

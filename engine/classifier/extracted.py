@@ -40,11 +40,11 @@ class Findings:
             score for path, score in self.confidences.items() if not counted or path.split(".")[0] in counted
         ]
         measures = {
-            "confidence": 0 if faults else min(scores, default=0),
+            "confidence": min(scores, default=0),
             "confidence_by_field": self.confidences,
             "sources": self.sources,
         }
-        return Extracted(values | measures | more, faults)
+        return Extracted(values | measures | more | ({"confidence": 0} if faults else {}), faults)
 
     def _unfit(self, values: JsonObject, schema: JsonObject) -> list[str]:
         """Such as a value that misses its field's pattern. It is shown, for the person to correct."""

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from engine import audit_log
 from engine.actors import Actor
-from engine.classifier.serving import LEARNING_TOOLS, find_version
+from engine.classifier.serving import find_version
 from engine.core.errors import Forbidden, NotFound, ToolError, unknown
 from engine.models import ExampleSet, FlowVersion, TrainedModel
 
@@ -81,7 +81,7 @@ def _configs(value: Any, key: str = "") -> Iterator[dict[str, Any]]:
     """Yields the configs that name a set in a definition: as a node, a fallback, or an LLM's tool."""
     if isinstance(value, dict):
         config = value.get("config")
-        if value.get("tool", key) in LEARNING_TOOLS and isinstance(config, dict):
+        if value.get("tool", key) in ("classify", "extract") and isinstance(config, dict):
             yield from [config] if isinstance(config.get("examples"), str) else ()
         for name, inner in value.items():
             yield from _configs(inner, name)

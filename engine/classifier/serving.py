@@ -16,8 +16,6 @@ from engine.models import ExampleSet, TrainedModel
 if TYPE_CHECKING:
     from engine.classifier.model import Classifier
 
-LEARNING_TOOLS = ("classify", "extract")
-"""The tools whose config may name a set, as `examples`, and pin one of its models, as `model`."""
 MODELS_IN_MEMORY = 16
 
 _ALTERNATIVES = 3

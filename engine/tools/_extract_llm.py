@@ -30,14 +30,21 @@ async def ask_for_fields(document: Document, context: ExecutionContext) -> Extra
     relaxed = {key: value for key, value in config.items() if key != "confidence_fields"}
     _, answer, measures = await ask(asked, relaxed | {"schema": _all_optional(config["schema"])}, [], [])
     # A model may add fields, and those must not pass for the tool's own.
-    values = _present({name: answer.get(name) for name in config["schema"]["properties"]})
+    fields = config["schema"]["properties"]
+    values = _present({name: answer.get(name) for name in fields})
+    measures["confidence_by_field"] = {
+        n: v for n, v in measures["confidence_by_field"].items() if n in fields
+    }
     return await in_thread(_measured, document, values, measures, config)
 
 
 def _measured(document: Document, values: JsonObject, measures: JsonObject, config: JsonObject) -> Extracted:
     findings, sources = Findings(), sources_of(document, values)
+    scores = measures["confidence_by_field"]
+    # The model may also have been unsure that a field is absent, or that a list is empty.
+    findings.confidences |= {name: score for name, score in scores.items() if values.get(name) in (None, [])}
     for path, _value in leaves(values):
-        score = measures["confidence_by_field"].get(path.split(".")[0], 1)
+        score = scores.get(path.split(".")[0], 1)
         if source := sources.get(path):
             findings.add(path, min(score, source.match), source.page, source.box)
         else:

@@ -21,6 +21,7 @@ class Extract(ToolsNode):
     name = "extract"
     description = "Reads fields from a PDF or an image, each with a confidence and its place on the page."
     effect = "none"
+    extracts_fields = True
     config_schema = CONFIG_SCHEMA
     input_schema = record(
         "document", document=attachments.SCHEMA | {"title": "Document", "description": "A PDF or an image."}

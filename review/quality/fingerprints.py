@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from engine.classifier import LEARNING_TOOLS, current_version
+from engine.classifier import current_version
 from engine.core.definition.offers import offered_tools
 from engine.core.definition.plan import NodePlan, ToolUse
 from engine.core.values import JsonObject, digest
@@ -42,7 +42,7 @@ def fingerprint_of(node: NodePlan, model: int | None = None, method: str | None 
 def confidence_methods(node: NodePlan) -> Sequence[str | None]:
     """Those that the node's steps may use. If it asks no language model, only None."""
     use = node.turn[0].use if node.agent else node.use
-    if not (use and (node.agent or use.tool.name in ("llm", "extract"))) or example_set(node):
+    if not (use and (node.agent or _asks_model(use))):
         return [None]
     method = use.config.get("confidence", "auto" if "schema" in use.config else "none")
     return _METHODS if method == "auto" else [method]
@@ -86,13 +86,16 @@ def _agent_uses(node: NodePlan) -> list[ToolUse]:
 
 
 def _set_of(use: ToolUse) -> str | None:
-    return use.config.get("examples") if use.tool.name in LEARNING_TOOLS else None
+    return use.config.get("examples") if use.tool.name == "classify" or use.tool.extracts_fields else None
+
+
+def _asks_model(use: ToolUse) -> bool:
+    return use.tool.name in ("llm", "agent") or (use.tool.extracts_fields and not _set_of(use))
 
 
 def _config(use: ToolUse) -> JsonObject:
     """Pinning the model that serves anyway, or the confidence's method, changes no fingerprint."""
-    asks_model = use.tool.name in ("llm", "agent", "extract")
-    pin = "model" if _set_of(use) else "confidence" if asks_model else None
+    pin = "model" if _set_of(use) else "confidence" if _asks_model(use) else None
     return {key: value for key, value in use.config.items() if key != pin}
 
 

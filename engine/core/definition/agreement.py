@@ -31,8 +31,8 @@ def fields_of(node: NodePlan) -> Fields:
 
 def extracted_fields(node: NodePlan) -> list[str]:
     """The fields that an `extract` node reads from its document. Any other node has none."""
-    if node.use and node.use.tool.name == "extract":
-        return list(node.use.config.get("schema", {}).get("properties", ()))
+    if node.use and node.use.tool.extracts_fields:
+        return list(node.use.config["schema"].get("properties", ()))
     return []
 
 

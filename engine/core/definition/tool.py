@@ -34,6 +34,8 @@ class ToolsNode:
     dependencies: Sequence[str] = ()
     takes_events: bool = False
     """Whether its steps wait for events. Only the built-in `event` tool sets it."""
+    extracts_fields: bool = False
+    """Only the built-in `extract` sets it. A site may have a tool of its own by that name."""
 
     def execute(self, input_data: JsonObject, context: ExecutionContext) -> Any:
         """Returns the output, a JSON object. Define it with `async def`, or it runs in a thread."""

@@ -42,7 +42,7 @@ class ExampleUploadForm(forms.Form):
         widget=_ManyFiles,
         help_text=_(
             "For extract: the PDFs or images that the file names in a column called document, beside a column"
-            " for each field. Reading takes seconds a page, so import a large set with the command."
+            " for each field. Reading takes seconds a page, so import 100 or more with the command."
         ),
     )
     features = forms.ChoiceField(

@@ -69,8 +69,8 @@ def test_a_set_keeps_its_kind_and_its_limits(receipts, clerk, settings):
     with pytest.raises(TooLarge, match="TOOLSNODE_MAX_TRAINING_DOCUMENTS"):
         import_documents("receipts", [(receipts, {})] * 2)
 
-    assert clerk.api._send("patch", "/examples/receipts", {"features": "tfidf"}, b"").status_code == 422
-    changed = clerk.api._send("patch", "/examples/receipts", {"retrain_hours": 6}, b"").json()
+    assert clerk.api._send("PATCH", "/examples/receipts", {"features": "tfidf"}, b"").status_code == 422
+    changed = clerk.api._send("PATCH", "/examples/receipts", {"retrain_hours": 6}, b"").json()
     assert (changed["kind"], changed["features"], changed["models"][0]["rows"]) == ("documents", None, 8)
 
 

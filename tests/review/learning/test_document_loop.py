@@ -12,6 +12,7 @@ from review.learning.replays import start_replay
 from review.learning.retraining import retrain_queued
 from review.learning.training_labels import decided_documents
 from review.models import Task, TaskAttachment
+from review.quality.drift import watch_certificates
 from review.quality.models import Certificate
 from review.quality.nodes import find_node
 from review.quality.sampling import take_sample
@@ -66,6 +67,12 @@ def test_corrections_retrain_audits_certify_and_replay_tries_after_pruning(
     assert [each["verdict"] for each in others] == ["mended"] * 13
     assert "holds no attachment" in unheld["now"]
     assert len(decided_documents("receipts", 100)) == 4
+
+    monkeypatch.undo()
+    for _ in range(14):
+        clerk.answer(clerk.send(bill(9)), total=1)
+    watch_certificates()
+    assert not Certificate.objects.get().stands
 
 
 def test_only_the_schemas_fields_make_an_answer_wrong(clerk, receipts):

@@ -1,8 +1,18 @@
 import json
+import random
+import re
+from pathlib import Path
 
 import pytest
 
 from engine.classifier import import_examples
+from engine.core.definition.compiler import compile_published
+from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.registry import Registry
+from engine.core.definition.tool import ToolsNode
+from engine.core.scheduling.corrected_sources import corrected_sources
+from engine.core.scheduling.corrections import completed_output
+from review.quality.fingerprints import confidence_methods, example_set
 from tests.review.learning.clerk import SCHEMA, flow
 from tests.review.learning.team import ROWS
 from tests.support.documents import HEIGHT, ROW, TOP, receipt_pdf, text_pdf
@@ -127,3 +137,44 @@ def test_publishing_says_what_is_wrong(clerk, receipts, monkeypatch):
     assert "holds documents, which are for `extract`" in clerk.api.put("/flows/c", json=classify).text
     monkeypatch.setattr("engine.documents.extra.is_installed", lambda: False)
     assert "pip install '.[documents]'" in refusal()
+
+
+def test_corrected_sources_stay_true_of_their_values_under_any_edit():
+    chance = random.Random(7)
+
+    def row():
+        return {name: chance.randrange(3) for name in chance.sample("abc", 2)}
+
+    for _ in range(500):
+        before = {"items": [row() for _ in range(chance.randrange(5))], "one": row()}
+        sources = {path: {"at": path} for path, _ in leaves(before)}
+        proposal = before | {"sources": sources, "confidence_by_field": dict.fromkeys(sources, 0.5)}
+        pool = [*before["items"], row(), row()]
+        after = {"items": chance.sample(pool, chance.randrange(len(pool))), "one": row()}
+        output = proposal | after
+        output |= (corrected := corrected_sources(proposal, output, list(before)))
+        assert corrected_sources(proposal, output, list(before)) == corrected
+        for path, value in leaves(after):
+            source = output["sources"].get(path)
+            assert output["confidence_by_field"][path] == (0.5 if source else 1)
+            assert source is None or dict(leaves(before))[source["at"]] == value
+
+
+def test_a_sites_own_tool_named_extract_is_treated_as_any_other():
+    class Own(ToolsNode):
+        name = "extract"
+
+    registry = Registry()
+    registry.add(Own)
+    config = {"schema": "invoice", "examples": "some"}
+    node = compile_published(
+        {"name": "own", "nodes": {"read": {"tool": "extract", "config": config}}}, registry, {}
+    ).nodes["read"]
+    assert completed_output(node, {"a": 1}, {"a": 2}) == {"a": 2}
+    assert (example_set(node), confidence_methods(node)) == (None, [None])
+
+
+def test_the_flows_in_the_docs_can_be_published(clerk, receipts):
+    page = (Path(__file__).parents[3] / "docs/documents.md").read_text()
+    published = [clerk.api.publish(text) for text in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)]
+    assert published == ["letters", "invoices", "expenses"]
