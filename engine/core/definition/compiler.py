@@ -134,6 +134,7 @@ class _Compiler:
             nodes=nodes,
             input_schema=uses.schema(flow.input_schema, ("input_schema",)),
             output=None if flow.output is None else outputs.typed(flow.output, ("output",)),
+            subject=None if flow.subject is None else outputs.typed(flow.subject, ("subject",)),
         )
 
     def _sub_flow(

@@ -180,6 +180,8 @@ class Plan:
     """In the order of the definition."""
     input_schema: Schema | None = None
     output: Expression | None = None
+    subject: Expression | None = None
+    """Says whom a run is about."""
     unreadable: tuple[Fault, ...] = ()
     """What this process could not read of a stored definition. Such a plan can be shown, but not run."""
 

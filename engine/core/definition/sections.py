@@ -111,5 +111,6 @@ class Flow(Section):
     input_schema: JsonObject | None = None
     defaults: Defaults | None = None
     middleware: list[Any] = []
+    subject: str | None = None
     nodes: Annotated[JsonObject, Field(min_length=1)]
     output: JsonObject | str | None = None

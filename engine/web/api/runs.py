@@ -1,7 +1,6 @@
-"""The API's routes for starting, reading, cancelling and rerunning runs."""
+"""The API's routes for starting, reading and cancelling runs."""
 
 import time
-from dataclasses import asdict
 from typing import Annotated, Any, cast
 from uuid import UUID
 
@@ -10,16 +9,10 @@ from django.http import HttpResponse
 from ninja import Field, Router
 
 from engine import access, transitions
-from engine.actors import Actor
-from engine.core.errors import Fault, TooLarge
-from engine.core.limits import LIMITS
-from engine.models import Run
-from engine.runs import queries, serializing
 from engine.runtime import live
 from engine.web.api import schemas, steps
-from engine.web.api.answers import answer, text_answer
+from engine.web.api.answers import answer, run_answer
 from engine.web.api.long_polls import ACTIVE, wait_while_active
-from engine.web.api.paging import Limit
 
 router = Router(tags=["runs"])
 router.add_router("", steps.router)
@@ -33,7 +26,7 @@ def start_run(request: Any, name: str, body: schemas.StartBody) -> HttpResponse:
     run, created = transitions.start_run(
         name, body.input, user=request.auth, idempotency_key=body.idempotency_key
     )
-    return _run_answer(request.auth, run, 201 if created else 200)
+    return run_answer(request.auth, run, 201 if created else 200)
 
 
 @router.post("/flows/{name}/runs/bulk", response={200: schemas.Started, 201: schemas.Started})
@@ -43,40 +36,6 @@ def start_runs(request: Any, name: str, body: schemas.BulkStartBody) -> HttpResp
         name, body.inputs, user=request.auth, idempotency_key=body.idempotency_key
     )
     return answer({"ids": [str(each) for each in ids]}, 201 if created else 200)
-
-
-@router.get("/runs", response=schemas.RunPage)
-def list_runs(
-    request: Any,
-    flow: str | None = None,
-    status: str | None = None,
-    rejected: bool | None = None,
-    cursor: str | None = None,
-    limit: Limit = 100,
-) -> HttpResponse:
-    """Newest first. `rejected` keeps, or leaves out, the failed runs that a rejection ended."""
-    page = queries.list_runs(
-        request.auth, flow=flow, status=status, rejected=rejected, cursor=cursor, limit=limit
-    )
-    return answer(serializing.page_json(page))
-
-
-@router.post("/runs/retry", response=schemas.Retried)
-def retry_runs(request: Any, body: schemas.RetryBody) -> HttpResponse:
-    """Reruns failed runs from the steps that failed them."""
-    if len(body.ids) > LIMITS.max_items:
-        raise TooLarge(Fault(("ids",), f"There are {len(body.ids):,}, over {LIMITS.describe('max_items')}."))
-    results = transitions.retry_failed_runs(
-        body.ids, confirm_effects=body.confirm_effects, previews=body.previews, user=request.auth
-    )
-    retried = [str(run_id) for run_id, why in results.items() if why is None]
-    refused = {str(run_id): why for run_id, why in results.items() if why}
-    previews = {
-        id: why.preview for id, why in refused.items() if isinstance(why, transitions.UnconfirmedRetry)
-    }
-    return answer(
-        {"retried": retried, "refused": {id: str(why) for id, why in refused.items()}, "previews": previews}
-    )
 
 
 @router.get("/runs/{uuid:run_id}", response=schemas.RunOut)
@@ -93,7 +52,7 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
             user = request.authenticate_again()
             if not user.has_perm(access.READ_RUNS):
                 run = access.readable_run(user, run_id)
-        return _run_answer(user, run)
+        return run_answer(user, run)
 
     look = database_sync_to_async(read)  # It gives its connection back, so a waiting request holds none.
     if not wait:
@@ -109,26 +68,4 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
 @router.post("/runs/{uuid:run_id}/cancel", response=schemas.RunOut)
 def cancel_run(request: Any, run_id: UUID) -> HttpResponse:
     transitions.cancel_run(run_id, user=request.auth)
-    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
-
-
-@router.post("/runs/{uuid:run_id}/rerun", response=schemas.RunOut | schemas.ImpactOut)
-def rerun_step(request: Any, run_id: UUID, body: schemas.RerunBody) -> HttpResponse:
-    """Executes a step again, or replaces its output. A dry run says what that would set off."""
-    impact = transitions.rerun_step(
-        run_id,
-        body.node,
-        output=body.output,
-        input=body.input,
-        confirm_effects=body.confirm_effects,
-        dry_run=body.dry_run,
-        preview=body.preview,
-        user=request.auth,
-    )
-    if body.dry_run:
-        return answer(asdict(impact))
-    return _run_answer(request.auth, access.readable_run(request.auth, run_id))
-
-
-def _run_answer(user: Actor, run: Run, status: int = 200) -> HttpResponse:
-    return text_answer(serializing.run_text(run, user), status)
+    return run_answer(request.auth, access.readable_run(request.auth, run_id))

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 from engine.core.states import RunStatus, Source, StepStatus, WaitKind
 from engine.core.values import JsonObject
@@ -28,23 +28,6 @@ class StartBody(Body):
 class BulkStartBody(Body):
     inputs: list[Any]
     idempotency_key: str | None = None
-
-
-class RerunBody(Body):
-    node: str
-    output: JsonObject | None = None
-    input: JsonObject | None = None
-    confirm_effects: StrictBool = False
-    dry_run: StrictBool = False
-    preview: str | None = None
-
-
-class RetryBody(Body):
-    ids: list[UUID] = Field(fail_fast=True)
-    confirm_effects: StrictBool = False
-    previews: JsonObject = Field(
-        {}, description="Those of an earlier answer: the failures that are confirmed."
-    )
 
 
 class Published(BaseModel):
@@ -119,23 +102,3 @@ class RunOut(RunSummary):
 class RunPage(BaseModel):
     items: list[RunSummary]
     next: str | None
-
-
-class DiscardedOut(BaseModel):
-    node: str
-    by: str | None
-    action: str | None
-    comment: str
-
-
-class ImpactOut(BaseModel):
-    affected: list[str]
-    effects: list[str]
-    decisions: list[DiscardedOut]
-    preview: str
-
-
-class Retried(BaseModel):
-    retried: list[UUID]
-    refused: dict[UUID, str]
-    previews: dict[UUID, str]
