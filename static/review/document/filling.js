@@ -101,6 +101,9 @@ class Filling {
     const how = { adds: adds || this.buttons.add.ariaPressed === "true" };
     const { readings, problem } = readLine(this.control, line.text, how);
     const source = { index: this.viewer.index, page: this.viewer.page, box: line.box };
+    // A caption and its figure are often read as two lines.
+    const figure = !readings.length && !/\d/.test(line.text) && this.lines.rightOf(line);
+    if (figure) return this.#pick(figure, { adds, staysOpen });
     if (!readings.length) return this.#say(problem, line.text);
     if (readings.length === 1) return this.#fill(readings[0], source, staysOpen);
     this.#say("ambiguous");

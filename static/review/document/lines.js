@@ -39,6 +39,13 @@ export class Lines {
     this.#activateFirst();
   }
 
+  /** The nearest line to the right of this one, at the same height. */
+  rightOf({ box: [, top, right, bottom] }) {
+    const middle = (box) => (box[1] + box[3]) / 2;
+    const inRow = this.#options.map(({ line }) => line).filter(({ box }) => box[2] > right && top < middle(box) && middle(box) < bottom);
+    return inRow.sort((a, b) => a.box[0] - b.box[0])[0];
+  }
+
   #close() {
     Object.assign(this.search, { hidden: true, value: "", ariaExpanded: "false" });
     this.#activate(null);
@@ -47,10 +54,12 @@ export class Lines {
   async #draw() {
     const url = `${this.viewer.pageUrl}lines/`;
     this.#show([]);
+    this.list.ariaBusy = "true";
     if (!this.#pages.has(url)) this.#pages.set(url, fetch(url).then((reply) => reply.json()).catch(() => ({})));
     const { lines, message } = await this.#pages.get(url);
     if (!lines) this.#pages.delete(url);
     if (url !== `${this.viewer.pageUrl}lines/`) return;
+    this.list.ariaBusy = null;
     this.#show(lines ?? []);
     if (!lines?.length) this.on.say("noLines", message ?? "");
     else if (!this.search.hidden) this.#activateFirst();

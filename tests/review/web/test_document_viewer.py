@@ -73,6 +73,10 @@ def test_clicked_lines_fill_fields_by_their_type_and_survive_a_reload(bench):
     page.get_by_role("button", name="Add lines").click()
     line(page, "Easton 4410").click()
 
+    field(page, "Amount, row 1").click()
+    line(page, "Tea").click()
+    expect(field(page, "Amount, row 1")).to_have_value("8.00")
+
     field(page, "Date").click()
     line(page, "Due 31/02/2025").click()
     expect(status(page)).to_contain_text("no date that exists")
@@ -112,6 +116,7 @@ def test_the_keyboard_picks_lines_and_the_next_document_is_loaded_ahead(bench):
     keys.press("Alt+ArrowDown")
     keys.type("sx")  # Outside the search box, these would skip and reject.
     expect(status(page)).to_contain_text("No line of this page matches")
+    assert page.evaluate("scrollY") == 0
     assert not faults(page, "picking", images=True)
     for key in ("Enter", "Escape", "Escape", "l", "ArrowDown", "Enter"):
         keys.press(key)
@@ -131,6 +136,8 @@ def test_the_keyboard_picks_lines_and_the_next_document_is_loaded_ahead(bench):
     keys.press("Enter")
     ready(page, second)
     expect(line(page, "Next")).to_be_visible()
+    loads = page.evaluate("performance.getEntriesByName(document.querySelector('.viewer img').src)")
+    assert sum(each["transferSize"] > 0 for each in loads) == 1
     assert {"total": 1234.5, "date": "2025-03-04"}.items() <= bench.passed_on(first).items()
 
 
