@@ -48,7 +48,7 @@ def megabytes(process):
 
 
 def measure(title, pages, data):
-    """Returns the peak of the worker, its supervisor and the processes that read."""
+    """Returns the peak of all the site's processes together. PostgreSQL and Redis are not counted."""
     with cluster() as site:
         api = site.api()
         api.publish(FLOW)
@@ -58,14 +58,15 @@ def measure(title, pages, data):
         ended = "SELECT 1 FROM engine_run WHERE status NOT IN ('queued', 'running')"
         while not site.db.execute(ended).fetchone():
             workers, web = max(workers, megabytes(site.runner)), max(web, megabytes(site.server))
-            time.sleep(0.02)
+            time.sleep(0.05)
         seconds, run = time.monotonic() - began, api.run(run)
         assert run["output"] == {"pages": pages, "last": f"Page {pages}"}, run
     print(
         f"{title}: {pages} pages, {len(data) / 1e6:.1f} MB, in {seconds:.1f} s ({seconds / pages:.2f} s a page)."
         f" Worker and readers: at most {workers:.0f} MB, {idle:.0f} MB before. Web process: {web:.0f} MB."
+        f" Together: {workers + web:.0f} MB."
     )
-    return workers
+    return workers + web
 
 
 def main():

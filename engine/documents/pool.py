@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.core.values import JsonObject
@@ -26,6 +27,7 @@ class Caller:
     """When it stops waiting for a turn, on the clock of `time.monotonic`."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Setting it ends the wait, or kills the child that works for this caller."""
+    before_wait: Callable[[], None] = lambda: None
 
 
 class Pool:
@@ -38,6 +40,7 @@ class Pool:
         atexit.register(self.end_idle)
 
     def ask(self, request: JsonObject, caller: Caller) -> Reply:
+        caller.before_wait()
         self._await_turn(caller)
         child, reusable = None, False
         try:

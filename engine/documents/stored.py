@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -84,14 +85,18 @@ def stored_document(attachment: Attachment) -> Document | None:
     return None if data is None else Document.from_json(load(data.decode()))
 
 
+def release_connection() -> None:
+    """Lets other threads use this one's database connection while it waits for a page."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
 def read_before(id: str) -> Document | None:
     attachment = Attachment.objects.filter(id=id).first()
     return None if attachment is None else stored_document(attachment)
 
 
 def read_opened(opened: OpenAttachment, caller: Caller) -> Document:
-    attachment = Attachment.objects.get(id=opened.id)
-    if not connection.in_atomic_block:
-        connection.close()  # Reading can take minutes, and the worker has few connections.
+    attachment, caller = Attachment.objects.get(id=opened.id), replace(caller, before_wait=release_connection)
     with StoredDocument(attachment, caller, path=opened.path) as document:
         return document.read()

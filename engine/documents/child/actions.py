@@ -47,8 +47,9 @@ def _lines(source: Source, index: int, *, with_ocr: bool) -> dict[str, Any]:
     size = source.size(index)
     spans, needs_ocr = source.own_text(index)
     if needs_ocr and with_ocr:
+        picture = source.picture(index, _LONGEST_SIDE)
+        source.close()  # OCR needs the memory that the full-sized image takes.
         from . import ocr
 
-        seen = ocr.read(source.picture(index, _LONGEST_SIDE), size)
-        spans = layout.combined(spans, seen)
+        spans = layout.combined(spans, ocr.read(picture, size))
     return {"lines": layout.as_lines(spans, size), "needs_ocr": needs_ocr}

@@ -7,7 +7,6 @@ from typing import Any
 from uuid import UUID
 
 from django.core.cache import cache
-from django.db import connection
 from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.views.decorators.http import require_safe
 
@@ -16,7 +15,7 @@ from engine.attachments.storage_errors import MissingBytes, StorageUnavailable
 from engine.core.errors import NotFound
 from engine.documents.errors import Abandoned, DocumentError
 from engine.documents.pool import VIEWING, Caller
-from engine.documents.stored import StoredDocument
+from engine.documents.stored import StoredDocument, release_connection
 from engine.web.views.guard import page
 
 _WAIT_SECONDS = 20
@@ -35,9 +34,11 @@ def _of_document(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
         key = f"document-refusal:{request.path}"
         if refusal := cache.get(key):
             return JsonResponse({"message": refusal}, status=422)
-        if not connection.in_atomic_block:
-            connection.close()  # Other requests can use it while this one waits for a process.
-        caller = Caller(share=f"user {request.user.pk}", wait_until=time.monotonic() + _WAIT_SECONDS)
+        caller = Caller(
+            share=f"user {request.user.pk}",
+            wait_until=time.monotonic() + _WAIT_SECONDS,
+            before_wait=release_connection,
+        )
         try:
             with StoredDocument(attachment, caller, VIEWING) as document:
                 if place and not 1 <= place["number"] <= len(document.sizes):
