@@ -3,6 +3,7 @@
 Stored models and vectors depend on every detail here.
 """
 
+import os
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -44,6 +45,7 @@ def _vector(text: str) -> NDArray[np.float32]:
 
 @cache
 def _load(folder: str) -> tuple[Any, Any]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it as it is imported.
     try:
         import huggingface_hub
         import onnxruntime

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def test_embeddings_know_synonyms_and_retraining_embeds_only_new_texts(model, te
     assert team.retrain()["retraining"]["model"] == 3
     assert embedded == ["I forgot my password"]
     assert predict("help", 3, ["cannot remember my login"])[0]["label"] == "account"
+
+
+def test_telemetry_is_off_before_onnx_runtime_is_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ToolError, match="extra"):
+        encoder._load("a folder that was not loaded before")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_the_model_can_come_from_a_folder(model, settings, tmp_path):
