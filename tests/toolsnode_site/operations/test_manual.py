@@ -25,17 +25,20 @@ def block(words):
     return found
 
 
-def follow(site, words):
+def follow(site, program):
+    require(program, program)
+    run_block(site, f"{program} ")
+
+
+def run_block(site, words):
     script = f'toolsnode() {{ {shlex.join(COMMAND)} "$@"; }}\n' + block(words)
     subprocess.run(["sh", "-ec", script], env=site.environ(), cwd=site.folder, check=True)
 
 
 def test_a_backup_of_a_live_site_restores_a_paused_run_and_its_file(deploy, mode):
-    program = "pg_dump" if mode == "cluster" else "sqlite3"
-    require(program, program)
     site = deploy(mode, env=TOOLS)
     api, run = site.api("admin"), pause(site)
-    follow(site, f"{program} ")
+    follow(site, "pg_dump" if mode == "cluster" else "sqlite3")
     api.decide(api.tasks(run)[0], "reject")
     site.kill_all()
     shutil.rmtree(site.home / "attachments")

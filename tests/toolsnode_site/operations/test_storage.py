@@ -5,7 +5,8 @@ import json
 from tests.support.services import S3
 from tests.support.waiting import until
 from tests.toolsnode_site.operations.paused_with_file import TOOLS, download, finish, pause, upload
-from tests.toolsnode_site.operations.test_manual import follow
+from tests.toolsnode_site.operations.test_manual import run_block
+from tests.toolsnode_site.operations.test_moving import every_row
 
 
 def ready(site):
@@ -26,6 +27,7 @@ def test_an_embedded_site_moves_with_its_files_to_a_cluster_on_s3(deploy, new_st
 
     first.write_bytes(original)
     assert '{"copied": 1, "present": 1, "missing": 0}' in cluster.cli("move", old.home).stderr
+    assert every_row(cluster) == every_row(old)
     cluster.tokens = old.tokens
     cluster.start()
     assert finish(cluster, run) == b"AN INVOICE"
@@ -43,7 +45,7 @@ def test_the_documented_change_of_storage_keeps_a_paused_run(deploy, new_storage
     site, folder = deploy(env=TOOLS), new_storage("folder")
     run = pause(site)
     site.env.update(TOOLSNODE_STORAGE_URL=folder.url, OLD_STORAGE=site.home / "attachments")
-    follow(site, "$OLD_STORAGE")
+    run_block(site, "$OLD_STORAGE")
     assert upload(site).status_code == 503  # This server was left running with the old storage.
     site.kill_all()
     site.start()
