@@ -92,7 +92,8 @@ def test_a_scan_inside_another_pdfs_page_goes_through_ocr(read):
 
 
 def test_a_font_that_hides_its_characters_goes_through_ocr(read):
-    mapping = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange 1 beginbfrange <20> <7e> <e020> endbfrange"
+    mapping = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange"
+    mapping += " 1 beginbfrange <20> <7e> <e020> endbfrange"
     stream = f"99 0 obj\n<< /Length {len(mapping)} >>\nstream\n{mapping}\nendstream\nendobj\nxref\n0"
     data = text_pdf(["Hidden words"]).replace(b"/WinAnsiEncoding", b"/WinAnsiEncoding /ToUnicode 99 0 R")
     assert texts(read(data.replace(b"xref\n0", stream.encode()))) == ["Hidden words"]
