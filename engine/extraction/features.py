@@ -1,4 +1,7 @@
-"""Describes a candidate by its text, its place and the words around it."""
+"""Describes a candidate by its text, its place and the words around it.
+
+Stored models hold weights by the names of features, so a name must keep its meaning.
+"""
 
 import math
 import re

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from engine.extraction.candidates import Candidate, Indexed
-from engine.extraction.text import digits_differ, key_of, trigrams
+from engine.extraction.layout import Span
+from engine.extraction.text import differ_by_slips, key_of, trigrams, word_ranges
 
 _LEAST_SIMILARITY = 0.88
 _MOST_TRIED = 6
@@ -29,10 +30,7 @@ class KnownValues:
         by_value = {(each.span, each.readings["plain"]): each for each in candidates}
         for key in self._likely_keys(document, without):
             for span, printed, similarity in document.search.find(key, _LEAST_SIMILARITY):
-                # A PDF's own text, which has a confidence of 1, has no slips to mend.
-                if printed == key or (
-                    document.layout.confidence(span) < 1 and not digits_differ(key, printed)
-                ):
+                if printed == key or self._may_mend(key, span, document):
                     by_value[span, key] = Candidate(span, "", {"plain": key}, similarity=similarity)
         return [
             each._replace(text=self._text(each, key, document), known=count)
@@ -40,6 +38,15 @@ class KnownValues:
             else each
             for (_, key), each in by_value.items()
         ]
+
+    def _may_mend(self, key: str, span: Span, document: Indexed) -> bool:
+        """A PDF's own text, of confidence 1, has no slips. Nor is a lone letter, as in `Block B`, one."""
+        printed = document.layout.text(span)
+        return (
+            document.layout.confidence(span) < 1
+            and differ_by_slips(key, key_of(printed))
+            and _lone_letters(printed) == _lone_letters(self._spelling[key])
+        )
 
     def _text(self, candidate: Candidate, key: str, document: Indexed) -> str:
         """Punctuation can change what digits mean, so `12-3` does not take the spelling of a known `1-23`."""
@@ -60,3 +67,8 @@ class KnownValues:
         return [
             key for key in sorted(shares, key=lambda key: -shares[key])[:_MOST_TRIED] if shares[key] > 0.6
         ]
+
+
+def _lone_letters(text: str) -> list[str]:
+    keys = (key_of(text[start:end]) for start, end in word_ranges(text))
+    return [key for key in keys if len(key) == 1 and key.isascii()]

@@ -22,7 +22,7 @@ _MOST_LINES = 12
 
 def profile_of(examples: Sequence[Labelled]) -> Profile:
     labels = [label for _, label in examples if label is not None]
-    kind = _kind_of_field(labels)
+    kind = _kind_of_field([(document, label) for document, label in examples if label is not None])
     texts = [
         (document, str(label)) for document, label in examples if label is not None and kind is Kind.TEXT
     ]
@@ -43,11 +43,22 @@ def profile_of(examples: Sequence[Labelled]) -> Profile:
     )
 
 
-def _kind_of_field(labels: Sequence[object]) -> Kind:
+def _kind_of_field(examples: Sequence[Labelled]) -> Kind:
+    labels = [label for _, label in examples]
     for kind, _ in Counter(kind for kind in map(kind_of, labels) if kind is not Kind.TEXT).most_common(1):
         if sum(bool(readings_of(label, kind)) for label in labels) >= 0.8 * len(labels):
             return kind
+    if all(str(label).isdecimal() for label in labels):  # An identifier, or an amount printed as 1,200.00.
+        as_text = sum(bool(document.search.find(str(label), 1)) for document, label in examples)
+        if sum(map(_shows_number, examples)) > as_text:
+            return Kind.NUMBER
     return Kind.TEXT
+
+
+def _shows_number(example: Labelled) -> bool:
+    document, label = example
+    wanted = readings_of(label, Kind.NUMBER)
+    return any(agree(wanted, readings) for _, readings in document.layout.values(Kind.NUMBER))
 
 
 def lines_to_learn(document: Indexed, key: str) -> list[int]:

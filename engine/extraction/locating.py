@@ -6,9 +6,9 @@ from functools import cached_property
 
 from engine.documents.lines import Box, Document
 from engine.extraction.layout import Layout, Span
-from engine.extraction.search import TextSearch
-from engine.extraction.text import digits_differ, key_of
-from engine.extraction.values import Kind, Readings, agree, is_number, kind_of, readings_of
+from engine.extraction.search import Match, TextSearch
+from engine.extraction.text import differ_by_slips, key_of
+from engine.extraction.values import Kind, Readings, agree, is_number, kind_of, readings_of, same_value
 
 _LEAST_MATCH = 0.85
 
@@ -43,12 +43,17 @@ class Locator:
 
     def _matches(self, value: object) -> list[tuple[Span, float]]:
         if (kind := kind_of(value)) is Kind.TEXT:
-            key = key_of(str(value))
-            matches = self._search.find(key, _LEAST_MATCH)
-            return [(m.span, m.similarity) for m in matches if m.key == key or not digits_differ(key, m.key)]
+            matches = self._search.find(key_of(str(value)), _LEAST_MATCH)
+            return [(match.span, match.similarity) for match in matches if self._shows(match, str(value))]
         wanted = readings_of(value, kind)
         found = (each for meaning in wanted.values() for each in self._by_meaning.get(meaning, ()))
         return [(span, 1.0) for span, readings in found if agree(wanted, readings)]
+
+    def _shows(self, match: Match, text: str) -> bool:
+        printed = self._layout.text(match.span)
+        if kind_of(printed) is Kind.NUMBER:  # 12.50 has the digits of 1250, but is another value.
+            return same_value(printed, text)
+        return match.similarity == 1 or differ_by_slips(key_of(text), match.key)
 
     @cached_property
     def _search(self) -> TextSearch:

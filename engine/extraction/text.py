@@ -45,12 +45,15 @@ def similarity(one: str, other: str) -> float:
     return SequenceMatcher(None, one, other, autojunk=False).ratio()
 
 
-def digits_differ(one: str, other: str) -> bool:
-    """Whether two keys differ in a digit, other than by a letter that looks like it."""
+def differ_by_slips(one: str, other: str) -> bool:
+    """Whether OCR could have read one key as the other.
+
+    A slip is one or two characters long, so another word is none. A digit may only become a letter like it.
+    """
     for change, start, end, other_start, other_end in SequenceMatcher(None, one, other, False).get_opcodes():
         ours, theirs = one[start:end], other[other_start:other_end]
-        if change == "equal" or not any(map(str.isdigit, ours + theirs)):
+        if change == "equal" or ours.translate(_DIGIT_LOOKALIKES) == theirs.translate(_DIGIT_LOOKALIKES):
             continue
-        if ours.translate(_DIGIT_LOOKALIKES) != theirs.translate(_DIGIT_LOOKALIKES):
-            return True
-    return False
+        if max(len(ours), len(theirs)) > 2 or any(map(str.isdigit, ours + theirs)):
+            return False
+    return True

@@ -80,5 +80,5 @@ def test_any_plain_date_is_read_back(day, form):
 
 def test_values_are_the_same_whatever_their_spelling():
     assert same_value(9, "9.00") and same_value("24/03/2025", "2025-03-24") and same_value("A & B", "a&b")
-    for one, other in [("1.50", "15.0"), ("03/04/2025", "04/03/2025"), ("007", "7"), (None, ""), (5, -5)]:
+    for one, other in [("1.50", "15.0"), ("03/04/2025", "04/03/2025"), ("007", "7"), (None, ""), ("5", "-5")]:
         assert not same_value(one, other)

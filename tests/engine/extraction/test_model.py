@@ -55,6 +55,13 @@ def test_a_value_in_the_middle_of_a_long_document_is_learned_and_found():
     assert (found.value, found.page) == ("K-905", 5)
 
 
+def test_labels_of_digits_may_be_amounts_or_identifiers():
+    def lease(n):
+        return document([f"Lease 00{n}7", f"Rent {n},200.00", "Deposit 950.00"]), {"id": f"00{n}7", "rent": f"{n}200"}
+
+    assert values(train([lease(n) for n in (1, 2, 3)]), lease(4)[0]) == {"id": "0047", "rent": "4,200.00"}
+
+
 def test_absence_is_sure_only_if_examples_showed_it(trained):
     doc, _ = invoice(50, order=False)
     assert trained.read(doc).absent["order"] > 0.7
@@ -88,7 +95,7 @@ def test_labels_that_no_document_shows_find_nothing():
     assert reading.absent["approver"] < 0.5
 
 
-def test_a_known_value_mends_a_slip_of_ocr_but_not_a_digit_or_a_pdfs_own_text():
+def test_a_known_value_mends_a_slip_of_ocr_but_not_a_word_a_digit_or_a_pdfs_own_text():
     def misread(seed, **options):
         name, street, town = SUPPLIERS[seed % 3]
         doc, _ = invoice(seed, supplier=(name.replace("l", "i", 1), street, town), **options)
@@ -97,6 +104,9 @@ def test_a_known_value_mends_a_slip_of_ocr_but_not_a_digit_or_a_pdfs_own_text():
     model = train([(misread if seed % 2 else invoice)(seed, confidence=0.9) for seed in range(12)])
     assert values(model, misread(51, confidence=0.9)[0])["supplier"] == "Northern Paper Mills Ltd"
     assert values(model, misread(51)[0])["supplier"] == "Northern Paper Miils Ltd"
+    for name in ("Northern Paper Mills Ltd East", "Northern Paper Mills B Ltd", "Northern Paper Mills Inc"):
+        other, _ = invoice(51, supplier=(name, *SUPPLIERS[0][1:]), confidence=0.9)
+        assert values(model, other)["supplier"] in other.text
     moved, labels = invoice(
         51, supplier=(SUPPLIERS[0][0], "16 Harbour Road", "Leeds LS1 4AB"), confidence=0.9
     )
