@@ -28,7 +28,9 @@ def is_number(value: object) -> bool:
 def kind_of(value: object) -> Kind:
     """Text of digits alone counts as text, since it is as likely to be an identifier as an amount."""
     text = str(value).strip()
-    if is_number(value) or (re.search(r"^-|\d[.,]\d|[$\u00a2-\u00a5\u20a0-\u20bf]", text) and read_number(text)):
+    if is_number(value) or (
+        re.search(r"^-|\d[.,]\d|[$\u00a2-\u00a5\u20a0-\u20bf]", text) and read_number(text)
+    ):
         return Kind.NUMBER
     return Kind.DATE if not text.isdigit() and read_date(text) else Kind.TEXT
 

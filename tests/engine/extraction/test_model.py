@@ -57,7 +57,10 @@ def test_a_value_in_the_middle_of_a_long_document_is_learned_and_found():
 
 def test_labels_of_digits_may_be_amounts_or_identifiers():
     def lease(n):
-        return document([f"Lease 00{n}7", f"Rent {n},200.00", "Deposit 950.00"]), {"id": f"00{n}7", "rent": f"{n}200"}
+        return document([f"Lease 00{n}7", f"Rent {n},200.00", "Deposit 950.00"]), {
+            "id": f"00{n}7",
+            "rent": f"{n}200",
+        }
 
     assert values(train([lease(n) for n in (1, 2, 3)]), lease(4)[0]) == {"id": "0047", "rent": "4,200.00"}
 
