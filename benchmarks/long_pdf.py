@@ -62,7 +62,7 @@ def measure(title, pages, data):
         seconds, run = time.monotonic() - began, api.run(run)
         assert run["output"] == {"pages": pages, "last": f"Page {pages}"}, run
     print(
-        f"{title}: {pages} pages, {len(data) / 1e6:.1f} MB, in {seconds:.1f} s ({seconds / pages:.2f} s a page)."
+        f"{title}: {pages} pages, {len(data) / 1e6:.1f} MB, in {seconds:.1f} s."
         f" Worker and readers: at most {workers:.0f} MB, {idle:.0f} MB before."
         f" Web process: {web:.0f} MB. Together: {workers + web:.0f} MB."
     )
