@@ -11,6 +11,7 @@ from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER, TOOLSNODE_HOME
 from toolsnode_site.settings.notices import *  # noqa: F403
 from toolsnode_site.settings.operating import *  # noqa: F403
 from toolsnode_site.settings.review import *  # noqa: F403
+from toolsnode_site.settings.sign_on import *  # noqa: F403
 from toolsnode_site.settings.storage import *  # noqa: F403
 from toolsnode_site.settings.tools import *  # noqa: F403
 
