@@ -1,5 +1,6 @@
 """Checking, publishing and looking up flows."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -28,10 +29,17 @@ TEST_FLOW = "(test runs)"
 """The flow that all test runs belong to. It has no current version, and no real flow can take its name."""
 
 
-def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
+def check_flow(
+    source: str | JsonObject,
+    *,
+    name: str | None = None,
+    flows: dict[str, JsonObject] | None = None,
+    standalone: bool = False,
+) -> Plan:
     """The plan of a definition, or `InvalidInput` with every fault. Faults in text have their lines.
 
-    With `name`, the definition may leave its name out, but not give another.
+    With `name`, the definition may leave its name out, but not give another. `flows` are definitions to use
+    as sub-flows in place of the published ones. A `standalone` check uses nothing that is stored.
     """
     text = YamlSource(source) if isinstance(source, str) else None
     definition = text.value if text else source
@@ -42,7 +50,8 @@ def check_flow(source: str | JsonObject, *, name: str | None = None) -> Plan:
         elif definition["name"] != name:
             faults.append(Fault(("name",), f"It must be '{name}', the flow that is being published."))
     try:
-        plan = check_definition(definition, registry(), _CurrentDefinitions())
+        published: Any = {} if standalone else _CurrentDefinitions()
+        plan = check_definition(definition, registry(), ChainMap(flows or {}, published))
     except InvalidInput as error:
         faults += error.faults
         raise type(error)(*(text.locate(faults) if text else faults)) from None
