@@ -16,6 +16,12 @@ def record_password(user: Any, by: Actor) -> None:
     )
 
 
+def changes_of_access(before: dict[str, Any], user: Any) -> dict[str, Any]:
+    """How the user's `access_summary` differs from an earlier one."""
+    now = user.access_summary()
+    return {key: {"from": old, "to": now[key]} for key, old in before.items() if old != now[key]}
+
+
 class LogsUserChanges(admin.ModelAdmin):  # type: ignore[type-arg]
     """Writes the admin's changes of users to the audit log.
 
@@ -33,8 +39,7 @@ class LogsUserChanges(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().log_addition(request, obj, message)
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        before, now = getattr(obj, "access_before", {}), obj.access_summary()
-        if changes := {key: {"from": old, "to": now[key]} for key, old in before.items() if old != now[key]}:
+        if changes := changes_of_access(getattr(obj, "access_before", {}), obj):
             audit_log.record("user.changed", request.user, obj.get_username(), **changes)
         return super().log_change(request, obj, message)
 

@@ -3,7 +3,9 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin
+from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
 from django.contrib.auth.models import Group
@@ -18,8 +20,9 @@ from review.admin.queues import warn_if_in_no_queue
 from review.models import Queue
 from review.tasks.membership import free_lost_tasks
 from toolsnode_site.accounts.audit_log import LogsGroupChanges, LogsUserChanges, record_password
-from toolsnode_site.accounts.changes import end_sessions_and_tokens
+from toolsnode_site.accounts.changes import end_sessions_and_tokens, why_no_password
 from toolsnode_site.models import Role, User
+from toolsnode_site.web.signing_in import no_password_page
 
 
 def _queues_field() -> forms.Field:
@@ -34,6 +37,16 @@ def _queues_field() -> forms.Field:
 
 class NewUserForm(AdminUserCreationForm):  # type: ignore[type-arg,unused-ignore]
     queues = _queues_field()
+
+
+class NewTokenUserForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Where passwords are off, a user whom an admin adds can only use API tokens."""
+
+    queues = _queues_field()
+
+    def save(self, commit: bool = True) -> Any:
+        self.instance.set_unusable_password()
+        return super().save(commit)
 
 
 class UserForm(UserChangeForm):  # type: ignore[type-arg,unused-ignore]
@@ -63,7 +76,7 @@ class UserAdmin(LogsUserChanges, RefusesStaleForms, auth_admin.UserAdmin):  # ty
     change_user_password_template = "admin/stamped_password_form.html"
     list_display = ["username", "role", "queue_names", "is_active", "last_login"]
     list_filter = ["role", "is_active"]
-    readonly_fields = ["last_login", "date_joined"]
+    readonly_fields = ["single_sign_on", "last_login", "date_joined"]
     add_fieldsets = [
         (None, {"fields": ["username", "role", "queues", "usable_password", "password1", "password2"]})
     ]
@@ -80,6 +93,27 @@ class UserAdmin(LogsUserChanges, RefusesStaleForms, auth_admin.UserAdmin):  # ty
         if names or user.role != Role.REVIEWER:
             return names
         return format_html('<span class="badge tone-warn">{}</span>', _("No queue"))
+
+    @admin.display(description=_("Single sign-on"))
+    def single_sign_on(self, user: Any) -> str:
+        note = _("Each sign-in sets the role and the queues from this person's groups.")
+        return format_html("{}<br>{}", user.identity, note)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        if obj is None and not settings.TOOLSNODE_PASSWORDS:
+            kwargs["form"] = NewTokenUserForm
+        return super().get_form(request, obj, change=change, **kwargs)
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if not why_no_password(obj):
+            return super().get_fieldsets(request, obj)
+        if obj is None:
+            return [(None, {"fields": ["username", "role", "queues"]})]
+        identity = ["single_sign_on"] if hasattr(obj, "identity") else []
+        return [
+            (None, {"fields": ["username", *identity, "role", "queues", "is_active"]}),
+            *self.fieldsets[1:],
+        ]
 
     def related_state(self, obj: User) -> object:
         return [queue.name for queue in obj.queues.all()]
@@ -102,6 +136,8 @@ class UserAdmin(LogsUserChanges, RefusesStaleForms, auth_admin.UserAdmin):  # ty
         warn_if_in_no_queue(request, user)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        if why := why_no_password(self.get_object(request, unquote(id))):
+            return no_password_page(request, why)
         if request.method != "POST":
             return super().user_change_password(request, id, form_url)
         with transaction.atomic():  # In a transaction, `get_object` locks the user.

@@ -4,18 +4,24 @@ import math
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.contrib.auth.password_validation import password_validators_help_texts
 from django.contrib.auth.views import LoginView, PasswordChangeView
 from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from toolsnode_site.accounts import throttle
-from toolsnode_site.accounts.changes import set_password
+from toolsnode_site.accounts.changes import set_password, why_no_password
+
+
+def no_password_page(request: HttpRequest, why: str) -> HttpResponse:
+    return render(request, "registration/no_password.html", {"why": why}, status=403)
 
 
 class _ThrottledForm(AuthenticationForm):
@@ -37,6 +43,15 @@ class _ThrottledForm(AuthenticationForm):
 
 class SignInView(LoginView):
     form_class = _ThrottledForm
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        ways = {"has_sign_on": settings.TOOLSNODE_OIDC_ISSUER, "has_passwords": settings.TOOLSNODE_PASSWORDS}
+        return super().get_context_data(**kwargs, **ways)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if why := why_no_password():
+            return no_password_page(request, why)
+        return super().post(request, *args, **kwargs)
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
@@ -69,3 +84,8 @@ class ChangePasswordView(SuccessMessageMixin, PasswordChangeView):  # type: igno
     template_name = "registration/password.html"
     success_url = reverse_lazy("password")
     success_message = _("Your password is changed, and your other sessions are signed out.")
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if request.user.is_authenticated and (why := why_no_password(request.user)):
+            return no_password_page(request, why)
+        return super().dispatch(request, *args, **kwargs)

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
 from engine.actors import SYSTEM
-from toolsnode_site.accounts.changes import set_password
+from toolsnode_site.accounts.changes import require_passwords, set_password
 from toolsnode_site.management.acting import named_user
 
 
@@ -22,6 +22,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         user = named_user(name)
+        require_passwords(user)
         try:
             password, again = getpass("Password: "), getpass("Again: ")
         except EOFError:

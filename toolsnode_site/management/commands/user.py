@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
@@ -31,6 +32,9 @@ class Command(BaseCommand):
         self.stderr.write(f"Added {name} as {role}.", str)
         if role == Role.REVIEWER:
             self.stderr.write(f"They get the tasks of these queues only: {', '.join(queues)}.", str)
+        if not settings.TOOLSNODE_PASSWORDS:
+            self.stderr.write("Passwords are turned off, so this user can only use tokens.", str)
+            return
         if password is None:
             self.stderr.write(f"No password is set. To sign in, run: toolsnode changepassword {name}", str)
             return
@@ -51,7 +55,7 @@ def _read_password() -> str:
 
 
 def _ask_password() -> str | None:
-    if not sys.stdin.isatty():
+    if not (settings.TOOLSNODE_PASSWORDS and sys.stdin.isatty()):
         return None
     password = getpass("Password (empty for a user of tokens only): ")
     if password and password != getpass("Again: "):

@@ -1,0 +1,1 @@
+"""Single sign-on by OpenID Connect: asking the provider who a person is, and giving them their account."""
