@@ -7,7 +7,7 @@ from django.urls import include, path, re_path
 from django.views.defaults import page_not_found
 from django.views.i18n import set_language
 
-from toolsnode_site.web import views
+from toolsnode_site.web import sign_on, views
 from toolsnode_site.web.api.errors import no_such_route
 from toolsnode_site.web.api.root import api
 from toolsnode_site.web.signing_in import ChangePasswordView, SignInView
@@ -23,6 +23,8 @@ urlpatterns = [
     path("readyz", views.readyz, name="readyz"),
     path("metrics", views.metrics, name="metrics"),
     path("login/", SignInView.as_view(), name="login"),
+    path("login/sso/", sign_on.begin, name="sign_on"),
+    path("login/sso/callback/", sign_on.callback, name="sign_on_callback"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("password/", ChangePasswordView.as_view(), name="password"),
     path("language/", set_language, name="set_language"),
