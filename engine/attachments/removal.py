@@ -43,13 +43,13 @@ def remove_now(ids: Iterable[UUID]) -> int:
 
 def remove_unused() -> int:
     """Goes through all attachments, and counts those that it removed."""
-    return sum(_remove(unused) for _, unused in _pages(_FIRST)) if _begin() else 0
+    return sum(_remove(unused) for _, unused in _pages(_FIRST)) if finish_removals() else 0
 
 
 def remove_some_unused() -> None:
     """A periodic job. It goes on where the last one stopped, so its cost does not grow with the table."""
     try:
-        if _begin():
+        if finish_removals():
             pages = _pages(StorageState.objects.get().checked_until)
             for _, (last, unused) in zip(range(_PAGES_A_CHECK), pages, strict=False):
                 _remove(unused)
@@ -69,7 +69,7 @@ def foreign_keys() -> list[models.ForeignKey[models.Model, Attachment]]:
     return [relation.field for relation in relations if isinstance(relation, models.ManyToOneRel)]
 
 
-def _begin() -> bool:
+def finish_removals() -> bool:
     """Whether this database may remove anything. If so, it first deletes what a crash or an outage left."""
     if storage_token() is None:
         return False
@@ -86,7 +86,7 @@ def _begin() -> bool:
 def _pages(after: UUID, without: QuerySet[Run] | None = None) -> Iterator[tuple[UUID, list[UUID]]]:
     """For each page of attachments: where to go on, and those in it that are unused and past their grace."""
     grace = min(settings.TOOLSNODE_ATTACHMENT_GRACE_SECONDS, _LONGEST_GRACE_SECONDS)
-    unused = _unreferred(without).filter(created_at__lte=clock.now_datetime() - timedelta(seconds=grace))
+    unused = unreferred(without).filter(created_at__lte=clock.now_datetime() - timedelta(seconds=grace))
     while page := list(Attachment.objects.filter(id__gt=after).order_by("id").values_list("id")[:_PAGE]):
         found = list(unused.filter(id__gt=after, id__lte=page[-1][0]).values_list("id", flat=True))
         if len(page) < _PAGE:
@@ -96,7 +96,8 @@ def _pages(after: UUID, without: QuerySet[Run] | None = None) -> Iterator[tuple[
     yield _FIRST, []
 
 
-def _unreferred(without: QuerySet[Run] | None = None) -> QuerySet[Attachment]:
+def unreferred(without: QuerySet[Run] | None = None) -> QuerySet[Attachment]:
+    """The attachments that no row holds, or that none would hold if these runs were gone."""
     found = Attachment.objects.all()
     for key in foreign_keys():
         referrers = key.model._base_manager.filter(**{key.name: OuterRef("pk")})
@@ -120,7 +121,7 @@ def _delete_rows(ids: list[UUID], *, skip_locked: bool = False) -> list[UUID]:
         locked = list(rows.values_list("id", flat=True))
         # A second statement, which sees every link that was committed before the lock. A later one is
         # refused by its foreign key.
-        unused = list(_unreferred().filter(id__in=locked).values_list("id", flat=True))
+        unused = list(unreferred().filter(id__in=locked).values_list("id", flat=True))
         Attachment.objects.filter(id__in=unused).only("id").delete()
         now = clock.now_datetime()
         UnusedFolder.objects.bulk_create(UnusedFolder(id=each, remove_at=now) for each in unused)

@@ -5,6 +5,7 @@ from toolsnode_site.settings.base import *  # noqa: F403
 from toolsnode_site.settings.documents import *  # noqa: F403
 from toolsnode_site.settings.engine import *  # noqa: F403
 from toolsnode_site.settings.engine import TOOLSNODE_TOOLS
+from toolsnode_site.settings.erasure import *  # noqa: F403
 from toolsnode_site.settings.layers import *  # noqa: F403
 from toolsnode_site.settings.mode import *  # noqa: F403
 from toolsnode_site.settings.mode import TOOLSNODE_CLUSTER, TOOLSNODE_HOME
