@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db.models import Exists, F, Min, OuterRef, QuerySet, Value
-from django.db.models.functions import Left, StrIndex
+from django.db.models.functions import Coalesce, Left, StrIndex
 from django.urls import reverse
 
 from engine.actors import Actor
@@ -27,6 +27,7 @@ from review.quality.fingerprints import Fingerprints
 from review.tasks import access, attachments, audit_log, search
 from review.tasks.call import call_of
 from review.tasks.queues import ensure_queues, topics
+from review.tasks.routing import Routed, route_tasks
 from review.tasks.summary import summarize
 
 _DEADLINE_BITS = 42  # Milliseconds until the year 2109. The priority takes the bits above.
@@ -34,6 +35,7 @@ _NO_DEADLINE = (1 << _DEADLINE_BITS) - 1
 _RESET_ON_REOPENING = [
     *("queue", "status", "reason", "confidence", "priority", "deadline", "rank"),
     *("closed_at", "claimed_by", "claimed_until", "assignee", "summary", *Task.BIG_FIELDS),
+    *("quorum", "excluded", "guest", "routing_problem"),
 ]
 
 
@@ -52,15 +54,16 @@ class TaskParticipant:
     def open_tasks(self, paused: Sequence[PausedStep]) -> None:
         if not paused:
             return
-        paused = attachments.with_true_references(paused)
+        routed = route_tasks(attachments.with_true_references(paused))
+        paused = [each.paused for each in routed]
         now = clock.now_datetime()
         queues = {each.queue for each in paused}
         # A task that a deadline moves must also vanish from the queue that it leaves.
-        left = {each.policy.queue for each in paused}
+        left = {each.first_queue for each in paused}
         ensure_queues(queues)
         fingerprints = Fingerprints()
         tasks = Task.objects.bulk_create(
-            [_task(each, now, fingerprints) for each in paused],
+            [_task(each, now, fingerprints) for each in routed],
             update_conflicts=True,
             unique_fields=["run", "step", "ticket"],
             update_fields=_RESET_ON_REOPENING,
@@ -128,12 +131,16 @@ class TaskAnswers:
 
     def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
         pending = Decision.objects.filter(task__run=run_id, state=DecisionState.PENDING).order_by("id")
-        found = pending.values_list("task__step", "user__username")
-        return [Discarded(step, name or "", None) for step, name in found]
+        found = pending.values_list("task__step", "user__username", "guest")
+        return [Discarded(step, name or guest, None) for step, name, guest in found]
+
+    def is_for_operators(self, run_id: UUID, step: str, ticket: int) -> bool:
+        return Task.objects.filter(run=run_id, step=step, ticket=ticket).exclude(routing_problem="").exists()
 
     def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
-        given = Decision.objects.filter(task__run__in=run_ids, state__in=Decision.PUBLIC).exclude(user=None)
-        rows = given.order_by("id").values_list("task__run", "task__step", "task__ticket", "user__username")
+        given = Decision.objects.filter(task__run__in=run_ids, state__in=Decision.PUBLIC)
+        named = given.exclude(user=None, guest="").annotate(name=Coalesce("user__username", "guest"))
+        rows = named.order_by("id").values_list("task__run", "task__step", "task__ticket", "name")
         found: dict[tuple[UUID, str, int], list[str]] = {}
         for run_id, step, ticket, name in rows:
             found.setdefault((run_id, step, ticket), []).append(name)
@@ -195,7 +202,8 @@ def _run_texts(opened: Sequence[tuple[PausedStep, Task]]) -> list[RunText]:
     ]
 
 
-def _task(paused: PausedStep, now: datetime, fingerprints: Fingerprints) -> Task:
+def _task(routed: Routed, now: datetime, fingerprints: Fingerprints) -> Task:
+    paused = routed.paused
     task = Task(
         run_id=paused.run_id,
         flow_id=paused.flow_id,
@@ -210,10 +218,14 @@ def _task(paused: PausedStep, now: datetime, fingerprints: Fingerprints) -> Task
         passable=paused.passable,
         maker=fingerprints.of(paused.node, paused.output) if paused.node and paused.policy.audit else "",
         confidence=paused.confidence,
-        priority=paused.policy.priority,
+        priority=paused.priority,
         deadline=None if paused.deadline is None else datetime.fromtimestamp(paused.deadline, UTC),
-        rank=rank(paused.policy.priority, paused.deadline),
-        quorum=paused.policy.quorum,
+        rank=rank(paused.priority, paused.deadline),
+        quorum=paused.quorum,
+        assignee_id=routed.assignee_id,
+        guest=paused.guest,
+        excluded="".join(map(Task.exclusion_mark, sorted(routed.excluded_ids))),
+        routing_problem=paused.problem,
         barred_id=paused.started_by if paused.policy.exclude_starter else None,
         created_at=now,
         summary=summarize(paused),

@@ -11,8 +11,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from engine.actors import SYSTEM, Actor
-from engine.core.definition.sections import LONGEST_NAME, NAME_PATTERN
+from engine.actors import Actor
+from engine.core.definition.sections import LONGEST_ADDRESS, LONGEST_NAME, NAME_PATTERN
+from engine.core.scheduling.routing import OPERATORS_QUEUE
 from engine.core.states import Action, Reason
 from engine.models import Attachment, Flow, Run
 from engine.models.fields import JSONTextField, choices
@@ -45,6 +46,11 @@ IS_OPEN_ANYWHERE = models.Q(closed_at__isnull=True)
 PostgreSQL cannot use that index for one queue, where it would scan the backlog to find the queue empty."""
 
 
+class _NamedQueues(models.Manager["Queue"]):
+    def get_queryset(self) -> "models.QuerySet[Queue]":
+        return super().get_queryset().exclude(name=OPERATORS_QUEUE)
+
+
 class Queue(models.Model):
     name = models.CharField(
         _("name"),
@@ -68,6 +74,10 @@ class Queue(models.Model):
         validators=[MaxValueValidator(3600)],
         help_text=_("Seconds for which a decision can be undone. The run waits that long. 0 is none."),
     )
+
+    with_operators = models.Manager["Queue"]()
+    objects = _NamedQueues()
+    """Without `OPERATORS_QUEUE`, which nobody edits or joins."""
 
     class Meta:
         ordering = ["name"]
@@ -123,6 +133,12 @@ class Task(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
     """Whoever started the run, under `review.exclude_starter`."""
+    excluded = models.TextField(default="", db_default="")
+    """The users whom `review.exclude_deciders_of` keeps from it, each as `exclusion_mark` gives."""
+    guest = models.CharField(max_length=LONGEST_ADDRESS, default="", db_default="")
+    """The address of a person who may decide it without an account."""
+    routing_problem = models.TextField(default="", db_default="")
+    """Why it is in `OPERATORS_QUEUE`. It may quote the run's data."""
     quorum = models.SmallIntegerField(default=1)
     answers = models.SmallIntegerField(default=0)
     """How many pending answers it has, or had when it was settled."""
@@ -220,6 +236,13 @@ class Task(models.Model):
         """Only operators learn why a step of an audited node came."""
         return (operator and self.cause) or self.reason
 
+    @staticmethod
+    def exclusion_mark(user_id: Any) -> str:
+        return f"<{user_id}>"
+
+    def excludes(self, user: Actor) -> bool:
+        return self.exclusion_mark(user.pk) in self.excluded
+
     def is_answered_by(self, user: Actor) -> bool:
         given = self.decisions.all() if self.answers else ()
         return any(each.state == DecisionState.PENDING and each.is_by(user) for each in given)
@@ -264,7 +287,9 @@ class Decision(models.Model):
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="decisions", db_index=False
     )
-    """None for the deadline and for the command line."""
+    """None for a guest, for the deadline and for the command line."""
+    guest = models.CharField(max_length=LONGEST_ADDRESS, default="", db_default="")
+    """The address of the guest who made it."""
     by_deadline = models.BooleanField(default=False)
     bulk = models.BooleanField(default=False)
     """It was made for a whole selection, so it is no evidence that anybody judged this task."""
@@ -317,8 +342,13 @@ class Decision(models.Model):
             return 0
         return max((self.undo_until - clock.now_datetime()).total_seconds(), 0)
 
+    @property
+    def author(self) -> str:
+        """The user's name or the guest's address. Empty if no person made it."""
+        return self.user.get_username() if self.user else self.guest
+
     def is_by(self, user: Actor) -> bool:
-        return user is not SYSTEM and self.user_id == user.pk
+        return self.user_id is not None and self.user_id == user.pk
 
 
 class TaskAttachment(models.Model):

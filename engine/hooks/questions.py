@@ -1,10 +1,13 @@
 """Describes the questions that a commit opens and closes, for the participant that keeps tasks."""
 
 from collections.abc import Iterator, Set
+from typing import Any
 from uuid import UUID
 
+from engine.core.definition.step_path import StepPath
 from engine.core.scheduling.paths import node_path
 from engine.core.scheduling.pausing import policy_of
+from engine.core.scheduling.routing import quorum_of
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -94,4 +97,25 @@ def _paused(record: StoredRun, tree_node: TreeNode, tree: Tree, ancestors: list[
         neutral=pause.get("neutral", False),
         drawn=pause.get("drawn", False),
         passable=pause.get("passable", False),
+        quorum=quorum_of(tree_node),
+        **_routing(tree_node),
     )
+
+
+def _routing(tree_node: TreeNode) -> dict[str, Any]:
+    route, review, policy = tree_node.step.pause.get("route"), tree_node.node.review, policy_of(tree_node)
+    if route is None:
+        priority = policy.priority if isinstance(policy.priority, int) else 0
+        return {"priority": priority, "first_queue": policy.queue}
+    flow = StepPath(tree_node.enclosing_flow.step.name)
+    return {
+        "is_routed": True,
+        "priority": route["priority"],
+        "first_queue": route["queue"],
+        "queue_is_computed": bool(review and "queue" in review.routing),
+        "assignee": route["assignee"],
+        "guest": route["guest"],
+        "excluded": tuple(route["excluded"]),
+        "excluded_steps": tuple(map(flow.member, policy.exclude_deciders_of)),
+        "problem": route["problem"],
+    }

@@ -59,6 +59,20 @@ class PausedStep:
     drawn: bool = False
     passable: bool = False
     """`neutral`, `drawn` and `passable` are explained in `engine.core.scheduling.step_state.Pause`."""
+    priority: int = 0
+    quorum: int = 1
+    first_queue: str = ""
+    """The queue before any escalation."""
+    is_routed: bool = False
+    """Whether the node has any of the keys below, or an expression for its queue or one of its numbers."""
+    queue_is_computed: bool = False
+    assignee: str = ""
+    guest: str = ""
+    excluded: tuple[str, ...] = ()
+    problem: str = ""
+    """These four are explained in `engine.core.scheduling.step_state.Route`."""
+    excluded_steps: tuple[str, ...] = ()
+    """The steps that `review.exclude_deciders_of` names."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +104,9 @@ class Answers(Protocol):
 
     def unsettled_answers(self, run_id: UUID) -> list[Discarded]:
         """The answers to the run's tasks that wait for a quorum, or for the end of an undo hold."""
+
+    def is_for_operators(self, run_id: UUID, step: str, ticket: int) -> bool:
+        """Whether the task has opened for operators alone, because it could not be routed."""
 
     def answerers(self, run_ids: Sequence[UUID]) -> dict[tuple[UUID, str, int], list[str]]:
         """The names of the people who answered each settled task of the runs, by run, step and ticket."""

@@ -14,13 +14,16 @@ from engine import access
 from engine.actors import Actor
 from engine.core.definition.input_fields import fields_read
 from engine.core.definition.plan import NodePlan, Plan
-from engine.core.definition.sections import Review
+from engine.core.definition.sections import Review, is_expression
 from engine.core.definition.step_path import StepPath
 from engine.core.values import JsonObject
 from engine.flows import versions
 from engine.hooks import review
 from engine.hooks.review import TaskStep
 from engine.models import Run
+
+_ANY_QUEUE = "(any)"
+"""Stands for a queue that an expression gives. It has no members, so it is foreign to all reviewers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +122,10 @@ def input_audiences(plan: Plan, task: TaskStep, fields: Collection[str]) -> Inpu
     return InputAudiences(
         never_withheld=upstream | _lead_fields(plan, [task], fields),
         withheld=_of_reviewer(plan, fields, [task], [task.queue]).withheld_fields,
-        planned_queues={review.queue for node in plan.nodes.values() for review in _reviews(node)},
-        is_planned=any(review.queue == task.queue for review in _reviews(plan.nodes[name])),
+        planned_queues={_queue_of(review) for node in plan.nodes.values() for review in _reviews(node)},
+        is_planned=any(
+            _queue_of(review) in (task.queue, _ANY_QUEUE) for review in _reviews(plan.nodes[name])
+        ),
     )
 
 
@@ -148,10 +153,18 @@ def _of_reviewer(
             shown.shows_whole(task.step.partition("[")[0]) if "[" in task.step else shown.shows(task.step)
         )
     }
+    # Once a plain step has the reviewer's own task, it is known which queue its expression gave.
+    known = {
+        name
+        for name, node in plan.nodes.items()
+        if name in approvals and node.use and node.review and "queue" in node.review.routing
+    }
     foreign |= {
         name
         for name, node in plan.nodes.items()
-        if name not in steps and any(is_foreign(review.queue) for review in _reviews(node))
+        if name not in steps
+        and name not in known
+        and any(is_foreign(_queue_of(review)) for review in _reviews(node))
     }
     return replace(shown, withheld_fields=_read_only_by(foreign, fields, plan, own))
 
@@ -176,9 +189,20 @@ def _lead_fields(plan: Plan, own: list[TaskStep], given: Collection[str]) -> set
     """The fields of the run's input that the `review.lead` of these tasks names."""
     mine = {StepPath(task.step).outermost_node for task in own}
     queues = {task.queue for task in own}
-    reviews = (review for name in mine for review in _reviews(plan.nodes[name]) if review.queue in queues)
+    reviews = (review for name in mine for review in _behind_tasks(list(_reviews(plan.nodes[name])), queues))
     leads = (path.split(".") for review in reviews for path in review.lead)
     return {field for first, *rest in leads if first == "input" for field in rest[:1] or given}
+
+
+def _behind_tasks(reviews: list[Review], queues: set[str]) -> list[Review]:
+    """Those of one node's policies that its tasks in these queues are known to come from."""
+    if len({(review.queue, *review.lead) for review in reviews}) == 1 and is_expression(reviews[0].queue):
+        return reviews
+    return [review for review in reviews if review.queue in queues]
+
+
+def _queue_of(review: Review) -> str:
+    return _ANY_QUEUE if is_expression(review.queue) else review.queue
 
 
 def _reviews(node: NodePlan) -> Iterator[Review]:

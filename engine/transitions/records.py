@@ -11,6 +11,8 @@ from engine.core.scheduling.tree import Tree
 from engine.core.states import RunStatus
 from engine.core.values import load_optional
 from engine.flows import thresholds, versions
+from engine.hooks import review
+from engine.models import Run
 from engine.sql import partial_reads
 from engine.sql.reads import Row, run_rows, step_rows
 from engine.transitions.step_source import DatabaseSteps, step_from
@@ -97,7 +99,23 @@ class RunRecord:
             finished_at=ended or None,
             restored=bool(self.restored),
             withdrawn=thresholds.withdrawn_nodes(self.version_id, pins, self.withdrawals),
+            records=_RECORDS,
         )
+
+
+class _StoredRecords:
+    """See `engine.core.scheduling.steps.RunRecords`."""
+
+    def times(self, run_id: str) -> tuple[float | None, float | None]:
+        for created, scheduled in Run.objects.filter(id=run_id).values_list("created_at", "scheduled_for"):
+            return created.timestamp(), scheduled.timestamp() if scheduled else None
+        return None, None
+
+    def is_for_operators(self, run_id: str, step: str, ticket: int) -> bool:
+        return review.answers.get().is_for_operators(UUID(run_id), step, ticket)
+
+
+_RECORDS = _StoredRecords()
 
 
 def read_runs(run_ids: Collection[str | UUID], *, lock: bool = False) -> list[RunRecord]:

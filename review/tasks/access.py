@@ -4,9 +4,11 @@ from django.db.models import QuerySet
 
 from engine.actors import Actor, user_of
 from engine.core.errors import Forbidden, NotFound
+from engine.core.scheduling.routing import OPERATORS_QUEUE
 from engine.transitions import Condition, LockedRun, read_unlocked
 from review.models import Task
-from review.tasks.queues import check_queue_name
+from review.tasks.guest import Guest
+from review.tasks.queues import check_queue_filter
 from review.tasks.sql import task_with_queue
 
 READ_TASKS = "review.view_task"
@@ -26,7 +28,7 @@ def decidable_queues(user: Actor) -> Queues:
         return None
     if not user.has_perm(DECIDE_TASKS):
         return []
-    return [queue.name for queue in user_of(user).queues.all()]
+    return [queue.name for queue in user_of(user).queues.all() if queue.name != OPERATORS_QUEUE]
 
 
 def readable_queues(user: Actor) -> Queues:
@@ -41,7 +43,7 @@ def narrowed(queues: Queues, name: str | None) -> Queues:
     """The one queue that was asked for, if any. `Forbidden` if it is not among them."""
     if not name:
         return queues
-    check_queue_name(name)
+    check_queue_filter(name)
     if not includes(queues, name):
         raise Forbidden(f"You are not a member of the queue {name!r}.")
     return [name]
@@ -76,11 +78,18 @@ def decidable_task(user: Actor, task_id: int, *, brief: bool = False) -> Task:
 
 def task_to_decide(user: Actor, task_id: int, only_if: Condition) -> tuple[Task, LockedRun | None]:
     """`decidable_task` in one quick statement, since a run waits on it, and the run if it needs no lock."""
-    require_decider(user)
+    if not isinstance(user, Guest):
+        require_decider(user)
     task, is_member, run_columns = task_with_queue(task_id, user, only_if) or (None, False, ())
-    if task is None or not (is_member or manages(user)):
+    if task is None or not _is_theirs(task, user, is_member):
         raise NotFound(f"There is no task {task_id}.")
     return task, read_unlocked(run_columns)
+
+
+def _is_theirs(task: Task, user: Actor, is_member: bool) -> bool:
+    if isinstance(user, Guest):
+        return bool(task.guest) and task.guest == user.address
+    return (is_member and not task.routing_problem) or manages(user)
 
 
 def _one(tasks: QuerySet[Task], task_id: int, brief: bool) -> Task:

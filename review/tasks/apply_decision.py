@@ -4,9 +4,10 @@ Its changes are stored with the run's row locked, as are reruns, cancels and dea
 """
 
 import logging
+from collections.abc import Sequence
 
 from engine.core.definition.plan import NodePlan
-from engine.core.errors import Conflict, InvalidInput
+from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.scheduling.answers import Answer
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.inputs import checked_input
@@ -26,16 +27,19 @@ logger = logging.getLogger(__name__)
 _AT_A_TIME = 1000
 
 
-def settle(locked: LockedRun, task: Task, decision: Decision) -> None:
+def settle(locked: LockedRun, task: Task, decision: Decision, others: Sequence[Decision] = ()) -> None:
     """Gives the step this answer, and saves it as the one that took effect. The caller closes the task."""
-    give_answer(locked, task, decision)
+    give_answer(locked, task, decision, others)
     decision.save()
     audit_log.decision_entry(locked.record, task, decision).save()
 
 
-def give_answer(locked: LockedRun, task: Task, decision: Decision) -> None:
+def give_answer(locked: LockedRun, task: Task, decision: Decision, others: Sequence[Decision] = ()) -> None:
     """The part of `settle` that changes the step and the decision in memory. It writes nothing."""
-    by = decision.user.get_username() if decision.user else "a simulation" if decision.simulated else ""
+    by = decision.author or ("a simulation" if decision.simulated else "")
+    if decision.reused_from_id and locked.tree.plan.has_exclusions:
+        earlier = Decision.objects.filter(task=decision.reused_from_id, state__in=Decision.PUBLIC)
+        others = list(earlier.select_related("user"))
     answer = Answer(
         Action(decision.action),
         decision.output,
@@ -43,6 +47,7 @@ def give_answer(locked: LockedRun, task: Task, decision: Decision) -> None:
         by,
         decision.comment,
         decision.reused_from_id,
+        also_by=tuple(each.author for each in others),
     )
     # `decide` has already checked a retry against its author's rights, and required any confirmation.
     locked.answer(task.step, task.ticket, answer, Requester(confirms_effects=True), closing_task=True)
@@ -68,7 +73,7 @@ def reconsider(locked: LockedRun, task: Task) -> None:
     settles_at = max(holds) if verdict and holds else None
     if verdict and not holds:
         verdict.queue_id = task.queue_id
-        settle(locked, task, verdict)
+        settle(locked, task, verdict, answers)
         pass_to_run(verdict)
         pending.update(state=DecisionState.COUNTED, queue=task.queue_id)
     else:
@@ -101,7 +106,7 @@ def settle_due() -> None:
 def _end_hold(locked: LockedRun, task: Task) -> None:
     try:
         reconsider(locked, task)
-    except (Conflict, InvalidInput) as error:
+    except (Conflict, Forbidden, InvalidInput) as error:
         logger.warning("The step refused the held decision on task %s, so it reopens. %s", task.pk, error)
         task.decisions.filter(state=DecisionState.PENDING).update(state=DecisionState.VOID)
         reconsider(locked, task)

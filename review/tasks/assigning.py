@@ -70,6 +70,8 @@ def _objection(task: Task, person: Any) -> str:
         return _("%(name)s does not work this task's queue.")
     if task.barred_id == person.pk:
         return _("%(name)s started this run, and so may not decide it.")
+    if task.excludes(person):
+        return _("%(name)s decided an earlier step of this run, and so may not decide this one.")
     if task.disputed and not access.manages(person):
         return _("%(name)s is not an operator, and the answers disagree.")
     return _("%(name)s has already answered this task.") if task.is_answered_by(person) else ""

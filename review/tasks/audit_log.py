@@ -7,6 +7,7 @@ from engine.actors import SYSTEM, Actor
 from engine.models import AuditEntry, Flow
 from engine.transitions import entry_on_run
 from review.models import Decision, DecisionState, Task
+from review.tasks.guest import Guest
 
 
 def decision_entry(run: Any, task: Task, decision: Decision) -> AuditEntry:
@@ -14,7 +15,7 @@ def decision_entry(run: Any, task: Task, decision: Decision) -> AuditEntry:
     others = task.decisions.filter(state=DecisionState.PENDING) if task.quorum > 1 else ()
     return entry_on_run(
         "task.decided",
-        decision.user or SYSTEM,
+        decision.user or (Guest(decision.guest) if decision.guest else SYSTEM),
         run,
         f"task {task.pk}",
         action=decision.action,
@@ -22,6 +23,7 @@ def decision_entry(run: Any, task: Task, decision: Decision) -> AuditEntry:
         queue=task.queue_id,
         comment=decision.comment,
         reused_from=decision.reused_from_id,
+        by_guest=bool(decision.guest) or None,
         simulated=decision.simulated or None,
         also_answered=[f"{each.user}: {each.action}" for each in others] or None,
     )

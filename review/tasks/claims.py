@@ -14,7 +14,7 @@ from engine.runtime.live import announce
 from review.models import IS_OPEN, Decision, DecisionState, Task, TaskStatus
 from review.tasks import access
 from review.tasks.filters import Filters
-from review.tasks.listing import first_open
+from review.tasks.listing import first_open, not_excluding
 from review.tasks.queues import topics
 
 NO_CLAIM = {"claimed_by": None, "claimed_until": None}
@@ -32,23 +32,25 @@ def answerable_by(user: Actor) -> Q:
     answered = Decision.objects.filter(task=OuterRef("id"), user=user.pk, state=DecisionState.PENDING)
     unanswered = Q(answers=0) | ~Exists(answered)
     turn = unanswered if access.manages(user) else unanswered & Q(disputed=False)
-    return free_for(user) & turn & (~Q(barred=user.pk) if user is not SYSTEM else Q())
+    return free_for(user) & turn & not_excluding(user) & (~Q(barred=user.pk) if user is not SYSTEM else Q())
 
 
 def open_to(user: Actor) -> Q:
     """The tasks that the user could answer now, or at least decline."""
-    declinable = free_for(user) & Q(disputed=True) if access.manages(user) else Q()
+    declinable = free_for(user) & Q(disputed=True) & not_excluding(user) if access.manages(user) else Q()
     return answerable_by(user) | declinable
 
 
 def may_decline(task: Task, user: Actor) -> bool:
     """Any operator may reject a disputed task, so that it is never stuck for want of people."""
-    return task.is_open and task.disputed and access.manages(user)
+    return task.is_open and task.disputed and access.manages(user) and not task.excludes(user)
 
 
 def exclusion(task: Task, user: Actor) -> str:
     """Why this open task is not for the user to answer, whoever has claimed it. Empty if it is."""
-    if user is not SYSTEM and task.barred_id == user.pk:
+    if task.excludes(user):
+        return _("You decided an earlier step of this run, so someone else must decide this task.")
+    if user.pk is not None and task.barred_id == user.pk:
         if may_decline(task, user):
             return _("You started this run, so you can only decline this task. Others must approve it.")
         return _("You started this run, so someone else must decide this task.")

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 
 from django.utils.translation import gettext as _
 
-from engine.actors import SYSTEM, Actor, user_of
+from engine.actors import Actor, user_of
 from engine.attachments import admit_answer, give_to_run
+from engine.core.attachments import ids_in
 from engine.core.definition.editable import locked_changes
 from engine.core.definition.plan import NodePlan
-from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, ToolsNodeError
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput, NotFound, ToolsNodeError
 from engine.core.scheduling.answers import Answer
 from engine.core.scheduling.stored import Outdated
 from engine.core.states import Action
@@ -23,6 +24,7 @@ from review.tasks import access, audit_log
 from review.tasks.apply_decision import complete, give_answer, reconsider, settle
 from review.tasks.attachments import hold_in_decision
 from review.tasks.claims import NO_CLAIM, answerable_by, conflict_message, may_decline, open_to
+from review.tasks.guest import Guest
 from review.tasks.queues import topics
 from review.tasks.sql import close_if_free, closing_with
 
@@ -49,13 +51,17 @@ def decide(
     if not task.is_open:
         raise Conflict(conflict_message(task, user))
     declines = answer.action == Action.REJECT and not bulk
-    if user is not SYSTEM and task.barred_id == user.pk and not (declines and may_decline(task, user)):
+    if user.pk is not None and task.barred_id == user.pk and not (declines and may_decline(task, user)):
         raise Forbidden(conflict_message(task, user))
+    if task.excludes(user):
+        raise Forbidden(conflict_message(task, user))
+    if guest := user.address if isinstance(user, Guest) else "":
+        _check_guests_answer(task, answer)
     if bulk and task.disputed:
         raise Conflict(_("The answers to this task disagree. An operator must open it to decide."))
     _check_comment(answer.comment)
     answer, attachments = admit_answer(user, answer, replacing=[task.input, task.output])
-    hold = task.queue.undo_seconds
+    hold = 0 if guest else task.queue.undo_seconds  # A guest has no way to undo.
     at_once = task.quorum == 1 and not hold
 
     def checked_decision(run: LockedRun, now: datetime) -> Decision:
@@ -66,6 +72,8 @@ def decide(
         # Any other answer is the same whoever gives it, and is checked as it settles.
         if not at_once or given.action == Action.RETRY or given.input is not None or task.error:
             actor = run.requester(user, confirm_effects=confirm_effects)
+            if guest:  # They and the starter of a run that nobody started both have no id.
+                actor = replace(actor, is_starter=False)
             if bulk and given.action == Action.RETRY:
                 actor = replace(actor, retries_in_bulk=True)
             run.check_answer(task.step, task.ticket, given, actor)
@@ -73,7 +81,8 @@ def decide(
             task=task,
             queue_id=task.queue_id,
             flow_id=task.flow_id,
-            user=user_of(user),
+            user=None if guest else user_of(user),
+            guest=guest,
             action=given.action,
             input=given.input,
             output=given.output,
@@ -88,11 +97,13 @@ def decide(
 
     confirms_retry = confirm_effects and answer.action == Action.RETRY
     decision = None
-    if unlocked and at_once and not confirms_retry and not attachments:
+    if unlocked and at_once and not (confirms_retry or attachments or guest):
         decision = _settle_unlocked(unlocked, task, user, checked_decision)
     if decision is None:
         with locked_run(str(task.run_id)) as locked:
             now = clock.now_datetime()
+            if guest:
+                _end_reservations(task)
             if not (close_if_free(task, user, now) if at_once else _take_turn(task, user, declines, bulk)):
                 raise Conflict(conflict_message(Task.objects.get(id=task_id), user))
             decision = checked_decision(locked, now)
@@ -135,6 +146,19 @@ def editable_fields(node: NodePlan, user: Actor) -> list[str] | None:
     if access.manages(user):
         return None
     return node.review.policy.editable if node.review else []
+
+
+def _check_guests_answer(task: Task, answer: Answer) -> None:
+    if answer.action == Action.RETRY:
+        raise Forbidden(_("A guest cannot have a step executed again."))
+    if ids_in([answer.input, answer.output]) - ids_in([task.input, task.output]):
+        raise Forbidden(_("A guest cannot add an attachment."))
+
+
+def _end_reservations(task: Task) -> None:
+    """A claim or an assignment keeps a task from other reviewers, but not from its guest."""
+    if not Task.objects.filter(id=task.pk, guest=task.guest).update(assignee=None, **NO_CLAIM):
+        raise NotFound(f"There is no task {task.pk}.")
 
 
 def _take_turn(task: Task, user: Actor, declines: bool, bulk: bool) -> bool:

@@ -91,7 +91,7 @@ def _row(decision: Decision, operator: bool) -> JsonObject:
         "final": decision.final,
         "edited_input": decision.input,
         "comment": decision.comment,
-        "by": decision.user.get_username() if decision.user else None,
+        "by": decision.author or None,
         "at": decision.created_at.isoformat(),
         "seconds": decision.seconds,
         "applied": decision.state == DecisionState.APPLIED,

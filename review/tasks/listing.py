@@ -12,7 +12,7 @@ from engine.runs import first_that_fit
 from review.models import IS_OPEN, IS_OPEN_ANYWHERE, Queue, Task, TaskStatus
 from review.tasks import access
 from review.tasks.filters import Filters
-from review.tasks.queues import check_queue_name
+from review.tasks.queues import check_queue_filter
 from review.tasks.sizes import task_sizes
 from review.tasks.sql import CountOf
 
@@ -47,19 +47,21 @@ def list_tasks(
     """Open tasks in the order of work, or others newest first. `brief` leaves the big values unloaded.
 
     Otherwise the page ends at `TOOLSNODE_MAX_PAGE_BYTES`.
+    Open tasks that exclude the user are listed only among those of a `run`.
     With `reach`, filters look through only so many open tasks of a queue, and `next` goes on from there.
     """
     queues = access.readable_queues(user)
     if queue:
-        check_queue_name(queue)
+        check_queue_filter(queue)
         queues = [queue] if access.includes(queues, queue) else []
     wanted = (Q(run=run) if run else Q()) & (filters.condition(user) if filters else Q())
     after = parse_cursor(cursor)
     edge = None
+    offered = wanted if run else wanted & not_excluding(user)
     if status == TaskStatus.OPEN and wanted and reach:
-        places, edge = _search_open(queues, wanted, after, limit + 1, reach)
+        places, edge = _search_open(queues, offered, after, limit + 1, reach)
     elif status == TaskStatus.OPEN:
-        places = first_open(queues, wanted, after=after, limit=limit + 1)
+        places = first_open(queues, offered, after=after, limit=limit + 1)
     else:
         places = _last_done(queues, wanted & Q(status=status.value), before=after, limit=limit + 1)
     ids = [task_id for _, task_id in places[:limit]]
@@ -78,6 +80,10 @@ def list_tasks(
         next="{}_{}".format(*last) if last else None,
         is_partial=edge is not None and last == edge,
     )
+
+
+def not_excluding(user: Actor) -> Q:
+    return ~Q(excluded__contains=Task.exclusion_mark(user.pk))
 
 
 def first_open(
@@ -112,15 +118,15 @@ def _open_seeks(queues: access.Queues, after: SortKey | None) -> list[QuerySet[T
     ]
 
 
-def open_counts(queues: access.Queues) -> dict[str, int]:
+def open_counts(queues: access.Queues, *wanted: Q) -> dict[str, int]:
     # Without the names, PostgreSQL guesses at hundreds of queues, and may stop to compile the query.
-    rows = Queue.objects.filter(name__in=_names(queues))
-    return dict(rows.annotate(open=open_count()).values_list("name", "open"))
+    rows = Queue.with_operators.filter(name__in=_names(queues))
+    return dict(rows.annotate(open=open_count(*wanted)).values_list("name", "open"))
 
 
-def open_count() -> Subquery:
+def open_count(*wanted: Q) -> Subquery:
     """For annotating queues with their open tasks. Counting stops at `COUNT_CAP` + 1."""
-    some = Task.objects.filter(IS_OPEN, queue=OuterRef("name")).order_by("rank", "id").values("id")
+    some = Task.objects.filter(IS_OPEN, *wanted, queue=OuterRef("name")).order_by("rank", "id").values("id")
     return CountOf(some[: COUNT_CAP + 1])
 
 
@@ -134,7 +140,7 @@ def _last_done(queues: access.Queues, wanted: Q, *, before: SortKey | None, limi
 
 
 def _names(queues: access.Queues) -> list[str]:
-    return list(Queue.objects.values_list("name", flat=True)) if queues is None else queues
+    return list(Queue.with_operators.values_list("name", flat=True)) if queues is None else queues
 
 
 def each_queue(queues: access.Queues) -> list[Q]:

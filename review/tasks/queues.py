@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from engine.core.errors import Fault, InvalidInput
+from engine.core.scheduling.routing import OPERATORS_QUEUE
 from review.models import Queue
 
 ALL_QUEUES_TOPIC = "queues"
@@ -23,6 +24,11 @@ def queue_topic(name: str) -> str:
 def ensure_queues(names: Iterable[str]) -> None:
     # Sorted, so that two transactions that create the same queues cannot deadlock.
     Queue.objects.bulk_create([Queue(name=name) for name in sorted(set(names))], ignore_conflicts=True)
+
+
+def check_queue_filter(name: str) -> None:
+    if name != OPERATORS_QUEUE:
+        check_queue_name(name)
 
 
 def check_queue_name(name: str) -> None:

@@ -22,13 +22,15 @@ def weigh(task: Task, node: NodePlan, answers: Sequence[Decision]) -> tuple[Deci
     """The answer that settles the task, if any; and whether it waits for an operator.
 
     The answers come oldest first. An answer needs the task's quorum of people behind it, disputed or not.
-    The one exception is an operator's rejection of a disputed task.
+    The one exception is an operator's rejection of a task that is disputed, or could not be routed.
     """
     if not answers:
         return None, False
     *earlier, last = answers
     # A reused decision met its quorum when it was first given.
     if last.reused_from_id or _declines(node, last, earlier):
+        return last, False
+    if task.routing_problem and last.action == Action.REJECT:
         return last, False
     if len(supporters(node, last, answers)) >= task.quorum:
         return _least_changed(task, node, [each for each in answers if _agree(node, last, each)]), False

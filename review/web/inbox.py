@@ -11,7 +11,7 @@ from engine.models import Flow
 from review.models import Decision, DecisionState, Task
 from review.tasks import access
 from review.tasks.filters import Filters
-from review.tasks.listing import TaskPage, first_open, list_tasks, open_counts
+from review.tasks.listing import TaskPage, first_open, list_tasks, not_excluding, open_counts
 
 PAGE_SIZE = 50
 REACH = 10_000
@@ -63,7 +63,7 @@ def read_inbox(user: Actor, *, queue: str = "", cursor: str = "", filters: Filte
         queue=queue,
         filters=filters or Filters.of({}),
         page=page,
-        counts=open_counts(queues),
+        counts=open_counts(queues, not_excluding(user)),
         is_first_page=not cursor,
         selectable=user.has_perm(access.DECIDE_TASKS),
         for_operator=access.manages(user),

@@ -76,7 +76,8 @@ class RetryResults(BaseModel):
 
 class Decision(BaseModel):
     action: Action
-    by: str | None
+    by: str | None = Field(description="A user's name, or a guest's address.")
+    by_guest: bool
     by_deadline: bool
     input: JsonObject | None
     output: JsonObject | None
@@ -114,6 +115,9 @@ class Task(BaseModel):
     claimed_by: str | None
     claimed_until: str | None
     assignee: str | None
+    guest: str | None = Field(description="The address of a person who may decide it without an account.")
+    excludes_you: bool = Field(description="You decided a node that its `exclude_deciders_of` names.")
+    routing_problem: str | None = Field(description="Why it is in the queue `(operators)`.")
     overdue: bool
     quorum: int
     disputed: bool = Field(description="The answers disagree, so it waits for an operator.")

@@ -51,6 +51,9 @@ def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
         "claimed_by": claimant.get_username() if claimant else None,
         "claimed_until": _moment(task.claimed_until) if claimant else None,
         "assignee": task.assignee.get_username() if task.assignee else None,
+        "guest": task.guest or None,
+        "excludes_you": task.excludes(user),
+        "routing_problem": task.routing_problem or None,
         "overdue": task.is_overdue,
         "quorum": task.quorum,
         "disputed": task.disputed,
@@ -63,7 +66,8 @@ def _task_json(task: Task, upstream: JsonObject, user: Actor) -> JsonObject:
 def _decision_json(decision: Decision) -> JsonObject:
     return {
         "action": decision.action,
-        "by": decision.user.get_username() if decision.user else None,
+        "by": decision.author or None,
+        "by_guest": bool(decision.guest),
         "by_deadline": decision.by_deadline,
         "input": decision.input,
         "output": decision.output,

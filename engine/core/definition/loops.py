@@ -24,6 +24,10 @@ _WHO_AND_WHERE = (
     "on_deadline",
     "quorum",
     "exclude_starter",
+    "exclude_deciders_of",
+    "assignee",
+    "guest",
+    "on_reject",
     "agree_on",
 )
 
@@ -51,6 +55,8 @@ def looped(plan: NodePlan, node: Node, until: Expression, following: Expression 
         needs=plan.needs,
         may_skip=plan.may_skip,
         optional=plan.optional,
+        decisions_read=plan.decisions_read,
+        branches_on=plan.branches_on,
         when=plan.when,
         input=plan.input,
         output_schema=plan.output_schema,
@@ -69,7 +75,8 @@ def looped(plan: NodePlan, node: Node, until: Expression, following: Expression 
 def _review_at_max(plan: NodePlan) -> ReviewPlan:
     """The task goes to the same people as those of the rounds, but none of their conditions applies."""
     own = plan.review.policy if plan.review else Review()
-    return ReviewPlan(policy=Review(on_error=False, **{key: getattr(own, key) for key in _WHO_AND_WHERE}))
+    policy = Review(on_error=False, **{key: getattr(own, key) for key in _WHO_AND_WHERE})
+    return ReviewPlan(policy=policy, routing=plan.review.routing if plan.review else {})
 
 
 def _closed_to_next(plan: NodePlan, node: Node) -> JsonObject:

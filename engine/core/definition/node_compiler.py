@@ -10,8 +10,19 @@ from engine.core.definition.config_expressions import expressions_in_config
 from engine.core.definition.editable import why_impossible
 from engine.core.definition.loops import loop_faults, looped
 from engine.core.definition.plan import Kind, NodePlan, Plan, ReviewPlan, ToolUse
+from engine.core.definition.routing import guest_faults
+from engine.core.definition.run_mentions import decision_faults, decisions_read
 from engine.core.definition.section_reader import over_defaults, read_section
-from engine.core.definition.sections import AllowedTool, Loop, Node, Retry, Review, ToolPolicy
+from engine.core.definition.sections import (
+    ROUTING_KEYS,
+    AllowedTool,
+    Loop,
+    Node,
+    Retry,
+    Review,
+    ToolPolicy,
+    is_expression,
+)
 from engine.core.definition.tool_calls import ToolCalls
 from engine.core.definition.tool_uses import UseResolver
 from engine.core.errors import Fault, unknown
@@ -70,6 +81,9 @@ class NodeCompiler:
         )
         self._may_skip = frozenset(self._node.may_skip + self._node.optional)
         self._needs = dict.fromkeys(self._listed_needs())
+        self._needed_outputs = set(self._needs)
+        """The dependencies that it has for any other reason than to read their decisions."""
+        self._decisions_read: dict[str, None] = {}
 
     def compile(self) -> NodePlan:
         node = self._node
@@ -80,18 +94,12 @@ class NodeCompiler:
         if node.loop and mapping and set(mapping.names) & set(_ITEM):
             message = "It is read once, for the first round. Use `item` and `index` in `loop.next`."
             self._faults.append(Fault((*self._path, "input"), message))
-        plan = replace(
-            self._body(_ITEM if node.loop else variables),
-            when=when,
-            input=mapping,
-            needs=tuple(self._needs),
-            may_skip=self._may_skip,
-            optional=frozenset(node.optional),
-        )
+        plan = replace(self._body(_ITEM if node.loop else variables), when=when, input=mapping)
         if items is None and "concurrency" in self._given:
             self._faults.append(Fault((*self._path, "concurrency"), "It applies only with `map`."))
         if node.loop:
             return self._loop(plan, node.loop)
+        plan = self._with_dependencies(plan)
         if items is None:
             return plan
         by_item = when is not None and any(word in when.names for word in _ITEM)
@@ -102,6 +110,8 @@ class NodeCompiler:
             needs=plan.needs,
             may_skip=plan.may_skip,
             optional=plan.optional,
+            decisions_read=plan.decisions_read,
+            branches_on=plan.branches_on,
             when=None if by_item else when,
             items=items,
             each=plan if by_item else replace(plan, when=None),
@@ -114,7 +124,20 @@ class NodeCompiler:
         until = self._expression(loop.until, (*path, "until"), _ITEM + _RESULT)
         following = self._expression(loop.next, (*path, "next"), _ITEM + _RESULT)
         assert until is not None
-        return looped(replace(plan, needs=tuple(self._needs)), self._node, until, following)
+        return looped(self._with_dependencies(plan), self._node, until, following)
+
+    def _with_dependencies(self, plan: NodePlan) -> NodePlan:
+        """Call it once all of the node's expressions are compiled."""
+        in_when = set(decisions_read(self._node.when))
+        branches_on = frozenset(filter(in_when.__contains__, self._decisions_read)) - self._needed_outputs
+        return replace(
+            plan,
+            needs=tuple(self._needs),
+            may_skip=self._may_skip | branches_on,
+            optional=frozenset(self._node.optional),
+            decisions_read=tuple(self._decisions_read),
+            branches_on=branches_on,
+        )
 
     def _listed_needs(self) -> list[str]:
         found = []
@@ -242,8 +265,14 @@ class NodeCompiler:
             )
             if when and when.names and not before and _asks_too_late(plan, when):
                 before = when  # Publishing refuses it, but a stored version must not pay before it asks.
+            routing = self._routing(review, (*path, "review"), variables + _RESULT)
             reviewed = ReviewPlan(
-                policy=review, before=before, when=when, prompt=prompt, mapping=self._node.input
+                policy=review,
+                before=before,
+                when=when,
+                prompt=prompt,
+                mapping=self._node.input,
+                routing=routing,
             )
             if self._uses.publishing:
                 if (review.below or 0) > 1:
@@ -274,9 +303,18 @@ class NodeCompiler:
                 plan = replace(plan, fallback_use=use)
         return plan
 
+    def _routing(self, review: Review, path: Path, variables: tuple[str, ...]) -> dict[str, Expression]:
+        self._faults.extend(guest_faults(review, path))
+        return {
+            key: expression
+            for key in ROUTING_KEYS
+            if is_expression(value := getattr(review, key))
+            and (expression := self._expression(value, (*path, key), variables, text=True))
+        }
+
     def _check_review(self, plan: NodePlan, review: Review, when: Expression | None, path: Path) -> None:
         """Refuses the policies that would let a side effect happen without the people that they name."""
-        if review.on_deadline == "accept" and review.quorum > 1:
+        if review.on_deadline == "accept" and isinstance(review.quorum, int) and review.quorum > 1:
             message = f"A deadline cannot accept in place of {review.quorum} people. Use reject or escalate."
             self._faults.append(Fault((*path, "on_deadline"), message))
         # On a sub-flow, a plain `true` is how one asks to see every result.
@@ -308,7 +346,14 @@ class NodeCompiler:
         known = _KnownNames(self._nodes, ("input", "run", *variables))
         compiler = ExpressionCompiler(known, self._may_skip | {"output"}, self._faults)
         expression = compiler.value(value, path) if text else compiler.typed(value, path)
-        self._needs |= dict.fromkeys(name for name in expression.names if name not in RESERVED)
+        outputs = dict.fromkeys(name for name in expression.names if name not in RESERVED)
+        self._needs |= outputs
+        self._needed_outputs.update(outputs)
+        if "run" in expression.names:
+            self._faults.extend(decision_faults(value, self._nodes, path))
+            decided = dict.fromkeys(name for name in decisions_read(value) if name and name in self._nodes)
+            self._needs |= decided
+            self._decisions_read |= decided
         return expression
 
     def _refuse_keys(self, kind: Kind, path: Path) -> None:

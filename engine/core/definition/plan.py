@@ -63,6 +63,14 @@ class ReviewPlan:
     prompt: Expression | None = None
     mapping: JsonObject | str | None = None
     """The node's `input` as it was written."""
+    routing: dict[str, Expression] = field(default_factory=dict)
+    """Those of the `ROUTING_KEYS` that are expressions."""
+
+    @cached_property
+    def is_routed(self) -> bool:
+        """Whether a pause must work out who decides, and not just take the policy's fixed values."""
+        policy = self.policy
+        return bool(self.routing or policy.assignee or policy.guest or policy.exclude_deciders_of)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -105,6 +113,10 @@ class NodePlan:
     may_skip: frozenset[str] = frozenset()
     """The dependencies that may be skipped, the optional ones included."""
     optional: frozenset[str] = frozenset()
+    decisions_read: tuple[str, ...] = ()
+    """The dependencies that it mentions as `run.decisions.NODE`."""
+    branches_on: frozenset[str] = frozenset()
+    """Those of `may_skip` that are so only because `when` reads their decisions."""
     when: Expression | None = None
     input: Expression | None = None
     input_schema: Schema | None = None
@@ -151,7 +163,12 @@ class NodePlan:
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""
-        return bool(self.review and (self.review.policy.quorum > 1 or self.review.policy.exclude_starter))
+        policy = self.review and self.review.policy
+        return bool(policy and (policy.quorum != 1 or policy.exclude_starter or policy.exclude_deciders_of))
+
+    @property
+    def excludes_deciders_of(self) -> list[str]:
+        return self.review.policy.exclude_deciders_of if self.review else []
 
     @property
     def allowed(self) -> dict[str, NodePlan]:
@@ -206,6 +223,10 @@ class Plan:
     def needs_approval(self) -> bool:
         """Whether any node in it has `review.before`, or is a gate."""
         return any(node.is_gate or (node.review and node.review.before) for node in self.nested)
+
+    @cached_property
+    def has_exclusions(self) -> bool:
+        return any(node.excludes_deciders_of for node in self.nested)
 
     @cached_property
     def takes_events(self) -> bool:

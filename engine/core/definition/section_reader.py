@@ -14,6 +14,8 @@ from engine.core.values import JsonObject, Path, type_name
 _S = TypeVar("_S", bound=Section)
 _POLICIES = ("retry", "review")
 _MOST_ALIKE = 20
+_NAME_PATTERN = "A name has letters, digits and underscores, and after the first also dots and hyphens."
+_PATTERNS = {"assignee": "It must be a user name.", "guest": "It must be one email address."}
 _WANTED = {
     "dict_type": "an object",
     "model_type": "an object",
@@ -102,7 +104,7 @@ def _message(model: type[Section], place: Path, errors: list[ErrorDetails]) -> s
     if first["type"] == "missing":
         return "This key is required."
     if first["type"] == "string_pattern_mismatch":
-        return "A name has letters, digits and underscores, and after the first also dots and hyphens."
+        return _PATTERNS.get(str(place[-1]), _NAME_PATTERN)
     if type(first["input"]) is int and any(error["type"] == "float_type" for error in errors):
         return "The number is too large."
     if all(error["type"] in _WANTED for error in errors):

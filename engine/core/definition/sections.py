@@ -1,18 +1,38 @@
 """The shape of a flow definition, key by key."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from engine.core.values import JsonObject
 
 NAME_PATTERN = r"^\w[\w.-]*$"
+ADDRESS_PATTERN = r"^[\w.!#$%&'*+/=?^`|~-]+@[\w-]+(\.[\w-]+)*$"
 LONGEST_NAME = 100
+LONGEST_ADDRESS = 254
 LONGEST_WAIT = 10 * 365 * 86_400
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=LONGEST_NAME)]
 Seconds = Annotated[float, Field(gt=0, le=LONGEST_WAIT)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+Quorum = Annotated[int, Field(ge=1, le=100)]
+UserName = Annotated[str, Field(pattern=r"^[\w.@+-]+$", max_length=150)]
+Address = Annotated[str, Field(pattern=ADDRESS_PATTERN, max_length=LONGEST_ADDRESS)]
+
+ROUTING_KEYS = ("queue", "priority", "deadline", "quorum", "assignee", "guest")
+"""The keys of `review` that are a fixed value or an expression."""
+
+
+def is_expression(value: Any) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+_T = TypeVar("_T")
+OrExpression = Annotated[
+    Annotated[_T, Tag("(fixed)")] | Annotated[str, Tag("(expression)")],
+    Discriminator(lambda value: "(expression)" if is_expression(value) else "(fixed)"),
+]
 
 
 class Section(BaseModel):
@@ -37,14 +57,18 @@ class Review(Section):
     audit: Share = 0
     agree_on: list[str] = []
     reuse: bool = False
-    queue: Name = "default"
+    queue: OrExpression[Name] = "default"
     prompt: str | None = None
     lead: list[str] = []
-    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
-    deadline: Seconds | None = None
+    priority: OrExpression[Priority] = 0
+    deadline: OrExpression[Seconds] | None = None
     on_deadline: Literal["accept", "reject"] | Escalate | None = None
-    quorum: Annotated[int, Field(ge=1, le=100)] = 1
+    quorum: OrExpression[Quorum] = 1
     exclude_starter: bool = False
+    exclude_deciders_of: list[str] = []
+    assignee: OrExpression[UserName] | None = None
+    guest: OrExpression[Address] | None = None
+    on_reject: Literal["fail", "skip"] = "fail"
 
 
 class Fallback(Section):

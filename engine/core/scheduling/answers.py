@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from engine.core.definition.offers import check_edited_call
+from engine.core.definition.plan import NodePlan
 from engine.core.definition.sections import Escalate
-from engine.core.errors import Conflict, Fault, InvalidInput
+from engine.core.errors import Conflict, Fault, Forbidden, InvalidInput
 from engine.core.scheduling.carrying_over import carry_over
 from engine.core.scheduling.changes import (
     cancel_step,
@@ -21,6 +22,7 @@ from engine.core.scheduling.changes import (
 )
 from engine.core.scheduling.continuing import can_continue, continue_agent
 from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.deciders import note_deciders
 from engine.core.scheduling.effects import has_finished_once_call
 from engine.core.scheduling.evaluation import checked_output
 from engine.core.scheduling.feedback import SendingBack, check_feedback_size
@@ -29,12 +31,16 @@ from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
+from engine.core.scheduling.routing import escalate, quorum_of
 from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
 from engine.core.scheduling.step_state import Decided
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, Reason, Source, StepStatus
 from engine.core.values import JsonObject, encode, load
+
+_SECONDS_TO_STORE = 1
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class Answer:
     reused_from: int | None = None
     overrides: bool = False
     """Its input changes fields that `review.editable` does not list, as only an operator may."""
+    also_by: tuple[str, ...] = ()
+    """The others behind it: the rest of a quorum, or those who made the decision that is reused."""
 
 
 def waiting_step(tree: Tree, name: str, ticket: int) -> TreeNode:
@@ -74,6 +82,11 @@ def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> s
     if action is Action.RETRY:
         check_feedback_size(tree_node.step, answer.comment)
     check_change(_change_by(tree_node, answer), requester)
+    if answer.overrides and approval and quorum_of(tree_node) == 1 and policy_of(tree_node).quorum != 1:
+        raise Forbidden(
+            "The quorum of this task was worked out for its present input, so you may change only the "
+            "fields in review.editable. To change others, rerun the step with a new input."
+        )
     if answer.input is not None or answer.output is not None:
         check_tools_known([tree_node])
     if answer.input is not None:
@@ -96,6 +109,7 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
     decision = step.state.decision = Decided(
         by=answer.by, action=action.value, comment=answer.comment, at=now, ticket=step.state.ticket
     )
+    note_deciders(tree, tree_node, (answer.by, *answer.also_by))
     if answer.reused_from:
         decision["reused_from"] = answer.reused_from
     if answer.input is not None and value != step.input:
@@ -108,6 +122,8 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         who = "at its deadline" if answer.by is None else f"by {answer.by or 'a reviewer'}"
         message = f"Rejected {who}: {answer.comment}" if answer.comment else f"Rejected {who}."
         fail_step(tree, tree_node, Failed("rejected", message), now)
+        if rejection_skips(tree_node.node, pause["reason"]):
+            step.status = StepStatus.SKIPPED
     elif action is Action.RETRY:
         if tree.run.restored and pause["reason"] == Reason.UNKNOWN_OUTCOME:
             step.state.checked_after_restore = True
@@ -133,17 +149,35 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, value, source)
 
 
+def rejection_skips(node: NodePlan, reason: str) -> bool:
+    """A call that may have been made is no plain "no", and a model is told of its call's rejection anyway."""
+    skips = node.review is not None and node.review.policy.on_reject == "skip"
+    return skips and reason != Reason.UNKNOWN_OUTCOME and node.offer is None
+
+
 def pass_deadline(tree: Tree, tree_node: TreeNode, now: float) -> None:
     step, on_deadline = tree.touch(tree_node), policy_of(tree_node).on_deadline
     step.wake_at = None
     if isinstance(on_deadline, Escalate):
-        step.pause["queue"] = on_deadline.escalate
-    # In a restored run, someone may have rejected the step after the backup was made.
-    elif on_deadline and not (on_deadline == "accept" and tree.run.restored):
+        escalate(step.pause, on_deadline.escalate)
+    elif "route" in step.pause and tree.run.records and step.stored_question != step.question:
+        step.wake_at = now + _SECONDS_TO_STORE  # Only its task will tell whether it could be routed.
+    elif on_deadline == "reject" or (on_deadline and _may_accept_unattended(tree, step)):
         try:
             answer_step(tree, tree_node, Answer(Action(on_deadline), by=None), now, UNCONFIRMED)
         except (InvalidInput, Conflict):
             return  # There is nothing sound to accept, or only people may answer. The task stays open.
+
+
+def _may_accept_unattended(tree: Tree, step: StepData) -> bool:
+    run = tree.run
+    if run.restored:  # Someone may have rejected the step after the backup was made.
+        return False
+    if (route := step.pause.get("route")) is None:
+        return True
+    if route["problem"]:
+        return False
+    return not (run.records and run.records.is_for_operators(run.id, step.name, step.state.ticket))
 
 
 def suspend_deadline(tree: Tree, tree_node: TreeNode, suspended: bool) -> None:
@@ -183,7 +217,7 @@ def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
     retrying, new_input = answer.action == Action.RETRY, answer.input is not None
     calls_again = retrying and not waits_after_restore(tree_node.step)
     repeated = retry_repeats(tree_node, new_input=new_input) if calls_again else []
-    alone = policy_of(tree_node).quorum == 1
+    alone = quorum_of(tree_node) == 1
     return Change(
         target=tree_node,
         replaced=[tree_node, *tree_node.within()] if retrying else (),
@@ -193,6 +227,7 @@ def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
         by_hand="input" if answer.overrides and alone else None,
         replaces_failure=_replaces_failure(tree_node, answer) and alone,
         unattended=answer.action if answer.by is None else None,
+        deciders=(answer.by or "", *answer.also_by),
     )
 
 

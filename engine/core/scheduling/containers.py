@@ -282,7 +282,7 @@ def container_kind(node: NodePlan) -> ContainerKind:
 
 def names_read_beside_input(node: NodePlan) -> list[str]:
     """The names that a node's review rules and its children read. Their order is part of a stored digest."""
-    rules = (node.review.before, node.review.when) if node.review else ()
+    rules = (node.review.before, node.review.when, *node.review.routing.values()) if node.review else ()
     names = [name for rule in rules if rule for name in rule.names]
     return names + container_kind(node).names_read_by_children(node) if node.is_container else names
 

@@ -8,6 +8,7 @@ from engine.core.definition.plan import NodePlan
 from engine.core.errors import ToolError
 from engine.core.expressions.comparisons import not_text
 from engine.core.expressions.compiler import Expression
+from engine.core.scheduling.run_values import RunValues
 from engine.core.values import encode_object, load
 
 if TYPE_CHECKING:
@@ -27,13 +28,7 @@ def evaluate(
         elif name == "input":
             scope[name] = flow.flow_input
         elif name == "run":
-            run = tree.run
-            scope[name] = {
-                "id": run.id,
-                "flow": tree.plan.name,
-                "version": run.version,
-                "user_id": run.user_id,
-            }
+            scope[name] = RunValues(tree, flow)
         elif name == "item" and name not in more:
             scope[name] = tree_node.parent.kind.item_in_expressions(tree_node)
         else:

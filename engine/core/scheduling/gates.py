@@ -10,14 +10,31 @@ from engine.core.states import Effect
 
 
 class BindingGates:
-    """The gates that apply to one person: any with a `quorum`, and for the starter `exclude_starter` too."""
+    """The gates that apply to one person: any with a `quorum`, and those that exclude them.
 
-    def __init__(self, *, is_starter: bool) -> None:
-        self._is_starter = is_starter
+    `excluding` are the nodes whose `exclude_deciders_of` applies to the person. Without it, all do.
+    `without_quorum` is a node whose quorum is known to have come out as 1.
+    """
+
+    def __init__(
+        self,
+        *,
+        is_starter: bool,
+        excluding: Collection[NodePlan] | None = None,
+        without_quorum: NodePlan | None = None,
+    ) -> None:
+        self._is_starter, self._excluding, self._without_quorum = is_starter, excluding, without_quorum
         self._found: dict[NodePlan, bool] = {}
 
     def binds(self, node: NodePlan) -> bool:
-        return node.is_gate and (self._is_starter or bool(node.review and node.review.policy.quorum > 1))
+        if node.review is None:
+            return False
+        policy = node.review.policy
+        return (
+            (policy.quorum != 1 and node is not self._without_quorum)
+            or (policy.exclude_starter and self._is_starter)
+            or (bool(policy.exclude_deciders_of) if self._excluding is None else node in self._excluding)
+        )
 
     def is_or_contains_gate(self, node: NodePlan) -> bool:
         if node not in self._found:

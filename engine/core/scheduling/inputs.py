@@ -7,6 +7,7 @@ from engine.core.definition.plan import NodePlan
 from engine.core.definition.restricted_inputs import refuse_closed_inputs
 from engine.core.scheduling.containers import container_kind, names_read_beside_input
 from engine.core.scheduling.evaluation import condition_is_met, evaluate
+from engine.core.scheduling.run_values import decision_value
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import StepStatus
@@ -23,10 +24,10 @@ def read(tree: Tree, tree_node: TreeNode) -> ResolvedInput | None:
     """The step's input, or None if the step is to be skipped. Raises `ToolError` or `InvalidInput`."""
     node = tree_node.node
     if dictated := tree_node.parent.kind.dictated_input(tree_node):
-        (text, called), beside = dictated, _read_beside(tree_node)
+        (text, called), beside = dictated, _read_beside(tree, tree_node)
         return ResolvedInput(text, digest([called, beside] if beside else called))
     absent = missing(tree_node)
-    if absent and not node.may_skip.issuperset(absent):
+    if absent and _is_cut_off(tree_node, absent):
         return None
     if node.when and not condition_is_met(tree, tree_node, node.when):
         return None
@@ -35,14 +36,36 @@ def read(tree: Tree, tree_node: TreeNode) -> ResolvedInput | None:
         text = checked_input(node, load(text))
     elif node.review and node.use and node.use.closed_inputs:  # Before a person is asked to approve it.
         refuse_closed_inputs(node.use.closed_inputs, load(text), "input")
-    others = _read_beside(tree_node) if is_container or node.review else []
+    others = _read_beside(tree, tree_node) if is_container or node.review else []
     return ResolvedInput(text, digest([absent, others]) if absent or others else None)
 
 
-def _read_beside(tree_node: TreeNode) -> list[JsonObject | None]:
+def _is_cut_off(tree_node: TreeNode, absent: dict[str, str]) -> bool:
+    """Whether the step is skipped because of the dependencies that have no output.
+
+    A branch on a decision is cut off with the node that was to be decided. Otherwise a condition such as
+    `action != 'reject'` would hold after an earlier rejection, because of which nobody was asked.
+    """
+    members = tree_node.enclosing_flow.members
+    todo, seen = [(tree_node.node, absent)], set[str]()
+    while todo:
+        node, absent = todo.pop()
+        if not node.may_skip.issuperset(absent):
+            return True
+        fresh = node.branches_on.intersection(absent) - seen
+        seen |= fresh
+        todo += [(members[name].node, missing(members[name])) for name in fresh]
+    return False
+
+
+def _read_beside(tree: Tree, tree_node: TreeNode) -> list[JsonObject | None]:
     """The values that the step's review rules and its children read, other than through its input."""
     names, flow = names_read_beside_input(tree_node.node), tree_node.enclosing_flow
     found = [flow.members[name].step.result for name in dict.fromkeys(names) if name in flow.members]
+    owner = tree_node
+    while owner.parent is not flow:
+        owner = owner.parent
+    found += [decision_value(tree, flow.members[name]) for name in owner.node.decisions_read]
     return [*found, flow.flow_input] if "input" in names and flow.step.name else found
 
 

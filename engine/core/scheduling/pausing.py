@@ -9,6 +9,7 @@ from engine.core.expressions.values import as_text
 from engine.core.scheduling.evaluation import condition_is_met, evaluate
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.paths import node_path
+from engine.core.scheduling.routing import route
 from engine.core.scheduling.step_state import Pause
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
@@ -122,7 +123,9 @@ def pause_step(
     if reason is not Reason.APPROVAL and _is_drawn(tree, tree_node):
         own = reason is Reason.AUDIT and source is not Source.FALLBACK
         pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, tree_node, proposal, score)
-    if policy.deadline:
+    if tree_node.node.review and tree_node.node.review.is_routed:
+        route(tree, tree_node, pause, proposal)
+    elif isinstance(policy.deadline, int | float):
         pause["until"] = now + policy.deadline
     _keep_last_wait(step)
     step.state.pause, step.state.ticket = pause, step.state.ticket + 1

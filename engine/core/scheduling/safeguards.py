@@ -11,11 +11,12 @@ from typing import Literal
 from engine.core.definition.tool_uses import Unavailable
 from engine.core.errors import Conflict, Forbidden
 from engine.core.scheduling.carrying_over import rests_on_person
+from engine.core.scheduling.deciders import excluded_from, nodes_excluding
 from engine.core.scheduling.effects import has_finished_effect, is_in_doubt
 from engine.core.scheduling.gates import BindingGates
-from engine.core.scheduling.pausing import policy_of
+from engine.core.scheduling.routing import quorum_of
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import Action
+from engine.core.states import Action, StepStatus
 
 
 class NeedsConfirmation(Conflict):
@@ -45,6 +46,7 @@ class StalePreview(Conflict):
 class Requester:
     """Who asks for a change. The defaults are those of someone with every right, who confirms nothing."""
 
+    name: str = ""
     is_starter: bool = False
     has_permission: Callable[[str], bool] = lambda permission: True
     confirms_effects: bool = False
@@ -76,6 +78,8 @@ class Change:
     unattended: Action | None = None
     """For an action that nobody takes on this one run: a deadline's, or `retry` for a bulk retry."""
     preview_is_stale: bool = False
+    deciders: Collection[str] = ()
+    """The names of those whose answer it is."""
 
 
 def check_change(change: Change, requester: Requester) -> None:
@@ -84,6 +88,7 @@ def check_change(change: Change, requester: Requester) -> None:
         raise StalePreview(
             "A person has decided or changed one of these steps since your preview. Look again."
         )
+    _check_exclusions(change, requester)
     _check_gates(change, requester)
     check_tools_known(
         [*change.executed, change.target] if change.by_hand and change.target else change.executed
@@ -113,10 +118,28 @@ def check_tools_known(tree_nodes: Iterable[TreeNode]) -> None:
                 raise Conflict(f"This server cannot check that for {use.node}. {use.tool.reason}")
 
 
+def _check_exclusions(change: Change, requester: Requester) -> None:
+    """Once a step has asked people, even a plain rerun would set their answer, or their task, aside."""
+    if (target := change.target) is None:
+        return
+    state = target.step.state
+    if change.by_hand or state.ticket or state.deciders:
+        for name in sorted(excluded_from(target).intersection((requester.name, *change.deciders))):
+            raise Forbidden(
+                f"{name} decided an earlier step of this run, and so may not decide {target.step.name} "
+                "or replace its result (review.exclude_deciders_of)."
+            )
+
+
 def _check_gates(change: Change, requester: Requester) -> None:
     if change.target is None or not (change.by_hand or change.replaces_failure):
         return
-    gates, target = BindingGates(is_starter=requester.is_starter), change.target
+    target = change.target
+    gates = BindingGates(
+        is_starter=requester.is_starter,
+        excluding=nodes_excluding(requester.name, target),
+        without_quorum=target.node if change.replaces_failure else None,
+    )
     if change.by_hand:
         gate = gates.bypassed_by(target, output=change.by_hand == "output")
     else:
@@ -124,7 +147,8 @@ def _check_gates(change: Change, requester: Requester) -> None:
     if gate:
         raise Forbidden(
             f"An {change.by_hand or 'output'} given by hand to {target.step.name} would get round the review "
-            f"of {gate.step.name}, which you may not decide alone (review.quorum or exclude_starter). "
+            f"of {gate.step.name}, which you may not decide alone "
+            "(review.quorum, exclude_starter or exclude_deciders_of). "
             "Retry the step, have the value corrected in that review, or start a new run."
         )
 
@@ -140,7 +164,11 @@ def _check_permissions(executed: Collection[TreeNode], requester: Requester) -> 
 
 
 def _check_unattended(change: Change) -> None:
-    if rejected := [tree_node for tree_node in change.replaced if tree_node.step.is_rejected]:
+    if rejected := [
+        each
+        for each in change.replaced
+        if each.step.is_rejected and (each.step.status is StepStatus.FAILED or each in change.restarted)
+    ]:
         raise Conflict(
             f"{_listed(rejected)} was rejected, which a bulk retry leaves alone. "
             "To ask again, rerun that step from the run's page."
@@ -154,7 +182,7 @@ def _check_unattended(change: Change) -> None:
         if is_in_doubt(tree_node.step):
             raise Conflict("Only a person can say what became of the call.")
         needs_person = tree_node.must_ask or tree_node.step.state.decided_output is not None
-        if change.unattended is Action.ACCEPT and (policy_of(tree_node).quorum > 1 or needs_person):
+        if change.unattended is Action.ACCEPT and (quorum_of(tree_node) > 1 or needs_person):
             raise Conflict("Only people can approve this step.")
 
 

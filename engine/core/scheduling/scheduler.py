@@ -337,8 +337,9 @@ class Scheduler:
 
     def _grow_or_end(self, kind: GrowingKind, settled: TreeNode, now: float) -> None:
         tree, container, error = self.tree, settled.parent, None
+        is_rejected = settled.step.status is StepStatus.SKIPPED  # A round, under `on_reject: skip`.
         try:
-            if kind.goes_on_after(tree, settled):
+            if not is_rejected and kind.goes_on_after(tree, settled):
                 self._todo.append(go_to_next_child(tree, settled))
                 return
         except (ToolError, InvalidInput) as raised:
@@ -346,7 +347,10 @@ class Scheduler:
         for dropped in drop_later_children(tree, container, now):
             self.in_flight.pop(dropped.step.name, None)
             self._workload.vacate(dropped)
-        if error is None:
+        if is_rejected:
+            finish_step(tree, container, StepStatus.SKIPPED, now).error = settled.step.error
+            self._todo.append(container)
+        elif error is None:
             self._close(container, now)
         elif isinstance(error, OutOfRounds) and error.proposal is not None:
             container.step.attempts += 1

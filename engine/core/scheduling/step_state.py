@@ -7,7 +7,23 @@ from copy import deepcopy
 from typing import NotRequired, TypedDict
 
 from engine.core.scheduling.stored import StoredValue
+from engine.core.states import Reason
 from engine.core.values import JsonObject, dump, load
+
+
+class Route(TypedDict):
+    """Who decides a pause, as its node's `review` came out. It is stored as it is, so never rename a key."""
+
+    queue: str
+    """The queue before any escalation."""
+    priority: int
+    quorum: int
+    assignee: str
+    guest: str
+    excluded: list[str]
+    """The names of the people whom `exclude_deciders_of` keeps from it."""
+    problem: str
+    """What was wrong with an expression, if anything. The task is then for operators alone."""
 
 
 class Pause(TypedDict):
@@ -18,6 +34,8 @@ class Pause(TypedDict):
     queue: str
     confidence: float | None
     at: float
+    route: NotRequired[Route]
+    """Only if the node's review `is_routed`."""
     until: NotRequired[float]
     """The task's deadline."""
     suspended: NotRequired[bool]
@@ -97,6 +115,12 @@ class StepState:
     notes_with_proposal: StoredValue | None = None
     decision: Decided | None = None
     approved: bool = False
+    approval: Decided | None = None
+    """The decision that approved a container, once a rerun inside it has cleared `decision`."""
+    deciders: Sequence[str] = ()
+    """Everyone who has decided it or a step in it, or given one a value in a rerun. No rerun clears this."""
+    highest_quorum: int = 0
+    """The highest value that an expression in `review.quorum` has given for it."""
     feedback: Sequence[JsonObject] = ()
     """Each time that a person sent the step back, oldest first: `{output, comment}`. It names nobody."""
     key_epoch: int | None = None
@@ -222,11 +246,15 @@ class StepState:
         kept.ticket, kept.saved_correction = self.ticket, self.saved_correction
         kept.had_effect, kept.must_ask = self.had_effect, self.must_ask
         kept.keeps_key, kept.decided_output = self.keeps_key, self.decided_output
+        kept.deciders, kept.highest_quorum = self.deciders, self.highest_quorum
         kept.may_have_acted = self.may_have_acted and self.keeps_key
         if keep_input:
             kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
             kept.dependency_digest = self.dependency_digest
             kept.approved, kept.is_expanded = self.approved, self.is_expanded
+            if self.approved:
+                is_approval = self.pause and self.pause["reason"] == Reason.APPROVAL
+                kept.approval = self.decision if is_approval else self.approval
             kept.repeats = self.repeats
             kept.feedback = self.feedback
             kept.last_child, kept.current_child = self.last_child, self.current_child
@@ -244,6 +272,9 @@ _STORED_KEYS = {
     "proposal": "proposal",
     "decision": "decision",
     "approved": "approved",
+    "approval": "approval",
+    "deciders": "deciders",
+    "highest_quorum": "highest_quorum",
     "feedback": "feedback",
     "key_epoch": "key_epoch",
     "keeps_key": "keeps_key",

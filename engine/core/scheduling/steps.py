@@ -1,7 +1,7 @@
 """The state of a run and of its steps, as plain data. Values are JSON text, and times Unix seconds."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from engine.core.scheduling.step_state import Pause, StepState
 from engine.core.scheduling.stored import StepSource, StoredValue, size_of, text_of
@@ -102,9 +102,8 @@ class StepData:
     def is_rejected(self) -> bool:
         """Whether a person or a deadline rejected this very step."""
         decision = self.state.decision
-        return (
-            self.status is StepStatus.FAILED and decision is not None and decision["action"] == Action.REJECT
-        )
+        has_ended = self.status in (StepStatus.FAILED, StepStatus.SKIPPED)
+        return has_ended and decision is not None and decision["action"] == Action.REJECT
 
     @property
     def result(self) -> JsonObject | None:
@@ -196,6 +195,16 @@ class PartlyLoadedStep(StepData):
         return sum(len(text) for text in texts if isinstance(text, str)) + self.notes_size
 
 
+class RunRecords(Protocol):
+    """What the database knows of a run, and so few runs need that it is not read with them."""
+
+    def times(self, run_id: str) -> tuple[float | None, float | None]:
+        """Its `created_at` and `scheduled_for`."""
+
+    def is_for_operators(self, run_id: str, step: str, ticket: int) -> bool:
+        """Whether the task could not be routed. The scheduler knows no queues or users."""
+
+
 @dataclass(slots=True, kw_only=True)
 class RunState:
     """The part of a run's row that the scheduler reads and changes."""
@@ -213,3 +222,8 @@ class RunState:
     """The paths of the nodes whose threshold has been withdrawn, so that all their outputs are reviewed."""
     restored: bool = False
     """The run comes from a backup, so each `once` step asks a person before it is called."""
+    records: RunRecords | None = None
+    """None for a run in memory."""
+    created_at: float | None = None
+    scheduled_for: float | None = None
+    """A stored run gets these two from `records`, when an expression first names one."""

@@ -18,6 +18,7 @@ from engine.core.scheduling.steps import RunState, StepData
 from engine.core.scheduling.stored import StepSource
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED, SETTLED, StepStatus
+from engine.core.values import JsonObject
 
 STEP_SIZE = 500
 """About how many bytes a step takes in memory, without its values."""
@@ -47,6 +48,8 @@ class Tree:
         """The steps that have unsaved changes. See `engine.core.scheduling.storing`."""
         self.summarized: dict[TreeNode, IndexedChildren] = {}
         """The containers in memory that keep a summary of their children."""
+        self.decision_values: dict[tuple[str, int], JsonObject | None] = {}
+        """The cache of `run_values.decision_value`."""
         self.has_all_rows = has_all_rows or source is None
         """Whether a step that is not in memory is certain to have no row."""
         self.held_size = 0

@@ -21,7 +21,7 @@ from engine.flows.editing.mentions import (
     listed,
     names_in,
     rename_in,
-    rename_in_leads,
+    rename_in_reviews,
 )
 from engine.flows.editing.outline import Outline, mapping, properties, reference
 
@@ -103,12 +103,12 @@ class _Editor:
             for path in expression_paths(section):
                 if dig(section, path):
                     rename_in(dig(section, path[:-1]), path[-1], old, new)
-            rename_in_leads(section, old, new)
+            rename_in_reviews(section, old, new)
             for names in (listed(section, key) for key in LISTS):
                 while old in names:
                     names[names.index(old)] = new
-        if "output" in root:
-            rename_in(root, "output", old, new)
+        for key in root.keys() & {"output", "subject"}:
+            rename_in(root, key, old, new)
         return new
 
     def delete(self, edit: Edit) -> str:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, meta
 
 from engine.core.definition.allowed_tools import CALLERS
+from engine.core.definition.run_mentions import decisions_read
+from engine.core.definition.sections import ROUTING_KEYS
 from engine.core.expressions.sandbox import SANDBOX
 from engine.core.values import Path
 from engine.flows.editing.document import dig
 
 LISTS = ("needs", "may_skip", "optional")
 _OWN = [("map",), ("when",), ("input",), ("loop", "until"), ("loop", "next")]
-_POLICY = [("review", "before"), ("review", "when"), ("review", "prompt"), ("fallback", "output")]
+_POLICY = [*(("review", key) for key in ("before", "when", "prompt", *ROUTING_KEYS)), ("fallback", "output")]
 
 
 def expression_paths(node: Any) -> list[Path]:
@@ -21,13 +24,13 @@ def expression_paths(node: Any) -> list[Path]:
     return [*_OWN, *((*at, *path) for at in _policies(node) for path in _POLICY)]
 
 
-def rename_in_leads(node: Any, old: str, new: str) -> None:
-    """Rewrites the dotted paths of `review.lead` that begin with the node's name."""
-    for at in _policies(node):
-        leads = listed(dig(node, (*at, "review")), "lead")
-        for index, lead in enumerate(leads):
-            if isinstance(lead, str) and lead.partition(".")[0] == old:
-                leads[index] = type(lead)(new + lead.removeprefix(old))
+def rename_in_reviews(node: Any, old: str, new: str) -> None:
+    """Rewrites the entries of `review.lead` and `exclude_deciders_of` that begin with the node's name."""
+    for at, key in product(_policies(node), ("lead", "exclude_deciders_of")):
+        entries = listed(dig(node, (*at, "review")), key)
+        for index, entry in enumerate(entries):
+            if isinstance(entry, str) and entry.partition(".")[0] == old:
+                entries[index] = type(entry)(new + entry.removeprefix(old))
 
 
 def _policies(node: Any) -> list[Path]:
@@ -37,7 +40,7 @@ def _policies(node: Any) -> list[Path]:
 
 
 def names_in(value: Any) -> list[str]:
-    """The names that the expressions anywhere in a value read."""
+    """The names that the expressions anywhere in a value read, and the nodes whose decisions they do."""
     if isinstance(value, dict | list):
         return [name for _, child in _entries(value) for name in names_in(child)]
     return list(_free_names(str(value))) if isinstance(value, str) and "{" in value else []
@@ -72,7 +75,8 @@ def _entries(value: dict[Any, Any] | list[Any]) -> Iterator[tuple[Any, Any]]:
 @lru_cache(maxsize=4096)
 def _free_names(source: str) -> tuple[str, ...]:
     try:
-        return tuple(sorted(meta.find_undeclared_variables(SANDBOX.parse(source))))
+        names = sorted(meta.find_undeclared_variables(SANDBOX.parse(source)))
+        return (*names, *filter(None, decisions_read(source)))
     except (TemplateSyntaxError, RecursionError):
         return ()
 
@@ -86,6 +90,8 @@ def _renamed(source: str, old: str, new: str) -> str:
         start = source.index(word, done)
         earlier, before, _, after = words[index : index + 4]
         other = before in (".", "|", "is") or (earlier, before) == ("is", "not") or after in ("=", "(")
-        pieces += [source[done:start], new if (kind, word) == ("name", old) and not other else word]
+        is_decided = words[max(index - 2, 0) : index + 1] == ["run", ".", "decisions"]
+        is_node = word.strip("'\"") == old and (is_decided or (kind == "name" and not other))
+        pieces += [source[done:start], word.replace(old, new) if is_node else word]
         done = start + len(word)
     return "".join(pieces) + source[done:]

@@ -2,10 +2,12 @@
 
 from django.utils.translation import gettext as _
 
+from engine.core.definition.sections import ROUTING_KEYS
 from engine.core.values import JsonObject
 
 Fields = dict[tuple[str, ...], JsonObject]
 AFTER_THE_CALL = {("review", "when"), ("review", "prompt"), ("loop", "until"), ("loop", "next")}
+AFTER_THE_CALL |= {("review", key) for key in ROUTING_KEYS}
 """The expressions that can read the node's own output."""
 EXPRESSIONS = {("when",), ("map",), ("review", "before"), ("fallback", "output"), *AFTER_THE_CALL}
 
@@ -80,6 +82,18 @@ def _review() -> Fields:
         "quorum": _field("integer", _("People who must agree"), default=1),
         "deadline": _field("number", _("Deadline, in seconds")),
         "on_deadline": _field("any", _("At the deadline"), _('accept, reject, or {"escalate": "QUEUE"}')),
+        "on_reject": _field(
+            "string",
+            _("When it is rejected"),
+            _("Fail, or skip this node and go on."),
+            enum=["fail", "skip"],
+            default="fail",
+        ),
+        "assignee": _field("string", _("Keep for"), _("A user name.")),
+        "guest": _field("string", _("Guest"), _("An email address. That person needs no account.")),
+        "exclude_deciders_of": _field(
+            "array", _("Exclude whoever decided"), _("Names of earlier nodes."), items=words
+        ),
     }
     return {("review", key): field for key, field in fields.items()}
 
