@@ -135,6 +135,8 @@ def _of_reviewer(
     def is_foreign(queue: str) -> bool:
         return queues is not None and queue not in queues
 
+    # A run that has moved to another version keeps the tasks of the nodes that it no longer has.
+    tasks = [task for task in tasks if StepPath(task.step).outermost_node in plan.nodes]
     own = [task for task in tasks if not is_foreign(task.queue)]
     steps = {name for task in own for name in plan.ancestors(task.step)}
     steps |= {task.step for task in own if not task.is_approval}

@@ -23,7 +23,7 @@ def decision_entry(run: Any, task: Task, decision: Decision) -> AuditEntry:
         queue=task.queue_id,
         comment=decision.comment,
         reused_from=decision.reused_from_id,
-        by_guest=bool(decision.guest) or None,
+        guest=decision.guest,
         simulated=decision.simulated or None,
         also_answered=[f"{each.user}: {each.action}" for each in others] or None,
     )

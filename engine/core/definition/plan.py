@@ -252,7 +252,8 @@ class Plan:
     def ancestors(self, step: str) -> list[str]:
         """The steps that this one, or one of its containers, depends on, in the flow's order."""
         outer, inner = StepPath(step).split_at_sub_flow()
-        node = self.nodes[outer.outermost_node]
+        if (node := self.nodes.get(outer.outermost_node)) is None:  # As after a move to another version.
+            return []
         found, todo = set(node.needs), list(node.needs)
         while todo:
             fresh = set(self.nodes[todo.pop()].needs) - found

@@ -92,6 +92,13 @@ class StoredProgress(TypedDict):
     deadlines: dict[str, float]
 
 
+class EarlierReads(TypedDict):
+    """What a step read, other than its input, in the version that its run has left. Never rename a key."""
+
+    names: list[str]
+    digest: str
+
+
 class _ProposalInNotes:
     """The default of `StepState.proposal`: None, unless a large proposal was left in the database."""
 
@@ -186,6 +193,10 @@ class StepState:
     status_before_cancel: str | None = None
     is_stale: bool = False
     """A value upstream was replaced, so the result is kept only if what the step reads is unchanged."""
+    reads_before_move: EarlierReads | None = None
+    """Stands in for `dependency_digest`, which covers other names in the version that the run has left."""
+    dropped_once_call: bool = False
+    """A move discarded the result of its `once` call, which a step of another name may now make again."""
     failed_before_rerun: bool = False
     """Its failure is older than a rerun, whose work may finish before the failure ends the run again."""
 
@@ -248,9 +259,10 @@ class StepState:
         kept.keeps_key, kept.decided_output = self.keeps_key, self.decided_output
         kept.deciders, kept.highest_quorum = self.deciders, self.highest_quorum
         kept.may_have_acted = self.may_have_acted and self.keeps_key
+        kept.dropped_once_call = self.dropped_once_call
         if keep_input:
             kept.input_is_corrected, kept.original_input = self.input_is_corrected, self.original_input
-            kept.dependency_digest = self.dependency_digest
+            kept.dependency_digest, kept.reads_before_move = self.dependency_digest, self.reads_before_move
             kept.approved, kept.is_expanded = self.approved, self.is_expanded
             if self.approved:
                 is_approval = self.pause and self.pause["reason"] == Reason.APPROVAL
@@ -305,6 +317,8 @@ _STORED_KEYS = {
     "child_was_corrected": "child_was_corrected",
     "status_before_cancel": "was",
     "is_stale": "stale",
+    "reads_before_move": "reads_before_move",
+    "dropped_once_call": "dropped_once_call",
     "failed_before_rerun": "standing",
 }
 _ATTRIBUTES = {key: name for name, key in _STORED_KEYS.items()}
