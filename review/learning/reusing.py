@@ -39,7 +39,7 @@ def reuse_decisions(opened: Sequence[tuple[PausedStep, Task]]) -> None:
         precedents = _precedents(flow_id, node, {task.question for _, task in asked})
         for paused, task in asked:
             earlier = precedents.get(task.question)
-            if earlier and (output := _reusable_output(earlier, paused)) is not None:
+            if earlier and (output := _reusable_output(earlier, paused, task)) is not None:
                 task.status = TaskStatus.DECIDED
                 decisions.append(
                     Decision(
@@ -86,7 +86,7 @@ def is_revocable(task: Task) -> bool:
 
 def _may_reuse(paused: PausedStep) -> bool:
     """A later ticket follows an approval, a retry or a rerun, each of which asks for a fresh look."""
-    first = paused.ticket == 1 and paused.queue == paused.policy.queue
+    first = paused.ticket == 1 and paused.queue == paused.first_queue and not paused.problem
     asked = paused.policy.reuse and first and not paused.drawn and paused.reason in _REASONS
     return asked and not _is_in_a_later_round(paused)
 
@@ -117,18 +117,30 @@ def _precedents(flow_id: int, node: str, questions: set[str]) -> dict[str, Decis
     return {each.task.question: each for each in found}
 
 
-def _reusable_output(earlier: Decision, paused: PausedStep) -> JsonObject | None:
+def _is_same_audience(earlier: Decision, paused: PausedStep, task: Task) -> bool:
+    """Whether those who made the decision are people to whom this task was routed."""
+    answers = list(earlier.task.decisions.filter(state__in=Decision.PUBLIC).select_related("user"))
+    authors, excluded = {each.author.lower() for each in answers}, map(str.lower, paused.excluded)
+    if not authors.isdisjoint(excluded) or any(each.user and task.excludes(each.user) for each in answers):
+        return False
+    named = {name.lower() for name in (paused.assignee, paused.guest) if name}
+    return earlier.queue_id == task.queue_id and (not named or not named.isdisjoint(authors))
+
+
+def _reusable_output(earlier: Decision, paused: PausedStep, task: Task) -> JsonObject | None:
     """The decision's output, if it meets the node's rules as they are now."""
     node, policy = paused.node, paused.policy
     if node is None:
         return None
     barred = paused.started_by if policy.exclude_starter else None
-    if policy.quorum > 1 or barred is not None:
+    if paused.is_routed and not _is_same_audience(earlier, paused, task):
+        return None
+    if paused.quorum > 1 or barred is not None:
         # The people are counted, since a stored task may have been settled by fewer than its quorum.
         answers = list(earlier.task.decisions.filter(state__in=Decision.PUBLIC))
         if barred is not None and any(each.user_id == barred for each in answers):
             return None
-        if policy.quorum > 1 and len(supporters(node, earlier, answers)) < policy.quorum:
+        if paused.quorum > 1 and len(supporters(node, earlier, answers)) < paused.quorum:
             return None
     try:
         output = completed_output(node, earlier.task.output, earlier.final)
