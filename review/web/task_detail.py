@@ -14,6 +14,7 @@ from engine.core.definition.file_references import File, documents_in
 from engine.core.definition.offers import with_parameters
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
+from engine.core.scheduling.answers import rejection_skips
 from engine.core.scheduling.containers import container_kind
 from engine.core.states import ENDED, Reason
 from engine.core.values import JsonObject
@@ -193,6 +194,9 @@ class TaskDetail:
         """The name of the reject button, and what it does."""
         if self.run_has_ended:
             return _("It did not happen"), _("The step fails as rejected. The run has already ended.")
+        if self.node and rejection_skips(self.node, self.task.reason):
+            name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
+            return name, _("The step is skipped, and so are those that need it. The rest of the run goes on.")
         if self.agent and not self.agent.is_own_task and self._run_survives_failure():
             name = _("Decline this call") if self.task.is_approval else _("Go on without this step")
             return name, _("The agent goes on without it, and is told your comment, but not your name.")
