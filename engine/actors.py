@@ -1,10 +1,13 @@
 """Who is acting. Every function that checks a right, or records who did something, takes an `Actor`."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Final, Protocol
+from uuid import UUID
 
 
 class Actor(Protocol):
-    """A user, or `SYSTEM`. Django's users fit this as they are."""
+    """A user, a `ScopedToken` or `SYSTEM`. Django's users fit this as they are."""
 
     @property
     def pk(self) -> Any:
@@ -30,6 +33,28 @@ class _System:
 
 SYSTEM: Final[Actor] = _System()
 """ToolsNode itself, as in a periodic job or a command without `--as`. It has every right, and no name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopedToken:
+    """An API token that acts in its user's name, but has none of their permissions.
+
+    So every check refuses it, except those in `engine.access` that look at its flows, events and runs.
+    """
+
+    pk: Any
+    username: str
+    key: UUID
+    """Marks the runs that it started and the files that it uploaded. No other token ever has the same."""
+    flows: Mapping[str, int]
+    """The ids of the flows that it may start, by name."""
+    events: frozenset[str]
+
+    def has_perm(self, perm: str, /) -> bool:
+        return False
+
+    def get_username(self) -> str:
+        return self.username
 
 
 def user_of(actor: Actor) -> Any:

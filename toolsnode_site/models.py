@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from engine import audit_log
 from engine.actors import SYSTEM, Actor
+from engine.models import Flow
 
 
 class Role(models.TextChoices):
@@ -94,6 +95,14 @@ class Token(models.Model):
     revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
     form_key = models.UUIDField(null=True, unique=True, editable=False)
     """Names the admin form that made it, so that the same form sent again makes no second token."""
+
+    scope_key = models.UUIDField(null=True, unique=True, editable=False)
+    """Only a scoped token has one: see `engine.actors.ScopedToken`. It outlasts the token's flows."""
+    flows = models.ManyToManyField(Flow, blank=True, related_name="+", verbose_name=_("flows"))
+    events = models.TextField(_("events"), blank=True, default="", db_default="")
+    """Their names, separated by spaces."""
+    needs_operator = models.BooleanField(default=False, db_default=False, editable=False)
+    """It is a scoped token of a user who could start runs, and works only while they still can."""
 
     class Meta:
         verbose_name = _("API token")

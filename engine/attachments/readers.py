@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
 from engine import access
-from engine.actors import SYSTEM, Actor
+from engine.actors import SYSTEM, Actor, ScopedToken
 from engine.attachments.storage import store
 from engine.core.errors import Forbidden, NotFound
 from engine.hooks import review
@@ -19,9 +19,20 @@ _IDS_A_QUERY = 2000
 
 def upload(user: Actor, file: IO[Any] | bytes, name: str) -> Attachment:
     """Stores a file, which only this user may read until a run or a task holds it."""
+    if isinstance(user, ScopedToken):
+        return _upload_by_token(user, file, name)
     if not (access.is_operator(user) or review.task_access.get().may_decide(user)):
         raise Forbidden(_("Your role may not upload files."))
     return store(file, name, uploaded_by_id=user.pk)
+
+
+def _upload_by_token(token: ScopedToken, file: IO[Any] | bytes, name: str) -> Attachment:
+    if not token.flows:
+        raise Forbidden("This token may start no flow, and so may not upload files.")
+    attachment = store(file, name, uploaded_by_id=token.pk)
+    attachment.uploaded_by_token = token.key
+    attachment.save(update_fields=["uploaded_by_token"])
+    return attachment
 
 
 def readable_attachment(user: Actor, id: UUID | str) -> Attachment:
@@ -33,9 +44,13 @@ def readable_attachment(user: Actor, id: UUID | str) -> Attachment:
 
 def readable_attachments(user: Actor, ids: Collection[str]) -> list[Attachment]:
     """Those that the user uploaded, or can see in a run, a task or an example that holds them."""
+    links = RunAttachment.objects.filter(attachment=OuterRef("pk"))
+    if isinstance(user, ScopedToken):
+        own = Q(uploaded_by_token=user.key) | Q(Exists(links.filter(run__token_run__token=user.key)))
+        return [each for page in in_pages(ids) for each in Attachment.objects.filter(own, id__in=page)]
     at_once = Q(uploaded_by=user.pk)
     if user.has_perm(access.READ_RUNS):
-        at_once |= Q(Exists(RunAttachment.objects.filter(attachment=OuterRef("pk"))))
+        at_once |= Q(Exists(links))
     if access.is_operator(user) and user.has_perm("engine.change_exampleset"):
         at_once |= Q(Exists(Example.objects.filter(document=OuterRef("pk"))))
     readable: list[Attachment] = []

@@ -23,6 +23,8 @@ class Attachment(models.Model):
     uploaded_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
+    uploaded_by_token = models.UUIDField(null=True)
+    """The `key` of the scoped token that uploaded it, if one did."""
     created_at = models.DateTimeField()
 
     class Meta:

@@ -18,6 +18,7 @@ _FIELDS = {
     "versions": "text",
     "started_by_id": "bigint",
     "credential": "text",
+    "token": "uuid",
     "key": "text",
     "input_digest": "text",
 }
@@ -25,10 +26,12 @@ _VERSIONS_ARE_CURRENT = """NOT EXISTS (
     SELECT 1 FROM {} AS used WHERE NOT EXISTS (
         SELECT 1 FROM engine_flow WHERE name = used.key AND current_id = CAST(used.value AS bigint)))"""
 _INSERT_KEY = "INSERT INTO engine_startkey (flow_id, key, input_digest, first_run)"
+_INSERT_TOKEN_RUN = "INSERT INTO engine_tokenrun (run_id, token)"
 _INSERT_RUN = """
     INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id,
         created_at, due_at, status, revision, crashes)
     SELECT id, input, flow_id, version_id, pins, started_by_id, now, due_at, 'queued', 0, 0"""
+_KEY_IS_NEW = "(key IS NULL OR id IN (SELECT first_run FROM new_keys))"
 
 # Another transaction may hold one start's key, or its flow's row. The lock timeout keeps the other starts
 # from waiting for that, and the keys are sorted so that two such statements cannot deadlock.
@@ -42,9 +45,12 @@ _POSTGRESQL = f"""
         {_INSERT_KEY}
         SELECT flow_id, key, input_digest, id FROM allowed WHERE key IS NOT NULL ORDER BY flow_id, key
         ON CONFLICT (flow_id, key) DO NOTHING RETURNING first_run
-    )
-    {_INSERT_RUN} FROM allowed WHERE key IS NULL OR id IN (SELECT first_run FROM new_keys)
+    ){{token_runs}}
+    {_INSERT_RUN} FROM allowed WHERE {_KEY_IS_NEW}
     RETURNING id::text"""
+_POSTGRESQL_TOKEN_RUNS = f""", token_runs AS (
+        {_INSERT_TOKEN_RUN} SELECT id, token FROM allowed WHERE token IS NOT NULL AND {_KEY_IS_NEW}
+    )"""
 
 _SQLITE_ROW = f"""
     (SELECT {", ".join(f":{name} AS {name}" for name in _FIELDS)}) AS given,
@@ -54,6 +60,7 @@ _SQLITE_RUN = f"""
     WHERE {_VERSIONS_ARE_CURRENT.format("json_each(given.versions)")} AND {{may_start}}
         AND NOT EXISTS (SELECT 1 FROM engine_startkey WHERE flow_id = given.flow_id AND key = given.key)"""
 _SQLITE_KEY = f"{_INSERT_KEY} VALUES (:flow_id, :key, :input_digest, :id)"
+_SQLITE_TOKEN_RUN = f"{_INSERT_TOKEN_RUN} VALUES (?, ?)"
 
 
 def insert_allowed(starts: list[JsonObject], may_start: str, now: float) -> set[str]:
@@ -66,7 +73,8 @@ def insert_allowed(starts: list[JsonObject], may_start: str, now: float) -> set[
         if connection.vendor != "postgresql":
             shared = {"now": connection.ops.adapt_datetimefield_value(moment), "due_at": now}
             return _insert_into_sqlite([start | shared for start in starts], may_start)
-        sql = _POSTGRESQL.format(may_start=may_start)
+        token_runs = _POSTGRESQL_TOKEN_RUNS if any(start["token"] for start in starts) else ""
+        sql = _POSTGRESQL.format(may_start=may_start, token_runs=token_runs)
         return {row[0] for row in execute(sql, [as_json(starts), moment, now], prepare=True).fetchall()}
     except (DataError, IntegrityError):
         return set()
@@ -85,4 +93,6 @@ def _insert_into_sqlite(starts: list[JsonObject], may_start: str) -> set[str]:
                 inserted.add(start["id"])
                 if start["key"] is not None:
                     connection.connection.execute(_SQLITE_KEY, row)
+                if start["token"]:
+                    connection.connection.execute(_SQLITE_TOKEN_RUN, [row["id"], stored_id(start["token"])])
     return inserted

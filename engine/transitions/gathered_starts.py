@@ -6,23 +6,23 @@ stores it only if all of that still holds. A start that it leaves out has change
 """
 
 from engine import access
-from engine.actors import Actor
+from engine.actors import Actor, ScopedToken
 from engine.core.attachments import may_hold_references
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object
-from engine.flows import versions
 from engine.models import Run
 from engine.runtime import live, wakeups
 from engine.sql.gathered_starts import insert_allowed
-from engine.transitions.idempotency_keys import check_key, input_digest
-from engine.transitions.starting import InputCheck, ordered_ids
+from engine.transitions.idempotency_keys import input_digest, stored_key
+from engine.transitions.starting import InputCheck, ids_to_start, ordered_ids
 
 
 class FlowToStart:
     """A flow and its sub-flows, at the versions that were current when this was made."""
 
-    def __init__(self, name: str) -> None:
-        flow_id, version_id = versions.current_ids(name)
+    def __init__(self, name: str, user: Actor) -> None:
+        flow_id, version_id = ids_to_start(name, user)
+        self._name = name
         self._check = InputCheck(version_id)
         pins = self._check.pins
         self.blank_run = Run(
@@ -43,18 +43,17 @@ class FlowToStart:
 
         None if the input may refer to attachments, which only `start_run` checks and links.
         """
-        access.require(user, access.OPERATE_RUNS)
+        access.require_start(user, self._name)
         sent = encode_object(input, "input")
         if may_hold_references(sent):
             return None
-        if idempotency_key is not None:
-            check_key(idempotency_key)
         return self._shared | {
             "id": str(ordered_ids(now, 1)[0]),
             "input": self._check(sent, "input"),
             "started_by_id": user.pk,
             "credential": credential,
-            "key": idempotency_key,
+            "token": str(user.key) if isinstance(user, ScopedToken) else None,
+            "key": None if idempotency_key is None else stored_key(idempotency_key, user),
             "input_digest": idempotency_key and input_digest(sent),
         }
 
@@ -62,8 +61,8 @@ class FlowToStart:
 def store_starts(starts: list[JsonObject], *, may_start: str, now: float) -> set[str]:
     """The ids of the runs that were started. If this raises, it is not known whether any were.
 
-    `may_start` is an SQL condition on `given.credential`, `given.started_by_id` and `moment.now`. It must
-    hold only if that credential still lets that user start runs.
+    `may_start` is an SQL condition on `given.credential`, `given.started_by_id`, `given.flow_id` and
+    `moment.now`. It must hold only if that credential still lets that user start that flow.
     """
     stored = insert_allowed(starts, may_start, now) if starts else set()
     if stored:

@@ -3,12 +3,16 @@
 import json
 from contextlib import suppress
 
+from engine import access
+from engine.actors import Actor, ScopedToken
 from engine.core.definition.schemas import Schema
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.values import digest, dump, load
 from engine.models import StartKey
 
 _LONGEST_KEY = 255
+_BEFORE_USER = "\x1f"
+"""It is not printable, so no key that is sent can have it."""
 
 
 class KeyReused(InvalidInput):
@@ -26,17 +30,34 @@ class RunPruned(Conflict):
         self.run_id = used.first_run
 
 
-def check_key(key: str) -> None:
+def _check_key(key: str) -> None:
     if not (0 < len(key) <= _LONGEST_KEY and key.isprintable()):
         raise InvalidInput(
             Fault(("idempotency_key",), f"It must have 1 to {_LONGEST_KEY} printable characters.")
         )
 
 
-def earlier_use(flow_id: int, key: str, sent: str) -> StartKey | None:
-    """The key's record, if it was used with this JSON text. Raises `KeyReused` if the text was another."""
-    check_key(key)
+def stored_key(key: str, user: Actor) -> str:
+    """Checks a key that was sent, and gives the form in which it is stored, which must never change.
+
+    The scoped tokens of one user have keys of their own, so they can neither find nor use up anybody else's.
+    They share them with each other, so that a start which is sent again with a new token is not repeated.
+    """
+    _check_key(key)
+    if not isinstance(user, ScopedToken):
+        return key
+    ending = f"{_BEFORE_USER}{user.pk}"
+    return key + ending if len(key + ending) <= _LONGEST_KEY else f"{_BEFORE_USER}{digest(key)}{ending}"
+
+
+def earlier_use(flow_id: int, key: str, sent: str, user: Actor) -> StartKey | None:
+    """The stored key's record, if it was used with this JSON text. Raises `KeyReused` if that was another."""
     used = StartKey.objects.filter(flow=flow_id, key=key).first()
+    if used and isinstance(user, ScopedToken) and not access.has_started(user, used.first_run):
+        raise Conflict(
+            "This idempotency key was already used, by another token of this user or for a run that no "
+            "longer exists. Nothing was started."
+        )
     if used and not _matches(used, sent):
         message = f"It was already used with another input (run {used.first_run}). Nothing was started."
         raise KeyReused(Fault(("idempotency_key",), message))

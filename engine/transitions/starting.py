@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -9,7 +10,7 @@ from uuid import UUID
 from django.db import transaction
 
 from engine import access
-from engine.actors import Actor
+from engine.actors import Actor, ScopedToken
 from engine.core.definition.compiler import too_deep
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
@@ -17,9 +18,10 @@ from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object, load
 from engine.flows import versions
 from engine.models import Attachment, FlowVersion, Run, StartKey
+from engine.models.token_runs import TokenRun
 from engine.runtime import clock, live, wakeups
 from engine.sql.writes import insert_runs
-from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest
+from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest, stored_key
 from engine.transitions.start_attachments import StartAttachments
 
 _MOST_FAULTS = 100
@@ -76,6 +78,15 @@ def start_test_run(version: FlowVersion, input: JsonObject, *, user: Actor) -> U
     return start.ids[0]
 
 
+def ids_to_start(flow: str, user: Actor) -> tuple[int, int]:
+    """The ids of the flow and of its current version, if the user may start it."""
+    access.require_start(user, flow)  # First, because the refusal of an unknown flow names those that exist.
+    flow_id, version_id = versions.current_ids(flow)
+    if isinstance(user, ScopedToken):  # Another flow may have taken the name since the token was read.
+        access.require_start(user, flow, flow_id)
+    return flow_id, version_id
+
+
 class _Start:
     """One request to start runs of a flow."""
 
@@ -86,9 +97,12 @@ class _Start:
     def __init__(
         self, flow: str | FlowVersion, user: Actor, attachments: Collection[Attachment] | None = None
     ) -> None:
-        access.require(user, access.OPERATE_RUNS)
         self._user, self._attachments = user, attachments
-        flow_id, version_id = versions.current_ids(flow) if isinstance(flow, str) else (flow.flow_id, flow.pk)
+        if isinstance(flow, str):
+            flow_id, version_id = ids_to_start(flow, user)
+        else:
+            access.require(user, access.OPERATE_RUNS)
+            flow_id, version_id = flow.flow_id, flow.pk
         self.fields: dict[str, Any] = {
             "flow_id": flow_id,
             "version_id": version_id,
@@ -99,21 +113,27 @@ class _Start:
         """Starts a run for each JSON text. If the key has done so before, returns its record instead."""
         if key is None:
             self._check(sent, bulk)
-            self.ids = insert_queued(self.fields, self.inputs, given=self._given)
+            self._insert()
             return None
+        key = stored_key(key, self._user)
         flow_id, whole = self.fields["flow_id"], f"[{','.join(sent)}]" if bulk else sent[0]
         # The key comes before the check: the flow may have changed since, and would refuse this input now.
-        if used := earlier_use(flow_id, key, whole):
+        if used := earlier_use(flow_id, key, whole, self._user):
             return used
         self._check(sent, bulk)
         values = {"input_digest": input_digest(whole), "first_run": ordered_ids(clock.now(), 1)[0]}
         with transaction.atomic():
             record, is_new = StartKey.objects.get_or_create(flow_id=flow_id, key=key, defaults=values)
             if is_new:
-                self.ids = insert_queued(
-                    self.fields, self.inputs, ids=record.run_ids(len(sent)), given=self._given
-                )
-        return None if is_new else earlier_use(flow_id, key, whole)
+                self._insert(record.run_ids(len(sent)))
+        return None if is_new else earlier_use(flow_id, key, whole, self._user)
+
+    def _insert(self, ids: list[UUID] | None = None) -> None:
+        token = self._user.key if isinstance(self._user, ScopedToken) else None
+        with transaction.atomic() if token else nullcontext():
+            self.ids = insert_queued(self.fields, self.inputs, ids=ids, given=self._given)
+            if token:
+                TokenRun.objects.bulk_create(TokenRun(run_id=each, token=token) for each in self.ids)
 
     def _check(self, sent: list[str], bulk: bool) -> None:
         check = InputCheck(self.fields["version_id"])

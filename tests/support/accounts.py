@@ -23,11 +23,14 @@ def create_users():
     return users
 
 
-def create_token(user):
+def create_token(user, flows=(), events=()):
+    from engine.models import Flow
     from toolsnode_site.accounts.tokens import issue
     from toolsnode_site.models import Token
 
-    return issue(Token(user=user), by=SYSTEM)
+    return issue(
+        Token(user=user, events=" ".join(events)), by=SYSTEM, flows=Flow.objects.filter(name__in=flows)
+    )
 
 
 def seed(path):

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_safe
 from ninja.errors import AuthenticationError
 
 from engine.access import READ_RUNS
+from engine.core.errors import Forbidden
 from engine.web.views.guard import page
 from toolsnode_site.operations.gauges import all_metrics
 from toolsnode_site.operations.overview import overview
@@ -39,7 +40,11 @@ def readyz(request: HttpRequest) -> HttpResponse:
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     """Prometheus text for all workers, for the token of a user who may read all runs."""
-    if (user := Bearer()(request)) is None:
+    try:
+        user = Bearer()(request)
+    except Forbidden as error:
+        return answer(request, error)
+    if user is None:
         return answer(request, AuthenticationError())
     if not user.has_perm(READ_RUNS):
         return refusal(403, "Your role may not read metrics.")

@@ -1,7 +1,7 @@
 """The API's routes for starting, reading and cancelling runs."""
 
 import time
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 from uuid import UUID
 
 from channels.db import database_sync_to_async
@@ -12,7 +12,7 @@ from engine import access, transitions
 from engine.runtime import live
 from engine.web.api import schemas, steps
 from engine.web.api.answers import answer, run_answer
-from engine.web.api.long_polls import ACTIVE, wait_while_active
+from engine.web.api.long_polls import ACTIVE, UNFINISHED, wait_while
 
 router = Router(tags=["runs"])
 router.add_router("", steps.router)
@@ -39,14 +39,20 @@ def start_runs(request: Any, name: str, body: schemas.BulkStartBody) -> HttpResp
 
 
 @router.get("/runs/{uuid:run_id}", response=schemas.RunOut)
-async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0)] = 0) -> HttpResponse:
-    """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long."""
-    until = time.monotonic() + min(wait, _LONGEST_WAIT)
+async def read_run(
+    request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0)] = 0, until: Literal["ended"] | None = None
+) -> HttpResponse:
+    """With `wait` (at most 600), answers once the run has ended or needs a person, or after so long.
+
+    With `until=ended`, it goes on waiting while the run needs a person.
+    """
+    deadline = time.monotonic() + min(wait, _LONGEST_WAIT)
+    statuses = UNFINISHED if until else ACTIVE
 
     def read(last: bool, waited: bool) -> HttpResponse | None:
         user = request.auth
         run = access.readable_run(user, run_id)
-        if not last and run.status in ACTIVE:
+        if not last and run.status in statuses:
             return None
         if waited:  # The token may have been revoked meanwhile, or its user's role changed.
             user = request.authenticate_again()
@@ -59,8 +65,8 @@ async def read_run(request: Any, run_id: UUID, wait: Annotated[float, Field(ge=0
         return cast(HttpResponse, await look(last=True, waited=False))
     waited = False
     async with live.watch(live.ended_or_waiting_topic(run_id)) as changes:
-        while (response := await look(time.monotonic() >= until, waited)) is None:
-            await wait_while_active(run_id, changes, until)
+        while (response := await look(time.monotonic() >= deadline, waited)) is None:
+            await wait_while(run_id, statuses, changes, deadline)
             waited = True
     return cast(HttpResponse, response)
 

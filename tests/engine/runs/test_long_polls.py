@@ -30,11 +30,11 @@ def test_waiting_requests_hold_no_thread_or_connection_and_share_their_queries(
     run = api.start(api.publish("{name: idle, nodes: {say: {tool: echo}}}"))
     asked_together = []
 
-    def are_active(run_ids):
+    def read_statuses(run_ids):
         asked_together.append(len(run_ids))
-        return long_polls._are_active(run_ids)
+        return long_polls._read_statuses(run_ids)
 
-    monkeypatch.setattr(long_polls._is_active, "_handle_batch", are_active)
+    monkeypatch.setattr(long_polls._statuses, "_handle_batch", read_statuses)
 
     def check_while_they_wait():
         until(lambda: CLIENTS in asked_together, "one query for all the requests")

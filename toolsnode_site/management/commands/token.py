@@ -10,6 +10,9 @@ from django.utils import timezone
 
 from engine.actors import SYSTEM
 from engine.core.errors import printable
+from engine.events.posting import check_event_name
+from engine.flows import versions
+from engine.models import Flow
 from toolsnode_site.accounts import tokens
 from toolsnode_site.management.acting import active_user, named_user
 from toolsnode_site.models import Token
@@ -27,6 +30,15 @@ class Command(BaseCommand):
         create.add_argument("name", help="the user")
         create.add_argument("--label", default="", help="what the token is for")
         create.add_argument("--days", type=int, help="days until it expires; never by default")
+        create.add_argument(
+            "--flow",
+            action="append",
+            default=[],
+            help="limit it to starting this flow, and to the runs that it starts; repeatable",
+        )
+        create.add_argument(
+            "--event", action="append", default=[], help="limit it to posting this event; repeatable"
+        )
         actions.add_parser("list", help="describe tokens").add_argument("name", nargs="?", help="the user")
         revoke = actions.add_parser("revoke", help="end tokens at once")
         which = revoke.add_mutually_exclusive_group(required=True)
@@ -35,11 +47,11 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, action: str, name: str, **options: Any) -> None:
         if action == "create":
-            self._create(name, options["label"], options["days"])
+            self._create(name, options["label"], options["days"], options["flow"], options["event"])
             return
         chosen = Token.objects.all() if name is None else named_user(name).tokens.all()
         if action == "list":
-            for token in chosen.select_related("user").order_by("pk"):
+            for token in chosen.select_related("user").prefetch_related("flows").order_by("pk"):
                 self._describe(token)
             return
         if name is None:
@@ -48,7 +60,7 @@ class Command(BaseCommand):
                 raise CommandError(f"{count or 'No'} tokens match that. `toolsnode token list` shows them.")
         self.stdout.write(json.dumps({"revoked": tokens.revoke(chosen, by=SYSTEM)}))
 
-    def _create(self, name: str, label: str, days: int | None) -> None:
+    def _create(self, name: str, label: str, days: int | None, flows: list[str], events: list[str]) -> None:
         if days is not None and not 1 <= days <= LONGEST_DAYS:
             raise CommandError(f"--days must be from 1 to {LONGEST_DAYS:,}.")
         expires_at = timezone.now() + timedelta(days=days) if days else None
@@ -57,9 +69,13 @@ class Command(BaseCommand):
             token.clean_fields(exclude=["prefix", "digest"])
         except ValidationError as error:
             raise CommandError(f"--label: {error.messages[0]}") from None
-        self.stdout.write(tokens.issue(token, by=SYSTEM))
+        for event in events:
+            check_event_name(event, "--event")
+        token.events = " ".join(sorted(set(events)))
+        chosen = [Flow(pk=versions.current_ids(printable(flow))[0]) for flow in flows]
+        self.stdout.write(tokens.issue(token, by=SYSTEM, flows=chosen))
 
     def _describe(self, token: Token) -> None:
         line = {"prefix": token.prefix, "user": token.user.username, "valid": tokens.is_valid(token)}
         line |= {key: getattr(token, key) for key in ("label", "created_at", "expires_at", "revoked_at")}
-        self.stdout.write(json.dumps(line, cls=DjangoJSONEncoder))
+        self.stdout.write(json.dumps(line | {"scope": tokens.scope_of(token)}, cls=DjangoJSONEncoder))

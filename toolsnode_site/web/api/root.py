@@ -6,23 +6,29 @@ from ninja.errors import AuthenticationError
 from ninja.openapi.docs import Swagger
 from ninja.security import HttpBearer
 
+from engine.actors import Actor, ScopedToken
 from toolsnode_site.accounts import tokens
-from toolsnode_site.models import User
 from toolsnode_site.web.api import errors
 from toolsnode_site.web.api.bodies import BodyParser, BodyRenderer
 from toolsnode_site.web.api.parameters import refuse_unknown_parameters
+from toolsnode_site.web.api.scoped_routes import require_open_route
 
 
 class Bearer(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        def authenticate_again() -> User:
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        """Raises `Forbidden` for a scoped token on a route that is closed to it."""
+
+        def authenticate_again() -> Actor:
             """Checks the token again, for a request that has waited: it may have been revoked since."""
             if (user := tokens.authenticate(token.strip())) is None:
                 raise AuthenticationError
             return user
 
         request.authenticate_again = authenticate_again  # type: ignore[attr-defined]
-        return tokens.authenticate(token.strip())
+        actor = tokens.authenticate(token.strip())
+        if isinstance(actor, ScopedToken):
+            require_open_route(request)
+        return actor
 
 
 api = NinjaAPI(

@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeVar
 
 from django.db import Error as DatabaseError
 
+from engine.actors import SYSTEM, Actor
 from engine.core.values import JsonObject, dump, load
 from engine.runs.serializing import run_text
 from engine.runtime import clock
 from engine.transitions.gathered_starts import FlowToStart, store_starts
 from engine.web.api.schemas import StartBody
 from toolsnode_site.accounts import statements, tokens
-from toolsnode_site.models import User
 from toolsnode_site.web.api.bodies import parse_body
 
 START_PATH = re.compile(r"/api/v1/flows/([^/]+)/runs")
@@ -41,7 +41,7 @@ class Starts:
     """Remembers users and flows. That is safe because the statement that stores a run checks both again."""
 
     def __init__(self) -> None:
-        self._users: dict[str, User] = {}
+        self._users: dict[str, Actor] = {}
         self._flows: dict[str, _Flow] = {}
 
     def start(self, requests: list[StartRequest]) -> list[str | None]:
@@ -49,7 +49,10 @@ class Starts:
         now = clock.now()
         created_at = datetime.fromtimestamp(now, UTC).isoformat(timespec="microseconds")
         prepared = [self._prepare(request, now, created_at) for request in requests]
-        stored = store_starts([each[0] for each in prepared if each], may_start=statements.MAY_START, now=now)
+        starts = [each[0] for each in prepared if each]
+        has_scopes = any(start["token"] for start in starts)
+        may_start = statements.MAY_START_WITH_SCOPES if has_scopes else statements.MAY_START
+        stored = store_starts(starts, may_start=may_start, now=now)
         answers = [each[1] if each and each[0]["id"] in stored else None for each in prepared]
         for request, answer in zip(requests, answers, strict=True):
             if answer is None:  # What is remembered may be the cause.
@@ -61,7 +64,9 @@ class Starts:
         """The start, and the answer to give once it is stored."""
         digest = tokens.digest(request.token)
         try:
-            if (user := _remembered(self._users, digest, statements.user_of_token)) is None:
+            if (
+                user := _remembered(self._users, digest, lambda _: tokens.authenticate(request.token))
+            ) is None:
                 return None
             body = StartBody.model_validate(parse_body(request.body))
             if (flow := _remembered(self._flows, request.flow, lambda name: _read_flow(name, user))) is None:
@@ -79,11 +84,9 @@ class Starts:
             return None
 
 
-def _read_flow(name: str, user: User) -> _Flow | None:
-    if user.role not in statements.STARTING_ROLES:
-        return None
-    flow = FlowToStart(name)
-    return _Flow(flow, load(run_text(flow.blank_run, user)))
+def _read_flow(name: str, user: Actor) -> _Flow:
+    flow = FlowToStart(name, user)
+    return _Flow(flow, load(run_text(flow.blank_run, SYSTEM)))
 
 
 def _remembered(memory: dict[str, _T], key: str, read: Callable[[str], _T | None]) -> _T | None:
