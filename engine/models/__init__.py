@@ -14,6 +14,7 @@ from engine.models.runs import EarlierResult, Run, Step
 from engine.models.starts import StartedFile, StartKey
 from engine.models.storage import StorageState, UnusedFolder
 from engine.models.thresholds import WithdrawnThreshold
+from engine.models.token_runs import TokenRun
 from engine.models.triggers import Callback, InboundWebhook, Schedule
 from engine.models.uploads import Upload, UploadAttachment, UploadBlock, UploadPiece
 
@@ -49,6 +50,7 @@ __all__ = [
     "StorageState",
     "TakenEvent",
     "TextVector",
+    "TokenRun",
     "TrainedModel",
     "Turn",
     "UnusedFolder",
