@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from engine.events.delivery import PAGE
 from engine.models import Event, EventWait, TakenEvent
@@ -19,13 +19,17 @@ def expiry_period() -> float:
 
 
 def remove_expired_events() -> None:
-    """A periodic job. An event that a run has taken stays until that run is pruned, for its reruns."""
+    """A periodic job. An event that a run has taken stays until that run is pruned, for its reruns.
+
+    What erasure has left of an event stays for good, so that its `id` cannot be used again.
+    """
     days = min(settings.TOOLSNODE_KEEP_EVENTS_DAYS, _LONGEST_DAYS)
     # A delivery turns a wait into a taken event in one transaction, so one statement sees either.
     waits = EventWait.objects.filter(match=OuterRef("match"), run__created_at__lte=OuterRef("created_at"))
     expired = Event.objects.filter(
         ~Exists(TakenEvent.objects.filter(event=OuterRef("pk"))),
         ~Exists(waits),
+        ~Q(match=""),
         created_at__lt=clock.now_datetime() - timedelta(days=days),
     )
     last = 0

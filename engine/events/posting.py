@@ -17,6 +17,7 @@ from engine.core.values import JsonObject, digest, encode
 from engine.events.delivery import offer_event_now
 from engine.models import Attachment, Event, EventAttachment, InboundWebhook
 from engine.runtime import clock
+from engine.subjects.digests import keyed_digest
 
 
 def post_event(
@@ -42,7 +43,8 @@ def post_event(
         id_digest=given_id and digest([name, given_id, webhook and webhook.pk]),
         webhook_message=webhook_message,
     )
-    repeated = Event.objects.filter(id_digest=event.id_digest).defer("data")
+    digests = [event.id_digest, keyed_digest(event.id_digest)] if event.id_digest else []
+    repeated = Event.objects.filter(id_digest__in=digests).defer("data")  # Erasure leaves the keyed one.
     if given_id and (earlier := repeated.first()):
         return earlier, False
     attachments: list[Attachment] = []

@@ -22,8 +22,17 @@ class AuditEntry(models.Model):
         verbose_name_plural = _("audit log")
         default_permissions = ["view"]
         indexes = [
-            models.Index(fields=[by, "id"], name=f"audit_by_{by}")
-            for by in ("at", "event", "actor", "flow", "run", "subject")
+            *(
+                models.Index(fields=[by, "id"], name=f"audit_by_{by}")
+                for by in ("at", "event", "actor", "flow", "run", "subject")
+            ),
+            # These details begin with the event's key, by which erasure finds them.
+            models.Index(
+                fields=["details"],
+                opclasses=["text_pattern_ops"],
+                condition=models.Q(event="event.posted"),
+                name="audit_by_event_key",
+            ),
         ]
 
     def __str__(self) -> str:

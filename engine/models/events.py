@@ -11,7 +11,7 @@ class Event(models.Model):
     name = models.CharField(max_length=LONGEST_EVENT_NAME)
     key = JSONTextField()
     match = models.CharField(max_length=32)
-    """The `match_digest` of the name and the key."""
+    """The `match_digest` of the name and the key. It is empty once the event has been erased."""
     data = models.TextField()
     """JSON text."""
     id_digest = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001

@@ -10,6 +10,8 @@ class CachedOutput(models.Model):
     output = models.TextField()
     stored_at = models.FloatField()
     expires_at = models.FloatField(db_index=True)
+    run = models.UUIDField(null=True, db_index=True)
+    """The run that made it, for erasure. None for an entry of an earlier release."""
 
     class Meta:
         default_permissions = ()

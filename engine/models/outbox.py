@@ -80,6 +80,8 @@ class Message(models.Model):
     to = models.TextField(_("to"))
     event = models.CharField(_("event"), max_length=100)
     body = JSONTextField()
+    run = models.UUIDField(null=True, editable=False, db_index=True)
+    """The run that it is about, for erasure. None for a notice, which links to each run that it quotes."""
     status = models.CharField(_("status"), max_length=16, choices=Status.choices, default=Status.WAITING)
     queued_at = models.DateTimeField(_("queued"), default=timezone.now)
     due_at = models.DateTimeField(_("next attempt"), null=True, default=timezone.now)

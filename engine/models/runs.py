@@ -25,6 +25,8 @@ class Run(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
     created_at = models.DateTimeField()
+    scheduled_for = models.DateTimeField(null=True)
+    """The cron time for which a schedule started it."""
     finished_at = models.DateTimeField(null=True)
 
     due_at = models.FloatField(null=True)

@@ -9,7 +9,7 @@ from engine.models.uploads import Upload
 
 
 class StartKey(models.Model):
-    """An idempotency key that has been used. Only `engine.transitions.starting` writes it."""
+    """An idempotency key that has been used. Erasure replaces it with a keyed digest."""
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=255)
@@ -17,7 +17,7 @@ class StartKey(models.Model):
     """A digest of the input, or of a bulk start's list of inputs, as it was sent."""
     coerced_by = models.ForeignKey(FlowVersion, models.CASCADE, null=True, related_name="+", db_index=False)
     """Release 0.1.0 kept an input only as this version's schema had coerced it, so the digest is of that."""
-    first_run = models.UUIDField()
+    first_run = models.UUIDField(db_index=True)
     """The ids of a bulk start's runs count up from this one."""
 
     class Meta:
@@ -32,7 +32,7 @@ class StartKey(models.Model):
 
 
 class StartedFile(models.Model):
-    """A file of rows or a document that was started. Only `engine.uploads.repeats` writes it."""
+    """A file of rows or a document that was started. See `engine.uploads.repeats`."""
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")
     upload = models.ForeignKey(Upload, models.SET_NULL, null=True, related_name="+")
@@ -41,9 +41,16 @@ class StartedFile(models.Model):
     """Empty for a file from release 0.1.0, which kept only the rows."""
     rows_digest = models.CharField(max_length=32, db_index=True)
     started_at = models.DateTimeField()
+    first_run = models.UUIDField(null=True, db_index=True)
+    """A document's run, or the first of a file's runs. None if an earlier release did not keep that."""
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_document(self) -> bool:
+        """A document has no rows, and the start of its bytes' digest stands for theirs."""
+        return self.rows_digest == self.bytes_digest[:32]

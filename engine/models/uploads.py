@@ -43,7 +43,7 @@ class Upload(models.Model):
     good_rows = models.IntegerField(default=0)
     bad_rows = models.IntegerField(default=0)
     started_rows = models.IntegerField(default=0)
-    first_run = models.UUIDField(null=True)
+    first_run = models.UUIDField(null=True, db_index=True)
     """The runs' ids count up from this one, so runs need no column or index for their file."""
 
     class Meta:

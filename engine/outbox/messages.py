@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -16,18 +16,32 @@ _RETENTION = {Message.Status.SENT: timedelta(days=7), Message.Status.FAILED: tim
 _AT_A_TIME = 10_000
 
 
-def enqueue(messages: Sequence[tuple[Destination, str, JsonObject]]) -> None:
-    """Stores a message for each (destination, event, body). An email's body has a `subject` and a `body`."""
+def enqueue(
+    messages: Sequence[tuple[Destination, str, JsonObject]], runs: Sequence[UUID] | None = None
+) -> None:
+    """Stores a message for each (destination, event, body). An email's body has a `subject` and a `body`.
+
+    `runs` has the run that each message is about. Without it, erasure knows a message only by the ids of
+    runs and the links to tasks in its body.
+    """
     # Sorted, so that two transactions that create the same lanes cannot deadlock.
     lanes = sorted({to.lane for to, _, _ in messages})
     Lane.objects.bulk_create([Lane(name=name) for name in lanes], ignore_conflicts=True)
     now = clock.now_datetime()
+    about: Sequence[UUID | None] = [None] * len(messages) if runs is None else runs
     Message.objects.bulk_create(
         [
             Message(
-                key=uuid4(), lane_id=to.lane, to=str(to), event=event, body=body, queued_at=now, due_at=now
+                key=uuid4(),
+                lane_id=to.lane,
+                to=str(to),
+                event=event,
+                body=body,
+                queued_at=now,
+                due_at=now,
+                run=run,
             )
-            for to, event, body in messages
+            for (to, event, body), run in zip(messages, about, strict=True)
         ],
         batch_size=50,
     )

@@ -14,7 +14,9 @@ from engine.core.states import RunStatus
 from engine.core.values import dump
 from engine.models import Flow, Run, Upload
 from engine.runs.page_sizes import StoredBytes, first_that_fit
+from engine.runs.searching import about, matching
 from engine.runs.visibility import Visibility, visibilities
+from engine.subjects.reading import subjects_of
 
 _REJECTED = dump({"kind": "rejected"}).removesuffix("}")
 """How the stored error of a rejected run begins."""
@@ -26,6 +28,8 @@ class Page:
     next: str | None
     visibility: dict[UUID, Visibility]
     """What the user may see of each run."""
+    subjects: dict[UUID, str]
+    """Those that the user may see."""
 
 
 def rejected_runs() -> Q:
@@ -39,10 +43,15 @@ def list_runs(
     status: str | None = None,
     rejected: bool | None = None,
     file: Upload | None = None,
+    subject: str | None = None,
+    search: str | None = None,
     cursor: str | None = None,
     limit: int = 50,
 ) -> Page:
-    """The user's readable runs, newest first, each with only what the user may see of it."""
+    """The user's readable runs, newest first, each with only what the user may see of it.
+
+    `search` is a subject, an id or an idempotency key.
+    """
     runs = access.readable_runs(user).defer("shared_data").order_by("-id")
     if flow:
         # Filtering by the flow's id, not by its name, lets the database use the index on flow and id.
@@ -61,6 +70,10 @@ def list_runs(
         runs = runs.filter(rejected_runs() if rejected else ~rejected_runs())
     if file:
         runs = runs.filter(id__gte=file.run_id(0), id__lt=file.run_id(file.good_rows))
+    if subject is not None:
+        runs = runs.filter(about(user, subject))
+    if search:
+        runs = runs.filter(matching(user, search))
     if cursor:
         try:
             runs = runs.filter(id__lt=UUID(cursor))
@@ -74,6 +87,7 @@ def list_runs(
         items=[visibility.run(run) for run, visibility in shown],
         next=str(fitting[-1]) if len(ids) > len(fitting) else None,
         visibility={run.id: visibility for run, visibility in shown},
+        subjects=subjects_of(run for run, visibility in shown if visibility.everything),
     )
 
 

@@ -15,6 +15,7 @@ from engine.runs.step_view import RunReader, StepView, read_children
 from engine.runs.stored_steps import StoredStep, StoredSteps
 from engine.runs.visibility import RunVisibility
 from engine.runs.waiting import MOST_IN_A_RUN, Wait, may_wait, read_steps_awaiting_events, waits_among
+from engine.subjects.reading import subjects_of
 from engine.transitions.records import read_first_steps, read_runs
 
 _STEPS_A_QUERY = 100
@@ -34,6 +35,11 @@ class RunView:
         root = StepData("", StepStatus.RUNNING)
         root.state.is_expanded = True
         self.root = StepView(reader, self.plan.as_node, StoredStep(root), visibility.outside_items)
+
+    @cached_property
+    def subject(self) -> str | None:
+        """It may come from any step, so it is shown only to those who see them all."""
+        return None if self.withheld else subjects_of([self.run]).get(self.run.id)
 
     @cached_property
     def steps(self) -> dict[str, StepView]:

@@ -11,6 +11,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from engine.core.states import ENDED, StepStatus
 from engine.models import Run, Step
 from engine.runtime import live
+from engine.subjects.outliving import note_pruned, remove_needless_subjects
 
 _PAGE = 200
 _ROWS_A_TRANSACTION = 5000
@@ -26,6 +27,8 @@ def prune_runs(before: datetime, *, dry_run: bool = False) -> int:
     for page in _pages(before):
         old = list(prunable_runs(before).filter(id__in=page).values_list("id", flat=True))
         count += len(old) if dry_run else sum(_delete(chunk, before) for chunk in _chunks(old))
+    if not dry_run:
+        remove_needless_subjects()
     return count
 
 
@@ -69,6 +72,7 @@ def _delete(run_ids: list[UUID], before: datetime) -> int:
     with transaction.atomic():
         unchanged = prunable_runs(before).filter(id__in=run_ids).select_for_update(skip_locked=True)
         locked = list(unchanged.values_list("id", flat=True))
+        note_pruned(locked)
         Run.objects.filter(id__in=locked).only("id").delete()
         live.announce(live.RUNS)
     # SQLite's writers do not queue: without a gap, none of them would get a turn.

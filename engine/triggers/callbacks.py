@@ -36,14 +36,19 @@ def _queue_messages(run_ids: Collection[str]) -> None:
     # Read only the columns written when the run ended, because the rest of a corrupt run may be unreadable.
     runs = list(Run.objects.filter(id__in=run_ids).order_by("id").values(*_FIELDS))
     callbacks = Callback.objects.filter(flow__in={run["flow"] for run in runs}, enabled=True)
+    pairs = [
+        (callback, run)
+        for callback in callbacks.select_related("flow")
+        for run in runs
+        if run["flow"] == callback.flow_id
+    ]
     outbox.enqueue(
         [
             (callback, event, outbox.event_body(event, _event_data(dict(run))))
-            for callback in callbacks.select_related("flow")
-            for run in runs
-            if run["flow"] == callback.flow_id
+            for callback, run in pairs
             for event in [f"run.{run['status']}"]
-        ]
+        ],
+        runs=[run["id"] for _, run in pairs],
     )
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from io import BufferedIOBase
 from typing import IO, cast
+from uuid import UUID
 
 from django.db.models import Q
 from django.utils import timezone
@@ -11,6 +12,7 @@ from django.utils import timezone
 from engine.core.errors import Conflict
 from engine.core.values import JsonObject, digest, load
 from engine.models import Attachment, Flow, StartedFile, Upload
+from engine.subjects.digests import keyed_digest
 from engine.uploads.holding import held_by
 
 
@@ -57,9 +59,10 @@ def earlier_start(upload: Upload) -> StartedFile | None:
         starts = document_starts(upload)
         found = (starts[each.sha256] for each in _good_documents(upload) if each.sha256 in starts)
         return max(found, key=lambda start: start.pk, default=None)
-    same = Q(rows_digest=upload.report.get("rows_digest", ""))
+    same_rows = upload.report.get("rows_digest", "")
+    same = Q(rows_digest__in=[same_rows, keyed_digest(same_rows)])  # Erasure leaves the keyed digests.
     if same_bytes := upload.report.get("bytes_digest"):
-        same |= Q(bytes_digest=same_bytes)
+        same |= Q(bytes_digest__in=[same_bytes, keyed_digest(same_bytes)])
     return StartedFile.objects.filter(same, flow=upload.flow_id).order_by("id").last()
 
 
@@ -71,12 +74,16 @@ def document_starts(upload: Upload) -> dict[str, StartedFile]:
 
 
 def record_start(upload: Upload, *, again: int | None) -> None:
-    """In the transaction that confirms the file. `AlreadyStarted` unless `again` names `earlier_start`."""
+    """In the transaction that confirms the file, once it has its `first_run`.
+
+    Raises `AlreadyStarted` unless `again` names `earlier_start`.
+    """
     lock_starts(upload.flow_id)
     if (earlier := earlier_start(upload)) and earlier.pk != again:
         raise AlreadyStarted(earlier)
     if upload.documents:
-        record_documents(upload.flow_id, _good_documents(upload), upload)
+        runs = [(upload.run_id(index), each) for index, each in enumerate(_good_documents(upload))]
+        record_documents(upload.flow_id, runs, upload)
         return
     StartedFile.objects.create(
         flow_id=upload.flow_id,
@@ -85,6 +92,7 @@ def record_start(upload: Upload, *, again: int | None) -> None:
         bytes_digest=upload.report.get("bytes_digest", ""),
         rows_digest=upload.report["rows_digest"],
         started_at=timezone.now(),
+        first_run=upload.first_run,
     )
 
 
@@ -93,11 +101,16 @@ def lock_starts(flow_id: int) -> None:
     Flow.objects.select_for_update(no_key=True).get(id=flow_id)
 
 
-def record_documents(flow_id: int, documents: Iterable[Attachment], upload: Upload | None = None) -> None:
+def record_documents(
+    flow_id: int, documents: Iterable[tuple[UUID, Attachment]], upload: Upload | None = None
+) -> None:
+    """Takes each document with its run."""
     shared = {"flow_id": flow_id, "upload": upload, "started_at": timezone.now()}
     StartedFile.objects.bulk_create(
-        StartedFile(name=each.name, bytes_digest=each.sha256, rows_digest=each.sha256[:32], **shared)
-        for each in documents
+        StartedFile(
+            name=each.name, bytes_digest=each.sha256, rows_digest=each.sha256[:32], first_run=run, **shared
+        )
+        for run, each in documents
     )
 
 

@@ -30,5 +30,5 @@ def start_noting_documents(
             same = StartedFile.objects.filter(bytes_digest__in=[each.sha256 for each in documents])
             if (earlier := same.filter(flow=run.flow_id).order_by("id").last()) and not may_repeat(earlier):
                 raise AlreadyStarted(earlier)
-            record_documents(run.flow_id, documents)
+            record_documents(run.flow_id, [(run.id, each) for each in documents])
     return run

@@ -46,13 +46,13 @@ def confirm(
             raise InvalidInput(Fault((), _("The file has bad rows. Fix them, or choose to skip them.")))
         if any(getattr(upload, key) != value for key, value in current_pins(upload.flow.name).items()):
             raise FlowChanged(_("The flow has changed since the file was checked. Nothing was started."))
-        record_start(upload, again=again)
         upload.due_at = clock.now()
         upload.stage, upload.user, upload.first_run = (
             Stage.STARTING,
             user_of(user),
             ordered_ids(upload.due_at, 1)[0],
         )
+        record_start(upload, again=again)
         upload.save()
         live.announce(topic(upload.id))
 

@@ -13,6 +13,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
+from engine.erasure.secret_check import check_erasure_secret
 from engine.restores.detection import notice_restore
 from engine.sql.database_identity import drop_identity_if_overwritten
 from toolsnode_site.settings.home import locked
@@ -37,6 +38,7 @@ def prepare_database(*, check_restore: bool = True) -> None:
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     if check_restore and not _is_moved():
         notice_restore()
+        check_erasure_secret()
     if settings.TOOLSNODE_CLUSTER:
         # A command may fork, and a child must not share the pool's sockets.
         connection.close()

@@ -19,11 +19,15 @@ def list_runs(
     flow: str | None = None,
     status: str | None = None,
     rejected: bool | None = None,
+    subject: str | None = None,
     cursor: str | None = None,
     limit: Limit = 100,
 ) -> HttpResponse:
-    """Newest first. `rejected` keeps, or leaves out, the failed runs that a rejection ended."""
+    """Newest first. `rejected` keeps, or leaves out, the failed runs that a rejection ended.
+
+    `subject` keeps the runs that have it, or had it before a rerun.
+    """
     page = queries.list_runs(
-        request.auth, flow=flow, status=status, rejected=rejected, cursor=cursor, limit=limit
+        request.auth, flow=flow, status=status, rejected=rejected, subject=subject, cursor=cursor, limit=limit
     )
     return answer(serializing.page_json(page))

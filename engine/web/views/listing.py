@@ -39,6 +39,7 @@ def list_context(user: Actor, query: QueryDict) -> dict[str, Any]:
     """What runs/_table.html needs, on the page and on its socket."""
     filters: dict[str, Any] = {key: query.get(key) or None for key in ("flow", "status", "cursor")}
     filters["rejected"] = {"true": True, "false": False}.get(query.get("rejected", ""))
+    filters["search"] = query.get("q", "").strip() or None
     context = {**filters, "query": query, "operates": user.has_perm(access.OPERATE_RUNS)}
     try:
         context["file"] = started_upload(user, file_id) if (file_id := query.get("file")) else None
@@ -48,6 +49,8 @@ def list_context(user: Actor, query: QueryDict) -> dict[str, Any]:
     context["awaiting_events"] = runs_awaiting_events(
         [run for run in found.items if found.visibility[run.id].everything]
     )
+    for run in found.items:  # A template cannot look a run up in a dictionary.
+        vars(run)["subject"] = found.subjects.get(run.id)
     return context | {"rows": [(run, *label_of(run.version_id)) for run in found.items], "older": found.next}
 
 
