@@ -27,12 +27,14 @@ class EngineConfig(AppConfig):
         from engine.restores import detection
         from engine.runner import startup_checks
         from engine.sql import audit_log_guard
+        from engine.subjects.storing import SubjectParticipant
         from engine.transitions import rate_lines
         from engine.triggers import callbacks, schedules
         from engine.uploads import jobs
 
         commits.register(callbacks.CallbackParticipant())
         commits.register(waits.EventParticipant())
+        commits.register(SubjectParticipant())
         checks.register(startup_checks.check_middleware)
         post_migrate.connect(startup_checks.declare_permissions, sender=self)
         post_migrate.connect(audit_log_guard.install, sender=self)

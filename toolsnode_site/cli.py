@@ -29,6 +29,8 @@ usage: toolsnode COMMAND [options]
   run        FLOW (--input JSON | --file ROWS) [--wait]
   metrics    Print the metrics of all workers
   prune      Delete runs that ended more than --days N ago
+  erase      --subject X | --run ID: remove those runs' content everywhere
+  subjects   FLOW: give subjects to the runs from before the flow had one
   restore    status | declare | release, for the runs of a restored backup
   move       Copy an embedded HOME into the cluster, or attachments --from-storage URL
   attachments  copy URL, to back them up

@@ -13,6 +13,7 @@ from engine.models.requirements import Requirement
 from engine.models.runs import EarlierResult, Run, Step
 from engine.models.starts import StartedFile, StartKey
 from engine.models.storage import StorageState, UnusedFolder
+from engine.models.subjects import PrunedAttachment, PrunedEventKey, RunSubject
 from engine.models.thresholds import WithdrawnThreshold
 from engine.models.token_runs import TokenRun
 from engine.models.triggers import Callback, InboundWebhook, Schedule
@@ -38,9 +39,12 @@ __all__ = [
     "Lane",
     "Message",
     "MeterReading",
+    "PrunedAttachment",
+    "PrunedEventKey",
     "Requirement",
     "Run",
     "RunAttachment",
+    "RunSubject",
     "Schedule",
     "ScheduleAttachment",
     "Slot",

@@ -1,9 +1,11 @@
 from django.urls import path
 
+from review.web.erasure import erase_page
 from review.web.views import answering, history, inbox, retrying, task, team
 
 app_name = "review"
 urlpatterns = [
+    path("runs/erase/", erase_page, name="erase"),
     path("inbox/", inbox.inbox, name="inbox"),
     path("inbox/next/", task.next_task, name="next"),
     path("inbox/bulk/", team.bulk, name="bulk"),
