@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from engine import access
 from engine.actors import Actor, user_of
+from engine.core.definition.plan import Plan
 from engine.core.definition.sections import LONGEST_NAME
 from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Conflict, Fault, InvalidInput, TooLarge
@@ -34,8 +35,8 @@ class EditConflict(Conflict):
         self.theirs, self.seen = theirs, seen
 
 
-def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
-    """Why the text cannot be published as this flow, or as a new one."""
+def check_draft(source: str, flow: Flow | None) -> tuple[Plan | None, tuple[Fault, ...]]:
+    """The text's plan, if it has one, and why it cannot be published as this flow, or as a new one."""
     name, faults = _name_in(source), []
     if flow and name and name != flow.name:
         message = _("A flow cannot be renamed. Keep the name '%s', or add a new flow.") % flow.name
@@ -43,10 +44,13 @@ def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
     elif not flow and name and Flow.objects.filter(name=name).exists():
         faults = YamlSource(source).locate([_taken(name)])
     try:
-        check_flow(source)
+        return check_flow(source), tuple(faults)
     except InvalidInput as error:
-        faults += error.faults
-    return tuple(faults)
+        return None, (*faults, *error.faults)
+
+
+def faults_of(source: str, flow: Flow | None) -> tuple[Fault, ...]:
+    return check_draft(source, flow)[1]
 
 
 def save_draft(source: str, seen: EditorState, *, user: Actor) -> EditorState:
@@ -95,7 +99,9 @@ def roll_back(version: FlowVersion, current: int | None, *, user: Actor) -> Flow
         flow = Flow.objects.select_for_update(no_key=True).get(pk=version.flow_id)
         _require_current(flow, EditorState(flow.pk, base=current))
         note = _("Rolled back to version %d.") % version.number
-        return publish_flow(as_yaml(version), name=flow.name, user=user, note=note, by_text=True)
+        return publish_flow(
+            as_yaml(version), name=flow.name, user=user, note=note, by_text=True, restoring=True
+        )
 
 
 def _locked(seen: EditorState) -> tuple[Flow | None, FlowDraft | None]:

@@ -15,6 +15,7 @@ from engine.actors import Actor, user_of
 from engine.core.definition.compiler import check_definition, compile_published, sub_flow_names
 from engine.core.definition.plan import Plan
 from engine.core.definition.stand_ins import for_test
+from engine.core.definition.unknown_fields import unknown_fields
 from engine.core.definition.yaml_source import YamlSource, to_yaml
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.values import JsonObject, dump
@@ -35,11 +36,13 @@ def check_flow(
     name: str | None = None,
     flows: dict[str, JsonObject] | None = None,
     standalone: bool = False,
+    restoring: bool = False,
 ) -> Plan:
     """The plan of a definition, or `InvalidInput` with every fault. Faults in text have their lines.
 
     With `name`, the definition may leave its name out, but not give another. `flows` are definitions to use
     as sub-flows in place of the published ones. A `standalone` check uses nothing that is stored.
+    A definition that one is `restoring` was published before, and may keep its unknown fields.
     """
     text = YamlSource(source) if isinstance(source, str) else None
     definition = text.value if text else source
@@ -51,13 +54,27 @@ def check_flow(
             faults.append(Fault(("name",), f"It must be '{name}', the flow that is being published."))
     try:
         published: Any = {} if standalone else _CurrentDefinitions()
-        plan = check_definition(definition, registry(), ChainMap(flows or {}, published))
+        plan = check_definition(
+            definition, registry(), ChainMap(flows or {}, published), checks_configs=not standalone
+        )
     except InvalidInput as error:
         faults += error.faults
         raise type(error)(*(text.locate(faults) if text else faults)) from None
+    if not restoring and (failing := unknown_fields(plan).failing):
+        # A flow that is in use with such a fault can still be imported, and changed elsewhere.
+        tolerated = [] if standalone else _unknown_fields_in_use(plan.name)
+        faults += [fault for fault in failing if fault not in tolerated]
     if faults:
         raise InvalidInput(*(text.locate(faults) if text else faults))
     return plan
+
+
+def _unknown_fields_in_use(name: str) -> list[Fault]:
+    try:
+        plan = current_plan(name)
+    except (NotFound, InvalidInput):
+        return []
+    return [] if plan.unreadable else unknown_fields(plan).failing
 
 
 def publish_flow(
@@ -67,13 +84,14 @@ def publish_flow(
     user: Actor,
     note: str = "",
     by_text: bool = False,
+    restoring: bool = False,
 ) -> FlowVersion:
     """Makes the definition the flow's current version. An unchanged one keeps its version.
 
     With `by_text`, a change to comments or layout is a change too.
     """
     access.require(user, access.PUBLISH_FLOWS)
-    plan = check_flow(source, name=name)
+    plan = check_flow(source, name=name, restoring=restoring)
     with transaction.atomic():
         flow, _ = Flow.objects.select_for_update(no_key=True).get_or_create(name=plan.name)
         text_changed = by_text and flow.current and as_yaml(flow.current) != source

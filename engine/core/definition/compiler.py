@@ -25,8 +25,13 @@ _MOST_FAULTS = 200
 _MOST_CYCLES = 20
 
 
-def check_definition(definition: Any, registry: Registry, flows: Mapping[str, JsonObject]) -> Plan:
-    """The plan of a new definition, or `InvalidInput` with its faults. `flows` may be its sub-flows."""
+def check_definition(
+    definition: Any, registry: Registry, flows: Mapping[str, JsonObject], *, checks_configs: bool = True
+) -> Plan:
+    """The plan of a new definition, or `InvalidInput` with its faults. `flows` may be its sub-flows.
+
+    Without `checks_configs`, a config need only fit its schema: what it names need not exist here.
+    """
     definition = load(encode_object(definition))
     nodes = definition.get("nodes")
     if isinstance(nodes, dict) and len(nodes) > LIMITS.max_nodes:
@@ -34,7 +39,7 @@ def check_definition(definition: Any, registry: Registry, flows: Mapping[str, Js
         raise InvalidInput(Fault(("nodes",), message))
     faults = _BoundedFaults()
     with suppress(_EnoughFaults):
-        plan = _Compiler(registry, flows).compile(definition, faults, publishing=True)
+        plan = _Compiler(registry, flows, checks_configs).compile(definition, faults, publishing=True)
     if faults:
         raise InvalidInput(*dict.fromkeys(faults))
     return plan
@@ -93,8 +98,10 @@ class _UnreadableSchema(Schema):
 
 
 class _Compiler:
-    def __init__(self, registry: Registry, flows: Mapping[str, JsonObject]) -> None:
-        self._registry, self._flows = registry, flows
+    def __init__(
+        self, registry: Registry, flows: Mapping[str, JsonObject], checks_configs: bool = False
+    ) -> None:
+        self._registry, self._flows, self._checks_configs = registry, flows, checks_configs
         self._compiled: dict[tuple[str, bool], Plan] = {}
         self._within: list[str] = []
         self._loop: list[str] = []
@@ -107,7 +114,13 @@ class _Compiler:
             Flow, definition, (), faults, placeholders={"name": "unnamed", "nodes": {"_": {}}}
         )
         given = flow.nodes if flow.nodes == definition.get("nodes") else {}
-        uses = UseResolver(registry=self._registry, flow=flow.name, faults=faults, publishing=publishing)
+        uses = UseResolver(
+            registry=self._registry,
+            flow=flow.name,
+            faults=faults,
+            publishing=publishing,
+            checks_configs=publishing and self._checks_configs,
+        )
         uses.flow_layers = uses.layers(flow.middleware, ("middleware",))
         defaults = flow.defaults.model_dump(exclude_unset=True) if flow.defaults else {}
         read = set(given) if confidence_read else nodes_with_read_confidence(given, defaults, flow.output)

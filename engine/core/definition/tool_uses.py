@@ -50,6 +50,8 @@ class UseResolver:
     flow: str
     faults: list[Fault]
     publishing: bool
+    """Whether the definition is new, and so must pass every check."""
+    checks_configs: bool
     """Whether tools check their configs, which may ask the database."""
     flow_layers: tuple[Layer, ...] = ()
     unread_confidence: Collection[str] = ()
@@ -107,7 +109,7 @@ class UseResolver:
         if tool is None:
             return self._unavailable(name, Fault((*path, "tool"), unknown("tool", name, self.registry.tools)))
         found = Schema(tool.config_schema).faults(config, *path, "config") if tool.config_schema else []
-        if not found and self.publishing:
+        if not found and self.checks_configs:
             found = [Fault((*path, "config"), sentence) for sentence in tool.check_config(config)]
         return self._unavailable(name, *found) if found else tool
 

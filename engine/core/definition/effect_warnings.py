@@ -1,0 +1,88 @@
+"""Finds the `once` steps that a skip prevents, or a rejection does not, where the flow does not say so."""
+
+from collections.abc import Callable, Iterator
+
+from engine.core.definition.plan import NodePlan, Plan
+from engine.core.errors import Fault
+
+
+def effect_warnings(plan: Plan) -> Iterator[Fault]:
+    for node in plan.nodes.values():
+        if node.may_call_once:
+            yield from _ignored_rejections(plan, node)
+            yield from _inherited_skip(plan, node)
+
+
+def _asks_for_decision(node: NodePlan) -> bool:
+    """Whether its step may wait for a person although nothing has failed."""
+    review = node.review
+    has_rule = review and (review.before or review.when or review.policy.below is not None)
+    return bool(has_rule or (node.use and node.use.tool.name == "human"))
+
+
+def _ignored_rejections(plan: Plan, node: NodePlan) -> Iterator[Fault]:
+    """A `when` that reads other nodes or decisions, on the way to the step, is taken to deal with it."""
+
+    def onward(each: NodePlan) -> list[str]:
+        when = _when(each)
+        return [] if when and set(when) - {"input", "item", "index"} else list(each.needs)
+
+    before = [each for each in _upstream(plan, node, onward) if onward(each)]
+    for each in before:
+        for name in sorted(each.may_skip):
+            need = plan.nodes[name]
+            if name in each.optional and any(map(_asks_for_decision, need.nested())):
+                how = "optional"
+            elif _skips_on_reject(need):
+                how = "may_skip"
+            else:
+                continue
+            if not _stopped_by(plan, node, name):
+                message = (
+                    f"Its side effect happens even if a person rejects '{name}', because '{each.name}' "
+                    f"lists that in `{how}`. If that is not meant, add a `when` that reads the result."
+                )
+                yield Fault(("nodes", node.name), message)
+
+
+def _inherited_skip(plan: Plan, node: NodePlan) -> Iterator[Fault]:
+    """A step that follows another side effect is meant to be skipped with it."""
+    if _when(node) is not None:
+        return
+    others = _upstream(
+        plan, node, lambda each: _required(each) if each is node or not each.may_call_once else []
+    )
+    if source := next((each for each in others if each.when and not each.may_call_once), None):
+        message = (
+            f"When '{source.name}' is skipped, this side effect is skipped too, and the run still succeeds. "
+            f"To go on without '{source.name}', use `may_skip`. If it is meant, give this node a `when`."
+        )
+        yield Fault(("nodes", node.name), message)
+
+
+def _stopped_by(plan: Plan, node: NodePlan, name: str) -> bool:
+    return plan.nodes[name] in _upstream(plan, node, _required)
+
+
+def _skips_on_reject(node: NodePlan) -> bool:
+    return bool(node.review and node.review.policy.on_reject == "skip")
+
+
+def _when(node: NodePlan) -> tuple[str, ...] | None:
+    """The names that its condition reads, if it has one."""
+    when = node.when or (node.each and node.each.when)
+    return when.names if when else None
+
+
+def _required(node: NodePlan) -> list[str]:
+    return [name for name in node.needs if name not in node.may_skip]
+
+
+def _upstream(plan: Plan, node: NodePlan, onward: Callable[[NodePlan], list[str]]) -> list[NodePlan]:
+    """The node and those that `onward` leads to, nearest first."""
+    found, seen = [node], {node.name}
+    for each in found:
+        fresh = [name for name in onward(each) if name not in seen]
+        seen.update(fresh)
+        found += (plan.nodes[name] for name in fresh)
+    return found

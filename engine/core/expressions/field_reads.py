@@ -1,0 +1,100 @@
+"""The fields that an expression reads, as far as its text tells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from jinja2 import TemplateSyntaxError, nodes
+
+from engine.core.expressions.sandbox import SANDBOX
+from engine.core.values import Path
+
+ANY_ITEM = 0
+"""Stands in a path for whichever item of a list."""
+
+_KEEPING_ITEMS = ("list", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique")
+
+
+@dataclass(frozen=True)
+class FieldRead:
+    path: Path
+    """A name, and the keys under it."""
+    may_be_absent: bool
+    """Whether the expression allows for that, as by `default` or `is defined`."""
+
+
+@lru_cache(maxsize=4096)
+def field_reads(source: str) -> tuple[FieldRead, ...]:
+    if (template := _parsed(source)) is None:
+        return ()
+    own = {name.name for name in template.find_all(nodes.Name) if name.ctx != "load"}
+    # Filters name tests and other filters as text, as in `map(attribute='a') | select('defined')`.
+    texts = [each.value for each in template.find_all(nodes.Const)]
+    lenient = "default" in source or any(each in ("defined", "undefined", "d") for each in texts)
+    return tuple(read for read in _reads(template, False, lenient) if read.path[0] not in own)
+
+
+def sole_path(source: object) -> Path | None:
+    """The path that a value gives, if it is one expression that only names a field."""
+    match _parsed(source.strip()) if isinstance(source, str) else None:
+        case nodes.Template(body=[nodes.Output(nodes=[only])]):
+            return _path(only)
+    return None
+
+
+def _parsed(source: str) -> nodes.Template | None:
+    try:
+        return SANDBOX.parse(source)
+    except (TemplateSyntaxError, RecursionError):
+        return None
+
+
+def _reads(node: nodes.Node, guarded: bool, lenient: bool) -> Iterator[FieldRead]:
+    """`guarded`: the value of this node may be absent. `lenient`: so may the values that `map` gives."""
+    if path := _path(node):
+        yield FieldRead(path, guarded)
+    children, passed_on = list(node.iter_child_nodes()), list[nodes.Node | None]()
+    match node:
+        case nodes.Call(node=nodes.Getattr(node=holder, attr=method), args=arguments):
+            children[0] = holder
+            if method == "get" and arguments:
+                yield from _asked_for(holder, arguments[0])
+        case nodes.Compare(expr=key, ops=[nodes.Operand(op="in" | "notin", expr=holder)]):
+            yield from _asked_for(holder, key)
+        case nodes.Filter(name="default" | "d") | nodes.Test(name="defined" | "undefined") | nodes.Assign():
+            passed_on = [node.node]
+        case nodes.Filter(
+            name="map" | "sum", kwargs=[nodes.Keyword(key="attribute", value=nodes.Const() as key)]
+        ):
+            if path := _path(node.node):
+                parts = (ANY_ITEM if part.isdigit() else part for part in str(key.value).split("."))
+                yield FieldRead((*path, ANY_ITEM, *parts), lenient)
+        case nodes.CondExpr() if guarded:
+            passed_on = [node.expr1, node.expr2]
+        case nodes.Or() | nodes.And() if guarded:
+            passed_on = [node.right]
+    for child in children:
+        yield from _reads(child, any(child is each for each in passed_on), lenient)
+
+
+def _asked_for(holder: nodes.Node, key: nodes.Node) -> Iterator[FieldRead]:
+    if (path := _path(holder)) and isinstance(key, nodes.Const) and isinstance(key.value, str):
+        yield FieldRead((*path, key.value), True)
+
+
+def _path(node: nodes.Node | None) -> Path | None:
+    """A list that a filter makes of another's items has that list's path."""
+    keys: Path
+    match node:
+        case nodes.Name(name=name):
+            return (name,)
+        case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
+            keys = (key,)
+        case nodes.Getitem(arg=nodes.Const(value=int())) | nodes.Filter(name="first" | "last"):
+            keys = (ANY_ITEM,)
+        case nodes.Filter(name=name) if name in _KEEPING_ITEMS:
+            keys = ()
+        case _:
+            return None
+    above = _path(node.node)
+    return above and (*above, *keys)
