@@ -29,6 +29,7 @@ from engine.core.scheduling.event_mailbox import EventMailbox
 from engine.core.scheduling.outcomes import Call, NotBegun, Outcome
 from engine.core.scheduling.safeguards import UNCONFIRMED
 from engine.core.scheduling.scheduler import Scheduler
+from engine.core.scheduling.step_state import Route
 from engine.core.scheduling.steps import RunState
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -52,6 +53,9 @@ class Question:
     output: JsonObject | None
     confidence: float | None
     upstream: dict[str, JsonObject | None]
+    queue: str = "default"
+    route: Route | None = None
+    """Who is to decide, if the node's `review` has an expression, `assignee`, `guest` or an exclusion."""
 
 
 Reviewer = Callable[[Question], Awaitable[Answer | JsonObject]]
@@ -148,6 +152,7 @@ class Orchestrator:
         context = context or ExecutionContext()
         shared = encode_object(context.shared_data, "shared_data")
         run = RunState(id=context.request_id, input=given, user_id=context.user_id, shared_data=shared)
+        run.created_at = clock.now()
         tree = Tree(plan, run)
         self._under_way.append(posted := _PostedEvents(tree))
         try:
@@ -300,6 +305,8 @@ def _question(tree_node: TreeNode) -> Question:
         input=load_optional(tree_node.step.input),
         output=tree_node.step.state.proposal,
         confidence=pause["confidence"],
+        queue=pause["queue"],
+        route=pause.get("route"),
         upstream={
             name: load_optional(members[name].step.output) for name in _closure(tree_node.node.needs, needs)
         },

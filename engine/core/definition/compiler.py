@@ -12,6 +12,7 @@ from engine.core.definition.confidence_readers import nodes_with_read_confidence
 from engine.core.definition.node_compiler import RESERVED, NodeCompiler
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.registry import Registry
+from engine.core.definition.routing import routing_faults
 from engine.core.definition.schemas import Schema
 from engine.core.definition.section_reader import read_section
 from engine.core.definition.sections import LONGEST_NAME, Flow
@@ -139,6 +140,7 @@ class _Compiler:
         self._within.pop()
 
         faults.extend(cycles(nodes))
+        faults.extend(routing_faults(nodes, output=flow.output, subject=flow.subject))
         outputs = ExpressionCompiler({*nodes, "input", "run"}, nodes, faults)
         return Plan(
             name=flow.name,

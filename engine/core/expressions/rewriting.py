@@ -25,11 +25,16 @@ class Rewriter(NodeTransformer):
         return self.visit_Getitem(nodes.Getitem(node.node, nodes.Const(node.attr), "load"))
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
-        """An absent dependency's fields read as null."""
+        """An absent dependency's fields read as null, and so do those of a decision that nobody made."""
         root: nodes.Node = node
+        keys = []
         while isinstance(root, nodes.Getattr | nodes.Getitem):
+            keys.append(root.attr if isinstance(root, nodes.Getattr) else getattr(root.arg, "value", None))
             root = root.node
         self.generic_visit(node)
+        if isinstance(root, nodes.Name) and root.name == "run" and keys[2:] == ["decisions"]:
+            undecided = nodes.Test(node.node, "none", [], [], None, None)
+            return nodes.CondExpr(undecided, nodes.Const(None), node)
         if isinstance(root, nodes.Name) and root.name in self._nullable:
             absent = nodes.Test(nodes.Name(root.name, "load"), "none", [], [], None, None)
             return nodes.CondExpr(absent, nodes.Const(None), node)
