@@ -1,5 +1,6 @@
-"""The operator's credentials, `TOOLSNODE_CREDENTIAL_<NAME>`. Flows name them and never contain them.
+"""The operator's credentials, `TOOLSNODE_CREDENTIAL_<NAME>`, and connections, `TOOLSNODE_CONNECTION_<NAME>`.
 
+Flows name them and never contain them.
 They stay in the environment, so that nothing which prints Django's settings can show them.
 """
 
@@ -43,6 +44,15 @@ def is_set(name: str) -> bool:
 def bound_hosts(name: str) -> list[str]:
     """The hosts that the operator lists for the credential, in `TOOLSNODE_HOSTS_FOR_<NAME>`."""
     return os.environ.get(f"TOOLSNODE_HOSTS_FOR_{name.upper()}", "").replace(",", " ").split()
+
+
+def connection_variable(name: str) -> str:
+    return f"TOOLSNODE_CONNECTION_{name.upper()}"
+
+
+def connection_address(name: str) -> str:
+    """The connection's base address as the operator wrote it, or "" if it is not set."""
+    return os.environ.get(connection_variable(name), "").strip()
 
 
 def conceal_all() -> None:

@@ -9,7 +9,7 @@ import httpx
 
 from engine.core.secrets import is_weak, redact_word
 from engine.core.values import JsonObject
-from engine.credentials import bound_hosts, credential
+from engine.credentials import bound_hosts, connection_address, connection_variable, credential
 from engine.net.address_guard import is_listed
 from engine.net.failures import misconfigured, refused
 from engine.net.query_string import with_parameters, without_parameter
@@ -72,6 +72,12 @@ class Auth:
         if not hosts and not self.host_is_fixed:
             raise refused(needs_hosts(self.credential), "credential_refused")
         host, port = url.raw_host.decode(), port_of(url)
+        if (address := connection_address(self.credential)) and not _has_origin(address, url):
+            raise refused(
+                f"The credential '{self.credential}' may not be sent to {url.scheme}://{host}:{port}. "
+                f"It goes only to the host in {connection_variable(self.credential)}.",
+                "credential_refused",
+            )
         entries = [each.removeprefix(f"{url.scheme}://") for each in hosts]
         if hosts and not is_listed(host, port, entries):
             raise refused(
@@ -87,6 +93,17 @@ def needs_hosts(name: str) -> str:
         f"The credential '{name}' is not sent to a `url` from the input. Put `url` in the config, "
         f"or have the operator list the credential's hosts in TOOLSNODE_HOSTS_FOR_{name.upper()}."
     )
+
+
+def _has_origin(address: str, url: httpx.URL) -> bool:
+    try:
+        return origin_of(httpx.URL(address)) == origin_of(url)
+    except (httpx.InvalidURL, ValueError):
+        return False
+
+
+def origin_of(url: httpx.URL) -> tuple[str, bytes, int]:
+    return url.scheme, url.raw_host, port_of(url)
 
 
 def port_of(url: httpx.URL) -> int:

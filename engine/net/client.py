@@ -7,7 +7,7 @@ server unseen, and nobody could then tell whether a POST had arrived.
 import re
 import ssl
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import IO
@@ -54,6 +54,8 @@ class Request:
     follow_redirects: bool = True
     also_allow: Sequence[str] = ()
     """Further allowed hosts, which the operator named in a setting other than TOOLSNODE_HTTP_ALLOW."""
+    check_url: Callable[[httpx.URL], None] | None = None
+    """Raises `ToolError` for an address that must not be requested. It is asked about each redirect too."""
 
 
 @cache
@@ -74,6 +76,12 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     raise refused(f"'{excerpt(text)}' is not an http or https address.")
 
 
+def allow_entry(url: httpx.URL) -> str:
+    """The entry of `Request.also_allow` for this address's host and port."""
+    host = url.raw_host.decode()
+    return f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"
+
+
 async def send(request: Request) -> Reply:
     """The accepted reply, or `ToolError`. The caller sets the time limit, by cancelling.
 
@@ -84,6 +92,8 @@ async def send(request: Request) -> Reply:
     acted = False
     try:
         for _ in range(_MOST_REDIRECTS + 1):
+            if request.check_url:
+                request.check_url(request.url)
             reply = await _exchange(request)
             if not _is_followed(request, reply.status, reply.headers):
                 if 200 <= reply.status < 300 or reply.status in request.accept:

@@ -11,14 +11,14 @@ from django.conf import settings
 
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject, digest, dump, load
-from engine.net.auth import Auth, port_of
-from engine.net.client import Request, parse_url, send
+from engine.net.auth import Auth
+from engine.net.client import Request, allow_entry, parse_url, send
 from engine.net.failures import excerpt, refused
 from engine.net.reply import Reply
 from engine.net.upload import Upload
 from engine.tools._chat_files import ChatFiles
 from engine.tools._completion import Completion, read_completion
-from engine.tools._endpoint import endpoint_of
+from engine.tools._endpoint import endpoint_of, operator_settings
 from engine.tools._providers import OUT_OF_CREDIT, PDF_PART, REFUSAL_STATUSES, WORKAROUNDS, Workaround
 
 _REMEMBERED_SECONDS = 3600
@@ -29,7 +29,7 @@ async def complete(
     config: JsonObject, body: JsonObject, options: JsonObject, files: ChatFiles | None = None
 ) -> Completion:
     """Sends `body` unchanged, with `options`. If the server refuses an option, it is replaced or left out."""
-    setup = digest([config, settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])
+    setup = digest([config, *operator_settings(config)])
     remembered = _workarounds_for(setup, int(time.monotonic() // _REMEMBERED_SECONDS))
     used = list(remembered)
     if files and files.has_pdf:
@@ -86,13 +86,11 @@ def _chat_url(base: str) -> httpx.URL:
 
 
 def _request(config: JsonObject, body: bytes | Upload) -> Request:
-    """Builds the request. The operator's default endpoint is allowed even if it has a private address."""
-    is_default = "base_url" not in config
+    """Builds the request. An endpoint that the operator named is allowed even if its address is private."""
     base, name = endpoint_of(config)
     url = _chat_url(base)
     header = config.get("auth_header", "")
     style = "header" if header else "bearer"
-    host = url.raw_host.decode()
     return Request(
         method="POST",
         url=url,
@@ -102,7 +100,5 @@ def _request(config: JsonObject, body: bytes | Upload) -> Request:
         accept=(*REFUSAL_STATUSES, HTTPStatus.TOO_MANY_REQUESTS),
         follow_redirects=False,
         shares_connection=True,
-        also_allow=[f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"]
-        if is_default
-        else [],
+        also_allow=[] if "base_url" in config else [allow_entry(url)],
     )

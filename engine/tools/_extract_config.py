@@ -17,7 +17,7 @@ from engine.tools.llm import Llm
 _LLM = Llm()
 _OF_LLM = Llm.config_schema["properties"]
 _LLM_KEYS = (
-    *("base_url", "credential", "auth_header"),
+    *("connection", "base_url", "credential", "auth_header"),
     *("temperature", "max_tokens", "confidence", "samples", "extra"),
 )
 CONFIG_SCHEMA = closed(

@@ -15,8 +15,10 @@ import webencodings
 from engine.core.definition.context import ExecutionContext
 from engine.core.errors import InvalidInput, OutcomeUnknown
 from engine.core.values import JsonObject, encode, load
+from engine.credentials import is_set
 from engine.net.auth import Auth
-from engine.net.client import Request, parse_url, send
+from engine.net.base_address import BaseAddress, base_address
+from engine.net.client import Request, allow_entry, parse_url, send
 from engine.net.failures import excerpt, maybe_done, refused
 from engine.net.query_string import with_parameters
 from engine.net.reply import Reply
@@ -68,9 +70,10 @@ def _request(
     if method not in ("GET", "HEAD"):
         own["Idempotency-Key"] = context.idempotency_key
     layers = (own, input_data.get("headers", {}), config.get("headers", {}), fixed)
+    base = base_address(config["connection"]) if "connection" in config else None
     return Request(
         method=method,
-        url=_url(input_data, config),
+        url=_url(input_data, config, base),
         headers={key.lower(): value for layer in layers for key, value in layer.items()},
         body=body.content,
         download=download,
@@ -78,17 +81,21 @@ def _request(
         once=once,
         accept=config.get("accept_status", ()),
         follow_redirects=config.get("follow_redirects", True),
+        also_allow=[allow_entry(base.url)] if base else (),
+        check_url=base.check if base else None,
     )
 
 
 def _auth(config: JsonObject) -> Auth | None:
-    if "credential" not in config:
+    connection = config.get("connection")
+    has_credential = connection and (is_set(connection) or "auth" in config)
+    if not (name := connection if has_credential else config.get("credential")):
         return None
     return Auth(
-        credential=config["credential"],
+        credential=name,
         style=config.get("auth", "bearer"),
         name=config.get("auth_name", ""),
-        host_is_fixed=bool(config.get("url")),
+        host_is_fixed=bool(connection or config.get("url")),
     )
 
 
@@ -113,10 +120,11 @@ def _readable_content(request: Request, reply: Reply, config: JsonObject) -> Any
         raise (maybe_done(message, once=True) if request.once else refused(message, "bad_reply")) from None
 
 
-def _url(input_data: JsonObject, config: JsonObject) -> httpx.URL:
-    if not (text := config.get("url") or input_data.get("url")):
+def _url(input_data: JsonObject, config: JsonObject, base: BaseAddress | None) -> httpx.URL:
+    text = config.get("url", input_data.get("url")) or ""
+    if not (text or base):
         raise refused("There is no address. Give `url` in the node's config or in its input.")
-    url = parse_url(text)
+    url = base.join(text) if base else parse_url(text)
     if not config.get("url") and _has_parent_segment(unquote(re.split("[?#]", text)[0])):
         raise refused("A `url` from the input may not have '..' in its path.")
     try:

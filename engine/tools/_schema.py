@@ -25,8 +25,14 @@ def closed(*required: str, **fields: JsonObject) -> JsonObject:
 
 
 def credential_name(title: str, description: str) -> JsonObject:
-    """The name of one of the operator's credentials."""
+    """The name of one of the operator's credentials or connections."""
     return field("string", title, description, pattern="^[A-Za-z][A-Za-z0-9_]*$", maxLength=64)
+
+
+def connection_name() -> JsonObject:
+    return credential_name(
+        "Connection", "The name under which the operator set an address and its credential."
+    )
 
 
 def attachment_list(description: str) -> JsonObject:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.tool import ToolsNode
 from engine.core.errors import ToolError
-from engine.core.values import JsonObject
-from engine.credentials import bound_hosts, credential, is_set
+from engine.core.values import JsonObject, digest
+from engine.credentials import bound_hosts, connection_address, credential, is_set
 from engine.throttling.hosts import host_of
 from engine.tools._lazy_import import preload
-from engine.tools._schema import closed, credential_name, field, record
+from engine.tools._schema import closed, connection_name, credential_name, field, record
 
 _EFFECTS = {
     "GET": "none",
@@ -37,7 +37,10 @@ class Http(ToolsNode):
     restricted_inputs = ("url", "path", "query", "headers")
     config_schema = closed(
         method=field("string", "Method", "It decides the effect.", enum=list(_EFFECTS), default="GET"),
-        url=field("string", "Address", "A fixed address, which the input cannot replace."),
+        connection=connection_name(),
+        url=field(
+            "string", "Address", "A fixed address, or with a connection a path. It wins over the input's."
+        ),
         headers=field("object", "Headers", "Fixed headers.", additionalProperties=_TEXTS),
         credential=credential_name("Credential", "The name of the credential to send."),
         auth=field(
@@ -112,10 +115,20 @@ class Http(ToolsNode):
         return list(_faults(config))
 
     def check_available(self, config: JsonObject) -> None:
-        if "credential" in config:
-            credential(config["credential"])
+        if name := config.get("connection"):
+            from engine.net.base_address import base_address
+
+            base_address(name)
+        if "credential" in config or "auth" in config:
+            credential(name or config["credential"])
+
+    def version_for(self, config: JsonObject) -> str:
+        name = config.get("connection")
+        return f"{self.version}:{digest(connection_address(name))}" if name else self.version
 
     def host_for(self, input_data: JsonObject, config: JsonObject) -> str | None:
+        if name := config.get("connection"):
+            return host_of(connection_address(name))
         return host_of(config.get("url") or input_data.get("url"))
 
     async def execute(self, input_data: JsonObject, context: ExecutionContext) -> JsonObject:
@@ -133,13 +146,16 @@ def _effect_of_method(config: JsonObject) -> str:
 
 def _faults(config: JsonObject) -> Iterator[str]:
     from engine.net.auth import needs_hosts
+    from engine.net.base_address import check_path
     from engine.net.client import parse_url
 
     # A process that lacks the credential cannot know its hosts either, and leaves this to the worker.
     if (name := config.get("credential")) and "url" not in config and is_set(name) and not bound_hosts(name):
         yield needs_hosts(name)
-    if "auth" in config and "credential" not in config:
-        yield "`auth` needs a `credential`."
+    if "connection" in config and "credential" in config:
+        yield "Give `connection` or `credential`, not both. A connection has the credential of its own name."
+    if "auth" in config and "credential" not in config and "connection" not in config:
+        yield "`auth` needs a `credential` or a `connection`."
     if (config.get("auth") in ("header", "query")) != ("auth_name" in config):
         yield "`auth_name` goes with `auth: header` or `auth: query`, and both need it."
     if "authorization" in map(str.lower, config.get("headers", ())):
@@ -148,6 +164,6 @@ def _faults(config: JsonObject) -> Iterator[str]:
         yield "`config` is not evaluated. Put an address with an expression in the node's `input`."
     elif "url" in config:
         try:
-            parse_url(config["url"])
+            check_path(config["url"]) if "connection" in config else parse_url(config["url"])
         except ToolError as error:
             yield str(error)

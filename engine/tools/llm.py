@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from django.conf import settings
-
 from engine.core.definition.context import ExecutionContext
 from engine.core.definition.schemas import Schema
 from engine.core.definition.tool import ToolsNode
@@ -11,10 +9,10 @@ from engine.core.errors import InvalidInput, ToolError, unknown
 from engine.core.values import JsonObject, digest
 from engine.credentials import credential
 from engine.throttling.hosts import host_of
-from engine.tools._endpoint import endpoint_of
+from engine.tools._endpoint import endpoint_of, operator_settings
 from engine.tools._feedback import with_feedback
 from engine.tools._lazy_import import preload
-from engine.tools._schema import attachment_list, closed, credential_name, field, record
+from engine.tools._schema import attachment_list, closed, connection_name, credential_name, field, record
 
 _TOOLS = field(
     "array",
@@ -46,6 +44,7 @@ class Llm(ToolsNode):
     effect = "none"
     config_schema = closed(
         model=field("string", "Model", "The model's name. By default, the operator's."),
+        connection=connection_name(),
         base_url=field("string", "Endpoint", "The address up to /v1. By default, the operator's."),
         credential=credential_name("Credential", "The name of the endpoint's API key."),
         auth_header=field(
@@ -127,7 +126,7 @@ class Llm(ToolsNode):
         return {"confidence": "logprobs"} | config if "schema" in config else config
 
     def version_for(self, config: JsonObject) -> str:
-        return f"{self.version}:{digest([settings.TOOLSNODE_LLM_URL, settings.TOOLSNODE_LLM_MODEL])}"
+        return f"{self.version}:{digest(operator_settings(config))}"
 
     def check_config(self, config: JsonObject) -> list[str]:
         return [*_request_faults(config), *_schema_faults(config)]
@@ -160,6 +159,9 @@ def _request_faults(config: JsonObject) -> Iterator[str]:
     for key in _OWN_PARAMETERS:
         if key in config.get("extra", ()):
             yield f"`extra` may not set `{key}`."
+    for key in ("base_url", "credential"):
+        if key in config and "connection" in config:
+            yield f"Give `connection` or `{key}`, not both. A connection has its own address and credential."
     if "base_url" in config:
         try:
             parse_url(config["base_url"])
