@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from engine.core.definition.plan import Kind
 from engine.core.scheduling.step_state import Decided
-from engine.core.states import Action, Source
+from engine.core.states import SETTLED, Action, Source
 from engine.core.values import JsonObject
 
 if TYPE_CHECKING:
@@ -43,13 +43,15 @@ class _Decisions(dict[str, Any]):
         return decision_value(self._tree, self._flow.members[name])
 
 
-def decision_value(tree: Tree, settled: TreeNode) -> JsonObject | None:
+def decision_value(tree: Tree, tree_node: TreeNode) -> JsonObject | None:
     """`run.decisions.NODE`."""
-    step = settled.step
+    step = tree_node.step
+    if step.status not in SETTLED:
+        return None
     # Each item of a later map may ask, and a settled step changes only together with its epoch.
     key = step.name, step.epoch
     if key not in tree.decision_values:
-        made = _decision(settled)
+        made = _decision(tree_node)
         tree.decision_values[key] = (
             {"action": made["action"], "by": made["by"], "comment": made["comment"]} if made else None
         )
