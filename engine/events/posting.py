@@ -8,10 +8,10 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from engine import access, audit_log
-from engine.actors import Actor
+from engine.actors import Actor, ScopedToken
 from engine.attachments import admit_references, lock_attachments
 from engine.core.attachments import may_hold_references
-from engine.core.errors import Fault, Forbidden, InvalidInput, TooLarge
+from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.events import EVENT_NAME_PATTERN, LONGEST_EVENT_NAME, key_as_text, match_digest
 from engine.core.values import JsonObject, digest, encode
 from engine.events.delivery import offer_event_now
@@ -31,16 +31,17 @@ def post_event(
     webhook_message: JsonObject | None = None,
 ) -> tuple[Event, bool]:
     """The event, and whether it is new. An `id` that came before with this name gives the earlier event."""
-    if not access.is_operator(user):
-        raise Forbidden("Your role may not post events.")
+    access.require_event(user, name)
     check_event_name(name, "name")
     text, given_id = key_as_text(key, "key"), None if id is None else key_as_text(id, "id")
+    # A scoped token can neither find nor use up the ids of other users.
+    sender = f"user {user.pk}" if isinstance(user, ScopedToken) else webhook and webhook.pk
     event = Event(
         name=name,
         key=text,
         match=match_digest(name, text),
         data=event_data(data),
-        id_digest=given_id and digest([name, given_id, webhook and webhook.pk]),
+        id_digest=given_id and digest([name, given_id, sender]),
         webhook_message=webhook_message,
     )
     digests = [event.id_digest, keyed_digest(event.id_digest)] if event.id_digest else []

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from engine.core.values import JsonObject
 from engine.models.fields import JSONTextField
 
 
@@ -43,6 +44,11 @@ class Destination(Signed):
     @property
     def by_email(self) -> bool:
         return False
+
+    def email_for(self, message: "Message") -> JsonObject | None:
+        """The email's `subject`, `body` and any `to` of its own. None if it is no longer needed."""
+        body: JsonObject = message.body
+        return body
 
     @property
     def lane(self) -> str:

@@ -18,7 +18,7 @@ _AT_A_TIME = 10_000
 
 def enqueue(
     messages: Sequence[tuple[Destination, str, JsonObject]], runs: Sequence[UUID] | None = None
-) -> None:
+) -> list[Message]:
     """Stores a message for each (destination, event, body). An email's body has a `subject` and a `body`.
 
     `runs` has the run that each message is about. Without it, erasure knows a message only by the ids of
@@ -29,7 +29,7 @@ def enqueue(
     Lane.objects.bulk_create([Lane(name=name) for name in lanes], ignore_conflicts=True)
     now = clock.now_datetime()
     about: Sequence[UUID | None] = [None] * len(messages) if runs is None else runs
-    Message.objects.bulk_create(
+    return Message.objects.bulk_create(
         [
             Message(
                 key=uuid4(),

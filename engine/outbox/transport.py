@@ -61,8 +61,10 @@ def host_for(to: Destination) -> str | None:
 
 def _send_email(to: Destination, message: Message) -> str:
     """A recipient whom the server defers is tried again, and those who have the message are not."""
+    if (email := to.email_for(message)) is None:
+        return "It was no longer needed, and was not sent."
     done = message.body.get("accepted", [])
-    sent = send_notice(message.body | {"to": recipients(to.address)}, str(message.key), done=done)
+    sent = send_notice({"to": recipients(to.address)} | email, str(message.key), done=done)
     if sent.deferred:
         Message.objects.filter(id=message.pk).update(body=message.body | {"accepted": done + sent.accepted})
         raise ToolError(f"The mail server deferred {', '.join(sent.deferred)}.", kind="email")
