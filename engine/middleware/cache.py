@@ -56,7 +56,8 @@ class Cache:
         output = await next_fn(node, input_data, context)
         if context.opened <= given and (text := self._storable(output)):
             now = clock.now()
-            await _writes.ask(CachedOutput(key=key, output=text, stored_at=now, expires_at=now + self._ttl))
+            times = {"stored_at": now, "expires_at": now + self._ttl}
+            await _writes.ask(CachedOutput(key=key, output=text, run=context.request_id, **times))
         return output
 
     def _versions_of(self, tools: list[ToolsNode]) -> list[str]:
@@ -100,7 +101,7 @@ def _write_all(entries: list[CachedOutput]) -> list[None]:
             [latest[key] for key in sorted(latest)],  # Sorted to avoid deadlocks.
             update_conflicts=True,
             unique_fields=["key"],
-            update_fields=["output", "stored_at", "expires_at"],
+            update_fields=["output", "stored_at", "expires_at", "run"],
         )
     except DatabaseError as error:  # A failure to cache must not fail the steps.
         logger.warning("%d outputs were not cached: %s", len(latest), error)

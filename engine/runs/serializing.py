@@ -25,7 +25,12 @@ _BAD_CURSOR = Fault(("cursor",), "It is not the `next` of an earlier page, or a 
 def page_json(page: Page) -> JsonObject:
     waiting = read_waiting_steps([run.id for run in page.items if may_wait(run)], MOST_IN_A_LIST)
     items = [
-        _summary_json(run, not visibility.everything, waits_among(waiting[run.id], visibility))
+        _summary_json(
+            run,
+            not visibility.everything,
+            waits_among(waiting[run.id], visibility),
+            page.subjects.get(run.id),
+        )
         for run in page.items
         for visibility in [page.visibility[run.id]]
     ]
@@ -91,7 +96,9 @@ def _found(view: RunView, name: str) -> StepView:
 
 
 def _opening(view: RunView, extra: JsonObject) -> str:
-    return f'{dump(_summary_json(view.run, view.withheld, view.waits()) | extra)[:-1]},"steps":{{'
+    return (
+        f'{dump(_summary_json(view.run, view.withheld, view.waits(), view.subject) | extra)[:-1]},"steps":{{'
+    )
 
 
 def _page_of_steps(
@@ -128,12 +135,13 @@ def _whole_history(step: StepView) -> Iterator[str]:
             return
 
 
-def _summary_json(run: Run, withheld: bool, waits: list[Wait]) -> JsonObject:
+def _summary_json(run: Run, withheld: bool, waits: list[Wait], subject: str | None) -> JsonObject:
     flow, version = versions.label_of(run.version_id)
     return {
         "id": str(run.id),
         "flow": flow,
         "version": version,
+        "subject": subject,
         "status": run.status,
         "waiting_for": [wait.as_json() for wait in waits],
         "input": run.input,

@@ -44,7 +44,7 @@ def _queues() -> Iterator[GaugeMetricFamily]:
     age = GaugeMetricFamily("toolsnode_oldest_task_seconds", "The oldest open task's age.", labels=["queue"])
     rows = Task.objects.filter(IS_OPEN).values_list("queue").annotate(count=Count("*"), at=Min("created_at"))
     found, now = {queue: rest for queue, *rest in rows}, clock.now_datetime()
-    for queue in Queue.objects.values_list("name", flat=True):
+    for queue in Queue.with_operators.values_list("name", flat=True):
         count, oldest = found.get(queue, (0, now))
         depth.add_metric([queue], count)
         age.add_metric([queue], (now - oldest).total_seconds())

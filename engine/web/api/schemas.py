@@ -84,6 +84,7 @@ class RunSummary(BaseModel):
     id: UUID
     flow: str
     version: int
+    subject: str | None = Field(description="Whom the run is about, once its flow's `subject` can tell.")
     status: RunStatus
     waiting_for: list[WaitOut]
     input: JsonObject
