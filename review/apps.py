@@ -9,18 +9,20 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from engine import chores
-        from engine.hooks import commits, review
+        from engine.hooks import commits, queues, review
         from review.engine_hooks import DecisionLabels, QueueAccess, TaskAnswers, TaskParticipant
         from review.learning import replaying, replays, retraining
         from review.notices.digests import gather
         from review.quality.drift import watch_certificates
         from review.tasks.apply_decision import settle_due
         from review.tasks.search_backfill import backfill_search
+        from review.tasks.staffing import staffed_queues
 
         commits.register(TaskParticipant())
         review.answers.install(TaskAnswers())
         review.labels.install(DecisionLabels())
         review.task_access.install(QueueAccess())
+        queues.staffed.install(staffed_queues)
         chores.every(1, settle_due)
         chores.every(60, backfill_search)
         chores.every(30, watch_certificates)
