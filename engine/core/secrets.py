@@ -7,10 +7,13 @@ it unless it is labelled as a secret there. In a message, which only people read
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 MASK = "[redacted]"
+LINK_TOKEN_PREFIX = "tnl_"
+"""Begins each secret in a page's address. Libraries log addresses, and mail servers quote them."""
 
+_LINK_TOKEN = re.compile(LINK_TOKEN_PREFIX + "[0-9a-f]{16,}")
 _SHORTEST_STRONG = 4
 _LONGEST_WEAK = 15
 _WORD_THEN_DIGITS = re.compile(r"([^\W\d]*)\d*")
@@ -48,8 +51,10 @@ def redact(data: _T) -> _T:
 
 
 def redact_message(message: _T) -> _T:
-    """For errors and logs: `redact`, and each weak secret that stands as a whole word."""
+    """For errors and logs: `redact`, links' tokens, and each weak secret that stands as a whole word."""
     message = redact(message)
+    if isinstance(message, str) and LINK_TOKEN_PREFIX in message:
+        message = cast(_T, _LINK_TOKEN.sub(MASK, message))
     for secret in _weak_secrets:
         message = redact_word(message, secret)
     return message

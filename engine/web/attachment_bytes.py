@@ -6,9 +6,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.http import content_disposition_header
 
 from engine.attachments.storage import read_range
+from engine.attachments.storage_errors import MissingBytes, StorageUnavailable
 from engine.models import Attachment
 from engine.tabular import writing
 
+_TEXT = "text/plain; charset=utf-8"
 _RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
 _INLINE = re.compile(r"image/(png|apng|jpeg|gif|webp|avif|bmp)|(audio|video)/.+")
 _DOWNLOAD_POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
@@ -17,6 +19,16 @@ _INLINE_POLICY = (
     "sandbox allow-same-origin; default-src 'none'; img-src 'self'; media-src 'self'; "
     "style-src 'unsafe-inline'; frame-ancestors 'none'"
 )
+
+
+def download_response(request: HttpRequest, attachment: Attachment) -> HttpResponseBase:
+    """`bytes_response` for a browser, which is told of a fault of the storage in plain text."""
+    try:
+        return bytes_response(request, attachment)
+    except MissingBytes as error:
+        return HttpResponse(str(error), _TEXT, status=404)
+    except StorageUnavailable as error:
+        return HttpResponse(str(error), _TEXT, status=503, headers={"Retry-After": "1"})
 
 
 def bytes_response(request: HttpRequest, attachment: Attachment) -> HttpResponseBase:

@@ -8,24 +8,18 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from engine import attachments
-from engine.attachments.storage_errors import MissingBytes, StorageUnavailable
+from engine.attachments.storage_errors import StorageUnavailable
 from engine.core.errors import Forbidden, TooLarge
-from engine.web.attachment_bytes import bytes_response
+from engine.web.attachment_bytes import download_response
 from engine.web.views.guard import page
 
 _RETRY = {"Retry-After": "1"}
-_TEXT = "text/plain; charset=utf-8"
 
 
 @page
 @require_safe
 def attachment(request: Any, attachment_id: UUID) -> HttpResponseBase:
-    try:
-        return bytes_response(request, attachments.readable_attachment(request.user, attachment_id))
-    except MissingBytes as error:
-        return HttpResponse(str(error), _TEXT, status=404)
-    except StorageUnavailable as error:
-        return HttpResponse(str(error), _TEXT, status=503, headers=_RETRY)
+    return download_response(request, attachments.readable_attachment(request.user, attachment_id))
 
 
 @page
