@@ -34,6 +34,9 @@ def outdated(sign_ins: Collection[SignIn]) -> set[SignIn]:
 def require_unchanged(request: HttpRequest) -> None:
     """Raises if the request's session or token has ended, or its user has changed, since it was admitted."""
     sent: Any = request
+    if hasattr(sent, "check_link_again"):  # It was admitted by a token in its address, and has no user.
+        sent.check_link_again()
+        return
     if hasattr(sent, "authenticate_again"):
         changed = _account(sent.authenticate_again()) != _account(sent.auth)
     else:
