@@ -124,8 +124,8 @@ class TaskDetail:
         return self.view.downstream(self.task.step) if self.view and self.step else []
 
     @cached_property
-    def content(self) -> JsonObject:
-        """What to read first, by name: the node's `review.lead`, or else the input."""
+    def lead(self) -> JsonObject:
+        """The values that the node's `review.lead` names."""
         task, run_input = self.task, self.run.input if self.run else {}
         scope = {"input": run_input | (task.input or {}), "output": task.output}
         named = {path.partition(".")[0] for path in self.policy.lead} - scope.keys()
@@ -134,6 +134,12 @@ class TaskDetail:
         for path in self.policy.lead:
             with suppress(LookupError):
                 found[path.removeprefix("input.")] = look_up(scope, path)
+        return found
+
+    @cached_property
+    def content(self) -> JsonObject:
+        """What to read first, by name: the `lead`, or else the input."""
+        task, run_input, found = self.task, self.run.input if self.run else {}, self.lead
         if self.agent:  # The conversation says what was asked.
             return found
         # An approval's own input is its form, so it leads with what the run was asked to do.

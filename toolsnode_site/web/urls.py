@@ -35,5 +35,6 @@ urlpatterns = [
     path("", include("engine.web.urls")),
     path("", include("review.web.urls")),
     path("", include("review.web.learning.urls")),
+    path("", include("review.web.guests.urls")),
     path("quality/", include("review.web.quality.urls")),
 ]
