@@ -5,6 +5,7 @@ from functools import cache
 
 from engine.runner.executor import Executor
 from engine.sql.leases import RunRange
+from engine.transitions.ended_runs import save_ended_runs
 
 LINGER_SECONDS = 60.0
 """How long a runner's batch waits for more runs. The next starts at once, so a worker is always ready."""
@@ -28,6 +29,7 @@ class RunnerContext:
     def close(self) -> None:
         self.stopping.set()
         self.executor.close()
+        save_ended_runs()
 
 
 @cache

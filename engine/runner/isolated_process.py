@@ -6,6 +6,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
+from engine.core.definition.plan import ToolUse
+from engine.core.definition.usage import Usage
 from engine.core.scheduling.outcomes import Call, Outcome
 from engine.flows import versions
 from engine.runner.executor import WATCH_SECONDS, Executor
@@ -17,15 +19,18 @@ def serve() -> None:
     end_process_when_stuck()
     pipe, executor = Connection(os.dup(0)), Executor()
     executions: dict[int, Execution] = {}
-    outcomes: SimpleQueue[tuple[int, Outcome]] = SimpleQueue()
+    news: SimpleQueue[tuple[int, Outcome | Usage]] = SimpleQueue()
 
     def deliver(number: int, results: Results) -> None:
         executions.pop(number, None)
-        outcomes.put((number, results[0][1]))
+        news.put((number, results[0][1]))
+
+    def report(number: int, use: ToolUse, usage: Usage) -> None:
+        news.put((number, usage))
 
     def send_forever() -> None:
         while True:
-            pipe.send(outcomes.get())
+            pipe.send(news.get())
 
     threading.Thread(target=send_forever, daemon=True).start()
     try:
@@ -37,7 +42,11 @@ def serve() -> None:
             if request:
                 version_id, pins, use, values = request
                 executions[number] = Execution(
-                    Call(use=versions.plan_of(version_id, pins).uses[use], **values)
+                    Call(
+                        use=versions.plan_of(version_id, pins).uses[use],
+                        on_usage=partial(report, number),
+                        **values,
+                    )
                 )
                 executor.start([executions[number]], partial(deliver, number))
             elif cancelled := executions.pop(number, None):

@@ -16,6 +16,7 @@ from dataclasses import dataclass, fields
 from itertools import count
 from multiprocessing.connection import Connection
 
+from engine.core.definition.usage import Usage
 from engine.core.scheduling.outcomes import Call, Failed
 from engine.core.values import load_optional
 from engine.flows import versions
@@ -53,7 +54,7 @@ class Isolation:
         use = [
             (each.flow, each.node, each.tool) for each in versions.plan_of(record.version_id, pins).uses
         ].index((call.use.flow, call.use.node, call.use.tool))
-        values = {field.name: getattr(call, field.name) for field in fields(Call) if field.name != "use"}
+        values = {f.name: getattr(call, f.name) for f in fields(Call) if f.name not in ("use", "on_usage")}
         isolated = _IsolatedCall(execution, next(_numbers), (record.version_id, pins, use, values))
         with self._lock:
             self._wanted.add(execution)
@@ -144,8 +145,13 @@ class Isolation:
             if unfinished:
                 busy_at = time.monotonic()
             while pipe.poll(0.01):
-                number, outcome = pipe.recv()
-                if number in unfinished:
+                number, news = pipe.recv()
+                if number not in unfinished:
+                    continue
+                if isinstance(news, Usage):
+                    call = unfinished[number].execution.call
+                    call.on_usage(call.use, news)
+                else:
                     execution = unfinished.pop(number).execution
                     self._wanted.discard(execution)
-                    self._deliver([(execution, outcome)])
+                    self._deliver([(execution, news)])

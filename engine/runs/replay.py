@@ -13,7 +13,7 @@ from engine.core.errors import InvalidInput, ToolError
 from engine.core.events import EVENT_DATA, key_as_text, match_digest
 from engine.core.scheduling.attempt import attempt, context_for
 from engine.core.scheduling.inputs import read
-from engine.core.scheduling.outcomes import Call, Failed, Paused, Postponed, Succeeded
+from engine.core.scheduling.outcomes import Call, Failed, Outcome, Paused, Postponed, Succeeded
 from engine.core.scheduling.rounds import changes_after
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -22,9 +22,12 @@ from engine.core.states import Effect
 from engine.core.values import JsonObject, dump, load
 from engine.middleware.stack import build_handler
 from engine.models import TakenEvent
+from engine.runtime.threads import in_thread
 from engine.tools._conversations import ORIGINAL_INPUT
 from engine.transitions.records import read_runs, read_steps
 from engine.transitions.step_source import step_from
+from engine.usage.lines import UsageLine, priced
+from engine.usage.totals import add_to_totals
 
 _LONGEST_WAIT = 60
 
@@ -98,7 +101,7 @@ class NodeReplayer:
         """The tool's answer, or why there is none. It waits for its turn under a rate limit."""
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
-            match await attempt(call, self._handler, context_for(call, attachments)):
+            match await self._attempt(call, attachments):
                 case Succeeded(output=output):
                     return self._answer(load(output))
                 case Paused(proposal=proposal):
@@ -110,6 +113,16 @@ class NodeReplayer:
                     await asyncio.sleep(max(seconds, 0.05))
                 case _:
                     return f"The call was put off for over {_LONGEST_WAIT} seconds."
+
+    async def _attempt(self, call: Call, attachments: AttachmentStore) -> Outcome:
+        """A replay's requests are paid for, so they count in the totals, though in no run."""
+        lines: list[UsageLine] = []
+        call.on_usage = lambda use, usage: lines.append(priced(use, usage))
+        try:
+            return await attempt(call, self._handler, context_for(call, attachments))
+        finally:
+            if lines:
+                await in_thread(add_to_totals, lines)
 
     def _answer(self, output: JsonObject) -> JsonObject | str:
         if self._agent is None:

@@ -24,7 +24,7 @@ async def request(input_data: JsonObject, context: ExecutionContext) -> JsonObje
     asked = input_data | {"messages": [_sendable(each) for each in messages]}
     async with chat_files(asked, context) as files:
         reply, answer, measures = await ask(
-            asked, config, examples, input_data["tools"], is_turn=True, files=files
+            asked, config, examples, input_data["tools"], on_usage=context.on_usage, is_turn=True, files=files
         )
     if len(reply.tool_calls) > LIMITS.max_items:
         message = f"The model asked for {len(reply.tool_calls):,} calls, over {LIMITS.describe('max_items')}."

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from http import HTTPStatus
@@ -9,6 +10,7 @@ from http import HTTPStatus
 import httpx
 from django.conf import settings
 
+from engine.core.definition.usage import Usage
 from engine.core.errors import ToolError
 from engine.core.values import JsonObject, digest, dump, load
 from engine.net.auth import Auth
@@ -17,7 +19,7 @@ from engine.net.failures import excerpt, refused
 from engine.net.reply import Reply
 from engine.net.upload import Upload
 from engine.tools._chat_files import ChatFiles
-from engine.tools._completion import Completion, read_completion
+from engine.tools._completion import Completion, read_completion, read_usage
 from engine.tools._endpoint import endpoint_of, operator_settings
 from engine.tools._providers import OUT_OF_CREDIT, PDF_PART, REFUSAL_STATUSES, WORKAROUNDS, Workaround
 
@@ -26,7 +28,11 @@ _BASE64 = re.compile(rb"(?<=base64,)[A-Za-z0-9+/\\]+=*|[A-Za-z0-9+/\\]{100,}=*")
 
 
 async def complete(
-    config: JsonObject, body: JsonObject, options: JsonObject, files: ChatFiles | None = None
+    config: JsonObject,
+    body: JsonObject,
+    options: JsonObject,
+    files: ChatFiles | None,
+    on_usage: Callable[[Usage], None],
 ) -> Completion:
     """Sends `body` unchanged, with `options`. If the server refuses an option, it is replaced or left out."""
     setup = digest([config, *operator_settings(config)])
@@ -41,14 +47,21 @@ async def complete(
         options = used[-1].apply(options)
     remembered[:] = used
     try:
-        return read_completion(load(reply.body.decode()), body["messages"])
+        answer = load(reply.body.decode())
+        on_usage(usage := read_usage(answer, _model_of(config)))  # Even an unusable answer is paid for.
+        return read_completion(answer, body["messages"], usage)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         message = f"{reply.url.host} did not answer with a chat completion: {excerpt(reply.body)}"
         raise ToolError(message, kind="bad_reply") from None
 
 
+def _model_of(config: JsonObject) -> str:
+    model: str = config.get("model", settings.TOOLSNODE_LLM_MODEL)
+    return model
+
+
 async def _send(config: JsonObject, body: JsonObject, files: ChatFiles | None) -> Reply:
-    if model := config.get("model", settings.TOOLSNODE_LLM_MODEL):
+    if model := _model_of(config):
         body = {"model": model} | body
     if files is None:
         return await send(_request(config, dump(body).encode()))

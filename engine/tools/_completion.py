@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from engine.core.definition.usage import Usage
+from engine.core.secrets import redact
 from engine.core.values import JsonObject, digest, dump
 from engine.tools._providers import PASSED_BACK, answer_in
 
@@ -22,13 +24,19 @@ class Completion:
     ending: str | None
     tokens: list[JsonObject]
     """The answer's tokens with their log-probabilities. It is empty if the server gave none."""
-    prompt_tokens: int
-    completion_tokens: int
+    usage: Usage
 
 
-def read_completion(reply: Any, asked: list[JsonObject]) -> Completion:
+def read_usage(reply: JsonObject, model: str) -> Usage:
+    """The model is named as the request named it, since that is the name that has a price."""
+    counts = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
+    name = model or redact(reply.get("model"))
+    return Usage.of(name, counts.get("prompt_tokens"), counts.get("completion_tokens"))
+
+
+def read_completion(reply: Any, asked: list[JsonObject], usage: Usage) -> Completion:
     """Raises a built-in exception if the reply has another shape."""
-    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    choice = reply["choices"][0]
     given = choice["message"]
     text, reasoned = answer_in(given)
     calls = _tool_calls(given.get("tool_calls") or [], asked)
@@ -45,8 +53,7 @@ def read_completion(reply: Any, asked: list[JsonObject]) -> Completion:
         # A server that never reports endings leaves the field out. Null is an answer that has not ended.
         ending=choice.get("finish_reason", "stop"),
         tokens=(choice.get("logprobs") or {}).get("content") or [],
-        prompt_tokens=int(usage.get("prompt_tokens") or 0),
-        completion_tokens=int(usage.get("completion_tokens") or 0),
+        usage=usage,
     )
 
 

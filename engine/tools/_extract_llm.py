@@ -28,7 +28,8 @@ async def ask_for_fields(document: Document, context: ExecutionContext) -> Extra
     config = context.config
     asked = with_feedback({"system": _INSTRUCTIONS, "prompt": document.text}, context)
     relaxed = {key: value for key, value in config.items() if key != "confidence_fields"}
-    _, answer, measures = await ask(asked, relaxed | {"schema": _all_optional(config["schema"])}, [], [])
+    relaxed["schema"] = _all_optional(config["schema"])
+    _, answer, measures = await ask(asked, relaxed, [], [], on_usage=context.on_usage)
     # A model may add fields, and those must not pass for the tool's own.
     fields = config["schema"]["properties"]
     values = _present({name: answer.get(name) for name in fields})

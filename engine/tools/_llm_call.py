@@ -2,9 +2,12 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 
+from engine.core.definition.context import ExecutionContext
 from engine.core.definition.conversation import messages_of
 from engine.core.definition.schemas import Schema
+from engine.core.definition.usage import Usage
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.values import JsonObject, encode_object, load
 from engine.net.failures import excerpt, refused
@@ -21,10 +24,11 @@ _FENCE_LINE = re.compile(r"^```(?:json)?[ \t\r]*$", re.MULTILINE)
 
 
 async def call(
-    input_data: JsonObject, config: JsonObject, examples: list[JsonObject], *, files: ChatFiles | None = None
+    input_data: JsonObject, context: ExecutionContext, examples: list[JsonObject], files: ChatFiles | None
 ) -> JsonObject:
+    config = context.config
     reply, answer, measures = await ask(
-        input_data, config, examples, tools_of(input_data, config), files=files
+        input_data, config, examples, tools_of(input_data, config), on_usage=context.on_usage, files=files
     )
     return (answer if "schema" in config else {"text": reply.text, "message": reply.message}) | measures
 
@@ -35,6 +39,7 @@ async def ask(
     examples: list[JsonObject],
     tools: list[JsonObject],
     *,
+    on_usage: Callable[[Usage], None],
     is_turn: bool = False,
     files: ChatFiles | None = None,
 ) -> tuple[Completion, JsonObject, JsonObject]:
@@ -46,7 +51,7 @@ async def ask(
     wanted = config.get("confidence", "auto" if schema else "none")
     body, options = _body(input_data, config, examples, tools), _options(config, bool(tools))
     scored = {"logprobs": True} if wanted in ("auto", "logprobs") else {}
-    first = await complete(config, body, options | scored, files)
+    first = await complete(config, body, options | scored, files, on_usage)
     if is_turn and first.tool_calls:
         schema, wanted = None, "none"
     answer = _answer(first, schema)
@@ -56,7 +61,7 @@ async def ask(
         text = _unfenced(first.text) if schema else first.text
         method, scores = "logprobs", from_logprobs(text, first.tokens, structured=bool(schema))
     if scores is None and wanted in ("auto", "agreement"):
-        completions += await _samples(config, body, options, files)
+        completions += await _samples(config, body, options, files, on_usage)
         others = [_answer_or_nothing(each, schema) for each in completions[1:]]
         method, scores = "agreement", from_agreement(answer, others)
     counted = config.get("confidence_fields")
@@ -104,7 +109,11 @@ def _options(config: JsonObject, offers_tools: bool) -> JsonObject:
 
 
 async def _samples(
-    config: JsonObject, body: JsonObject, options: JsonObject, files: ChatFiles | None
+    config: JsonObject,
+    body: JsonObject,
+    options: JsonObject,
+    files: ChatFiles | None,
+    on_usage: Callable[[Usage], None],
 ) -> list[Completion]:
     """Asks for further answers, with one request each because many servers ignore `n`.
 
@@ -115,7 +124,7 @@ async def _samples(
 
     async def sample(places: asyncio.Semaphore) -> Completion:
         async with places:
-            return await complete(config, body, options, files)
+            return await complete(config, body, options, files, on_usage)
 
     try:
         with parallel_requests(count) as at_once:
@@ -163,6 +172,6 @@ def _unfenced(text: str) -> str:
 
 
 def _usage(completions: list[Completion]) -> JsonObject:
-    prompt = sum(each.prompt_tokens for each in completions)
-    answer = sum(each.completion_tokens for each in completions)
+    prompt = sum(each.usage.prompt_tokens for each in completions)
+    answer = sum(each.usage.completion_tokens for each in completions)
     return {"prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": prompt + answer}

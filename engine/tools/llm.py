@@ -150,7 +150,7 @@ class Llm(ToolsNode):
 
             examples = await few_shot_examples(input_data, context)
         async with chat_files(input_data, context) as files:
-            return await call(with_feedback(input_data, context), context.config, examples, files=files)
+            return await call(with_feedback(input_data, context), context, examples, files)
 
 
 def _request_faults(config: JsonObject) -> Iterator[str]:

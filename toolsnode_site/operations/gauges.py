@@ -12,6 +12,7 @@ from redis import RedisError
 from rq import Worker
 
 from engine.core.states import ENDED, RunStatus
+from engine.metrics.counters import Counters
 from engine.metrics.store import render_metrics
 from engine.models import Run
 from engine.runtime import clock
@@ -21,7 +22,7 @@ from toolsnode_site.operations.readiness import redis_client
 
 def all_metrics() -> bytes:
     """Prometheus's text format. Finished runs and tasks add nothing to its cost."""
-    return render_metrics() + generate_latest(_Outstanding())
+    return render_metrics() + generate_latest(Counters()) + generate_latest(_Outstanding())
 
 
 class _Outstanding(Collector):

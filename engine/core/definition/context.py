@@ -1,6 +1,7 @@
 """What a tool and the layers around it know of the step that they serve."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from uuid import uuid4
 
 from engine.core import blocking
 from engine.core.attachments import AttachmentStore, Content, OpenAttachment, id_of
+from engine.core.definition.usage import Usage, ignore_usage
 from engine.core.memory_attachments import MemoryAttachments
 from engine.core.values import JsonObject
 
@@ -46,6 +48,12 @@ class ExecutionContext:
     """Where `read`, `open` and `attach` keep bytes: the site's storage in a run, and otherwise memory."""
     opened: set[str] = field(default_factory=set, repr=False, compare=False)
     """The ids of the attachments that the tool has asked for. The cache reads it."""
+    on_usage: Callable[[Usage], None] = field(default=ignore_usage, repr=False, compare=False)
+    """Gets what `report_usage` is told. In a run, it adds that to the run's usage."""
+
+    def report_usage(self, model: str, *, prompt_tokens: int = 0, completion_tokens: int = 0) -> None:
+        """Counts one request to a model, even if the attempt then fails. It neither blocks nor raises."""
+        self.on_usage(Usage.of(model, prompt_tokens, completion_tokens))
 
     async def read(self, reference: JsonObject) -> bytes:
         """The bytes of an attachment that the run holds. For a large one, use `open`."""

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable
+from functools import partial
 
 from engine.core.attachments import AttachmentStore
 from engine.core.definition.context import ExecutionContext
@@ -36,6 +37,7 @@ def context_for(call: Call, attachments: AttachmentStore) -> ExecutionContext:
         repeat=call.attempts > 0 or call.epoch > 0,
         feedback=load(dump(call.feedback)) if call.feedback else [],
         attachments=attachments,
+        on_usage=partial(call.on_usage, use),
     )
 
 

@@ -1,10 +1,11 @@
 """What the scheduler asks to have called, and what can come of it."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from engine.core.definition.plan import ToolUse
+from engine.core.definition.usage import Usage, ignore_usage
 from engine.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError, printable
 from engine.core.events import WantedEvent
 from engine.core.secrets import redact_message
@@ -38,6 +39,8 @@ class Call:
     """The epoch that its idempotency key is made from, if that is not `epoch`."""
     whole_input: str | None = None
     """What the tool gets in place of `input`, where the step stores only its own part of that."""
+    on_usage: Callable[[ToolUse, Usage], None] = ignore_usage
+    """Gets each request to a model that the call reports, on the call's thread."""
 
 
 @dataclass(slots=True)
