@@ -21,14 +21,14 @@ class EngineConfig(AppConfig):
         from engine.classifier import retention
         from engine.events import delivery, expiry, waits
         from engine.flows import requirements
-        from engine.metrics import snapshots
+        from engine.metrics import snapshots, tallies
         from engine.middleware import cache
         from engine.outbox import messages, sending
         from engine.restores import detection
         from engine.runner import startup_checks
         from engine.sql import audit_log_guard
         from engine.subjects.storing import SubjectParticipant
-        from engine.transitions import rate_lines
+        from engine.transitions import ended_runs, rate_lines
         from engine.triggers import callbacks, schedules
         from engine.uploads import jobs
 
@@ -40,6 +40,8 @@ class EngineConfig(AppConfig):
         post_migrate.connect(audit_log_guard.install, sender=self)
         chores.every(60, cache.remove_expired)
         chores.every(5, snapshots.take_snapshot)
+        chores.every(ended_runs.SAVE_SECONDS, ended_runs.save_ended_runs)
+        chores.every(tallies.MERGE_SECONDS, tallies.merge_tallies)
         chores.every(1, jobs.advance_due)
         chores.every(3600, jobs.remove_old_uploads)
         chores.every(1, sending.dispatch)

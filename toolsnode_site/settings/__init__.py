@@ -15,6 +15,7 @@ from toolsnode_site.settings.review import *  # noqa: F403
 from toolsnode_site.settings.sign_on import *  # noqa: F403
 from toolsnode_site.settings.storage import *  # noqa: F403
 from toolsnode_site.settings.tools import *  # noqa: F403
+from toolsnode_site.settings.usage import *  # noqa: F403
 
 # A home in which the demo has run keeps the demo's tools, so that `serve` can finish its paused runs.
 if not TOOLSNODE_CLUSTER and (TOOLSNODE_HOME / home.DEMO_RECORD).exists():
