@@ -13,6 +13,8 @@ class Limits:
     max_rounds: int = 10_000
     max_turns: int = 500
     max_flow_depth: int = 8
+    max_form_bytes: int = 64 * 1024
+    max_form_pattern_length: int = 1000
     max_attachment_bytes: int = 256 * 1024 * 1024
 
     def describe(self, field: str) -> str:

@@ -24,6 +24,10 @@ TOOLSNODE_MAX_ITEMS = environment.integer("TOOLSNODE_MAX_ITEMS", default=_limits
 TOOLSNODE_MAX_ROUNDS = environment.integer("TOOLSNODE_MAX_ROUNDS", default=_limits.max_rounds)
 TOOLSNODE_MAX_TURNS = environment.integer("TOOLSNODE_MAX_TURNS", default=_limits.max_turns)
 TOOLSNODE_MAX_FLOW_DEPTH = environment.integer("TOOLSNODE_MAX_FLOW_DEPTH", default=_limits.max_flow_depth)
+TOOLSNODE_MAX_FORM_BYTES = environment.integer("TOOLSNODE_MAX_FORM_BYTES", default=_limits.max_form_bytes)
+TOOLSNODE_MAX_FORM_PATTERN_LENGTH = environment.integer(
+    "TOOLSNODE_MAX_FORM_PATTERN_LENGTH", default=_limits.max_form_pattern_length
+)
 TOOLSNODE_MAX_ATTACHMENT_BYTES = environment.integer(
     "TOOLSNODE_MAX_ATTACHMENT_BYTES", default=_limits.max_attachment_bytes
 )

@@ -23,12 +23,16 @@ from engine.core.values import JsonObject, Path, dump, load
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?")
 _MOST_FAULTS = 50
 _LONGEST_MESSAGE = 300
+_SMALL_PATTERNS = jsonschema_rs.FancyRegexOptions(size_limit=2_000_000, backtrack_limit=100_000)
 
 
 class Schema:
     """A compiled schema. It never fetches a `$ref` from a file or the network."""
 
-    def __init__(self, source: JsonObject, *path: str | int, defaults: bool = True) -> None:
+    def __init__(
+        self, source: JsonObject, *path: str | int, defaults: bool = True, small_patterns: bool = False
+    ) -> None:
+        """`small_patterns` bounds the work of each `pattern`, for a schema that no admin wrote."""
         self.source = source
         text = repr(source)
         self._has_defaults = defaults and "'default'" in text  # Spares most inputs a walk.
@@ -38,6 +42,7 @@ class Schema:
                 offline=True,
                 validate_formats=True,
                 formats=FORMATS,
+                pattern_options=_SMALL_PATTERNS if small_patterns else None,
                 keywords={REFERENCE_KEYWORD: ReferenceCheck},
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:

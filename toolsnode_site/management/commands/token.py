@@ -72,7 +72,7 @@ class Command(BaseCommand):
         for event in events:
             check_event_name(event, "--event")
         token.events = " ".join(sorted(set(events)))
-        chosen = [Flow(pk=versions.current_ids(printable(flow))[0]) for flow in flows]
+        chosen = [Flow.objects.get(pk=versions.current_ids(printable(flow))[0]) for flow in flows]
         self.stdout.write(tokens.issue(token, by=SYSTEM, flows=chosen))
 
     def _describe(self, token: Token) -> None:

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from engine.core.errors import Forbidden
 
-_RUN = "api/v1/runs/<uuid:run_id>"
+_RUN = "api/v1/runs/<uuidstr:run_id>"
 _OPEN = {
     ("POST", "api/v1/flows/<name>/runs"),
     ("POST", "api/v1/flows/<name>/runs/bulk"),
@@ -14,7 +14,7 @@ _OPEN = {
     ("GET", f"{_RUN}/steps/<name>/history"),
     ("POST", f"{_RUN}/cancel"),
     ("POST", "api/v1/attachments"),
-    ("GET", "api/v1/attachments/<uuid:attachment_id>"),
+    ("GET", "api/v1/attachments/<uuidstr:attachment_id>"),
     ("POST", "api/v1/events"),
 }
 """Each of these checks the flow, the run, the file or the event against the token's scope."""
