@@ -20,18 +20,22 @@ _FIELDS = {
     "credential": "text",
     "token": "uuid",
     "key": "text",
+    "erased_key": "text",
     "input_digest": "text",
 }
 _VERSIONS_ARE_CURRENT = """NOT EXISTS (
     SELECT 1 FROM {} AS used WHERE NOT EXISTS (
         SELECT 1 FROM engine_flow WHERE name = used.key AND current_id = CAST(used.value AS bigint)))"""
+# One look for both forms of the key, so that an erasure which replaces it meanwhile cannot hide it.
+_KEY_IS_UNUSED = """(given.key IS NULL OR NOT EXISTS (
+    SELECT 1 FROM engine_startkey WHERE flow_id = given.flow_id AND key IN (given.key, given.erased_key)))"""
 _INSERT_KEY = "INSERT INTO engine_startkey (flow_id, key, input_digest, first_run)"
 _INSERT_TOKEN_RUN = "INSERT INTO engine_tokenrun (run_id, token)"
 _INSERT_RUN = """
     INSERT INTO engine_run (id, input, flow_id, version_id, pins, started_by_id,
         created_at, due_at, status, revision, crashes)
     SELECT id, input, flow_id, version_id, pins, started_by_id, now, due_at, 'queued', 0, 0"""
-_KEY_IS_NEW = "(key IS NULL OR id IN (SELECT first_run FROM new_keys))"
+_KEY_WAS_INSERTED = "(key IS NULL OR id IN (SELECT first_run FROM new_keys))"
 
 # Another transaction may hold one start's key, or its flow's row. The lock timeout keeps the other starts
 # from waiting for that, and the keys are sorted so that two such statements cannot deadlock.
@@ -41,15 +45,16 @@ _POSTGRESQL = f"""
             (SELECT %s::timestamptz AS now, %s::float8 AS due_at) AS moment
         WHERE (SELECT set_config('lock_timeout', '100ms', true)) IS NOT NULL
             AND {_VERSIONS_ARE_CURRENT.format("json_each_text(given.versions::json)")} AND {{may_start}}
+            AND {_KEY_IS_UNUSED}
     ), new_keys AS (
         {_INSERT_KEY}
         SELECT flow_id, key, input_digest, id FROM allowed WHERE key IS NOT NULL ORDER BY flow_id, key
         ON CONFLICT (flow_id, key) DO NOTHING RETURNING first_run
     ){{token_runs}}
-    {_INSERT_RUN} FROM allowed WHERE {_KEY_IS_NEW}
+    {_INSERT_RUN} FROM allowed WHERE {_KEY_WAS_INSERTED}
     RETURNING id::text"""
 _POSTGRESQL_TOKEN_RUNS = f""", token_runs AS (
-        {_INSERT_TOKEN_RUN} SELECT id, token FROM allowed WHERE token IS NOT NULL AND {_KEY_IS_NEW}
+        {_INSERT_TOKEN_RUN} SELECT id, token FROM allowed WHERE token IS NOT NULL AND {_KEY_WAS_INSERTED}
     )"""
 
 _SQLITE_ROW = f"""
@@ -58,7 +63,7 @@ _SQLITE_ROW = f"""
 _SQLITE_RUN = f"""
     {_INSERT_RUN} FROM {_SQLITE_ROW}
     WHERE {_VERSIONS_ARE_CURRENT.format("json_each(given.versions)")} AND {{may_start}}
-        AND NOT EXISTS (SELECT 1 FROM engine_startkey WHERE flow_id = given.flow_id AND key = given.key)"""
+        AND {_KEY_IS_UNUSED}"""
 _SQLITE_KEY = f"{_INSERT_KEY} VALUES (:flow_id, :key, :input_digest, :id)"
 _SQLITE_TOKEN_RUN = f"{_INSERT_TOKEN_RUN} VALUES (?, ?)"
 

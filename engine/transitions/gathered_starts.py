@@ -10,9 +10,12 @@ from engine.actors import Actor, ScopedToken
 from engine.core.attachments import may_hold_references
 from engine.core.states import RunStatus
 from engine.core.values import JsonObject, dump, encode_object
+from engine.flows import versions
 from engine.models import Run
 from engine.runtime import live, wakeups
 from engine.sql.gathered_starts import insert_allowed
+from engine.subjects.digests import erased_key
+from engine.subjects.storing import is_known_at_start
 from engine.transitions.idempotency_keys import input_digest, stored_key
 from engine.transitions.starting import InputCheck, ids_to_start, ordered_ids
 
@@ -25,6 +28,7 @@ class FlowToStart:
         self._name = name
         self._check = InputCheck(version_id)
         pins = self._check.pins
+        self._stores_subject = is_known_at_start(versions.plan_of(version_id, pins))
         self.blank_run = Run(
             flow_id=flow_id, version_id=version_id, pins=pins, input={}, status=RunStatus.QUEUED
         )
@@ -41,19 +45,21 @@ class FlowToStart:
     ) -> JsonObject | None:
         """A start for `store_starts`, with the run's `id` and, as JSON text, its `input`.
 
-        None if the input may refer to attachments, which only `start_run` checks and links.
+        None if the input may refer to attachments or gives a subject, which only `start_run` stores.
         """
         access.require_start(user, self._name)
         sent = encode_object(input, "input")
-        if may_hold_references(sent):
+        if self._stores_subject or may_hold_references(sent):
             return None
+        key = None if idempotency_key is None else stored_key(idempotency_key, user)
         return self._shared | {
             "id": str(ordered_ids(now, 1)[0]),
             "input": self._check(sent, "input"),
             "started_by_id": user.pk,
             "credential": credential,
             "token": str(user.key) if isinstance(user, ScopedToken) else None,
-            "key": None if idempotency_key is None else stored_key(idempotency_key, user),
+            "key": key,
+            "erased_key": key and erased_key(key),
             "input_digest": idempotency_key and input_digest(sent),
         }
 

@@ -9,6 +9,7 @@ from engine.core.definition.schemas import Schema
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.values import digest, dump, load
 from engine.models import StartKey
+from engine.subjects.digests import erased_key, keyed_digest
 
 _LONGEST_KEY = 255
 _BEFORE_USER = "\x1f"
@@ -24,7 +25,7 @@ class RunPruned(Conflict):
 
     def __init__(self, used: StartKey) -> None:
         super().__init__(
-            f"This was already started as the run {used.first_run}, which has ended and been pruned. "
+            f"This was already started as the run {used.first_run}, which has been pruned or erased. "
             "It was not started again."
         )
         self.run_id = used.first_run
@@ -44,15 +45,17 @@ def stored_key(key: str, user: Actor) -> str:
     They share them with each other, so that a start which is sent again with a new token is not repeated.
     """
     _check_key(key)
-    if not isinstance(user, ScopedToken):
-        return key
-    ending = f"{_BEFORE_USER}{user.pk}"
+    return scoped_key(key, user.pk) if isinstance(user, ScopedToken) else key
+
+
+def scoped_key(key: str, user_id: int) -> str:
+    ending = f"{_BEFORE_USER}{user_id}"
     return key + ending if len(key + ending) <= _LONGEST_KEY else f"{_BEFORE_USER}{digest(key)}{ending}"
 
 
 def earlier_use(flow_id: int, key: str, sent: str, user: Actor) -> StartKey | None:
     """The stored key's record, if it was used with this JSON text. Raises `KeyReused` if that was another."""
-    used = StartKey.objects.filter(flow=flow_id, key=key).first()
+    used = StartKey.objects.filter(flow=flow_id, key__in=[key, erased_key(key)]).first()
     if used and isinstance(user, ScopedToken) and not access.has_started(user, used.first_run):
         raise Conflict(
             "This idempotency key was already used, by another token of this user or for a run that no "
@@ -80,9 +83,14 @@ def _number(text: str) -> int | float:
 
 
 def _matches(used: StartKey, sent: str) -> bool:
-    if input_digest(sent) == used.input_digest:
+    if _has_input(used, sent):
         return True
     if used.coerced_by and (schema := used.coerced_by.definition.get("input_schema")):
         with suppress(InvalidInput):
-            return input_digest(dump(Schema(schema, defaults=False).coerce(load(sent)))) == used.input_digest
+            return _has_input(used, dump(Schema(schema, defaults=False).coerce(load(sent))))
     return False
+
+
+def _has_input(used: StartKey, text: str) -> bool:
+    plain = input_digest(text)
+    return used.input_digest in (plain, keyed_digest(plain))  # Erasure leaves the keyed one.

@@ -21,6 +21,7 @@ from engine.models import Attachment, FlowVersion, Run, StartKey
 from engine.models.token_runs import TokenRun
 from engine.runtime import clock, live, wakeups
 from engine.sql.writes import insert_runs
+from engine.subjects.storing import storing_subjects
 from engine.transitions.idempotency_keys import RunPruned, earlier_use, input_digest, stored_key
 from engine.transitions.start_attachments import StartAttachments
 
@@ -196,7 +197,7 @@ def insert_queued(
     now = clock.now()
     fields["created_at"] = datetime.fromtimestamp(now, UTC)
     ids = ids or ordered_ids(now, len(inputs))
-    with given.linking(ids):
+    with storing_subjects(fields, ids, inputs), given.linking(ids):
         insert_runs(
             [{"id": str(id), "input": text} for id, text in zip(ids, inputs, strict=True)],
             flow_id=fields["flow_id"],

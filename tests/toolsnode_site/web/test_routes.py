@@ -1,4 +1,4 @@
-"""Every route and socket, as each role, an outsider to the queue, and a visitor who has not signed in."""
+"""Every route and socket, as each role, an outsider to the queue, scoped tokens, and a visitor."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.urls import URLResolver, get_resolver, resolve
 
-from tests.toolsnode_site.web.routes.table import ANYONE, OPERATORS, QUEUE_READERS, ROWS, SOCKETS
+from tests.toolsnode_site.web.routes.table import ANYONE, OPERATORS, QUEUE_READERS, ROWS, SOCKETS, STARTER
 from tests.toolsnode_site.web.routes.visiting import SAFE, Site
 from tests.toolsnode_site.web.routes.world import MARKER
 from toolsnode_site.web import sockets
@@ -57,7 +57,7 @@ def test_the_manual_names_every_operation_of_the_api():
 
 
 def leaks(who, text):
-    if MARKER in text and who not in QUEUE_READERS:
+    if MARKER in text and who not in QUEUE_READERS | STARTER:
         yield "saw another queue's data"
     if TRACEBACK in text and who not in OPERATORS:
         yield "saw a traceback"
@@ -86,7 +86,10 @@ def test_each_route_lets_in_only_those_whose_role_allows_it(transactional_db, us
     for route, row in {route_of(row): row for row in reversed(ROWS)}.items():
         for method in ("GET", "HEAD", "POST", "DELETE"):
             if (method, route) not in listed:
-                visits += [(who, replace(row, method=method), False) for who in ("admin", "outsider", None)]
+                visits += [
+                    (who, replace(row, method=method), False)
+                    for who in ("admin", "outsider", "starter", None)
+                ]
     for who, row, is_listed in visits:
         visit = site.visit(who, row)
         seen += visit.text if who == "admin" and "$crashed" in row.url else ""

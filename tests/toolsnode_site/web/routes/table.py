@@ -1,7 +1,8 @@
 """Who may use each route, by the roles that docs/api.md describes. A new route needs a row here.
 
 `$name` stands for an id from `world.build`. `outsider` is a reviewer of another queue, and None a visitor
-who has not signed in.
+who has not signed in. `starter` and `stranger` are scoped tokens of the admin, for the flow `example` and
+the event `payment`. Only `starter` started `$run` and `$crashed`.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ QUEUE_READERS = READERS | {"reviewer"}
 QUEUE_DECIDERS = OPERATORS | {"reviewer"}
 DECIDERS = QUEUE_DECIDERS | {"outsider"}
 USERS = QUEUE_READERS | {"outsider"}
-ANYONE = USERS | {None}
+STARTER = {"starter"}
+SCOPED = STARTER | {"stranger"}
+ANYONE = USERS | SCOPED | {None}
 NOBODY = set()
 
 
@@ -53,19 +56,22 @@ API = [
     *get(NOBODY, "/api/v1/", "/api/v2"),
     *get(READERS, "/metrics", "/api/v1/flows/example", "/api/v1/examples/post"),
     Row("PUT", "/api/v1/flows/example", ADMINS, {"nodes": FLOWS["unused"]}),
-    *post(OPERATORS, "/api/v1/flows/example/runs", body={"input": INPUT, "idempotency_key": "a"}),
-    *post(OPERATORS, "/api/v1/flows/example/runs/bulk", body={"inputs": [INPUT]}),
+    *post(OPERATORS | SCOPED, "/api/v1/flows/example/runs", body={"input": {}, "idempotency_key": "a"}),
+    *post(OPERATORS | SCOPED, "/api/v1/flows/example/runs/bulk", body={"inputs": [{}]}),
+    *post(OPERATORS, "/api/v1/flows/failing/runs", body={"input": INPUT}),
+    *post(OPERATORS, "/api/v1/flows/failing/runs/bulk", body={"inputs": [INPUT]}),
     *get(USERS, "/api/v1/runs?limit=100&cursor=", "/api/v1/runs?flow=example&status=waiting"),
-    *get(QUEUE_READERS, f"/api/v1{_RUN}?wait=0", "/api/v1/runs/$crashed"),
-    *get(QUEUE_READERS, f"/api/v1{_RUN}/steps?limit=10&cursor=", f"/api/v1{_RUN}/steps/first"),
-    *get(QUEUE_READERS, f"/api/v1{_RUN}/steps/first/history?limit=10&cursor="),
+    *get(QUEUE_READERS | STARTER, f"/api/v1{_RUN}?wait=0&until=ended", "/api/v1/runs/$crashed"),
+    *get(QUEUE_READERS | STARTER, f"/api/v1{_RUN}/steps?limit=10&cursor=", f"/api/v1{_RUN}/steps/first"),
+    *get(QUEUE_READERS | STARTER, f"/api/v1{_RUN}/steps/first/history?limit=10&cursor="),
     *get(READERS, "/api/v1/runs/$failed", "/api/v1/runs/$test_run"),
-    *post(OPERATORS, f"/api/v1{_RUN}/cancel"),
+    *post(OPERATORS | STARTER, f"/api/v1{_RUN}/cancel"),
     *post(OPERATORS, f"/api/v1{_RUN}/rerun", body={"node": "first", "output": {}, "dry_run": False}),
     *post(OPERATORS, "/api/v1/runs/retry", body={"ids": ["$failed"], "confirm_effects": True}),
-    *post(OPERATORS, "/api/v1/events", body={"name": "payment", "key": "a", "data": {}, "id": "a"}),
-    *post(DECIDERS, "/api/v1/attachments", with_file=True),
-    *get(QUEUE_READERS, "/api/v1/attachments/$attachment"),
+    *post(OPERATORS | SCOPED, "/api/v1/events", body={"name": "payment", "key": "a", "data": {}, "id": "a"}),
+    *post(OPERATORS, "/api/v1/events", body={"name": "refund", "key": "a"}),
+    *post(DECIDERS | SCOPED, "/api/v1/attachments", with_file=True),
+    *get(QUEUE_READERS | STARTER, "/api/v1/attachments/$attachment"),
     *get({"reviewer"}, "/api/v1/attachments/$unused_attachment"),
     *get(READERS, "/api/v1/restore"),
     *post(OPERATORS, "/api/v1/restore/release"),
@@ -99,6 +105,7 @@ API = [
 PAGES = [
     *get(ANYONE, "/healthz", "/login/?next=/runs/", "/admin/login/", "/language/"),
     *get(NOBODY, "/admin/review/queue/%00/change/"),
+    *get(NOBODY, "/login/sso/?next=/runs/", "/login/sso/callback/?state=a&code=a"),  # No provider is set up.
     *get(ANYONE, "/readyz", status=503),  # No worker runs here.
     *post(ANYONE, "/login/", "/admin/login/", body={"username": "viewer", "password": "wrong"}),
     *post(ANYONE, "/language/", body={"language": "en", "next": "/"}),
@@ -114,6 +121,8 @@ PAGES = [
     *get(OPERATORS, "/runs/restored/"),
     *get(READERS, "/flows/?page=1", "/flows/example/"),
     *post(OPERATORS, "/runs/restored/"),
+    *get(ADMINS, "/runs/erase/"),
+    *post(ADMINS, "/runs/erase/", body={"kind": "subject", "value": "nobody"}),
     *post(OPERATORS, "/runs/retry/", body={"run": "$failed"}),
     *get(READERS, "/files/?flow=example", "/files/$file/", "/files/$started_file/"),
     *get(READERS, "/files/$started_file/results.csv"),

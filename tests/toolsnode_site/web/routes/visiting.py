@@ -12,9 +12,12 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
+from engine.models import TokenRun
 from tests.support.accounts import create_token
 from tests.support.sockets import cookies_of, open_socket
 from tests.toolsnode_site.web.routes import world
+from tests.toolsnode_site.web.routes.table import SCOPED
+from toolsnode_site.accounts.tokens import authenticate
 
 SAFE = ("GET", "HEAD")
 
@@ -31,8 +34,11 @@ class Site:
     def __init__(self, users):
         self.ids = world.build(users)
         self.tokens = {name: create_token(user) for name, user in users.items()}
+        self.tokens |= {name: create_token(users["admin"], ["example"], ["payment"]) for name in SCOPED}
+        for run in ("run", "crashed"):
+            TokenRun.objects.create(run_id=self.ids[run], token=authenticate(self.tokens["starter"]).key)
         self.client = Client(raise_request_exception=False)
-        self.cookies = {None: ""}
+        self.cookies = dict.fromkeys([None, *SCOPED], "")
         for name, user in users.items():
             (browser := Client()).force_login(user)
             self.cookies[name] = cookies_of(browser)
@@ -43,8 +49,8 @@ class Site:
     def visit(self, who, row):
         url, body = self.fill(row.url), json.loads(self.fill(json.dumps(row.body or {})))
         by_token = url.startswith(("/api/", "/metrics"))
-        headers = {"Authorization": f"Bearer {self.tokens[who]}"} if by_token and who else {}
-        if url.startswith("/inbox/") and row.method == "POST" and who:
+        headers = self._bearer(who) if (by_token and who) or who in SCOPED else {}
+        if url.startswith("/inbox/") and row.method == "POST" and self.cookies[who]:
             headers["HX-Request"] = "true"  # The answer is then the next task itself, not a redirect.
         self.client.cookies = SimpleCookie("" if by_token else self.cookies[who])
         if row.with_file:
@@ -68,8 +74,12 @@ class Site:
 
     async def listen(self, who, path, origin="http://localhost"):
         """The socket's first message, or None if it was refused."""
-        async with open_socket(self.fill(path), self.cookies[who], origin=origin) as socket:
+        headers = self._bearer(who) if who in SCOPED else {}
+        async with open_socket(self.fill(path), self.cookies[who], origin=origin, **headers) as socket:
             return socket and await socket.receive_from(20)
+
+    def _bearer(self, who):
+        return {"authorization": f"Bearer {self.tokens[who]}"}
 
 
 @contextmanager
