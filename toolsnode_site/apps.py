@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
@@ -9,6 +11,11 @@ from toolsnode_site.settings.home import DEMO_TOOLS
 class SiteConfig(AppConfig):
     name = "toolsnode_site"
     verbose_name = _("Accounts")
+
+    def import_models(self) -> None:
+        """Django may never learn the reverse relations of a model that is first imported during `ready`."""
+        super().import_models()
+        import_module("toolsnode_site.accounts.sign_on.models")
 
     def ready(self) -> None:
         from engine.attachments import removal

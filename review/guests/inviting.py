@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from uuid import uuid4
+from typing import cast
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -26,7 +27,8 @@ def invite(tasks: Iterable[Task], by: Actor = SYSTEM) -> None:
     if not (asked := [task for task in tasks if task.guest and task.is_open]):
         return
     [mail] = GuestMail.objects.bulk_create([GuestMail(pk=1)], ignore_conflicts=True)
-    messages = outbox.enqueue([(mail, _EVENT, {})] * len(asked), runs=[task.run_id for task in asked])
+    runs = [cast(UUID, task.run_id) for task in asked]
+    messages = outbox.enqueue([(mail, _EVENT, {})] * len(asked), runs=runs)
     now = clock.now_datetime()
     until = now + timedelta(days=min(settings.TOOLSNODE_GUEST_LINK_DAYS, _LONGEST_DAYS))
     GuestLink.objects.bulk_create(

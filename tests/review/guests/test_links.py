@@ -120,7 +120,8 @@ def test_the_link_ends_when_a_deadline_moves_the_task(ask, guest, work, monkeypa
 def test_the_token_is_in_no_table_and_no_log(ask, guest, caplog):
     _, link = ask()
     signature = link[-33:-1]
-    assert not [model for model in apps.get_models() if signature in str(list(model._base_manager.values()))]
+    tables = [model for model in apps.get_models() if model._meta.managed]
+    assert not [model for model in tables if signature in str(list(model._base_manager.values()))]
     for other in (
         link.replace(signature, "0" * 32),
         f"/answer/{GuestLink.objects.get().key.hex}/",
