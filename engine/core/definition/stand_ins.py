@@ -1,5 +1,6 @@
 """A plan for a test run, which counts in no metric, and calls tools with side effects only if asked."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -43,15 +44,21 @@ def for_test(plan: Plan, *, effects: bool) -> Plan:
     def test_use(use: ToolUse | None) -> ToolUse | None:
         return use and replace(use if effects else _harmless(use), measured=False)
 
+    return with_nodes_changed(
+        plan, lambda node: replace(node, use=test_use(node.use), fallback_use=test_use(node.fallback_use))
+    )
+
+
+def with_nodes_changed(plan: Plan, change: Callable[[NodePlan], NodePlan]) -> Plan:
+    """Applies `change` to every node, in maps, loops, sub-flows and agents too."""
+
     @cache
     def flow(each: Plan) -> Plan:
         return replace(each, nodes={name: node(inner) for name, inner in each.nodes.items()})
 
     def node(each: NodePlan) -> NodePlan:
         return replace(
-            each,
-            use=test_use(each.use),
-            fallback_use=test_use(each.fallback_use),
+            change(each),
             each=each.each and node(each.each),
             flow=each.flow and flow(each.flow),
             calls={name: node(call) for name, call in each.calls.items()},

@@ -64,10 +64,10 @@ def _reads(node: nodes.Node, guarded: bool, lenient: bool) -> Iterator[FieldRead
         case nodes.Filter(name="default" | "d") | nodes.Test(name="defined" | "undefined") | nodes.Assign():
             passed_on = [node.node]
         case nodes.Filter(
-            name="map" | "sum", kwargs=[nodes.Keyword(key="attribute", value=nodes.Const() as key)]
+            name="map" | "sum", kwargs=[nodes.Keyword(key="attribute", value=nodes.Const(value=str(dotted)))]
         ):
             if path := _path(node.node):
-                parts = (ANY_ITEM if part.isdigit() else part for part in str(key.value).split("."))
+                parts = (ANY_ITEM if part.isdigit() else part for part in dotted.split("."))
                 yield FieldRead((*path, ANY_ITEM, *parts), lenient)
         case nodes.CondExpr() if guarded:
             passed_on = [node.expr1, node.expr2]

@@ -134,6 +134,8 @@ SKIP = "ask: {tool: human, review: {queue: staffed, on_reject: skip}}"
     ("nodes", "said"),
     [
         ("a: {tool: http, config: {url: 'https://erp.example', credential: erp}}", "CREDENTIAL_ERP"),
+        ("a: {tool: http, config: {connection: erp, url: /pay}}", "TOOLSNODE_CONNECTION_ERP"),
+        ("a: {tool: human, review: {queue: '{{ input.team }}'}}", None),
         ("a: {tool: human, review: {queue: finance}}", "Nobody works the queue 'finance'"),
         ("a: {tool: human, review: {queue: viewers}}", "Nobody works the queue 'viewers'"),
         ("a: {tool: human}, b: {tool: human}", "Nobody works the queue 'default'"),
