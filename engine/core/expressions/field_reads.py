@@ -63,18 +63,20 @@ def _reads(node: nodes.Node, guarded: bool, lenient: bool) -> Iterator[FieldRead
             yield from _asked_for(holder, key)
         case nodes.Filter(name="default" | "d") | nodes.Test(name="defined" | "undefined") | nodes.Assign():
             passed_on = [node.node]
-        case nodes.Filter(
-            name="map" | "sum", kwargs=[nodes.Keyword(key="attribute", value=nodes.Const(value=str(dotted)))]
-        ):
-            if path := _path(node.node):
-                parts = (ANY_ITEM if part.isdigit() else part for part in dotted.split("."))
-                yield FieldRead((*path, ANY_ITEM, *parts), lenient)
+        case nodes.Filter(name="map" | "sum", kwargs=[nodes.Keyword(key="attribute")]):
+            yield from _of_each_item(node.node, node.kwargs[0].value, lenient)
         case nodes.CondExpr() if guarded:
             passed_on = [node.expr1, node.expr2]
         case nodes.Or() | nodes.And() if guarded:
             passed_on = [node.right]
     for child in children:
         yield from _reads(child, any(child is each for each in passed_on), lenient)
+
+
+def _of_each_item(items: nodes.Node | None, dotted: nodes.Node, lenient: bool) -> Iterator[FieldRead]:
+    if (path := _path(items)) and isinstance(dotted, nodes.Const):
+        parts = (ANY_ITEM if part.isdigit() else part for part in str(dotted.value).split("."))
+        yield FieldRead((*path, ANY_ITEM, *parts), lenient)
 
 
 def _asked_for(holder: nodes.Node, key: nodes.Node) -> Iterator[FieldRead]:

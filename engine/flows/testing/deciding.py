@@ -17,7 +17,12 @@ from engine.flows.testing.stand_ins import StandIn
 def task_of(waiting: TreeNode) -> JsonObject:
     """What a test can expect of the step's task."""
     pause = waiting.step.pause
-    unrouted = {"priority": policy_of(waiting).priority, "assignee": "", "guest": "", "excluded": []}
+    unrouted: JsonObject = {
+        "priority": policy_of(waiting).priority,
+        "assignee": "",
+        "guest": "",
+        "excluded": [],
+    }
     own = {"reason": pause["reason"], "prompt": pause["prompt"], "queue": pause["queue"]}
     return {**unrouted, **pause.get("route", {}), **own, "quorum": quorum_of(waiting)}
 
