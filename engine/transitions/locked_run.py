@@ -33,21 +33,36 @@ class LockedRun:
     def __init__(self, record: RunRecord, first_steps: list[Row] | None = None) -> None:
         self.record, self._first_steps = record, first_steps
         self._tree: Tree | None = None
+        self.has_moved = False
+        """It has another version now, so it needs a new revision even if no step has changed."""
+
+    @property
+    def run_id(self) -> UUID:
+        return UUID(self.record.id)
 
     @property
     def tree(self) -> Tree:
         """The run's steps, which are read when they are first needed."""
         if self._tree is None:
-            if self._first_steps is None:
-                self._first_steps = read_first_steps([self.record.id])[self.record.id]
-            self._tree = self.record.partial_tree(self._first_steps)
+            self._tree = self.read_tree()
         return self._tree
+
+    def read_tree(self) -> Tree:
+        """Another tree of the run as it is stored. Changes to it are not stored."""
+        if self._first_steps is None:
+            self._first_steps = read_first_steps([self.record.id])[self.record.id]
+        return self.record.partial_tree(self._first_steps)
+
+    def discard_changes(self) -> None:
+        self._tree = None
 
     @property
     def has_changes(self) -> bool:
         """Whether there is anything to store. There is not if the steps were never read."""
         tree = self._tree
-        return tree is not None and (bool(tree.changed) or tree.run.status != self.record.status)
+        return tree is not None and (
+            self.has_moved or bool(tree.changed) or tree.run.status != self.record.status
+        )
 
     @property
     def leased(self) -> bool:

@@ -82,7 +82,7 @@ class Rerun:
         self._downstream = _unique(later for target in targets for later in target.downstream())
         discarded = _with_descendants([*targets, *self._downstream])
         self._replaced = self._in_order({*discarded, *self._containers})
-        self._restarted = [tree_node for tree_node in self._replaced if tree_node in discarded]
+        self.restarted = [tree_node for tree_node in self._replaced if tree_node in discarded]
         self._again = self._executed_again(discarded)
         self._effects = self._repeated_effects()
         self._affected = self._in_order(self._again | self._containers_with_fallback() | self._growing())
@@ -101,7 +101,7 @@ class Rerun:
         change = Change(
             target=None if in_bulk else self._targets[0],
             replaced=self._replaced,
-            restarted=self._restarted,
+            restarted=self.restarted,
             executed=self._affected,
             repeated=self._effects,
             by_hand=self.by_hand,
@@ -136,7 +136,7 @@ class Rerun:
             kept.deliver()
         if self.by_hand:
             BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
-        self._revive_run(now)
+        revive_run(tree, now)
         return impact
 
     def _executed_again(self, discarded: set[TreeNode]) -> set[TreeNode]:
@@ -209,16 +209,6 @@ class Rerun:
         if machine is not None:
             step.state.proposal = machine
 
-    def _revive_run(self, now: float) -> None:
-        tree, run = self._tree, self._tree.run
-        if run.status in ENDED:
-            run.status, run.output, run.error, run.finished_at = RunStatus.RUNNING, None, None, None
-        tree.root.step.status = StepStatus.RUNNING
-        revive_within(tree, tree.root, now)
-        for tree_node in tree.live():
-            if tree_node.is_fatal:
-                tree.touch(tree_node).state.failed_before_rerun = True
-
     def _interrupted(self, container: TreeNode) -> list[TreeNode]:
         """The steps that the end of the run, or of a container, kept from executing, and that now may."""
         found = []
@@ -250,6 +240,18 @@ def _with_descendants(tree_nodes: Iterable[TreeNode]) -> set[TreeNode]:
 def _new_output(tree_node: TreeNode, given: JsonObject) -> str:
     replaced = tree_node.step.state.proposal if tree_node.step.output is None else tree_node.step.result
     return checked_output(tree_node.node, completed_output(tree_node.node, replaced, given))
+
+
+def revive_run(tree: Tree, now: float) -> None:
+    """Lets a run go on, with the steps that its end cancelled."""
+    run = tree.run
+    if run.status in ENDED:
+        run.status, run.output, run.error, run.finished_at = RunStatus.RUNNING, None, None, None
+    tree.root.step.status = StepStatus.RUNNING
+    revive_within(tree, tree.root, now)
+    for tree_node in tree.live():
+        if tree_node.is_fatal:
+            tree.touch(tree_node).state.failed_before_rerun = True
 
 
 def cancel_tree(tree: Tree, now: float, *, leased: bool) -> None:

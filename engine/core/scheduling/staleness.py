@@ -1,4 +1,7 @@
-"""After an output was replaced, a descendant executes again only if what it reads has changed."""
+"""After a new output or a move, a step executes again only if what it reads has changed."""
+
+from collections.abc import Collection
+from contextlib import suppress
 
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import (
@@ -8,46 +11,81 @@ from engine.core.scheduling.changes import (
     save_correction,
     take_input,
 )
+from engine.core.scheduling.containers import names_read_beside_input
 from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.gates import has_acted
-from engine.core.scheduling.inputs import ResolvedInput, read
+from engine.core.scheduling.inputs import ResolvedInput, missing, read
 from engine.core.scheduling.refilling import refill_container
+from engine.core.scheduling.step_state import EarlierReads
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Source, StepStatus
 from engine.core.values import digest, load
 
 
-def recheck_step(tree: Tree, tree_node: TreeNode, now: float) -> None:
+def recheck_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = None) -> None:
     """Keeps a stale step as it is, or resets it. Its dependencies must have settled."""
     step = tree.touch(tree_node)
     step.state.is_stale = False
     try:
         resolved = read(tree, tree_node)
         if resolved and _fallback_changed(tree, tree_node):
-            reset_step(tree, tree_node, now)
+            reset_step(tree, tree_node, now, by)
             return
     except (ToolError, InvalidInput):
-        reset_step(tree, tree_node, now)
+        reset_step(tree, tree_node, now, by)
         return
     if _must_ask_again(tree_node):
-        reset_step(tree, tree_node, now)
+        reset_step(tree, tree_node, now, by)
         return
-    if _unchanged(tree_node, resolved):
+    if _unchanged(tree, tree_node, resolved):
         return
     if (
         resolved is None
         or not step.state.is_expanded
         or (tree_node.node.review and tree_node.node.review.before)
     ):
-        reset_step(tree, tree_node, now)
+        reset_step(tree, tree_node, now, by)
         return
-    reopen_container(tree, tree_node, now)
+    reopen_container(tree, tree_node, now, by)
     save_correction(step)
     take_input(step, resolved.input)
-    step.state.dependency_digest = resolved.dependency_digest
+    step.state.dependency_digest, step.state.reads_before_move = resolved.dependency_digest, None
     refill_container(tree, tree_node, step.input or resolved.input, now)
     revive_within(tree, tree_node, now)
+
+
+def is_current(tree: Tree, tree_node: TreeNode) -> bool:
+    """Whether the step would read now what it has read. Its dependencies must have settled."""
+    try:
+        resolved = read(tree, tree_node)
+        return not (resolved and _fallback_changed(tree, tree_node)) and _unchanged(tree, tree_node, resolved)
+    except (ToolError, InvalidInput):
+        return False
+
+
+def note_reads(tree: Tree, tree_node: TreeNode, new_names: Collection[str]) -> None:
+    """Call it before a move to a version in which the step reads these names, beside its input.
+
+    A name that only one of the versions reads is then no change, so that a new review rule, for one, does not
+    execute a finished step again.
+    """
+    step = tree_node.step
+    if step.reference("input") is None or any(
+        each.step.state.is_stale for each in (tree_node, *tree_node.containers())
+    ):
+        return  # It has read nothing, or values that have since been replaced.
+    names = [name for name in names_read_beside_input(tree_node.node) if name in new_names]
+    with suppress(ToolError, InvalidInput):  # A model's call whose arguments were unusable.
+        reads = EarlierReads(names=names, digest=_digest_of_reads(tree_node, names))
+        tree.touch(tree_node).state.reads_before_move = reads
+
+
+def _digest_of_reads(tree_node: TreeNode, names: list[str]) -> str:
+    flow, dictated = tree_node.enclosing_flow, tree_node.parent.kind.dictated_input(tree_node)
+    values = [flow.members[name].step.result for name in names if name in flow.members]
+    given = flow.flow_input if "input" in names and flow.step.name else None
+    return digest([dictated[1] if dictated else missing(tree_node), values, given])
 
 
 def _must_ask_again(tree_node: TreeNode) -> bool:
@@ -69,13 +107,20 @@ def _fallback_changed(tree: Tree, tree_node: TreeNode) -> bool:
     return digest(evaluate(tree, tree_node, fallback)) != digest(taken)
 
 
-def _unchanged(tree_node: TreeNode, resolved: ResolvedInput | None) -> bool:
+def _unchanged(tree: Tree, tree_node: TreeNode, resolved: ResolvedInput | None) -> bool:
     step = tree_node.step
     before = step.uncorrected_input
     if before is None:  # It has not begun, was skipped, or could not work out its input.
         if step.status is StepStatus.PENDING and step.input is None:
             return True
         return resolved is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
-    if resolved is None or resolved.dependency_digest != step.state.dependency_digest:
+    if resolved is None:
+        return False
+    if (reads := step.state.reads_before_move) and reads["digest"] == _digest_of_reads(
+        tree_node, reads["names"]
+    ):
+        state = tree.touch(tree_node).state
+        state.dependency_digest, state.reads_before_move = resolved.dependency_digest, None
+    if resolved.dependency_digest != step.state.dependency_digest:
         return False
     return resolved.input == before or digest(load(resolved.input)) == digest(load(before))

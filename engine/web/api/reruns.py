@@ -22,7 +22,11 @@ def retry_runs(request: Any, body: rerun_schemas.RetryBody) -> HttpResponse:
     if len(body.ids) > LIMITS.max_items:
         raise TooLarge(Fault(("ids",), f"There are {len(body.ids):,}, over {LIMITS.describe('max_items')}."))
     results = transitions.retry_failed_runs(
-        body.ids, confirm_effects=body.confirm_effects, previews=body.previews, user=request.auth
+        body.ids,
+        version=body.version,
+        confirm_effects=body.confirm_effects,
+        previews=body.previews,
+        user=request.auth,
     )
     retried = [str(run_id) for run_id, why in results.items() if why is None]
     refused = {str(run_id): why for run_id, why in results.items() if why}
@@ -34,12 +38,16 @@ def retry_runs(request: Any, body: rerun_schemas.RetryBody) -> HttpResponse:
     )
 
 
-@router.post("/runs/{uuid:run_id}/rerun", response=schemas.RunOut | rerun_schemas.ImpactOut)
+@router.post(
+    "/runs/{uuid:run_id}/rerun",
+    response=schemas.RunOut | rerun_schemas.ImpactOut | rerun_schemas.MoveImpactOut,
+)
 def rerun_step(request: Any, run_id: UUID, body: rerun_schemas.RerunBody) -> HttpResponse:
-    """Executes a step again, or replaces its output. A dry run says what that would set off."""
+    """Executes a step again, replaces its output, or moves the run. A dry run says what would follow."""
     impact = transitions.rerun_step(
         run_id,
         body.node,
+        version=body.version,
         output=body.output,
         input=body.input,
         confirm_effects=body.confirm_effects,

@@ -1,0 +1,49 @@
+"""Keeps a move from getting round a rejection. Only a rerun that names the step asks again."""
+
+from collections.abc import Collection
+
+from engine.core.errors import Conflict
+from engine.core.scheduling.move_impact import Comparison
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
+from engine.core.states import Effect, StepStatus
+
+
+def check_rejections(
+    before: Tree, comparison: Comparison, *, edited: Collection[str], rerun: Collection[str]
+) -> None:
+    """Raises `Conflict`. `rerun` are the steps that the requester has asked to execute again."""
+    rejected = [old for old in before.root.within() if old.step.is_rejected and old.step.name not in rerun]
+    if not rejected:
+        return
+    replaced = set(comparison.replaced)
+    freed = [each for each in comparison.affected if _may_be_freed(each, before, edited, rerun)]
+    for old in rejected:
+        if all(each.is_fatal for each in (old, *old.containers())):
+            why = "which ended the run"
+        elif old in replaced:
+            why = "and the move could discard that decision"
+        elif new := next((each for each in freed if _could_depend_on(each, old, before)), None):
+            why = f"and the move could let {new.step.name} act in spite of that"
+        else:
+            continue
+        raise Conflict(
+            f"{old.step.name} was rejected, {why}. To ask again, move the run with a rerun of that step."
+        )
+
+
+def _may_be_freed(new: TreeNode, before: Tree, edited: Collection[str], rerun: Collection[str]) -> bool:
+    """Whether it has a side effect, has not begun, and has not been on its way under the old version."""
+    name, old = new.step.name, before.by_name.get(new.step.name)
+    if name in rerun or all(use.effect is Effect.NONE for use in new.node.uses()):
+        return False
+    if old is None or old.step.status is StepStatus.SKIPPED:
+        return True
+    return name in edited and old.step.status is StepStatus.PENDING and old.step.reference("input") is None
+
+
+def _could_depend_on(new: TreeNode, rejected: TreeNode, before: Tree) -> bool:
+    """A step that the old version lacks may be a dependent under another name."""
+    if old := before.by_name.get(new.step.name):
+        return not {old, *old.containers()}.isdisjoint(rejected.downstream())
+    return new.parent.step.name in ("", *(each.step.name for each in rejected.containers()))
