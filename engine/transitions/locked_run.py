@@ -90,6 +90,7 @@ class LockedRun:
         if confirm_effects:
             access.require(user, access.OPERATE_RUNS)
         return Requester(
+            name=user.get_username(),
             is_starter=user.pk == self.record.user_id,
             has_permission=user.has_perm,
             confirms_effects=confirm_effects,

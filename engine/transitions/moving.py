@@ -16,6 +16,7 @@ from engine.flows import versions
 from engine.hooks import review
 from engine.models import EventWait, FlowVersion, Run, Step, TakenEvent
 from engine.runtime import clock, live
+from engine.subjects.storing import store_subjects
 from engine.transitions.audit_log import record_on_run
 from engine.transitions.locked_run import LockedRun
 from engine.transitions.starting import InputCheck
@@ -77,6 +78,7 @@ class RunMove:
         completed = {} if self._input is None else {"input": load(self._input)}
         Run.objects.filter(id=record.id).update(version=self._version_id, pins=self._pins, **completed)
         self._release_events()
+        store_subjects([locked.tree])
         record_on_run(
             "run.moved",
             self._user,

@@ -35,7 +35,7 @@ class UnconfirmedRetry(Conflict):
 
 def cancel_run(run_id: UUID, *, user: Actor) -> None:
     """Cancelling a cancelled run changes nothing."""
-    access.require(user, access.OPERATE_RUNS)
+    access.require_cancel(user, run_id)
     with locked_run(run_id, cancelling=True) as locked:
         status = locked.tree.run.status
         if status not in ENDED:

@@ -11,7 +11,6 @@ from engine.core.scheduling.changes import (
     reset_step,
     revive_step,
 )
-from engine.core.scheduling.containers import names_read_beside_input
 from engine.core.scheduling.effects import is_in_doubt
 from engine.core.scheduling.node_changes import (
     asks_for_more,
@@ -37,6 +36,7 @@ class Adapter:
         self._tree, self._now, self._by, self._unrecorded = tree, now, by, unrecorded
         self.edited: set[str] = set()
         """The steps whose definitions differ. With each come its containers."""
+        self._has_new_input = False
         self._resets: list[TreeNode] = []
         self._asked_again: list[str] = []
         self._is_edited, self._does_the_same = lru_cache(None)(is_edited), lru_cache(None)(does_the_same)
@@ -44,7 +44,8 @@ class Adapter:
     def adapt(self, plan: Plan, version: int, run_input: str | None) -> None:
         """`run_input` replaces the run's, if the new plan's schema has changed it."""
         tree = self._tree
-        self._compare_children(tree.root, plan.as_node, edited=True, reads_differ=run_input is not None)
+        self._has_new_input = run_input is not None
+        self._compare_children(tree.root, plan.as_node, plan.as_node)
         self._retry_failures()
         for tree_node in self._resets:
             for each in (tree_node, *tree_node.within()):
@@ -57,36 +58,41 @@ class Adapter:
         for tree_node in tree.root.within():
             if tree_node.step.name in tree.changed:
                 tree.touch(tree_node)
-        for name in self._asked_again:
-            self._ask_again(tree.find(name))
 
-    def _compare_children(
-        self, container: TreeNode, new: NodePlan, *, edited: bool, reads_differ: bool
-    ) -> None:
+    def renew_tasks(self) -> None:
+        """Replaces the open tasks that no longer fit their policies. Call it after the `Rechecker`."""
+        for name in self._asked_again:
+            if (tree_node := self._tree.get(name)) and _is_asking(tree_node.step):
+                if tree_node.step.state.is_stale and tree_node.node.review and tree_node.node.review.routing:
+                    reset_step(self._tree, tree_node, self._now, self._by)  # Its route cannot be known yet.
+                else:
+                    self._ask_again(tree_node)
+
+    def _compare_children(self, container: TreeNode, new: NodePlan, written: NodePlan) -> None:
+        """`written` is the node of the new flow that `new` is part of, as an item is part of its map."""
         for child in container.children:
-            node = node_in(new, child)
-            if new.flow:
-                edited = self._is_edited(container.plan, new.flow, child.node.name)
-            if not (edited or reads_differ):
+            if new.flow and not (
+                self._has_new_input or self._is_edited(container.plan, new.flow, child.node.name)
+            ):
                 continue
             self.edited.add(child.step.name)
+            node = node_in(new, child)
             if node and self._does_the_same(child.node, node) and _result_suits(child, node):
-                self._keep(child, node)
-                self._compare_children(child, node, edited=edited, reads_differ=reads_differ)
+                owner = node if new.flow else written
+                note_reads(self._tree, child, node, owner.decisions_read)
+                self._follow_policy(child, node)
+                self._compare_children(child, node, owner)
             else:
                 self._resets.append(child)
 
-    def _keep(self, tree_node: TreeNode, new: NodePlan) -> None:
+    def _follow_policy(self, tree_node: TreeNode, new: NodePlan) -> None:
         tree, old, step = self._tree, tree_node.node, tree_node.step
-        if (names := names_read_beside_input(new)) != names_read_beside_input(old):
-            note_reads(tree, tree_node, names)
         if (old.review or new.review) and policy(old) != policy(new):
             if step.name in self._unrecorded:  # The worker then drops a call that the new policy may hold.
                 key_epoch = _key_epoch(step)
                 tree.touch(tree_node).epoch += 1
                 step.state.key_epoch = key_epoch
-            status = step.state.status_before_cancel or step.status
-            if status == StepStatus.WAITING and needs_new_task(old, new) and not is_in_doubt(step):
+            if _is_asking(step) and needs_new_task(old, new) and not is_in_doubt(step):
                 self._asked_again.append(step.name)
             is_unused = step.status is not StepStatus.SUCCEEDED and not step.state.is_expanded
             if step.state.approved and is_unused and asks_for_more(policy(new), policy(old)):
@@ -99,17 +105,15 @@ class Adapter:
             if cause.step.is_rejected:
                 continue
             for container in cause.containers():
-                reopen_keeping_approval(tree, container, self._now, self._by)
+                reopen_container(tree, container, self._now, self._by)
             step = cause.step
             if step.state.is_expanded:
-                reopen_keeping_approval(tree, cause, self._now, self._by)
+                reopen_container(tree, cause, self._now, self._by)
                 continue
             key_epoch, before = _key_epoch(step), step.state
             archive_step(tree, cause, self._now, self._by, keep_input=True)
             step.started_at, step.attempts, step.state.key_epoch = None, 0, key_epoch
             step.state.is_stale = before.is_stale
-            if step.state.approved:
-                step.state.pause, step.state.decision = before.pause, before.decision
 
     def _ask_again(self, tree_node: TreeNode) -> None:
         """Opens a new task for the same question, under the new policy. Nothing is executed again."""
@@ -131,11 +135,8 @@ class Adapter:
             cancel_step(tree, tree_node, self._now)
 
 
-def reopen_keeping_approval(tree: Tree, container: TreeNode, now: float, by: str) -> None:
-    before = container.step.state
-    reopen_container(tree, container, now, by)
-    if before.approved and before.pause and before.pause["reason"] == Reason.APPROVAL:
-        container.step.state.pause, container.step.state.decision = before.pause, before.decision
+def _is_asking(step: StepData) -> bool:
+    return StepStatus.WAITING in (step.status, step.state.status_before_cancel)
 
 
 def _key_epoch(step: StepData) -> int:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.errors import Forbidden
 from engine.core.scheduling.node_changes import asks_for_more, policy
+from engine.core.scheduling.rechecking import is_final
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import SETTLED, Effect
+from engine.core.states import Effect
 
 
 def hold_gates(before: Tree, tree: Tree, *, is_current_version: bool) -> None:
@@ -16,13 +17,12 @@ def hold_gates(before: Tree, tree: Tree, *, is_current_version: bool) -> None:
     A gate that the run has passed counts only on the way to a version on which nobody could start a run.
     """
     for name, old in before.plan.nodes.items():
-        tree_node, earlier = tree.root.members.get(name), before.root.members[name].step
         if not _has_gate(old):
             continue
-        if tree_node is None:
-            is_passed = earlier.status in SETTLED and not before.root.members[name].is_fatal
-        else:
-            is_passed = tree_node.step.status in SETTLED and not tree_node.step.state.is_stale
+        tree_node, earlier = tree.root.members.get(name), before.root.members[name]
+        is_passed = is_final(earlier) and (
+            tree_node is None or (is_final(tree_node) and tree_node.step.epoch == earlier.step.epoch)
+        )
         if is_passed and is_current_version:
             continue
         if why := next(_weakenings(before.plan, tree.plan, name), None):

@@ -95,13 +95,16 @@ class Comparison:
     def decisions(self, unsettled: Sequence[Discarded]) -> list[Discarded]:
         found, replaced = [], set(self.replaced)
         for name, old in self._before.by_name.items():
-            made, new = old.step.state.decision, self.steps.get(name)
-            if made and (
-                old in replaced or (new and old.step.state.approved and not new.step.state.approved)
-            ):
-                is_carried = new and new.step.state.approved and new.step.state.decision == made
-                if not is_carried or new in self._stale:
-                    found.append(Discarded(name, made["by"], made["action"], made["comment"]))
+            was, new = old.step.state, self.steps.get(name)
+            if not (made := was.decision or was.approval):
+                continue
+            now = new.step.state if new and new not in self._stale else None
+            if was.approved and now:
+                is_kept = now.approved and made in (now.decision, now.approval)
+            else:
+                is_kept = old not in replaced
+            if not is_kept:
+                found.append(Discarded(name, made["by"], made["action"], made["comment"]))
         names = {old.step.name for old in replaced}
         return sorted(found, key=lambda each: each.node) + [each for each in unsettled if each.node in names]
 

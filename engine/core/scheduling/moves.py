@@ -64,6 +64,7 @@ class Move:
         if not rechecker.recheck_children(tree.root):
             revive_run(tree, now)
         hold_gates(before, tree, is_current_version=destination.is_current)
+        adapter.renew_tasks()
 
     def rerun(
         self,

@@ -58,7 +58,15 @@ def needs_new_task(old: NodePlan, new: NodePlan) -> bool:
 
 def asks_for_more(one: Review, other: Review) -> bool:
     """Whether people who satisfy the `other` policy may not satisfy this `one`."""
-    return one.quorum > other.quorum or (one.exclude_starter and not other.exclude_starter)
+    if isinstance(one.quorum, int) and isinstance(other.quorum, int):
+        more_people = one.quorum > other.quorum
+    else:  # Nothing tells what an expression will give.
+        more_people = one.quorum not in (1, other.quorum)
+    return (
+        more_people
+        or (one.exclude_starter and not other.exclude_starter)
+        or not set(one.exclude_deciders_of) <= set(other.exclude_deciders_of)
+    )
 
 
 def _written(plan: Plan, name: str) -> str:

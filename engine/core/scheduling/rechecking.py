@@ -10,8 +10,7 @@ from graphlib import TopologicalSorter
 
 from engine.core.definition.plan import Plan
 from engine.core.errors import InvalidInput, ToolError
-from engine.core.scheduling.adapting import reopen_keeping_approval
-from engine.core.scheduling.changes import finish_step, revive_within
+from engine.core.scheduling.changes import finish_step, reopen_container, revive_within
 from engine.core.scheduling.container_rules import GrowingKind
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.staleness import is_current, recheck_step
@@ -42,12 +41,12 @@ class Rechecker:
         for child in _in_order(container):
             if _stays_skipped(child):
                 continue
-            if goes_on and all(map(_is_final, child.dependencies())):
+            if goes_on and all(map(is_final, child.dependencies())):
                 self._recheck(child)
             else:
                 self._put_off(child)
             if container.kind.grows:
-                goes_on = _is_final(child) and _goes_on_after(tree, child) is True
+                goes_on = is_final(child) and _goes_on_after(tree, child) is True
         old = self._before.get(container.step.name) if container is not tree.root else self._before.root
         if old is None or not (old.step.state.is_expanded or old is self._before.root):
             return False
@@ -86,7 +85,7 @@ class Rechecker:
                 self._put_off(child)
 
     def _reopen(self, container: TreeNode) -> None:
-        reopen_keeping_approval(self._tree, container, self._now, self._by)
+        reopen_container(self._tree, container, self._now, self._by)
         self._tree.touch(container).state.current_child = 0  # A loop reads its `until` again for each round.
         revive_within(self._tree, container, self._now)
 
@@ -107,7 +106,8 @@ def _is_blank(tree_node: TreeNode) -> bool:
     return tree_node.step.status is StepStatus.PENDING and tree_node.step.reference("input") is None
 
 
-def _is_final(tree_node: TreeNode) -> bool:
+def is_final(tree_node: TreeNode) -> bool:
+    """Whether the steps after it can rely on how it has ended."""
     return tree_node.step.status in SETTLED and not (tree_node.step.state.is_stale or tree_node.is_fatal)
 
 
@@ -117,7 +117,7 @@ def _stays_skipped(tree_node: TreeNode) -> bool:
     if step.status is not StepStatus.SKIPPED or step.state.is_stale or step.reference("input") is not None:
         return False
     needed = (members[name] for name in node.needs if name not in node.may_skip)
-    return any(_is_final(each) and each.step.status is not StepStatus.SUCCEEDED for each in needed)
+    return any(is_final(each) and each.step.status is not StepStatus.SUCCEEDED for each in needed)
 
 
 def _goes_on_after(tree: Tree, child: TreeNode) -> bool | str:
@@ -131,7 +131,7 @@ def _goes_on_after(tree: Tree, child: TreeNode) -> bool | str:
 def _ending(tree: Tree, container: TreeNode) -> object:
     """A value that differs if the container's children would now make it end in another way."""
     children = container.children
-    if not all(map(_is_final, children)):
+    if not all(map(is_final, children)):
         return {
             each.step.name: (each.step.epoch, each.step.state.is_stale, each.is_fatal) for each in children
         }

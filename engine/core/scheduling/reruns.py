@@ -17,6 +17,7 @@ from engine.core.scheduling.changes import (
     revive_within,
 )
 from engine.core.scheduling.corrections import completed_output
+from engine.core.scheduling.deciders import note_deciders
 from engine.core.scheduling.effects import has_effect, may_have_had_effect
 from engine.core.scheduling.evaluation import checked_output
 from engine.core.scheduling.feedback import SendingBack
@@ -135,6 +136,7 @@ class Rerun:
         for kept in comments:  # Nobody has looked at this run, so what people asked of its steps stands.
             kept.deliver()
         if self.by_hand:
+            note_deciders(tree, self._targets[0], [by])
             BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
         revive_run(tree, now)
         return impact

@@ -1,8 +1,9 @@
 """After a new output or a move, a step executes again only if what it reads has changed."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from contextlib import suppress
 
+from engine.core.definition.plan import NodePlan
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import (
     reopen_container,
@@ -16,11 +17,14 @@ from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.gates import has_acted
 from engine.core.scheduling.inputs import ResolvedInput, missing, read
 from engine.core.scheduling.refilling import refill_container
+from engine.core.scheduling.run_values import decision_value
 from engine.core.scheduling.step_state import EarlierReads
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Source, StepStatus
 from engine.core.values import digest, load
+
+_DECISION = "run.decisions."
 
 
 def recheck_step(tree: Tree, tree_node: TreeNode, now: float, by: str | None = None) -> None:
@@ -64,26 +68,33 @@ def is_current(tree: Tree, tree_node: TreeNode) -> bool:
         return False
 
 
-def note_reads(tree: Tree, tree_node: TreeNode, new_names: Collection[str]) -> None:
-    """Call it before a move to a version in which the step reads these names, beside its input.
+def note_reads(tree: Tree, tree_node: TreeNode, new: NodePlan, new_decisions: Sequence[str]) -> None:
+    """Call it before a move gives the step this node, which reads the decisions on those nodes.
 
-    A name that only one of the versions reads is then no change, so that a new review rule, for one, does not
-    execute a finished step again.
+    What only one of the versions reads beside the input is then no change. So a new review rule, for one,
+    does not execute a finished step again.
     """
-    step = tree_node.step
-    if step.reference("input") is None or any(
-        each.step.state.is_stale for each in (tree_node, *tree_node.containers())
-    ):
+    old, path = tree_node.node, (tree_node, *tree_node.containers())
+    owner = next(each for each in path if each.parent is tree_node.enclosing_flow)
+    names = [*names_read_beside_input(old), *(_DECISION + name for name in owner.node.decisions_read)]
+    new_names = [*names_read_beside_input(new), *(_DECISION + name for name in new_decisions)]
+    if names == new_names and bool(old.review) == bool(new.review):
+        return
+    if tree_node.step.reference("input") is None or any(each.step.state.is_stale for each in path):
         return  # It has read nothing, or values that have since been replaced.
-    names = [name for name in names_read_beside_input(tree_node.node) if name in new_names]
+    shared = [name for name in names if name in new_names]
     with suppress(ToolError, InvalidInput):  # A model's call whose arguments were unusable.
-        reads = EarlierReads(names=names, digest=_digest_of_reads(tree_node, names))
+        reads = EarlierReads(names=shared, digest=_digest_of_reads(tree, tree_node, shared))
         tree.touch(tree_node).state.reads_before_move = reads
 
 
-def _digest_of_reads(tree_node: TreeNode, names: list[str]) -> str:
+def _digest_of_reads(tree: Tree, tree_node: TreeNode, names: list[str]) -> str:
     flow, dictated = tree_node.enclosing_flow, tree_node.parent.kind.dictated_input(tree_node)
-    values = [flow.members[name].step.result for name in names if name in flow.members]
+    values = [
+        decision_value(tree, member) if name.startswith(_DECISION) else member.step.result
+        for name in names
+        if (member := flow.members.get(name.removeprefix(_DECISION)))
+    ]
     given = flow.flow_input if "input" in names and flow.step.name else None
     return digest([dictated[1] if dictated else missing(tree_node), values, given])
 
@@ -116,9 +127,8 @@ def _unchanged(tree: Tree, tree_node: TreeNode, resolved: ResolvedInput | None) 
         return resolved is None and step.status in (StepStatus.SKIPPED, StepStatus.SUCCEEDED)
     if resolved is None:
         return False
-    if (reads := step.state.reads_before_move) and reads["digest"] == _digest_of_reads(
-        tree_node, reads["names"]
-    ):
+    reads = step.state.reads_before_move
+    if reads and reads["digest"] == _digest_of_reads(tree, tree_node, reads["names"]):
         state = tree.touch(tree_node).state
         state.dependency_digest, state.reads_before_move = resolved.dependency_digest, None
     if resolved.dependency_digest != step.state.dependency_digest:

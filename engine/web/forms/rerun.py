@@ -14,8 +14,8 @@ from engine.web.forms.json_field import JsonObjectField
 class RerunForm(forms.Form):
     """Always bound: before anything is typed, to the step's present value, so that it can be previewed."""
 
-    def __init__(self, step: StepView, edit: str | None, data: QueryDict) -> None:
-        editable = {"output": step.output or step.proposal, "input": step.input}
+    def __init__(self, step: StepView | None, edit: str | None, data: QueryDict) -> None:
+        editable = {"output": step.output or step.proposal, "input": step.input} if step else {}
         self.edit = edit if edit in editable else None
         self.before = editable.get(edit or "") or {}
         field = JsonObjectField(label=_("New output") if edit == "output" else _("New input"))

@@ -20,6 +20,7 @@ from engine.core.states import ENDED
 from engine.hooks import review
 from engine.runs import RunView, StepView
 from engine.runs.history import SHORT_HISTORY_CHARACTERS, HistoryPage, history_page, rerun_steps
+from engine.runs.newer_versions import version_of
 from engine.runs.serializing import whole_run_text
 from engine.runs.timeline import Timeline
 from engine.tabular.writing import attachment, in_pieces
@@ -35,7 +36,13 @@ def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
     """What the run page's fragments need, on the page and on its socket."""
     view = RunView(access.readable_run(user, run_id), user)
     run, task_urls = view.run, partial(review.task_access.get().task_urls, user, run_id)
-    context = {"run": run, "view": view, "query": query, "ended": run.status in ENDED}
+    context = {
+        "run": run,
+        "view": view,
+        "query": query,
+        "ended": run.status in ENDED,
+        "version": version_of(run),
+    }
     context |= {"operates": access.is_operator(user), "timeline": SimpleLazyObject(lambda: Timeline(view))}
     if step := view.find(query.get("step", "")):
         context |= _items_context(step, query) | _history_context(step, query.get("history", ""))

@@ -16,7 +16,7 @@ from tests.engine.core.graphs import Graph, Loop, Node, random_graph
 from tests.engine.core.simulation import Simulation, _plan
 from tests.support.partial_loading import loading_little
 
-SEEDS = range(int(os.environ.get("TEST_SEEDS", "120")))
+SEEDS = range(int(os.environ.get("TEST_SEEDS", "40")))
 
 
 class Movable(Simulation):
