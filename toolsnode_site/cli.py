@@ -25,6 +25,8 @@ usage: toolsnode COMMAND [options]
   user       add NAME --role ROLE
   token      create NAME | list [NAME] | revoke TOKEN
   flow       check FILE | import FILE | export NAME
+  apply      FOLDER [--dry-run]: make flows, queues and triggers match their files
+  export     FOLDER: write those files
   examples   import NAME FILE | retrain NAME | promote NAME VERSION
   run        FLOW (--input JSON | --file ROWS) [--wait]
   metrics    Print the metrics of all workers
@@ -37,7 +39,7 @@ usage: toolsnode COMMAND [options]
 
 `toolsnode COMMAND --help` describes one. `toolsnode help --commands` lists Django's too.
 """
-_USING_TOOLS = {"demo", "flow", "run", "serve", "worker"}
+_USING_TOOLS = {"apply", "demo", "flow", "run", "serve", "worker"}
 _DJANGO_USING_DATABASE = {
     "changepassword",
     "clearsessions",

@@ -3,18 +3,15 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from engine import audit_log, outbox
+from engine import outbox
 from engine.admin.stale_forms import RefusesStaleForms
 from engine.models import Callback, Flow, InboundWebhook, Schedule
-from engine.runtime import clock
-from engine.transitions.rereading import reread_runs
-from engine.triggers.schedules import hold_attachments, next_time
+from engine.triggers.saving import record_trigger, save_trigger
 from engine.web.forms.destinations import DestinationForm, signing_secret
 from engine.web.forms.triggers import InboundWebhookForm, ScheduleForm
 
@@ -32,21 +29,12 @@ class _LoggedAdmin(RefusesStaleForms):
             return db_field.formfield(**kwargs)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        if not change:
-            self._record("trigger.added", request, form.instance)
-        elif form.changed_data:
-            self._record("trigger.changed", request, form.instance, changed=form.changed_data)
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        save_trigger(obj, form.changed_data, by=request.user, attachments=getattr(form, "attachments", ()))
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        self._record("trigger.deleted", request, obj)
+        record_trigger("trigger.deleted", obj, request.user)
         super().delete_model(request, obj)
-
-    def _record(self, event: str, request: HttpRequest, obj: Any, **details: Any) -> None:
-        owner = obj.user.get_username() if hasattr(obj, "user") else None
-        kind, flow = self.opts.model_name, obj.flow.name if obj.flow else ""
-        audit_log.record(event, request.user, str(obj), flow=flow, kind=kind, runs_as=owner, **details)
 
 
 @admin.register(Schedule)
@@ -74,16 +62,6 @@ class ScheduleAdmin(_LoggedAdmin):
             return format_html('<a href="{}">{}</a>', url, _("Started a run"))
         return schedule.last_error or "-"
 
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        # Only what was edited is written: a worker may have moved the next time on since the row was read.
-        edited = list(form.changed_data)
-        if not change or {"cron", "time_zone", "enabled"} & set(edited):
-            obj.next_at = next_time(obj.cron, obj.time_zone, clock.now_datetime()) if obj.enabled else None
-            edited.append("next_at")
-        obj.save(update_fields=edited if change else None)
-        if "input" in edited:
-            hold_attachments(obj, form.attachments)
-
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)  # A new class for each request.
         form.editor = request.user
@@ -109,8 +87,3 @@ class CallbackAdmin(_LoggedAdmin):
     readonly_fields = [signing_secret]  # type: ignore[list-item]
     list_display = ["__str__", "address", "enabled"]
     list_select_related = ["flow"]
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        if "flow" in form.changed_data:  # A worker learns whether a flow has callbacks when it reads a run.
-            reread_runs(Q(flow=obj.flow))

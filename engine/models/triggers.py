@@ -98,6 +98,8 @@ class InboundWebhook(Trigger, Signed):
 
 
 class Callback(Destination):
+    name = models.CharField(max_length=200, default="", db_default="", editable=False)
+    """Its name in the folder that was applied. It is empty if it was only ever added in the admin."""
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
 
     class Meta:

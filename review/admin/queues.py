@@ -8,13 +8,12 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from engine import audit_log
 from engine.admin.stale_forms import RefusesStaleForms
 from review.admin.channels import ChannelInline
 from review.models import DEFAULT_QUEUE, Queue
 from review.tasks import access
 from review.tasks.listing import open_count
-from review.tasks.membership import free_lost_tasks
+from review.tasks.queue_members import changing_queues_of
 from review.templatetags.review import capped
 
 
@@ -67,15 +66,8 @@ def warn_if_in_no_queue(request: HttpRequest, user: Any) -> None:
 
 @contextmanager
 def _changing_queues_of(users: Iterable[Any], request: HttpRequest) -> Iterator[None]:
-    """Joining or leaving a queue changes what a reviewer may read and decide."""
-    before = {user: _queues(user) for user in users}
-    yield
-    for user, queues in before.items():
-        change = {"from": queues, "to": _queues(user)}
-        audit_log.record("user.changed", request.user, user.get_username(), queues=change)
-        free_lost_tasks(user, by=request.user)
+    users = list(users)
+    with changing_queues_of(users, by=request.user):
+        yield
+    for user in users:
         warn_if_in_no_queue(request, user)
-
-
-def _queues(user: Any) -> list[str]:
-    return list(user.queues.values_list("name", flat=True))

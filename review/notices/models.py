@@ -15,6 +15,8 @@ class Channel(Destination):
         WEBHOOK = "webhook", _("Webhook")
         SLACK = "slack", _("Slack-compatible webhook")
 
+    name = models.CharField(max_length=200, default="", db_default="", editable=False)
+    """Its name in the folder that was applied. It is empty if it was only ever added in the admin."""
     queue = models.ForeignKey(Queue, models.CASCADE, related_name="channels")
     kind = models.CharField(_("kind"), max_length=16, choices=Kind.choices, default=Kind.EMAIL)
     on_new = models.BooleanField(_("new tasks"), default=True)

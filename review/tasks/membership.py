@@ -15,7 +15,7 @@ from review.tasks.queues import topics
 def free_lost_tasks(person: Any, *, by: Actor) -> None:
     """Ends the person's claims and assignments on the tasks that they may no longer decide.
 
-    CallDescription it in the transaction that changes their role, queues or active flag.
+    Call it in the transaction that changes their role, queues or active flag.
     """
     person = type(person)._default_manager.get(pk=person.pk)  # Without any queues read before the change.
     queues = access.decidable_queues(person)

@@ -7,7 +7,7 @@ from django.urls import include, path, re_path
 from django.views.defaults import page_not_found
 from django.views.i18n import set_language
 
-from toolsnode_site.web import sign_on, views
+from toolsnode_site.web import configuration, sign_on, views
 from toolsnode_site.web.api.errors import no_such_route
 from toolsnode_site.web.api.root import api
 from toolsnode_site.web.signing_in import ChangePasswordView, SignInView
@@ -19,6 +19,8 @@ urlpatterns = [
     re_path(r"^api/", no_such_route),
     re_path(r"\x00", page_not_found, {"exception": Http404()}),  # PostgreSQL cannot even look for a NUL.
     path("", views.home, name="home"),
+    path("configuration/", configuration.configuration, name="configuration"),
+    path("configuration/export/", configuration.export, name="export_configuration"),
     path("healthz", views.healthz, name="healthz"),
     path("readyz", views.readyz, name="readyz"),
     path("metrics", views.metrics, name="metrics"),
