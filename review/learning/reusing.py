@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from engine import audit_log
 from engine.actors import Actor
 from engine.core.attachments import ids_in
+from engine.core.definition.input_forms import with_form
 from engine.core.errors import Conflict, Forbidden, InvalidInput
 from engine.core.scheduling.corrections import completed_output
 from engine.core.scheduling.evaluation import checked_output
@@ -129,7 +130,7 @@ def _is_same_audience(earlier: Decision, paused: PausedStep, task: Task) -> bool
 
 def _reusable_output(earlier: Decision, paused: PausedStep, task: Task) -> JsonObject | None:
     """The decision's output, if it meets the node's rules as they are now."""
-    node, policy = paused.node, paused.policy
+    node, policy = paused.node and with_form(paused.node, paused.input), paused.policy
     if node is None:
         return None
     barred = paused.started_by if policy.exclude_starter else None

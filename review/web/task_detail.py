@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from engine.actors import Actor
 from engine.core.attachments import is_reference
 from engine.core.definition.file_references import File, documents_in
+from engine.core.definition.input_forms import with_form
 from engine.core.definition.offers import with_parameters
 from engine.core.definition.schema_shape import Shape
 from engine.core.definition.sections import Review
@@ -49,7 +50,7 @@ class TaskDetail:
         self.run = self.view.run if self.view else None
         # A rerun can take a step away, such as an item of a map, and leave its closed task behind.
         self.step = self.view.find(task.step) if self.view else None
-        self.node = self.step.node if self.step else None
+        self.node = with_form(self.step.node, task.input) if self.step else None
         self.policy = self.node.review.policy if self.node and self.node.review else Review()
         self.editable = editable_fields(self.node, user) if self.node else []
         self.for_operator = manages(user)
@@ -144,6 +145,10 @@ class TaskDetail:
             return found
         # An approval's own input is its form, so it leads with what the run was asked to do.
         given = {name: value for name, value in (task.input or {}).items() if name not in self.call.unused}
+        if self.step and self.node is not self.step.node:  # The form shows these, and its heading the prompt.
+            return found or {
+                name: given[name] for name in given if name not in ("schema", "proposal", "prompt")
+            }
         return found or (None if task.is_approval else given) or run_input
 
     @property
