@@ -15,6 +15,7 @@ from engine.models import Run
 from engine.runtime import clock, live
 from engine.sql.leases import RunRange, due_rows, lease_rows, lease_with_first_steps, leased_rows
 from engine.sql.reads import Row, stored_id
+from engine.transitions.ended_runs import count_ended_runs
 from engine.transitions.records import RunRecord
 from engine.transitions.salvage import quote_unreadable
 
@@ -127,6 +128,8 @@ def fail_unusable_run(record: RunRecord, error: Exception) -> None:
         ):
             return
         quote_unreadable(record)
+        if record.status not in ENDED:
+            count_ended_runs([(record.version_id, str(RunStatus.FAILED))])
         for participant in participants():
             participant.on_corrupt_run(record.id)
         live.announce(live.RUNS, live.run_topic(record.id))
