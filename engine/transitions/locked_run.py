@@ -13,6 +13,7 @@ from engine.core.definition.plan import NodePlan
 from engine.core.errors import Conflict, NotFound, Unreadable
 from engine.core.scheduling.answers import Answer, answer_step, check_answer, suspend_deadline, waiting_step
 from engine.core.scheduling.safeguards import UNCONFIRMED, Requester
+from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.tree import Tree
 from engine.core.states import ENDED, RunStatus
 from engine.core.values import JsonObject, load_optional
@@ -69,7 +70,7 @@ class LockedRun:
         return self.record.lease is not None
 
     def node(self, step: str) -> NodePlan:
-        return self.tree.find(step).node
+        return node_to_answer(self.tree.find(step))
 
     def values_of(self, step: str) -> Iterator[JsonObject | None]:
         """What an edit of the step replaces. Each value is read only when it is asked for."""

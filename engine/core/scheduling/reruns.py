@@ -24,6 +24,7 @@ from engine.core.scheduling.feedback import SendingBack
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.safeguards import Change, Requester, check_change
+from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -241,7 +242,8 @@ def _with_descendants(tree_nodes: Iterable[TreeNode]) -> set[TreeNode]:
 
 def _new_output(tree_node: TreeNode, given: JsonObject) -> str:
     replaced = tree_node.step.state.proposal if tree_node.step.output is None else tree_node.step.result
-    return checked_output(tree_node.node, completed_output(tree_node.node, replaced, given))
+    node = node_to_answer(tree_node)
+    return checked_output(node, completed_output(node, replaced, given))
 
 
 def revive_run(tree: Tree, now: float) -> None:
