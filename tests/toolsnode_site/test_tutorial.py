@@ -47,7 +47,7 @@ def follow(deploy, page, **settings):
     return site.folder
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "payments.md", "events.md", "corrections.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "payments.md", "events.md", "corrections.md", "mending.md"])
 def test_the_page_does_what_it_says(deploy, page):
     folder = follow(deploy, page)
     if page == "payments.md":

@@ -52,3 +52,13 @@ def test_a_rejected_step_is_asked_again_on_the_latest_version(site, open_page, n
     expect(page.get_by_role("heading", name="May execute", exact=True)).to_be_visible()
     page.get_by_role("button", name="Rerun", exact=True).click()
     assert api.wait(run, "waiting")["version"] == 2
+
+
+def test_failed_runs_are_retried_on_the_latest_version_through_a_confirmation(visit, run_of):
+    run, operator = run_of(PAY | TYPO), visit("operator")
+    publish_flow({"name": "example", "nodes": {"transfer": PAY["pay"]}}, user=SYSTEM)
+    results = operator.post("/runs/retry/", {"run": run.id, "version": "latest"}, follow=True)
+    assert 'name="version" value="latest"' in results.text and "side effects of transfer" in results.text
+    operator.post("/runs/retry/", {"run": results.context["held_back"], "version": "latest", "confirm": "on"})
+    run.refresh_from_db()
+    assert (run.status, run.version.number) == ("queued", 2)
