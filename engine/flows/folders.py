@@ -7,12 +7,17 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from django.db import transaction
+
+from engine import access
+from engine.actors import Actor
 from engine.core.definition.compiler import sub_flow_names
 from engine.core.definition.plan import Plan
 from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, InvalidInput, ToolsNodeError, printable
 from engine.core.limits import LIMITS
-from engine.flows.versions import check_flow
+from engine.flows.versions import check_flow, publish_flow
+from engine.models import Flow, FlowVersion
 
 _SUFFIXES = (".yaml", ".yml")
 _MOST_BYTES_IN_A_CHARACTER = 4
@@ -105,6 +110,23 @@ def check_folder(folder: Folder, *, standalone: bool = False) -> dict[str, Plan]
     if faults:
         raise InvalidFiles(*faults)
     return plans
+
+
+def publish_folder(folder: Folder, *, user: Actor, note: str = "") -> list[FlowVersion]:
+    """Publishes all of the folder's flows, in its order, or with `InvalidFiles` none."""
+    access.require(user, access.PUBLISH_FLOWS)
+    check_folder(folder)
+    published = []
+    with transaction.atomic():
+        # Locking in one order keeps two folders that share flows from waiting for each other.
+        named = Flow.objects.filter(name__in=[file.name for file in folder.flows])
+        list(named.select_for_update(no_key=True).order_by("name"))
+        for file in folder.flows:
+            try:
+                published.append(publish_flow(file.text, user=user, note=note))
+            except InvalidInput as error:
+                raise InvalidFiles(*file.locate(error.faults)) from None
+    return published
 
 
 def _yaml_paths(folder: Path) -> Iterator[Path]:

@@ -11,7 +11,9 @@ from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault
 from engine.core.secrets import redact_message
 from engine.flows.requirements import why_unavailable
+from engine.flows.versions import pins_for, plan_of
 from engine.hooks import queues
+from engine.models import FlowVersion
 
 _MOST_WARNINGS = 100
 
@@ -24,6 +26,10 @@ def warnings_of(plan: Plan, text: str | None = None) -> list[Fault]:
     found = chain(fields.failing, fields.always_absent, _unavailable(plan), _empty_queues(plan))
     warnings = list(islice(chain(found, effect_warnings(plan)), _MOST_WARNINGS))
     return YamlSource(text).locate(warnings) if text and warnings else warnings
+
+
+def warnings_of_version(version: FlowVersion, text: str | None = None) -> list[Fault]:
+    return warnings_of(plan_of(version.pk, pins_for(version.pk)), text)
 
 
 def _own_nodes(plan: Plan) -> Iterator[tuple[str, NodePlan]]:
