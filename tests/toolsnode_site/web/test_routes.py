@@ -79,6 +79,7 @@ def faults(who, row, visit, *, listed):
         yield f"wrote {writes}"
 
 
+@pytest.mark.timeout(600)  # It makes thousands of requests.
 def test_each_route_lets_in_only_those_whose_role_allows_it(transactional_db, users, probe):
     site, wrong, seen = Site(users), [], ""
     listed = {(row.method, route_of(row)) for row in ROWS}

@@ -121,6 +121,8 @@ PAGES = [
     *get(OPERATORS, "/runs/restored/"),
     *get(READERS, "/flows/?page=1", "/flows/example/"),
     *post(OPERATORS, "/runs/restored/"),
+    *get(ADMINS, "/configuration/", "/configuration/export/"),
+    *post(ADMINS, "/configuration/", status=422),
     *get(ADMINS, "/runs/erase/"),
     *post(ADMINS, "/runs/erase/", body={"kind": "subject", "value": "nobody"}),
     *post(OPERATORS, "/runs/retry/", body={"run": "$failed"}),

@@ -76,7 +76,7 @@ def build(users):
 def _paused(flow, *inputs):
     runs = start_runs(flow, list(inputs), user=SYSTEM)
     execute_batch()
-    return list(Task.objects.filter(run__in=runs).order_by("id"))
+    return list(Task.objects.filter(run__in=runs).order_by("run_id"))
 
 
 def _tasks(users):
