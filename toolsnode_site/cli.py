@@ -24,7 +24,7 @@ usage: toolsnode COMMAND [options]
   migrate    Create or upgrade the database
   user       add NAME --role ROLE
   token      create NAME | list [NAME] | revoke TOKEN
-  flow       check FILE | import FILE | export NAME
+  flow       check PATH | import PATH | test FOLDER | export NAME
   apply      FOLDER [--dry-run]: make flows, queues and triggers match their files
   export     FOLDER: write those files
   examples   import NAME FILE | retrain NAME | promote NAME VERSION

@@ -39,7 +39,8 @@ def stored_for(entry: Entry, names_in_folder: Collection[str]) -> Any:
 
 def save(entry: Entry, stored: Any, *, by: Actor) -> Any:
     """Returns the row as it is saved. Raises `InvalidInput`."""
-    kind, row = entry.kind, stored or entry.kind.model()
+    kind = entry.kind
+    row: Any = stored or kind.model()
     before = {name: kind.field(name).value_from_object(row) for name in ("name", *kind.fields)}
     form = _checked_form(entry, row, by)
     row.name = entry.name
