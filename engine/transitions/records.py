@@ -107,8 +107,8 @@ class _StoredRecords:
     """See `engine.core.scheduling.steps.RunRecords`."""
 
     def times(self, run_id: str) -> tuple[float | None, float | None]:
-        for created in Run.objects.filter(id=run_id).values_list("created_at", flat=True):
-            return created.timestamp(), None
+        for created, scheduled in Run.objects.filter(id=run_id).values_list("created_at", "scheduled_for"):
+            return created.timestamp(), scheduled.timestamp() if scheduled else None
         return None, None
 
     def is_for_operators(self, run_id: str, step: str, ticket: int) -> bool:

@@ -12,7 +12,7 @@ from django.db import transaction
 from engine.attachments import lock_attachments
 from engine.core.attachments import ids_in
 from engine.core.errors import ToolsNodeError, Unreadable
-from engine.models import Attachment, Schedule, ScheduleAttachment
+from engine.models import Attachment, Run, Schedule, ScheduleAttachment
 from engine.net.failures import excerpt
 from engine.runtime import clock
 from engine.transitions import start_run
@@ -58,12 +58,14 @@ def fire_due() -> None:
 
 
 def _fire(schedule: Schedule, now: datetime) -> None:
+    scheduled_for = schedule.next_at
     schedule.next_at = next_time(schedule.cron, schedule.time_zone, now)
     schedule.last_at, schedule.last_run, schedule.last_error = now, None, ""
     try:
         run, _ = start_run(
             schedule.flow.name, schedule.input, user=schedule.user, attachments=_attachments(schedule)
         )
+        Run.objects.filter(id=run.id).update(scheduled_for=scheduled_for)
         schedule.last_run = run.id
     except Unreadable as error:  # The time stays due, for a worker that can read the flow.
         Schedule.objects.filter(id=schedule.pk).update(last_error=excerpt(error))
