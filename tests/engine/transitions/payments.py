@@ -19,6 +19,17 @@ class PaymentFlow:
     gates: dict = field(default_factory=dict)
     """For each step that calls a tool, the approvals that its amount passes through, its own included."""
 
+    def excluded_steps(self, step):
+        """The steps whose deciders may not decide this one."""
+        outer, _, last = step.rpartition(".")
+        definition = self.definitions[-1]
+        if outer:
+            name = definition["nodes"][outer[0]]["flow"]
+            definition = next(each for each in self.definitions if each["name"] == name)
+        node = definition["nodes"][last[0]]
+        review = (node["config"]["tools"]["pay"] if "config" in node else node)["review"] or {}
+        return [f"{outer}.{name}".lstrip(".") for name in review.get("exclude_deciders_of", [])]
+
 
 def random_flow(rng, name):
     flow = PaymentFlow()
@@ -69,7 +80,11 @@ def _review(rng, source):
     if rng.random() < 0.25:
         return None
     review = {"before": rng.choice([False, True, True, f"{{{{ {source} > {SMALL} }}}}"])}
-    review |= rng.choice([{}, {"quorum": 2}, {"quorum": 2}, {"exclude_starter": True}])
+    review |= rng.choice([{}, {"quorum": 2}, {"quorum": "{{ 1 + 1 }}"}, {"exclude_starter": True}])
+    if source != "input.v" and rng.random() < 0.4:
+        review["exclude_deciders_of"] = [source[0]]
+    if rng.random() < 0.3:
+        review["on_reject"] = "skip"
     if rng.random() < 0.3:
         review["below"] = 0.5
     if rng.random() < 0.3:

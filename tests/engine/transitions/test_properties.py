@@ -49,6 +49,8 @@ class World:
         self.spent = set()
         """The steps whose effect may have happened, and that nobody has let happen again."""
         self.authors, self.amounts = {}, itertools.count(9000)
+        self.decided = set()
+        """Each step and person that gave it a value in a rerun."""
 
     def play(self):
         moves = {self.work: 10, self.answer: 14, self.rerun: 3, self.retry_in_bulk: 1}
@@ -100,6 +102,7 @@ class World:
         confirms = answer.action == "retry" and self.rng.random() < 0.3
         self.log.append(f"{user} answers {task.step} ({task.reason}): {answer}, confirming: {confirms}")
         decide(task.pk, answer, user=user, confirm_effects=confirms)
+        self._check_not_excluded(task.step, user)
         if confirms:
             self._allow_again(task.step)
         elif answer.action == "retry" and task.reason == "unknown_outcome":
@@ -123,6 +126,9 @@ class World:
             ).preview
         impact = rerun_step(self.run, tree_node.step.name, confirm_effects=confirms, user=user, **body)
         assert confirms or not impact.effects
+        if body.keys() & {"input", "output"}:
+            self._check_not_excluded(tree_node.step.name, user)
+            self.decided.add((tree_node.step.name, user.pk))
         self._allow_listed(impact.effects)
 
     def retry_in_bulk(self):
@@ -140,6 +146,17 @@ class World:
             self.spent = {
                 step for step in self.spent if step in tree.by_name and tree.by_name[step].step.input
             }
+
+    def _check_not_excluded(self, step, user):
+        answered = Decision.objects.filter(task__run=self.run, state__in=Decision.PUBLIC)
+        theirs = {
+            each for each, by in (*self.decided, *answered.values_list("task__step", "user")) if by == user.pk
+        }
+        for earlier in self.flow.excluded_steps(step):
+            self.seen["exclusion"] += 1
+            assert not any(each.startswith(earlier) for each in theirs), (
+                f"{user} decided {earlier} and {step}."
+            )
 
     def _rejected(self):
         return {name for name, tree_node in self.tree()[1].by_name.items() if tree_node.step.is_rejected}
@@ -218,7 +235,7 @@ class World:
             if approves and not barred and amount in (None, (each.final or {}).get("v")):
                 agreed[each.task_id, each.user_id] = 1
         people = Counter(task for task, _ in agreed)
-        return any(count >= gate.review.get("quorum", 1) for count in people.values())
+        return any(count >= (2 if "quorum" in gate.review else 1) for count in people.values())
 
 
 @pytest.mark.timeout(60 + 2 * len(SEEDS))
@@ -233,4 +250,10 @@ def test_no_effect_is_repeated_unconfirmed_or_happens_without_its_approvals(user
         except Exception as error:
             error.add_note("\n".join(map(str, [f"Seed {seed}", *world.flow.definitions, *world.log])))
             raise
-    assert {"payment", "payment behind a gate", "NeedsConfirmation", "Forbidden"} <= seen.keys(), seen
+    assert {
+        "payment",
+        "payment behind a gate",
+        "exclusion",
+        "NeedsConfirmation",
+        "Forbidden",
+    } <= seen.keys(), seen
