@@ -19,6 +19,7 @@ from engine.models import Attachment, Run
 from engine.runs import shown_in_runs
 from engine.runtime import clock
 from engine.runtime.live import announce
+from review.guests.inviting import invite
 from review.learning.reusing import reuse_decisions
 from review.learning.training_labels import training_labels
 from review.models import IS_OPEN, Decision, DecisionState, RunText, Task, TaskStatus
@@ -73,6 +74,7 @@ class TaskParticipant:
         # An earlier decision tells what is in a document, so it is reused only by a run that holds that.
         not_holding = attachments.hold_in_tasks(tasks)
         reuse_decisions([(each, task) for each, task in opened if task not in not_holding])
+        invite(tasks)
         note_opened([task for task in tasks if task.is_open])
         announce(*topics(queues | left))
 

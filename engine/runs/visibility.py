@@ -70,7 +70,7 @@ class RunVisibility:
         self._tasks: list[TaskStep] = []
         self.outside_items = Visibility(operator=access.is_operator(user), everything=True)
         """It may withhold a step inside an item, which `of_items` shows."""
-        if not user.has_perm(access.READ_RUNS):
+        if not access.sees_whole_runs(user):
             self._queues = review.task_access.get().readable_queues(user)
             self._tasks = review.task_access.get().task_steps([run.id])
             self.outside_items = self._with([])
@@ -88,7 +88,7 @@ class RunVisibility:
 
 def visibilities(user: Actor, runs: Sequence[Run]) -> list[Visibility]:
     """What the user may see of each run in a list, which shows no steps."""
-    if user.has_perm(access.READ_RUNS):
+    if access.sees_whole_runs(user):
         return [Visibility(operator=access.is_operator(user), everything=True)] * len(runs)
     queues = review.task_access.get().readable_queues(user)
     tasks: dict[UUID, list[TaskStep]] = defaultdict(list)

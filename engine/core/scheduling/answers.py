@@ -33,6 +33,7 @@ from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
 from engine.core.scheduling.routing import escalate, quorum_of
 from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
+from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
@@ -93,12 +94,12 @@ def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> s
         check_edited_call(tree_node.node, tree_node.step.input_value, answer.input)
         return checked_input(tree_node.node, answer.input)
     if answer.output is not None:
-        output = completed_output(tree_node.node, tree_node.step.state.proposal, answer.output)
-        return checked_output(tree_node.node, output)
+        node = node_to_answer(tree_node)
+        return checked_output(node, completed_output(node, tree_node.step.state.proposal, answer.output))
     if action is Action.ACCEPT and not approval:
         if tree_node.step.state.proposal is None:
             raise InvalidInput(Fault(("action",), "There is no proposal to accept. Edit, retry or reject."))
-        return checked_output(tree_node.node, tree_node.step.state.proposal)
+        return checked_output(node_to_answer(tree_node), tree_node.step.state.proposal)
     return None
 
 

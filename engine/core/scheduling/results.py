@@ -16,6 +16,7 @@ from engine.core.scheduling.outcomes import (
     Succeeded,
 )
 from engine.core.scheduling.pausing import draw, pause_in_doubt, pause_step, reason_to_pause
+from engine.core.scheduling.step_forms import form_failure
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -71,6 +72,8 @@ def record_outcome(tree: Tree, tree_node: TreeNode, outcome: Outcome, now: float
         _record_failure(tree, tree_node, outcome, now)
     elif step.state.in_doubt:
         pause_in_doubt(tree, tree_node, now)
+    elif failure := form_failure(tree_node):
+        fall_back_or_fail(tree, tree_node, failure, now)
     else:
         _keep_error(step, None)
         proposal, prompt, confidence = outcome.proposal, outcome.prompt, outcome.confidence

@@ -42,8 +42,11 @@ def node_panel(outline: Outline, name: str) -> dict[str, Any]:
 def flow_panel(outline: Outline) -> dict[str, Any]:
     schema = outline.definition.get("input_schema")
     words = {"name": _("Name"), "description": _("Description")}
+    about = [_at(outline, (key,), {"type": "string", "title": title}) for key, title in words.items()]
+    hint = _("Whom a run is about, such as {{ input.customer }}. Runs can be found and erased by it.")
+    subject = {"type": "string", "title": _("Subject"), "description": hint}
     return {
-        "about": [_at(outline, (key,), {"type": "string", "title": title}) for key, title in words.items()],
+        "about": [*about, _at(outline, ("subject",), subject, expression=True)],
         "fields": [
             {
                 "name": key,

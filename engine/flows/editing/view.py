@@ -8,10 +8,11 @@ from django.template.loader import render_to_string
 from engine.core.definition.tool import ToolsNode
 from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, InvalidInput
-from engine.flows.drafts import faults_of
+from engine.flows.drafts import check_draft
 from engine.flows.editing.mentions import listed
 from engine.flows.editing.outline import Outline, mapping
 from engine.flows.editing.panel import flow_panel, node_panel
+from engine.flows.warnings import warnings_of
 from engine.models import Flow
 from engine.tools.catalog import registry
 
@@ -28,7 +29,7 @@ def palette() -> list[tuple[ToolsNode, str]]:
 
 def describe(source: str, flow: Flow | None, selected: str) -> dict[str, Any]:
     """The canvas and the panel are None if the text cannot be read as a mapping."""
-    faults = faults_of(source, flow)
+    plan, faults = check_draft(source, flow)
     shown: dict[str, Any] = {
         "source": source,
         "selected": selected,
@@ -49,8 +50,10 @@ def describe(source: str, flow: Flow | None, selected: str) -> dict[str, Any]:
         cards = [_card(outline, name, faults) for name in outline.nodes]
         shown |= {"panel": panel, "canvas": _render("nodes", {"nodes": cards})}
     empty = isinstance(definition, dict) and definition.get("nodes") == {} and len(faults) == 1
-    rows = [(fault, json.dumps(list(map(str, fault.path)))) for fault in faults[:_MOST_FAULTS]]
-    return shown | {"summary": _render("faults", {"count": len(faults), "faults": rows, "empty": empty})}
+    warnings = warnings_of(plan, source) if plan and not faults else []
+    rows = [(each, json.dumps(list(map(str, each.path)))) for each in faults[:_MOST_FAULTS] or warnings]
+    summary = {"count": len(faults), "warnings": len(warnings), "faults": rows, "empty": empty}
+    return shown | {"summary": _render("faults", summary)}
 
 
 def _card(outline: Outline, name: str, faults: tuple[Fault, ...]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def paused(db):
             "upstream": {},
         }
         return PausedStep(
-            **question, **values, queue=queue, deadline=deadline, policy=Review(priority=priority)
+            **question, **values, queue=queue, deadline=deadline, policy=Review(), priority=priority
         )
 
     return paused
@@ -75,7 +75,7 @@ def test_pages_follow_priority_then_deadline_then_age(paused, users):
     ]
     TaskParticipant().open_tasks(steps)
     join_queues(users["reviewer"], ["a", "b"])
-    ordered = sorted(steps, key=lambda each: (-each.policy.priority, each.deadline or 1e99))
+    ordered = sorted(steps, key=lambda each: (-each.priority, each.deadline or 1e99))
     theirs = [each.step for each in ordered if each.queue != "c"]
 
     assert walk(users["viewer"]) == [each.step for each in ordered]
