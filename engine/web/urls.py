@@ -3,7 +3,7 @@
 from django.urls import path
 
 from engine.web import document_urls, start_urls
-from engine.web.views import attachments, flows, listing, rerun, restores, run, start, uploads
+from engine.web.views import attachments, flows, listing, rerun, restores, run, start, uploads, usage
 
 app_name = "engine"
 urlpatterns = [
@@ -17,6 +17,7 @@ urlpatterns = [
     path("runs/<uuid:run_id>/download/", run.download, name="download"),
     path("runs/<uuid:run_id>/cancel/", run.cancel, name="cancel"),
     path("runs/<uuid:run_id>/rerun/", rerun.rerun, name="rerun"),
+    path("usage/", usage.usage, name="usage"),
     path("files/", uploads.uploads, name="uploads"),
     path("files/<uuid:upload_id>/", uploads.upload, name="upload"),
     path("files/<uuid:upload_id>/read/", uploads.reread, name="reread"),
