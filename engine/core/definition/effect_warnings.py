@@ -7,10 +7,12 @@ from engine.core.errors import Fault
 
 
 def effect_warnings(plan: Plan) -> Iterator[Fault]:
-    for node in plan.nodes.values():
-        if node.may_call_once:
-            yield from _ignored_rejections(plan, node)
-            yield from _inherited_skip(plan, node)
+    nodes = plan.nodes.values()
+    # Each check walks the graph for each side effect, which most large flows can be spared.
+    goes_on, skips = any(node.may_skip for node in nodes), any(node.when for node in nodes)
+    for node in (each for each in nodes if each.may_call_once):
+        yield from _ignored_rejections(plan, node) if goes_on else ()
+        yield from _inherited_skip(plan, node) if skips else ()
 
 
 def _asks_for_decision(node: NodePlan) -> bool:
