@@ -102,7 +102,7 @@ def _execute(arguments: list[str]) -> None:
     app = get_commands().get(name)
     if app is None and name != "help":
         raise CommandError(f"{unknown('command', name, get_commands())} `toolsnode --help` lists them.")
-    uses_database = app in OWN_APPS or name in _DJANGO_USING_DATABASE
+    uses_database = (app in OWN_APPS and arguments[:2] != ["flow", "test"]) or name in _DJANGO_USING_DATABASE
     if executes and uses_database and name != "move":  # It migrates its target itself.
         if app in OWN_APPS and name != "restore":
             refuse_moved_home()

@@ -17,7 +17,7 @@ function number() {
 
 export function markFaults() {
   for (const line of gutter.querySelectorAll(".faulty")) line.classList.remove("faulty");
-  for (const fault of document.querySelectorAll(".fault")) gutter.children[fault.dataset.line - 1]?.classList.add("faulty");
+  for (const fault of document.querySelectorAll(".fault:not([data-warning])")) gutter.children[fault.dataset.line - 1]?.classList.add("faulty");
 }
 
 export function goToLine(line) {
