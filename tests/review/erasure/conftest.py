@@ -1,0 +1,1 @@
+from tests.engine.events.conftest import post, site  # noqa: F401
