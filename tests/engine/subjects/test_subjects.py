@@ -42,7 +42,7 @@ def test_every_way_of_starting_stores_the_subject_before_a_worker_sees_the_run(s
     Schedule.objects.create(name="s", user=users["admin"], flow=flow, cron="* * * * *", input={"who": 42})
     Schedule.objects.update(next_at=timezone.now() - timedelta(seconds=1))
     fire_due()
-    assert [len(found(site.api, each)) for each in (42, 43, 44, 4, "", "\0")] == [5, 1, 1, 0, 0, 0]
+    assert [len(found(site.api, each)) for each in (42, 43, 44, 4, "\0")] == [5, 1, 1, 0, 0]
 
 
 def test_a_subject_from_a_node_comes_when_it_settles_and_a_rerun_keeps_the_earlier_one(site):

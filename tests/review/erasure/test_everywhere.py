@@ -30,6 +30,7 @@ from review.tasks.deciding import decide
 from review.tasks.guest import Guest
 from tests.review.erasure import tables
 from tests.review.learning.team import ROWS, Team
+from toolsnode_site.models import User
 
 MARKER = "zqmarkerqz"
 WHO = "{{ input.who }}"
@@ -49,12 +50,12 @@ def marked():
 
 
 def file_of(name):
-    attachment = upload(SYSTEM, f"Dear {MARKER}".encode(), f"{MARKER}-{name}.txt")
+    attachment = upload(User.objects.get(username="admin"), f"Dear {MARKER}".encode(), f"{MARKER}-{name}.txt")
     put_derived(attachment, "document.json", MARKER.encode())
     return attachment
 
 
-def place_order(site, post, users, number):
+def place_order(site, post, number):
     """An order with a key, files, a cache entry, a notice, a corrected task, a rerun, events and a callback."""
     key = f"{MARKER}-{number}"
     run = site.settle(
@@ -108,14 +109,14 @@ def ask_guest(site):
 
 
 @pytest.mark.parametrize("storage", ["folder"], indirect=True)
-def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, users, storage, sign_in, capsys):
+def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, storage, sign_in, capsys):
     site.publish(ORDER, name="order", subject=WHO)
     Callback.objects.create(flow=Flow.objects.get(), address="http://127.0.0.1:9/never-called")
     for kind in Channel.Kind:
         Channel.objects.create(queue_id="default", kind=kind, address="http://127.0.0.1:9/never-called")
-    place_order(site, post, users, 1)
+    place_order(site, post, 1)
     assert prune_runs(timezone.now() + timedelta(minutes=1)) == 1
-    place_order(site, post, users, 2)
+    place_order(site, post, 2)
     rows, batch = start_files(site)
     teach(site)
     ask_guest(site)

@@ -42,8 +42,8 @@ def prune():
 
 
 @pytest.mark.parametrize("is_pruned", [False, True])
-def test_the_bytes_tasks_and_decisions_go_even_if_the_run_was_pruned(site, storage, is_pruned):
-    run = site.run(CHECK, {"who": 42, "file": upload(SYSTEM, b"bytes", "a.txt").reference}, subject=WHO)
+def test_the_bytes_tasks_and_decisions_go_even_if_the_run_was_pruned(site, users, storage, is_pruned):
+    run = site.run(CHECK, {"who": 42, "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO)
     site.decide(run, "check")
     assert not is_pruned or prune() == 1
     assert erased("42").items() >= {"runs": [run["id"]], "tasks": 1, "decisions": 1, "attachments": 1}.items()
@@ -128,8 +128,8 @@ def test_a_shared_event_stays_until_its_last_run_goes_and_its_id_cannot_come_aga
 
 
 @pytest.mark.parametrize("storage", ["folder"], indirect=True)
-def test_an_attachment_stays_while_another_subjects_run_holds_it(site, storage):
-    file = upload(SYSTEM, b"terms", "terms.txt").reference
+def test_an_attachment_stays_while_another_subjects_run_holds_it(site, users, storage):
+    file = upload(users["admin"], b"terms", "terms.txt").reference
     for who in ("ann", "bo"):
         site.run(ECHO, {"who": who, "file": file}, subject=WHO)
     assert erased("ann")["kept_attachments"] == [file["attachment"]]
@@ -139,12 +139,12 @@ def test_an_attachment_stays_while_another_subjects_run_holds_it(site, storage):
 
 
 @pytest.mark.parametrize("storage", ["folder"], indirect=True)
-def test_an_erasure_that_was_interrupted_is_finished_by_the_next(site, storage, monkeypatch):
+def test_an_erasure_that_was_interrupted_is_finished_by_the_next(site, users, storage, monkeypatch):
     def fail(ids):
         raise StorageUnavailable("it is down.")
 
     for _ in range(3):
-        site.run(ECHO, {"who": "ann", "file": upload(SYSTEM, b"bytes", "a.txt").reference}, subject=WHO)
+        site.run(ECHO, {"who": "ann", "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO)
     monkeypatch.setattr(erasing, "RUNS_A_TRANSACTION", 2)
     with monkeypatch.context() as patch, pytest.raises(StorageUnavailable):
         patch.setattr(removal, "_delete_folders", fail)
