@@ -25,6 +25,8 @@ nodes:
   paid: {tool: event, needs: [check], config: {name: payment}, input: {key: "{{ input.order }}"}}
 """
 RUN_ID = "(lpad(to_hex(n), 12, '0') || '70008000000000000000')::uuid"
+PAGES_READ = """SELECT relname, pg_stat_get_xact_blocks_fetched(oid) FROM pg_class
+    WHERE relnamespace = 'public'::regnamespace"""
 
 
 def real_runs(api, customers, prefix):
@@ -49,9 +51,10 @@ def grow(site, run, numbers):
         copy(table, "run_id")
     copy("engine_run", "id")
     copy("engine_runsubject", "run_id", subject="""'"customer-' || n / 3 || '"'""")
-    copy("engine_startkey", "first_run", key="'order-' || n")
-    copy_cache = f"md5(n::text), '{{}}', 0, 1e10, {RUN_ID} FROM NUMBERS"
-    insert(f"INSERT INTO engine_cachedoutput (key, output, stored_at, expires_at, run) SELECT {copy_cache}")
+    insert(f"""INSERT INTO engine_startkey (flow_id, key, input_digest, first_run)
+        SELECT flow.id, 'order-' || n, md5(n::text), {RUN_ID} FROM NUMBERS, engine_flow AS flow""")
+    insert(f"""INSERT INTO engine_cachedoutput (key, output, stored_at, expires_at, run)
+        SELECT md5(n::text), '{{}}', 0, 1e10, {RUN_ID} FROM NUMBERS""")
     copy("engine_auditentry", "run")
     last_task = site.db.execute("SELECT max(id) FROM review_task").fetchone()[0]
     copy("review_task", "run_id")
@@ -78,7 +81,7 @@ def grow(site, run, numbers):
 
 def time_erasures(subjects):
     """It runs in `toolsnode shell`, so that starting Python is no part of the times."""
-    from django.db import connection
+    from django.db import connection, transaction
     from django.test.utils import CaptureQueriesContext
 
     from engine.actors import SYSTEM
@@ -91,9 +94,12 @@ def time_erasures(subjects):
         "erase": lambda subject: erase(subject, user=SYSTEM).runs,
     }
     times = {name: [] for name in actions}
-    with CaptureQueriesContext(connection) as captured:
-        for action in actions.values():
-            action(subjects[0])
+    with transaction.atomic(), connection.cursor() as cursor:
+        before = dict(cursor.execute(PAGES_READ).fetchall())
+        with CaptureQueriesContext(connection) as captured:
+            for action in actions.values():
+                action(subjects[0])
+        pages = sum(count - before[name] for name, count in cursor.execute(PAGES_READ).fetchall())
     statements = [each["sql"] for each in captured if each["sql"].startswith(("SELECT", "UPDATE", "DELETE"))]
     for subject in subjects[1:]:
         for name, action in actions.items():
@@ -109,7 +115,7 @@ def time_erasures(subjects):
             if large & set(re.findall(r"Seq Scan on (\w+)", str(cursor.fetchall()))):
                 scans.append(sql)
     medians = {name: statistics.median(each) for name, each in times.items()}
-    print(json.dumps({"times": medians, "statements": len(statements), "scans": scans}))
+    print(json.dumps({"times": medians, "statements": len(statements), "scans": scans, "pages": pages}))
 
 
 def measure(site, subjects):
@@ -138,6 +144,8 @@ def main():
         after = large["times"][name]
         ratios.append(after / before)
         print(f"| {name} | {before * 1000:.1f} ms | {after * 1000:.1f} ms | {after / before:.2f} |")
+    pages = small["pages"], large["pages"]
+    print(f"| database pages read by all three | {pages[0]:,} | {pages[1]:,} | {pages[1] / pages[0]:.2f} |")
     print(f"\nOf {large['statements']} statements, {len(large['scans'])} read a large table through.")
     print(*large["scans"], sep="\n")
     sys.exit(max(ratios) > 2 or bool(large["scans"]))

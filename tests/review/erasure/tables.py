@@ -52,6 +52,8 @@ WITHOUT_CONTENT = {
     *("review_certificate", "review_channel", "review_guestmail", "review_retraining"),
     *("review_queue", "review_queue_members"),
     *("toolsnode_site_identity", "toolsnode_site_signinattempt", "toolsnode_site_token"),
+    "toolsnode_site_token_flows",
+    *("engine_endedruntally", "engine_usagetally"),  # Sums by day, flow, node and model.
     *("toolsnode_site_user", "toolsnode_site_user_groups", "toolsnode_site_user_user_permissions"),
 }
 

@@ -16,6 +16,8 @@ from engine.attachments import upload
 from engine.attachments.storage import put_derived
 from engine.classifier import import_examples
 from engine.classifier.vectors import store_vectors
+from engine.core.scheduling.answers import Answer
+from engine.core.states import Action
 from engine.models import AuditEntry, Callback, ExampleSet, Flow, Run, Upload
 from engine.runner import execute_batch
 from engine.runs.test_runs import start_test
@@ -104,7 +106,8 @@ def teach(site):
 def ask_guest(site):
     review = {"when": "{{ true }}", "guest": "{{ input.who }}@example.com"}
     run = site.run({"ask": {"tool": "echo", "review": review}}, {"who": MARKER}, name="guest", subject=WHO)
-    decide(Task.objects.get(run=run["id"]).pk, "accept", user=Guest(f"{MARKER}@example.com"), comment=MARKER)
+    answer = Answer(action=Action.ACCEPT, comment=MARKER)
+    decide(Task.objects.get(run=run["id"]).pk, answer, user=Guest(f"{MARKER}@example.com"))
     assert site.settle(run)["status"] == "succeeded"
 
 
