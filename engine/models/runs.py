@@ -21,6 +21,8 @@ class Run(models.Model):
     output = JSONTextField(null=True)
     error = JSONTextField(null=True)
     shared_data = JSONTextField(null=True)
+    usage = JSONTextField(null=True)
+    """The tokens and cost of its requests to models, as a list of `engine.usage.lines.UsageLine`."""
     started_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )

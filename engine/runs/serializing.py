@@ -6,6 +6,7 @@ from itertools import islice
 
 from django.conf import settings
 
+from engine import access
 from engine.actors import Actor
 from engine.core.errors import Fault, InvalidInput, NotFound
 from engine.core.values import JsonObject, dump
@@ -16,17 +17,19 @@ from engine.runs.queries import Page
 from engine.runs.run_view import RunView
 from engine.runs.step_view import StepView
 from engine.runs.waiting import MOST_IN_A_LIST, Wait, may_wait, read_waiting_steps, waits_among
+from engine.usage.lines import usage_json
 
 _HISTORIES_A_QUERY = 100
 _NO_HISTORY = History(0, [])
 _BAD_CURSOR = Fault(("cursor",), "It is not the `next` of an earlier page, or a rerun has removed that step.")
 
 
-def page_json(page: Page) -> JsonObject:
+def page_json(page: Page, user: Actor) -> JsonObject:
     waiting = read_waiting_steps([run.id for run in page.items if may_wait(run)], MOST_IN_A_LIST)
     items = [
         _summary_json(
             run,
+            user,
             not visibility.everything,
             waits_among(waiting[run.id], visibility),
             page.subjects.get(run.id),
@@ -42,13 +45,13 @@ def run_text(run: Run, user: Actor) -> str:
     view = RunView(run, user)
     steps, following = _page_of_steps(view.walk())
     members = ",".join(f"{dump(name)}:{text}" for name, text in steps)
-    return f"{_opening(view, {'steps_next': following})}{members}}}}}"
+    return f"{_opening(view, user, {'steps_next': following})}{members}}}}}"
 
 
 def whole_run_text(run: Run, user: Actor, extra: JsonObject | None = None) -> Iterator[str]:
     """The pieces of one line that has the run with all its steps, and their whole histories."""
     view = RunView(run, user)
-    yield _opening(view, {"steps_next": None} | (extra or {}))
+    yield _opening(view, user, {"steps_next": None} | (extra or {}))
     for place, (step, history) in enumerate(_with_histories(view.walk())):
         fields = _step_json(step, history)
         yield f"{',' if place else ''}{dump(step.name)}:"
@@ -95,10 +98,9 @@ def _found(view: RunView, name: str) -> StepView:
     raise NotFound("The run has no such step.")
 
 
-def _opening(view: RunView, extra: JsonObject) -> str:
-    return (
-        f'{dump(_summary_json(view.run, view.withheld, view.waits(), view.subject) | extra)[:-1]},"steps":{{'
-    )
+def _opening(view: RunView, user: Actor, extra: JsonObject) -> str:
+    summary = _summary_json(view.run, user, view.withheld, view.waits(), view.subject)
+    return f'{dump(summary | extra)[:-1]},"steps":{{'
 
 
 def _page_of_steps(
@@ -135,7 +137,9 @@ def _whole_history(step: StepView) -> Iterator[str]:
             return
 
 
-def _summary_json(run: Run, withheld: bool, waits: list[Wait], subject: str | None) -> JsonObject:
+def _summary_json(
+    run: Run, user: Actor, withheld: bool, waits: list[Wait], subject: str | None
+) -> JsonObject:
     flow, version = versions.label_of(run.version_id)
     return {
         "id": str(run.id),
@@ -147,6 +151,8 @@ def _summary_json(run: Run, withheld: bool, waits: list[Wait], subject: str | No
         "input": run.input,
         "output": run.output,
         "error": run.error,
+        # It would tell a reviewer of withheld steps, and a scoped token of the operator's prices.
+        "usage": usage_json(run.usage) if user.has_perm(access.READ_RUNS) else None,
         "created_at": _iso(run.created_at),
         "finished_at": _iso(run.finished_at),
         "withheld": withheld,

@@ -15,6 +15,7 @@ from engine.core.values import JsonObject
 from engine.sql.instances import insert_from_json, mark_inserted, row_as_json
 from engine.sql.postgres import as_json, execute
 from engine.sql.reads import STEP_COLUMNS, Row, stored_id
+from engine.sql.usage import POSTGRESQL_ACCEPTED_USAGE, insert_usage
 
 _STEP_FIELDS = STEP_COLUMNS.split(", ")
 UNCHANGED = ""
@@ -33,12 +34,12 @@ _MOST_CHARACTERS = 8_000_000
 _POSTGRESQL_UPDATE_RUNS = """
     UPDATE engine_run AS run
     SET revision = run.revision + 1, status = new.status, output = new.output, error = new.error,
-        shared_data = COALESCE(new.shared_data, run.shared_data),
+        shared_data = COALESCE(new.shared_data, run.shared_data), usage = COALESCE(new.usage, run.usage),
         finished_at = to_timestamp(new.finished_at),
         lease = CASE WHEN new.release THEN NULL ELSE run.lease END,
         due_at = CASE WHEN new.release THEN new.due_at ELSE run.due_at END
     FROM json_to_recordset(%s::json) AS new(id uuid, lease bigint, revision int, status text, output text,
-        error text, shared_data text, finished_at float8, release boolean, due_at float8)"""
+        error text, shared_data text, usage text, finished_at float8, release boolean, due_at float8)"""
 _POSTGRESQL_ACCEPTED_STEPS = f"""
     INSERT INTO engine_step (run_id, {STEP_COLUMNS})
     SELECT * FROM json_to_recordset(%s::json) AS step({_STEP_RECORD})
@@ -54,6 +55,10 @@ _POSTGRESQL_WRITE = f"""
     SELECT id::text FROM accepted"""
 _POSTGRESQL_WRITE_ONE = _POSTGRESQL_WRITE.replace("ANY(%s::uuid[])", "%s::uuid")
 """PostgreSQL keeps a plan for this. With an array it plans each time, which takes longer than one write."""
+_POSTGRESQL_WITH_USAGE = {
+    sql: sql.replace("SELECT id::text", f", used AS ({POSTGRESQL_ACCEPTED_USAGE}) SELECT id::text")
+    for sql in (_POSTGRESQL_WRITE, _POSTGRESQL_WRITE_ONE)
+}
 _POSTGRESQL_WRITE_STEP = f"""
     WITH accepted AS (
         UPDATE engine_run SET revision = revision + 1
@@ -73,7 +78,8 @@ _POSTGRESQL_INSERT = """
 _SQLITE_RUN = """
     UPDATE engine_run
     SET revision = revision + 1, status = :status, output = :output, error = :error,
-        shared_data = COALESCE(:shared_data, shared_data), finished_at = :finished_at,
+        shared_data = COALESCE(:shared_data, shared_data), usage = COALESCE(:usage, usage),
+        finished_at = :finished_at,
         lease = IIF(:release, NULL, lease), due_at = IIF(:release, :due_at, due_at)
     WHERE id = :id AND lease IS :lease AND revision = :revision"""
 _SQLITE_STEP = (
@@ -111,17 +117,23 @@ def insert_runs(
                 execute(_POSTGRESQL_INSERT, [*shared, as_json(part)])
 
 
-def write_fenced(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
-    """Writes each run that still has the lease and the revision given, with its steps. Returns their ids."""
+def write_fenced(
+    runs: list[JsonObject], steps: list[JsonObject], tallies: Sequence[JsonObject] = ()
+) -> set[str]:
+    """Writes each run that still has the lease and the revision given, with its steps. Returns their ids.
+
+    `tallies` are the rows that these runs add to the daily totals of usage.
+    """
     if connection.vendor != "postgresql":
-        return _write_to_sqlite(runs, steps)
+        return _write_to_sqlite(runs, steps, tallies)
     run_parts, step_parts = list(_parts(runs)), list(_parts(steps))
     if len(run_parts) == len(step_parts) == 1:
-        return _write_to_postgresql(runs, steps)
+        return _write_to_postgresql(runs, steps, tallies)
     with transaction.atomic():
         accepted = {run_id for part in run_parts for run_id in _write_to_postgresql(part, [])}
         for part in step_parts:
             execute(_POSTGRESQL_STEPS, [as_json([step for step in part if step["run_id"] in accepted])])
+        insert_usage(tallies, accepted)
         return accepted
 
 
@@ -196,30 +208,37 @@ def _sqlite_step(step: JsonObject) -> Row:
     return stored_id(step["run_id"]), *map(step.get, _STEP_FIELDS)
 
 
-def _write_to_postgresql(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
+def _write_to_postgresql(
+    runs: list[JsonObject], steps: list[JsonObject], tallies: Sequence[JsonObject] = ()
+) -> set[str]:
+    sql, rows = _POSTGRESQL_WRITE_ONE if len(runs) == 1 else _POSTGRESQL_WRITE, [as_json(steps)]
+    if tallies:
+        sql, rows = _POSTGRESQL_WITH_USAGE[sql], [*rows, as_json(tallies)]
     if len(runs) == 1:
-        cursor = execute(_POSTGRESQL_WRITE_ONE, [as_json(runs), runs[0]["id"], as_json(steps)], prepare=True)
+        cursor = execute(sql, [as_json(runs), runs[0]["id"], *rows], prepare=True)
     else:
         # The ids are part of the text, because the planner does not look at parameters and needs their count.
         ids = Literal("{" + ",".join(run["id"] for run in runs) + "}").as_string()
-        cursor = execute(
-            _POSTGRESQL_WRITE.replace("%s::uuid[]", f"{ids}::uuid[]"), [as_json(runs), as_json(steps)]
-        )
+        cursor = execute(sql.replace("%s::uuid[]", f"{ids}::uuid[]"), [as_json(runs), *rows])
     return {row[0] for row in cursor.fetchall()}
 
 
-def _write_to_sqlite(runs: list[JsonObject], steps: list[JsonObject]) -> set[str]:
+def _write_to_sqlite(
+    runs: list[JsonObject], steps: list[JsonObject], tallies: Sequence[JsonObject] = ()
+) -> set[str]:
     accepted = set()
     with transaction.atomic(), connection.cursor() as cursor, connection.wrap_database_errors:
         for run in runs:
             ended = run["finished_at"] and datetime.fromtimestamp(run["finished_at"], UTC)
             stored = run | {
                 "id": stored_id(run["id"]),
+                "usage": run.get("usage"),
                 "finished_at": connection.ops.adapt_datetimefield_value(ended),
             }
             if connection.connection.execute(_SQLITE_RUN, stored).rowcount:
                 accepted.add(run["id"])
         cursor.executemany(_SQLITE_STEP, [_sqlite_step(step) for step in steps if step["run_id"] in accepted])
+        insert_usage(tallies, accepted)
     return accepted
 
 

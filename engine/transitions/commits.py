@@ -24,9 +24,11 @@ from engine.sql.writes import (
     write_steps,
     write_with_related,
 )
+from engine.transitions.ended_runs import count_ended_runs
 from engine.transitions.handover import record_handovers
 from engine.transitions.history import store_replaced_results
 from engine.transitions.records import RunRecord
+from engine.usage.meter import UsageMeter
 
 
 @dataclass(slots=True)
@@ -42,6 +44,8 @@ class Commit:
     """With `release`: what the run's ready steps need, and this worker does not have."""
     wakes: bool = False
     """Whether to send a wake-up that names the run."""
+    meter: UsageMeter | None = None
+    """What the run's calls have used. Only the worker that has leased the run has it."""
 
     @property
     def ends_run(self) -> bool:
@@ -58,6 +62,12 @@ def commit_runs(commits: Sequence[Commit], related: RelatedWrites | None = None)
     for commit in commits:
         update_summaries(commit.tree)
     runs = [_run_row(commit) for commit in commits]
+    metered, tallies = [], []
+    for commit, row in zip(commits, runs, strict=True):
+        if commit.meter and (usage := commit.meter.unstored()):
+            row["usage"] = usage.text
+            metered.append((commit.meter, row))
+            tallies += [each | {"run_id": row["id"]} for each in usage.tallies]
     changed = [(commit, tree_node) for commit in commits for tree_node in commit.tree.changed.values()]
     steps, rewritten = [], []
     for commit, tree_node in changed:
@@ -77,17 +87,19 @@ def commit_runs(commits: Sequence[Commit], related: RelatedWrites | None = None)
     if needed or handovers or rewritten:
         with transaction.atomic(savepoint=False), _reading_own_writes(commits):
             limit_idle_time()
-            written = write_with_related(runs[0], steps, related) if related else write_fenced(runs, steps)
+            written = (
+                write_with_related(runs[0], steps, related) if related else write_fenced(runs, steps, tallies)
+            )
             _rewrite([each for each in rewritten if each[0] in written])
             for participant in needed:
                 participant.write(changes, written)
             record_handovers([(record, unmet) for record, unmet in handovers if record.id in written])
     elif related:
         written = write_with_related(runs[0], steps, related)
-    elif len(runs) == len(steps) == 1 and _goes_on_as_stored(commits[0]):
+    elif len(runs) == len(steps) == 1 and not metered and _goes_on_as_stored(commits[0]):
         written = write_step_fenced(runs[0], steps[0])
     else:
-        written = write_fenced(runs, steps)
+        written = write_fenced(runs, steps, tallies)
 
     for commit in commits:  # First, so that the workers hear of a commit before the pages do.
         if commit.wakes and commit.record.id in written:
@@ -98,15 +110,23 @@ def commit_runs(commits: Sequence[Commit], related: RelatedWrites | None = None)
             step.replaced = ()
     for _, tree_node in questions:
         tree_node.step.stored_question = tree_node.step.question
+    for meter, row in metered:
+        if row["id"] in written:
+            meter.stored = row["usage"]
+    ended = []
     for commit in commits:
         record, run = commit.record, commit.tree.run
         if record.id in written:
             if record.status != run.status:
+                if commit.ends_run:
+                    ended.append((record.version_id, str(run.status)))
                 topics |= {live.RUNS, live.ended_or_waiting_topic(record.id)}
             record.status, record.shared_data = run.status, run.shared_data
             record.revision += 1
             mark_stored(commit.tree)
     live.announce(*topics)
+    if ended:
+        count_ended_runs(ended)
     return written
 
 

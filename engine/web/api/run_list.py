@@ -30,4 +30,4 @@ def list_runs(
     page = queries.list_runs(
         request.auth, flow=flow, status=status, rejected=rejected, subject=subject, cursor=cursor, limit=limit
     )
-    return answer(serializing.page_json(page))
+    return answer(serializing.page_json(page, request.auth))

@@ -80,6 +80,12 @@ class WaitOut(BaseModel):
     until: datetime | None
 
 
+class UsageOut(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None = Field(description="Null if any of the run's requests had no price.")
+
+
 class RunSummary(BaseModel):
     id: UUID
     flow: str
@@ -90,6 +96,7 @@ class RunSummary(BaseModel):
     input: JsonObject
     output: JsonObject | None
     error: JsonObject | None
+    usage: UsageOut | None = Field(description="Null for a reviewer, and for a scoped token.")
     created_at: datetime
     finished_at: datetime | None
     withheld: bool

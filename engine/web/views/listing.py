@@ -1,7 +1,7 @@
 """The list of runs, and retrying a selection of them or those of a file."""
 
 import secrets
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode
 from uuid import UUID
 
@@ -84,6 +84,8 @@ def retry(request: HttpRequest) -> HttpResponse:
         results = _retry(request, ids, previews)
         request.session["retries"] = dict([*kept.items(), (key, results)][-_RESULTS_KEPT:])
         query = {"results": key} | ({"file": file.id, "after": after[0] if after else ""} if file else {})
+        if version := _version(request):
+            query["version"] = version
         return redirect(f"{request.path}?{urlencode(query)}")
     if (results := kept.get(request.GET.get("results"))) is None:
         return redirect(f"{reverse('engine:runs')}?status=failed")
@@ -119,9 +121,17 @@ def _failed_after(file: Upload, after: list[UUID]) -> "QuerySet[Run, UUID]":
     return (runs.filter(id__gt=after[0]) if after else runs).values_list("id", flat=True)
 
 
+def _version(request: HttpRequest) -> Literal["latest"] | None:
+    return "latest" if request.POST.get("version") == "latest" else None
+
+
 def _retry(request: HttpRequest, ids: list[UUID], previews: dict[str, str]) -> list[dict[str, Any]]:
     refusals = retry_failed_runs(
-        ids, confirm_effects="confirm" in request.POST, previews=previews, user=request.user
+        ids,
+        version=_version(request),
+        confirm_effects="confirm" in request.POST,
+        previews=previews,
+        user=request.user,
     )
     return [
         {
