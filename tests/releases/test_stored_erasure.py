@@ -18,7 +18,9 @@ MARKERS = ("3544790567247868102", "Seen.", "漢字")
 def test_nothing_of_them_is_left_while_the_server_goes_on(deploy, recording):
     def marked():
         with closing(sqlite3.connect(site.home / "toolsnode.sqlite3")) as database:
-            tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+            tables = [
+                name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            ]
             return [tables_with(marker, database.cursor(), tables) for marker in MARKERS]
 
     site = deploy("embedded", seeded=False, start=False)

@@ -74,11 +74,12 @@ class World:
             assert scheduler.adopt(call) or call.use.effect != "once", "A `once` call was given up."
             if self.rng.random() < 0.7 and call.step in scheduler.in_flight:
                 scheduler.record(call, self._outcome(call), now)
-        for call in scheduler.advance(now):
+        calls = scheduler.advance(now)
+        assert commit_runs([Commit(record, tree)])  # As in a worker. It also records a deadline's decision.
+        for call in calls:
             self.log.append(f"call {call.step} {call.input}")
             if call.use.effect == "once":
                 self._check_payment(call.step, load(call.input)["v"])
-        assert commit_runs([Commit(record, tree)])
         self.calls = list(scheduler.in_flight.values())
         Run.objects.filter(id=self.run).update(lease=1 if self.calls else None)
 

@@ -62,7 +62,11 @@ def tables_with(marker, cursor, tables):
     known = WITH_CONTENT | WITH_ROWS_OF_A_RUN | WITHOUT_CONTENT
     unknown = sorted(set(tables) - known)
     assert not unknown, f"Have erasure cover {unknown}, and then list each in this module."
-    return {table for table in tables if any(marker in _text(cell) for row in rows_of(table, cursor) for cell in row)}
+    return {
+        table
+        for table in tables
+        if any(marker in _text(cell) for row in rows_of(table, cursor) for cell in row)
+    }
 
 
 def rows_of(table, cursor):

@@ -40,8 +40,18 @@ ASK = {"when": "{{ true }}", "prompt": "Is this {{ input.who }}?", "reuse": True
 ORDER = {
     "look": {"tool": "probe", "cache": {"ttl": 600}, "input": {"who": WHO}},
     "copy": {"tool": "copy_file", "input": {"file": "{{ input.file }}"}},
-    "check": {"tool": "probe", "needs": ["look", "copy"], "input": {"who": WHO, "file": "{{ input.file }}"}, "review": ASK},
-    "paid": {"tool": "event", "needs": ["check"], "config": {"name": "payment"}, "input": {"key": "{{ input.order }}"}},
+    "check": {
+        "tool": "probe",
+        "needs": ["look", "copy"],
+        "input": {"who": WHO, "file": "{{ input.file }}"},
+        "review": ASK,
+    },
+    "paid": {
+        "tool": "event",
+        "needs": ["check"],
+        "config": {"name": "payment"},
+        "input": {"key": "{{ input.order }}"},
+    },
 }
 ECHO = {"say": {"tool": "echo"}}
 
@@ -61,12 +71,16 @@ def place_order(site, post, number):
     """An order with a key, files, a cache entry, a notice, a corrected task, a rerun, events and a callback."""
     key = f"{MARKER}-{number}"
     run = site.settle(
-        site.api.start("order", {"who": MARKER, "order": key, "file": file_of("in").reference}, idempotency_key=key)
+        site.api.start(
+            "order", {"who": MARKER, "order": key, "file": file_of("in").reference}, idempotency_key=key
+        )
     )
     Channel.objects.update(quiet_until=timezone.now())
     gather()
     comment = f'"comment":"{MARKER} \\ \0 漢'
-    site.decide(run, "check", "edit", output={"who": MARKER, "file": file_of("edit").reference}, comment=comment)
+    site.decide(
+        run, "check", "edit", output={"who": MARKER, "file": file_of("edit").reference}, comment=comment
+    )
     post(key, {"payer": MARKER, "file": file_of("event").reference}, id=key)
     post(key, {"again": MARKER})
     assert site.settle(run)["status"] == "succeeded"

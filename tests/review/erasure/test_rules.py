@@ -43,7 +43,9 @@ def prune():
 
 @pytest.mark.parametrize("is_pruned", [False, True])
 def test_the_bytes_tasks_and_decisions_go_even_if_the_run_was_pruned(site, users, storage, is_pruned):
-    run = site.run(CHECK, {"who": 42, "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO)
+    run = site.run(
+        CHECK, {"who": 42, "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO
+    )
     site.decide(run, "check")
     assert not is_pruned or prune() == 1
     assert erased("42").items() >= {"runs": [run["id"]], "tasks": 1, "decisions": 1, "attachments": 1}.items()
@@ -144,7 +146,9 @@ def test_an_erasure_that_was_interrupted_is_finished_by_the_next(site, users, st
         raise StorageUnavailable("it is down.")
 
     for _ in range(3):
-        site.run(ECHO, {"who": "ann", "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO)
+        site.run(
+            ECHO, {"who": "ann", "file": upload(users["admin"], b"bytes", "a.txt").reference}, subject=WHO
+        )
     monkeypatch.setattr(erasing, "RUNS_A_TRANSACTION", 2)
     with monkeypatch.context() as patch, pytest.raises(StorageUnavailable):
         patch.setattr(removal, "_delete_folders", fail)
