@@ -1,4 +1,4 @@
-"""Every route and socket, as each role, an outsider to the queue, scoped tokens, and a visitor."""
+"""Every route and socket, as each role, an outsider to the queue, scoped tokens, a guest and a visitor."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,17 @@ from toolsnode_site.web import sockets
 from toolsnode_site.web.api.root import api
 
 TRACEBACK = "most recent call last"
-SOME_ID = {"run", "failed", "test_run", "crashed", "file", "started_file", "attachment", "unused_attachment"}
+SOME_ID = {
+    "guest_attachment",
+    "run",
+    "failed",
+    "test_run",
+    "crashed",
+    "file",
+    "started_file",
+    "attachment",
+    "unused_attachment",
+}
 
 
 def patterns(found, prefix=""):

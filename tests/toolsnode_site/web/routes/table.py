@@ -2,7 +2,8 @@
 
 `$name` stands for an id from `world.build`. `outsider` is a reviewer of another queue, and None a visitor
 who has not signed in. `starter` and `stranger` are scoped tokens of the admin, for the flow `example` and
-the event `payment`. Only `starter` started `$run` and `$crashed`.
+the event `payment`. Only `starter` started `$run` and `$crashed`. `guest` has opened their link, and
+also sends its token as a bearer's.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ DECIDERS = QUEUE_DECIDERS | {"outsider"}
 USERS = QUEUE_READERS | {"outsider"}
 STARTER = {"starter"}
 SCOPED = STARTER | {"stranger"}
-ANYONE = USERS | SCOPED | {None}
+ANYONE = USERS | SCOPED | {"guest", None}
 NOBODY = set()
 
 
@@ -54,6 +55,7 @@ _NODE = "/quality/sorting/ask"
 API = [
     *get(ANYONE, "/api/v1/docs", "/api/v1/openapi.json"),
     *get(NOBODY, "/api/v1/", "/api/v2"),
+    *get(READERS, "/api/v1/flows?limit=100&cursor="),
     *get(READERS, "/metrics", "/api/v1/flows/example", "/api/v1/examples/post"),
     Row("PUT", "/api/v1/flows/example", ADMINS, {"nodes": FLOWS["unused"]}),
     *post(OPERATORS | SCOPED, "/api/v1/flows/example/runs", body={"input": {}, "idempotency_key": "a"}),
@@ -128,6 +130,7 @@ PAGES = [
     *post(OPERATORS, "/runs/retry/", body={"run": "$failed"}),
     *get(READERS, "/files/?flow=example", "/files/$file/", "/files/$started_file/"),
     *get(READERS, "/files/$started_file/results.csv"),
+    *get(READERS, "/usage/", "/usage/?by=node"),
     *post(OPERATORS, "/files/", body={"flow": "example"}, status=422),
     *post(OPERATORS, "/files/$started_file/cancel/"),
     *post(OPERATORS, "/files/$file/read/", "/files/$file/start/", body={"revision": "$revision"}),
@@ -150,6 +153,11 @@ PAGES = [
     *get(OPERATORS, "/inbox/$task/assignees/"),
     *post(OPERATORS, "/inbox/$task/assign/", body={"user": "reviewer"}),
     *post(OPERATORS, "/inbox/$decided/revoke/"),
+    *post(OPERATORS, "/inbox/$guest_task/invite/", body={"replacing": "$invitation"}),
+    *get(ANYONE, "/answer/$link/", "/answer/$link/attachments/$guest_attachment/"),  # Whoever has the link.
+    *post(ANYONE, "/answer/$link/", body={"intent": "reject", "comment": "", "change": ""}),
+    *get(NOBODY, "/answer/guess/", "/answer/$link/attachments/$attachment/"),
+    *post(NOBODY, "/answer/guess/", body={"intent": "reject"}),
     *get(OPERATORS, "/quality/", "/quality/audited/ask/", f"{_NODE}/", f"{_NODE}/models/"),
     *post(OPERATORS, f"{_NODE}/check/", body={"percent": "20", "model": "1"}),
     *post(ADMINS, "/quality/audited/ask/publish/$certificate/", f"{_NODE}/retrain/", f"{_NODE}/promote/1/"),

@@ -39,6 +39,8 @@ class Site:
             TokenRun.objects.create(run_id=self.ids[run], token=authenticate(self.tokens["starter"]).key)
         self.client = Client(raise_request_exception=False)
         self.cookies = dict.fromkeys([None, *SCOPED], "")
+        (browser := Client()).get(self.fill("/answer/$link/"))
+        self.tokens["guest"], self.cookies["guest"] = self.ids["link"], cookies_of(browser)
         for name, user in users.items():
             (browser := Client()).force_login(user)
             self.cookies[name] = cookies_of(browser)

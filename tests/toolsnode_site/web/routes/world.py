@@ -25,6 +25,8 @@ from engine.transitions import start_runs
 from engine.uploads.jobs import advance_if_small
 from engine.uploads.receiving import receive
 from engine.uploads.starting import confirm
+from review.guests.models import GuestLink
+from review.guests.tokens import token_of
 from review.learning.replays import start_replay
 from review.models import Queue, Task
 from review.quality import certify
@@ -47,6 +49,7 @@ FLOWS = {
     "foreign": {"ask": ASKS | {"review": {"below": 0.5, "queue": "elsewhere"}}},
     "audited": {"ask": {"tool": "echo", "review": {"below": 0.99, "audit": 1}}},
     "sorting": {"ask": {"tool": "classify", "config": {"examples": "post"}, "review": {"audit": 1}}},
+    "guest": {"ask": {"tool": "human", "review": {"guest": "guest@example.com", "lead": ["input.file"]}}},
     "unused": {"ask": {"tool": "echo"}},
 }
 
@@ -61,7 +64,7 @@ def build(users):
     import_examples("post", [(f"{word} {MARKER} {n}", word) for word in ("ok", "spam") for n in "abc"])
     for flow in FLOWS:
         publish_flow(source(flow), user=SYSTEM)
-    ids = _tasks(users) | _files() | _admin_rows(users)
+    ids = _tasks(users) | _guest(users) | _files() | _admin_rows(users)
     [ids["failed"]] = start_runs("failing", [INPUT], user=SYSTEM)
     ids["test_run"] = start_test(source("example"), INPUT, user=SYSTEM)
     execute_batch()
@@ -100,6 +103,18 @@ def _tasks(users):
         "held": held.pk,
         "crashed_task": crashed.pk,
         "crashed": crashed.run_id,
+    }
+
+
+def _guest(users):
+    file = upload(users["admin"], b"for the guest", "a.txt")
+    [task] = _paused("guest", INPUT | {"file": file.reference})
+    link = GuestLink.objects.get()
+    return {
+        "guest_task": task.pk,
+        "guest_attachment": file.id,
+        "link": token_of(link.key),
+        "invitation": link.message_id,
     }
 
 
