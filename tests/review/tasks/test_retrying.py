@@ -168,7 +168,7 @@ def test_the_page_goes_on_in_parts_and_leaves_what_came_after_its_question(fail,
 )
 def test_only_a_person_answers_a_corrected_step_that_a_retry_executed_again(admin, work, admin_client, keys):
     inner = {"a": {"tool": "echo", "input": {"v": 500}, **keys}}
-    admin.publish({"name": "inner", "nodes": inner, "output": {"v": "{{ a.missing }}"}})
+    admin.publish({"name": "inner", "nodes": inner, "output": {"v": "{{ a['mis' ~ 'sing'] }}"}})
     admin.publish({"name": "outer", "nodes": {"s": {"flow": "inner", "review": ON_ERROR}}})
     run = admin.start("outer")
     work()
