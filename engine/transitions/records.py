@@ -39,6 +39,8 @@ class RunRecord:
     output: str | None
     error: str | None
     shared_data: str | None
+    usage: str | None
+    """As it was read. A commit does not update this."""
     finished_at: datetime | None
     restored: bool
     has_callback: bool
