@@ -38,7 +38,8 @@ def require_unchanged(request: HttpRequest) -> None:
         sent.check_link_again()
         return
     if hasattr(sent, "authenticate_again"):
-        changed = _account(sent.authenticate_again()) != _account(sent.auth)
+        actor = sent.authenticate_again()  # A scoped token is no user, and need only still be valid.
+        changed = isinstance(actor, get_user_model()) and _account(actor) != _account(sent.auth)
     else:
         changed = bool(outdated([SignIn.of(sent.session.session_key, sent.user)]))
     if changed:
