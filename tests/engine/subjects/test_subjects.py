@@ -56,6 +56,13 @@ def test_a_subject_from_a_node_comes_when_it_settles_and_a_rerun_keeps_the_earli
     assert site.rerun(run, "find", output={"id": "first"})["subject"] == "first"
 
 
+def test_a_move_to_a_version_with_another_subject_keeps_the_earlier_one(site):
+    run = site.run(ECHO, {"who": "ann", "id": 7}, subject=WHO)
+    site.publish(ECHO, subject="{{ input.id }}")
+    assert site.rerun(run, "say", version="latest")["subject"] == "7"
+    assert found(site.api, "ann") == found(site.api, 7) == [run["id"]]
+
+
 def test_a_run_that_ends_early_gets_what_its_expression_can_tell(site):
     run = site.api.start(site.publish(ECHO, subject="{{ say.id if say else input.who }}"), {"who": "ann"})
     assert run["subject"] is None

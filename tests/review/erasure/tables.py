@@ -33,6 +33,7 @@ WITH_ROWS_OF_A_RUN = {
     "engine_unusedfolder",
     "engine_uploadattachment",
     "engine_uploadpiece",
+    "review_alert",
     "review_decisionattachment",
     "review_guestlink",
     "review_mention",

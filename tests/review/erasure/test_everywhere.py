@@ -94,7 +94,7 @@ def start_files(site):
     rows = receiving.receive("rows", io.BytesIO(text.encode()), f"{MARKER}.csv", user=SYSTEM)
     schema["properties"]["file"] = {"type": "object", "format": "attachment"}
     site.publish(ECHO, name="letters", subject=WHO, input_schema=schema)
-    files = [file_of("first"), file_of("the same again")]
+    files = [file_of("first"), documents.FailedFile(f"{MARKER}.pdf", "It is too large.")]
     batch = documents.receive_documents("letters", "file", files, {"who": MARKER}, user=SYSTEM)
     receiving.leave_for_checking(batch.id)
     jobs.advance_due()
