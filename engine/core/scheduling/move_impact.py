@@ -56,6 +56,8 @@ class Comparison:
     def dropped_calls(self) -> list[TreeNode]:
         """The stored steps that have called a `once` tool, and will neither keep nor repeat that call."""
         again = {each.step.name for each in self.affected if _calls_once(each)}
+        # A step that only got a new task still has the result of its call.
+        again |= {old.step.name for old in self.replaced if self._keeps_result(old)}
         skipped = (old for old in self._before.root.within() if old.step.status is StepStatus.SKIPPED)
         return [
             old
@@ -118,10 +120,13 @@ class Comparison:
         ]
 
     def _stays(self, old: TreeNode) -> bool:
+        return (
+            self._keeps_result(old) and self.steps[old.step.name].step.state.ticket == old.step.state.ticket
+        )
+
+    def _keeps_result(self, old: TreeNode) -> bool:
         new = self.steps.get(old.step.name)
-        if new is None or new in self._stale:
-            return False
-        return (new.step.epoch, new.step.state.ticket) == (old.step.epoch, old.step.state.ticket)
+        return new is not None and new not in self._stale and new.step.epoch == old.step.epoch
 
     def _interrupts(self, new: TreeNode) -> bool:
         """Whether a worker's call of a `repeatable` tool may be under way, unstored, and be made again."""

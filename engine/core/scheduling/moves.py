@@ -55,6 +55,7 @@ class Move:
         self._target: str | None = None
         self._rerun: set[str] = set()
         self._rerun_preview: str | None = None
+        list(before.root.within())  # This reads its steps together, and not each as it is compared.
         adapter = Adapter(tree, now, by, self._unrecorded)
         adapter.adapt(destination.plan, destination.version, destination.run_input)
         self._edited = adapter.edited

@@ -1,11 +1,14 @@
 """Moving runs to another version of their flow, through the API, with a runner in this process."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from ruamel.yaml import YAML
 
 from engine.models import AuditEntry, EarlierResult, EventWait
 from engine.runner import execute_batch
+from tests.support.model import calls
 
 READ = "read: {tool: probe, input: {sum: '{{ input.sum }}'}}\n"
 APPROVE = "approve: {tool: probe, input: {sum: '{{ read.sum }}'}, review: {before: true}}\n"
@@ -198,10 +201,11 @@ def test_a_new_approval_holds_a_step_that_has_not_run_and_leaves_a_finished_one(
 
 
 def test_a_stricter_policy_asks_again_about_the_same_result(office):
-    check = "check: {tool: probe, review: {when: true}}"
+    check = "check: {tool: probe_once, review: {when: '{{ output.sum > 1 }}'}}\n"
+    check += "ship: {tool: probe_once, needs: [check]}"
     office.start(check)
     (before,) = office.tasks()
-    office.publish(check.replace("when: true", "when: true, quorum: 2"))
+    office.publish(check.replace("review: {", "review: {quorum: 2, "))
     office.move()
     (after,) = office.tasks()
     assert (after["id"] != before["id"], after["output"], office.calls("check")) == (True, {"sum": 5}, [1])
@@ -414,3 +418,34 @@ def test_a_bulk_retry_discards_no_decision(office):
     office.publish(READ + APPROVE.replace("read.sum", "read.sum + 1") + PAY + TELL)
     answer = office.operator.post("/runs/retry", json={"ids": [office.id], "version": "latest"}).json()
     assert "A person has decided approve" in answer["refused"][office.id]
+
+
+def test_an_agent_keeps_its_conversation_unless_it_is_told_something_else(office, model):
+    model.script = [calls(("probe_once", {"sum": 5})), calls(("probe", {})), "Done."]
+    tools = "{probe_once: {}, probe: {review: {before: true}}}"
+    agent = (
+        f"help: {{tool: agent, input: {{prompt: Pay}}, config: {{model: m, max_turns: 5, tools: {tools}}}}}"
+    )
+    office.start(agent)
+    tasks = office.tasks()
+    office.publish(agent.replace("max_turns: 5", "max_turns: 9"))
+    assert (office.move()["status"], office.tasks()) == ("waiting", tasks)
+    assert (office.decide()["status"], len(model.requests)) == ("succeeded", 3)
+    office.publish(agent.replace("max_turns: 5", "max_turns: 7"))
+    assert office.preview()["affected"] == []
+    for other in (agent.replace("prompt: Pay", "prompt: Refund"), agent.replace("model: m", "model: n")):
+        office.publish(other)
+        assert "side effects of help" in office.refusal()
+    assert office.calls("help[1][0]") == [1]
+
+
+def test_moving_a_large_run_takes_few_queries_and_leaves_its_items_alone(office):
+    office.publish("a: {tool: echo}", "inner")
+    items = "each: {flow: inner, map: '{{ range(input.sum) }}'}\n"
+    office.start(items, {"sum": 300})
+    office.publish("a: {tool: echo, description: Echoes.}", "inner")
+    office.publish(items + EXTRA)
+    with CaptureQueriesContext(connection) as queries:
+        assert office.preview()["affected"] == ["extra"]
+    assert len(queries) < 30
+    assert (office.move()["status"], EarlierResult.objects.count()) == ("succeeded", 0)

@@ -1,4 +1,4 @@
-"""Moving a run while a real worker has its lease, and the old plan."""
+"""Moves on real workers, which may have the lease of a run, and its old plan."""
 
 from tests.support.waiting import until
 
@@ -35,3 +35,11 @@ def test_a_changed_call_is_given_up_and_an_unchanged_one_goes_on(team):
     team.probe.open(gate)
     assert team.admin.wait(run)["output"] == {"a": {"n": 1}, "b": {"n": 2}}
     assert team.inputs(run, "a") == [{"n": 1}]
+
+
+def test_a_new_step_reads_the_attachment_of_the_run(team):
+    file = team.operator.post("/attachments", files={"file": ("a.txt", b"Five")}).json()
+    run = team.run("a: {tool: probe}", {"file": file})
+    republish(team, run, "b: {tool: read_text}")
+    assert move(team, run).status_code == 200
+    assert team.admin.wait(run)["output"] == {"b": {"text": "Five"}}
