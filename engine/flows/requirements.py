@@ -15,6 +15,7 @@ from engine.core.secrets import redact_message
 from engine.core.values import dump, load, load_optional
 from engine.credentials import credential
 from engine.flows import versions
+from engine.flows.paused import is_held
 from engine.models import Requirement, Run
 from engine.runtime import clock
 
@@ -22,6 +23,7 @@ REPORT_SECONDS = 2
 _MET_FOR_SECONDS = 4 * REPORT_SECONDS
 _KEPT_SECONDS = 600
 _MOST_REASONS = 5
+_HELD = "Its flow was paused when a worker last looked."
 
 
 class _Run(Protocol):
@@ -81,7 +83,7 @@ def unmet_for_calls(record: _Run, plan: Plan, uses: Iterable[ToolUse]) -> UnmetR
     """It names the calls, not what they lack, so a worker that has only some of that leaves the run alone."""
     wanted = set(uses)
     found = {index: use for index, use in enumerate(plan.uses) if use in wanted}
-    reasons = [redact_message(f"{use.node}: {why_unavailable(use)}") for use in found.values()]
+    reasons = [redact_message(f"{use.node}: {why_unavailable(use) or _HELD}") for use in found.values()]
     return UnmetRequirement(work=_work(record, list(found)), reasons=reasons[:_MOST_REASONS])
 
 
@@ -94,14 +96,17 @@ def _work(record: _Run, uses: list[int]) -> str:
     return dump([record.version_id, load_optional(record.pins), uses])
 
 
-def can_do(work: str) -> bool:
-    """Whether this process can read the definition, and make at least one of the calls that are wanted."""
+def can_do(work: str, paused: frozenset[str] = frozenset()) -> bool:
+    """Whether this process can read the definition, and make at least one of the calls that are wanted.
+
+    The calls that the `paused` flows hold back do not count.
+    """
     version_id, pins, wanted = load(work)
     try:
         plan = versions.plan_of(version_id, pins)
-        return not plan.unreadable and (
-            not wanted or any(why_unavailable(plan.uses[index]) is None for index in wanted)
-        )
+        uses = (plan.uses[index] for index in wanted)
+        free = (use for use in uses if not (paused and is_held(use, plan, paused)))
+        return not plan.unreadable and (not wanted or any(why_unavailable(use) is None for use in free))
     except DatabaseError:
         raise
     except Exception:

@@ -11,6 +11,8 @@ class Flow(models.Model):
 
     name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
     current = models.ForeignKey("FlowVersion", models.PROTECT, null=True, related_name="+", editable=False)
+    paused_at = models.DateTimeField(null=True, editable=False)
+    """Since when none of its steps may begin. See `engine.transitions.pausing_flows`."""
 
     class Meta:
         ordering = ["name"]

@@ -29,6 +29,7 @@ from engine.runner.intake import Intake
 from engine.runner.launcher import Launcher
 from engine.runner.leased_run import LeasedRun
 from engine.runner.memory_budget import MemoryBudget
+from engine.runner.pause_guard import PauseGuard
 from engine.runner.renewal import Renewal
 from engine.runner.tool_loop import Results
 from engine.runtime import clock, wakeups
@@ -71,6 +72,7 @@ class _Batch:
         self._context, self._executor = context, context.executor
         self._intake = Intake(context.only)
         self._available = AvailableTools()
+        self._pauses = PauseGuard(self._intake, self._available.has)
         self._leased: dict[str, LeasedRun] = {}
         self._renewal = Renewal(self._intake.token, self._leased)
         self._crash_marks = CrashMarks(self._intake.token)
@@ -249,6 +251,7 @@ class _Batch:
 
     def _advance(self) -> None:
         """Schedules the runs that have news, commits their changes, and then starts their next calls."""
+        self._notice_pauses()
         now, calling = clock.now(), not self._context.stopping.is_set()
         self._crash_marks.clear_passed()
         advancing, is_turn_over = {}, self._to_advance.is_turn_over
@@ -264,7 +267,7 @@ class _Batch:
                     now,
                     calling=calling,
                     begins_at_once=begins_at_once,
-                    may_call=self._available.has,
+                    may_call=self._pauses.hold_calls(leased, now),
                     is_turn_over=is_turn_over,
                 )
             except Exception as error:
@@ -276,7 +279,7 @@ class _Batch:
         # Calls that this commit stores as begun are counting on free threads, so no other call may start
         # before them. If there are none, the runs with nothing to commit need not wait for the commit.
         if not any(advancing[commit.record.id].permitted for commit in commits):
-            self._launch(unchanged, now + PERMIT_SECONDS)
+            self._launch(unchanged, now)
             unchanged = []
         written = self._commit(commits) if commits else set()
         continuing = []
@@ -293,9 +296,14 @@ class _Batch:
         continuing += unchanged
         # The commit was slow, so the permits would expire soon after they were given. Confirm the runs again.
         if clock.now() > now + PERMIT_SECONDS / 2:
+            self._notice_pauses()
             now = clock.now()
             continuing = self._without_outdated(continuing)
-        self._launch(continuing, now + PERMIT_SECONDS)
+        self._launch(continuing, now)
+
+    def _notice_pauses(self) -> None:
+        if self._leased and not self._context.stopping.is_set():
+            self._outdated.update(self._pauses.refresh(self._leased))
 
     def _without_outdated(self, runs: list[LeasedRun]) -> list[LeasedRun]:
         """Leaves out, and marks outdated, each run with calls to permit that someone else has written."""
@@ -329,8 +337,9 @@ class _Batch:
         if self._stop_by and clock.now() > self._stop_by:
             self._forget(run_id)
 
-    def _launch(self, runs: list[LeasedRun], permitted_until: float) -> None:
+    def _launch(self, runs: list[LeasedRun], confirmed_at: float) -> None:
         """Lets these runs go on, now that all their changes are stored."""
+        permitted_until = self._pauses.permit_end(confirmed_at)
         self._launcher.launch([leased for leased in runs if not leased.has_yielded], permitted_until)
         for leased in runs:
             leased.outcomes = []

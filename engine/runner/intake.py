@@ -10,7 +10,7 @@ from django.db import connection
 from engine.runtime import clock, leases, live
 from engine.sql.leases import RunRange
 from engine.sql.reads import Row
-from engine.transitions.leases import AT_ONCE, DueFlow, due_flows, lease_and_load, lease_runs
+from engine.transitions.leases import AT_ONCE, DueFlow, due_and_paused_flows, lease_and_load, lease_runs
 from engine.transitions.records import RunRecord
 
 _POLL_SECONDS = 0.25
@@ -46,6 +46,16 @@ class Intake:
 
         A wake-up resets it.
         """
+        self.paused: frozenset[str] = frozenset()
+        """The names of the flows that were paused at `flows_read_at`, or a moment later."""
+        self.flows_read_at = 0.0
+        self._paused_ids: list[int] = []
+
+    def read_flows(self) -> None:
+        now = clock.now()
+        self._flows, paused = due_and_paused_flows(self._only)
+        self.paused, self._paused_ids = frozenset(paused.values()), list(paused)
+        self.flows_read_at, self._flows_until = now, now + _POLL_SECONDS / 2
 
     def poll_by(self, moment: float) -> None:
         self.next_poll, self._flows_until = min(self.next_poll, moment), 0
@@ -66,7 +76,7 @@ class Intake:
             self.poll_by(0)
         if self.next_poll == 0:
             return None
-        found = lease_and_load(run_id, token=self.token, until=leases.expiry())
+        found = lease_and_load(run_id, token=self.token, until=leases.expiry(), except_flows=self._paused_ids)
         self._has_unannounced_lease |= found is not None
         return found
 
@@ -86,7 +96,7 @@ class Intake:
             live.announce(live.RUNS)
         now = clock.now()
         if now >= self._flows_until:
-            self._flows, self._flows_until = due_flows(self._only), now + _POLL_SECONDS / 2
+            self.read_flows()
         flows = self._flows
         due = [flow for flow in flows if flow.due_at <= now]
         self.next_poll = min([now + _POLL_SECONDS, *(flow.due_at for flow in flows if flow.due_at > now)])

@@ -25,13 +25,19 @@ class RunRange(NamedTuple):
 
 
 def due_rows(only: RunRange | None) -> list[Row]:
-    """Rows of a flow's id, a requirement's key and work (NULL for ordinary runs), and a due time."""
+    """Rows of a flow's id, a requirement's key and work (NULL for ordinary runs), and a due time.
+
+    A last column has the name of a paused flow, in the row of its ordinary runs. That row has no due time.
+    """
     wanted, bounds = _within(only)
     sql = f"""
         SELECT id, NULL, NULL,
-            (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL{wanted})
+            CASE WHEN paused_at IS NULL THEN
+                (SELECT min(due_at) FROM engine_run WHERE flow_id = flow.id AND due_at IS NOT NULL{wanted})
+            END,
+            CASE WHEN paused_at IS NOT NULL THEN name END
         FROM engine_flow AS flow
-        UNION ALL SELECT flow_id, need.key, work, left_at FROM engine_requirement AS need
+        UNION ALL SELECT flow_id, need.key, work, left_at, NULL FROM engine_requirement AS need
         WHERE (SELECT min(requirement_id) FROM engine_run WHERE requirement_id = need.key{wanted})
             IS NOT NULL"""
     return fetch(sql, bounds * 2)
@@ -80,9 +86,11 @@ def lease_rows(
 
 
 def lease_with_first_steps(
-    run_id: str, *, due_by: float, token: int, until: float
+    run_id: str, *, due_by: float, token: int, until: float, except_flows: Collection[int]
 ) -> tuple[Row, list[Row]] | None:
     """Leases one run on PostgreSQL if it is due and free, and returns its row and its first steps' rows."""
+    others = " AND flow_id <> ALL(%s::bigint[])" if except_flows else ""
+    flows = [list(except_flows)] if except_flows else []
     # An update sees a row's newest version, but the steps are read as of the statement's start. So the run
     # is left alone if it has been written since then.
     sql = f"""
@@ -90,11 +98,12 @@ def lease_with_first_steps(
         SET lease = %s, due_at = %s, revision = revision + 1, requirement_id = NULL,
             status = CASE status WHEN 'queued' THEN 'running' ELSE status END
         WHERE id = (
-            SELECT id FROM engine_run WHERE id = %s::uuid AND lease IS NULL AND (due_at <= %s) IS TRUE
+            SELECT id FROM engine_run WHERE id = %s::uuid AND lease IS NULL AND (due_at <= %s) IS TRUE{others}
             FOR NO KEY UPDATE SKIP LOCKED
         ) AND revision = (SELECT revision FROM engine_run WHERE id = %s::uuid) AND {_WITHOUT_DISK_SYNC}
         RETURNING {RUN_COLUMNS}, {first_rows_as_json("engine_run.id")}"""
-    return next(map(split_run_row, fetch(sql, [token, until, run_id, due_by, run_id], prepare=True)), None)
+    rows = fetch(sql, [token, until, run_id, due_by, *flows, run_id], prepare=True)
+    return next(map(split_run_row, rows), None)
 
 
 def leased_rows(run_ids: Collection[str], token: int, renew_until: float | None) -> list[Row]:

@@ -8,6 +8,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from engine import access
+from engine.core.states import ENDED
+from engine.flows.paused import paused_flows_of
 from engine.flows.requirements import unmet
 from engine.models import Flow, Run
 from engine.runner.worker_status import current_worker_status
@@ -53,6 +55,11 @@ def unmet_notice(context: template.Context, run: Run | None = None, details: boo
     reasons = dict.fromkeys((names.get(each.flow_id), reason) for each in found for reason in each.reasons)
     shown = list(reasons)[:_MOST_REASONS] if details or run is None else []
     return {"shown": bool(found), "one_run": run is not None, "reasons": shown}
+
+
+@register.inclusion_tag("flows/_paused.html")
+def paused_notice(run: Run, operates: bool) -> dict[str, Any]:
+    return {"flows": [] if run.status in ENDED else paused_flows_of(run), "operates": operates}
 
 
 @register.inclusion_tag("ui/restored.html", takes_context=True)

@@ -31,13 +31,20 @@ class DueFlow(NamedTuple):
     """If set, this entry stands for the flow's runs that wait for a worker that meets this requirement."""
 
 
-def due_flows(only: RunRange | None = None) -> list[DueFlow]:
-    """Each flow that has work for this process, with its earliest due time. It takes one query."""
-    return [
+def due_and_paused_flows(only: RunRange | None = None) -> tuple[list[DueFlow], dict[int, str]]:
+    """Each flow that has work for this process, with its earliest due time, and the paused flows' names.
+
+    It takes one query.
+    """
+    rows = due_rows(only)
+    paused = {flow_id: name for flow_id, *_, name in rows if name}
+    names = frozenset(paused.values())
+    due = [
         DueFlow(flow_id, due_at, key)
-        for flow_id, key, work, due_at in due_rows(only)
-        if due_at is not None and (key is None or can_do(work))
+        for flow_id, key, work, due_at, _ in rows
+        if due_at is not None and flow_id not in paused and (key is None or can_do(work, names))
     ]
+    return due, paused
 
 
 def lease_runs(
@@ -70,12 +77,16 @@ def lease_runs(
     return sorted(records, key=lambda record: record.id)
 
 
-def lease_and_load(run_id: str, *, token: int, until: float) -> tuple[RunRecord, list[Row]] | None:
+def lease_and_load(
+    run_id: str, *, token: int, until: float, except_flows: Collection[int]
+) -> tuple[RunRecord, list[Row]] | None:
     """Takes one run if it is due and free, and reads its first steps in the same PostgreSQL statement.
 
     The caller must announce `live.RUNS`. Doing that here would delay the run's next step.
     """
-    if found := lease_with_first_steps(run_id, due_by=clock.now(), token=token, until=until):
+    if found := lease_with_first_steps(
+        run_id, due_by=clock.now(), token=token, until=until, except_flows=except_flows
+    ):
         return RunRecord(*found[0]), found[1]
     return None
 

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from engine.core.states import RunStatus
+from engine.flows.paused import paused_flows_of
 from engine.flows.requirements import unmet
 from engine.models import Run
 from engine.runner import start_embedded
@@ -51,9 +52,11 @@ def executing(own: RunRange, still_queued: str) -> Iterator[Callable[[], str]]:
 
 
 def _why_idle(own: RunRange, still_queued: str) -> str:
+    runs = Run.objects.filter(id__range=own, status__in=MOVING)
+    if (run := runs.only("version", "pins").first()) and (flow := paused_flows_of(run).first()):
+        return f"The flow '{flow}' is paused. Its steps wait for `toolsnode flow resume {flow}`."
     if not current_worker_status().is_alive:
         return f"{still_queued} Is `toolsnode worker` running?"
-    runs = Run.objects.filter(id__range=own, status__in=MOVING)
     lacking = list(unmet(runs))
     if not lacking:
         return ""

@@ -1,18 +1,19 @@
-"""The list of flows, and one flow's graph and latest runs."""
+"""The list of flows, and one flow's graph and latest runs, and pausing it."""
 
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
 
 from engine import access
 from engine.core.errors import InvalidInput
 from engine.flows.versions import as_yaml, current_plan, current_version, label_of
 from engine.models import Flow, FlowDraft, Run
 from engine.runs.queries import list_runs
+from engine.transitions.pausing_flows import pause_flow, resume_flow
 from engine.web.views.guard import page
 
 _FLOWS_A_PAGE = 50
@@ -54,3 +55,17 @@ def flow(request: HttpRequest, name: str) -> HttpResponse:
     else:
         context |= {"faults": plan.unreadable} if plan.unreadable else {"plan": plan}
     return render(request, "flows/flow.html", context)
+
+
+@page
+@require_POST
+def pause(request: HttpRequest, name: str) -> HttpResponse:
+    pause_flow(name, user=request.user)
+    return redirect("engine:flow", name)
+
+
+@page
+@require_POST
+def resume(request: HttpRequest, name: str) -> HttpResponse:
+    resume_flow(name, user=request.user)
+    return redirect("engine:flow", name)
