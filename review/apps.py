@@ -9,9 +9,10 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from engine import chores
-        from engine.hooks import commits, queues, review
+        from engine.hooks import commits, queues, review, schedules
         from review.engine_hooks import DecisionLabels, QueueAccess, TaskAnswers, TaskParticipant
         from review.learning import replaying, replays, retraining
+        from review.notices.alerts import FailedRunParticipant, note_skipped_time
         from review.notices.digests import gather
         from review.quality.drift import watch_certificates
         from review.tasks.apply_decision import settle_due
@@ -19,6 +20,8 @@ class ReviewConfig(AppConfig):
         from review.tasks.staffing import staffed_queues
 
         commits.register(TaskParticipant())
+        commits.register(FailedRunParticipant())
+        schedules.skipped.install(note_skipped_time)
         review.answers.install(TaskAnswers())
         review.labels.install(DecisionLabels())
         review.task_access.install(QueueAccess())

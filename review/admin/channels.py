@@ -8,6 +8,7 @@ from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from engine.credentials import credential
+from engine.models import Flow
 from engine.web.forms.destinations import DestinationForm, signing_secret
 from review.notices.models import Channel
 from review.notices.notice import Notice, post
@@ -40,6 +41,14 @@ class ChannelForm(DestinationForm):
             )
         return self.cleaned_data["enabled"]
 
+    def clean_alert_flows(self) -> Any:
+        """A misspelt name would silently cost that flow its alerts."""
+        names = Channel(alert_flows=self.cleaned_data["alert_flows"]).alert_flow_names
+        known = Flow.objects.filter(name__in=names).values_list("name", flat=True)
+        if unknown := set(names) - set(known):
+            raise forms.ValidationError(_("There is no flow named %s.") % min(unknown))
+        return self.cleaned_data["alert_flows"]
+
     def save(self, commit: bool = True) -> Any:
         channel = super().save(commit)
         if commit and self.cleaned_data["send_test"]:
@@ -52,7 +61,9 @@ class ChannelInline(admin.StackedInline):  # type: ignore[type-arg]
     form = ChannelForm
     extra = 0
     fields = [
-        *("kind", "address", "enabled", "on_new", "on_overdue", "digest_seconds"),
+        *("kind", "address", "enabled", "on_new", "on_overdue"),
+        *("on_failed_run", "on_unknown_outcome", "on_undecidable_task", "on_skipped_schedule"),
+        *("alert_flows", "digest_seconds"),
         *(signing_secret, "secret_credential", "replace_secret", "send_test"),  # type: ignore[list-item]
     ]
     readonly_fields = [signing_secret]  # type: ignore[list-item]

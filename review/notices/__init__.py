@@ -1,4 +1,4 @@
-"""Sends notices to a queue's channels: digests of new and overdue tasks, and any passed to `notify`."""
+"""Sends notices to a queue's channels: digests of tasks and of alerts, and any passed to `notify`."""
 
 from review.notices.notice import Line, Notice, notify
 

@@ -1,16 +1,18 @@
-"""Notes tasks as they open, and gathers each channel's into one message at a time."""
+"""Notes tasks as they open, and gathers each channel's tasks, and its alerts, into one message at a time."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from engine.models import Message
 from engine.runtime import clock
 from review.models import Task, TaskStatus
-from review.notices.models import Channel, Mention
+from review.notices.alert_wording import alert_digest
+from review.notices.alerts import note_task_alerts
+from review.notices.models import Alert, Channel, Mention
 from review.notices.notice import post
 from review.notices.wording import digest
 
@@ -32,6 +34,7 @@ def note_opened(tasks: Sequence[Task]) -> None:
         for mention in _mentions(channel, task)
     ]
     Mention.objects.bulk_create(mentions, ignore_conflicts=True)
+    note_task_alerts(tasks)
 
 
 def _mentions(channel: Channel, task: Task) -> Iterator[Mention]:
@@ -45,7 +48,12 @@ def gather() -> None:
     """Safe on all workers at once: a digest replaces its mentions under the lock of its channel."""
     now = clock.now_datetime()
     due = Mention.objects.filter(channel=OuterRef("id"), due_at__lte=now)
-    ready = Channel.objects.filter(Exists(due), quiet_until__lte=now)
+    _gather_each(Channel.objects.filter(Exists(due), quiet_until__lte=now), _gather_tasks)
+    alerted = Channel.objects.filter(Exists(Alert.objects.filter(channel=OuterRef("id"))))
+    _gather_each(alerted.exclude(alerts_quiet_until__gt=now), _gather_alerts)
+
+
+def _gather_each(ready: QuerySet[Channel], gather_for: Callable[[Channel], None]) -> None:
     for channel in list(ready):
         # While a channel is down, its tasks pile up for one digest, and not as hundreds of messages.
         if Message.objects.filter(lane=channel.lane, due_at__isnull=False)[_MOST_UNSENT - 1 :].exists():
@@ -53,12 +61,12 @@ def gather() -> None:
         try:
             with transaction.atomic():
                 if locked := ready.select_for_update(skip_locked=True).filter(id=channel.pk).first():
-                    _gather_for(locked)
+                    gather_for(locked)
         except Exception:
             _log.exception("The digest for %s could not be written, and will be tried again.", channel)
 
 
-def _gather_for(channel: Channel) -> None:
+def _gather_tasks(channel: Channel) -> None:
     now = clock.now_datetime()
     status = Subquery(Task.objects.filter(id=OuterRef("task_id")).values("status"))
     due = Mention.objects.filter(channel=channel, due_at__lte=now).order_by("due_at")
@@ -72,3 +80,17 @@ def _gather_for(channel: Channel) -> None:
         post([channel], digest(channel.queue_id, new, [task for task, overdue in still_open if overdue]))
         channel.quiet_until = now + timedelta(seconds=channel.digest_seconds)
         channel.save(update_fields=["quiet_until"])
+
+
+def _gather_alerts(channel: Channel) -> None:
+    is_open = Exists(Task.objects.filter(id=OuterRef("task_id"), closed_at=None))
+    waiting = Alert.objects.filter(channel=channel).annotate(is_open=is_open).order_by("id")
+    found = list(waiting[:_MOST_MENTIONS])
+    Alert.objects.filter(id__in=[alert.pk for alert in found]).delete()
+    # A task can open twice before a digest, as when its deadline escalates it.
+    open_tasks = {(alert.kind, alert.task_id): alert for alert in found if alert.is_open}
+    alerts = [*open_tasks.values(), *(alert for alert in found if alert.task_id is None)]
+    if alerts and channel.enabled:
+        post([channel], alert_digest(alerts))
+        channel.alerts_quiet_until = clock.now_datetime() + timedelta(seconds=channel.digest_seconds)
+        channel.save(update_fields=["alerts_quiet_until"])

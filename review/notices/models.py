@@ -1,10 +1,11 @@
-"""Where a queue's notices go, and the tasks that wait for the next digest."""
+"""Where a queue's notices go, and the tasks and alerts that wait for the next digest."""
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from engine.models import Run
 from engine.models.outbox import Destination
 from review.models import Queue
 
@@ -21,6 +22,23 @@ class Channel(Destination):
     kind = models.CharField(_("kind"), max_length=16, choices=Kind.choices, default=Kind.EMAIL)
     on_new = models.BooleanField(_("new tasks"), default=True)
     on_overdue = models.BooleanField(_("overdue tasks"), default=True)
+    on_failed_run = models.BooleanField(_("failed runs"), default=False, db_default=False)
+    on_unknown_outcome = models.BooleanField(_("unknown outcomes"), default=False, db_default=False)
+    on_undecidable_task = models.BooleanField(
+        _("tasks that nobody may decide"), default=False, db_default=False
+    )
+    on_skipped_schedule = models.BooleanField(_("skipped schedule times"), default=False, db_default=False)
+    alert_flows = models.CharField(
+        _("flows to alert about"),
+        max_length=2000,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_(
+            "The four alerts above cover every flow, whatever its queues. "
+            "To cover only some, give their names, separated by commas."
+        ),
+    )
     digest_seconds = models.PositiveIntegerField(
         _("seconds between notices"),
         default=60,
@@ -30,6 +48,8 @@ class Channel(Destination):
         ),
     )
     quiet_until = models.DateTimeField(default=timezone.now, editable=False)
+    alerts_quiet_until = models.DateTimeField(null=True, editable=False)
+    """Alerts have a period of their own, so that a digest of tasks never delays one."""
 
     class Meta:
         verbose_name = _("notice channel")
@@ -41,6 +61,11 @@ class Channel(Destination):
     @property
     def by_email(self) -> bool:
         return self.kind == self.Kind.EMAIL
+
+    @property
+    def alert_flow_names(self) -> list[str]:
+        """Empty if its alerts cover every flow."""
+        return self.alert_flows.replace(",", " ").split()
 
 
 class Mention(models.Model):
@@ -61,3 +86,31 @@ class Mention(models.Model):
 
     def __str__(self) -> str:
         return f"Task {self.task_id}"
+
+
+class Alert(models.Model):
+    """Something that went wrong, for the channel's next digest of alerts. It holds no data of a run."""
+
+    class Kind(models.TextChoices):
+        """A channel gets a kind if its field `on_KIND` is set. Digests list the kinds in this order."""
+
+        UNKNOWN_OUTCOME = "unknown_outcome"
+        UNDECIDABLE_TASK = "undecidable_task"
+        SKIPPED_SCHEDULE = "skipped_schedule"
+        FAILED_RUN = "failed_run"
+
+    # Without constraints, deleting a channel cannot fail a run's commit, and a commit checks no keys.
+    channel = models.ForeignKey(Channel, models.CASCADE, db_constraint=False)
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+", db_constraint=False)
+    kind = models.CharField(max_length=16, choices=Kind.choices)
+    flow = models.TextField()
+    step = models.TextField(default="")
+    error_kind = models.TextField(default="")
+    task_id = models.BigIntegerField(null=True)
+    schedule = models.TextField(default="")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.kind} in {self.flow}"
