@@ -33,6 +33,7 @@ class PublishedWithWarnings(Published):
 
 class FlowSummary(Published):
     description: str
+    paused: bool
 
 
 class FlowPage(BaseModel):
@@ -65,7 +66,8 @@ def _definition_sizes(flows: Sequence[Flow]) -> list[int]:
 
 def _summary(flow: Flow, version: FlowVersion) -> JsonObject:
     description = version.definition.get("description") or ""
-    return {"name": flow.name, "version": version.number, "description": description}
+    paused = flow.paused_at is not None
+    return {"name": flow.name, "version": version.number, "description": description, "paused": paused}
 
 
 @router.put("/flows/{name}", response=PublishedWithWarnings)

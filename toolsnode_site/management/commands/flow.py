@@ -13,12 +13,13 @@ from engine.flows.folders import FileFault, InvalidFiles, check_folder, publish_
 from engine.flows.versions import check_flow, export_flow, publish_flow
 from engine.flows.warnings import warnings_of, warnings_of_version
 from engine.models import FlowVersion
+from engine.transitions.pausing_flows import pause_flow, resume_flow
 from toolsnode_site.management.acting import acting_user, add_as_option
 from toolsnode_site.management.flow_tests import report_tests
 
 
 class Command(BaseCommand):
-    help = "Validates, tests, publishes or prints flows' definitions."
+    help = "Validates, tests, publishes or prints flows' definitions, and pauses or resumes a flow."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(required=True, dest="action")
@@ -26,12 +27,15 @@ class Command(BaseCommand):
         publish = actions.add_parser("import", help="publish a definition, or all of a folder's")
         test = actions.add_parser("test", help="run a folder's *.test.yaml files in memory")
         export = actions.add_parser("export", help="print a flow's current definition as YAML")
+        pause = actions.add_parser("pause", help="let no step of a flow begin; starts are still stored")
+        resume = actions.add_parser("resume", help="let a paused flow's runs go on")
         for each in (check, publish):
             each.add_argument("path", help="a YAML or JSON file, a folder, or - for standard input")
         publish.add_argument("--note", default="", help="what changed in this version")
         test.add_argument("folder", type=Path)
-        export.add_argument("name")
-        for each in (check, publish, export):
+        for each in (export, pause, resume):
+            each.add_argument("name")
+        for each in (check, publish, export, pause, resume):
             add_as_option(each)
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
@@ -41,6 +45,11 @@ class Command(BaseCommand):
         user = acting_user(options["actor"])
         if action == "export":
             self.stdout.write(export_flow(printable(options["name"]), user=user))
+            return
+        if action in ("pause", "resume"):
+            name = printable(options["name"])
+            (pause_flow if action == "pause" else resume_flow)(name, user=user)
+            self.stdout.write(dump({"name": name, "paused": action == "pause"}))
             return
         path, note = options["path"], printable(options.get("note", ""))
         if action == "check":

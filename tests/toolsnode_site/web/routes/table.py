@@ -122,6 +122,8 @@ PAGES = [
     *post(OPERATORS, f"{_RUN}/cancel/", f"{_RUN}/rerun/?step=first"),
     *get(OPERATORS, "/runs/restored/"),
     *get(READERS, "/flows/?page=1", "/flows/example/"),
+    *post(OPERATORS, "/flows/example/pause/", "/flows/example/resume/"),
+    *post(OPERATORS, "/api/v1/flows/example/pause", "/api/v1/flows/example/resume"),
     *post(OPERATORS, "/runs/restored/"),
     *get(ADMINS, "/configuration/", "/configuration/export/"),
     *post(ADMINS, "/configuration/", status=422),
