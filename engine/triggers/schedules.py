@@ -12,6 +12,7 @@ from django.db import transaction
 from engine.attachments import lock_attachments
 from engine.core.attachments import ids_in
 from engine.core.errors import ToolsNodeError, Unreadable
+from engine.hooks.schedules import skipped
 from engine.models import Attachment, Run, Schedule, ScheduleAttachment
 from engine.net.failures import excerpt
 from engine.runtime import clock
@@ -73,6 +74,13 @@ def _fire(schedule: Schedule, now: datetime) -> None:
     except ToolsNodeError as error:
         schedule.last_error = excerpt(error)
         _log.warning("The schedule '%s' started no run: %s", schedule.name, schedule.last_error)
+        skipped.get()(schedule.name, schedule.flow.name, "refused")
+    if (
+        scheduled_for
+        and (second := next_time(schedule.cron, schedule.time_zone, scheduled_for))
+        and second <= now
+    ):
+        skipped.get()(schedule.name, schedule.flow.name, "missed")
     schedule.save(update_fields=["next_at", "last_at", "last_run", "last_error"])
 
 
