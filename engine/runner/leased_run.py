@@ -18,6 +18,7 @@ from engine.sql.reads import Row
 from engine.transitions.commits import Commit
 from engine.transitions.leases import AT_ONCE
 from engine.transitions.records import RunRecord
+from engine.usage.meter import UsageMeter
 
 
 class LeasedRun:
@@ -30,6 +31,7 @@ class LeasedRun:
         "has_yielded",
         "is_outdated",
         "just_read",
+        "meter",
         "outcomes",
         "permit_requests",
         "permitted",
@@ -40,6 +42,7 @@ class LeasedRun:
 
     def __init__(self, record: RunRecord, steps: Sequence[Row], room: Room | None = None) -> None:
         self.record, self.room = record, room
+        self.meter = UsageMeter(record.usage)
         self.is_outdated = False
         """The run changed while it was being read. It cannot `advance` before a `rebase` has succeeded."""
         try:
@@ -105,6 +108,7 @@ class LeasedRun:
             self._withdraw_needless(now, calling=calling)
         self.calls = scheduler.advance(now, calling=calling, may_call=may_call, marking=False)
         for position, call in enumerate(self.calls):
+            call.on_usage = self.meter.add
             if call.use.effect is not Effect.NONE and begins_at_once(call.use, position):
                 self._permit(call, now)
         for permit in self.permit_requests:
@@ -122,7 +126,9 @@ class LeasedRun:
                 else None
             )
             due_at = AT_ONCE if scheduler.room_wanted else scheduler.wake_at
-            return Commit(self.record, scheduler.tree, release=True, due_at=due_at, unmet=unmet)
+            return Commit(
+                self.record, scheduler.tree, release=True, due_at=due_at, unmet=unmet, meter=self.meter
+            )
         # Even with no changes, a commit proves that the lease is still ours, and no call may start without
         # that proof.
         if (
@@ -131,7 +137,7 @@ class LeasedRun:
             or (self.calls and not just_read)
             or self.permit_requests
         ):
-            return Commit(self.record, scheduler.tree)
+            return Commit(self.record, scheduler.tree, meter=self.meter)
         return None
 
     def _record_arrived(self, is_turn_over: Callable[[], bool]) -> bool:
@@ -151,8 +157,8 @@ class LeasedRun:
         """A stopping worker leaves the rest of the scheduling to another, once its calls have ended."""
         tree, self.just_read = self.scheduler.tree, False
         if not (calling or self.scheduler.in_flight or self.arrived):
-            return Commit(self.record, tree, release=True, due_at=AT_ONCE)
-        return Commit(self.record, tree) if tree.changed else None
+            return Commit(self.record, tree, release=True, due_at=AT_ONCE, meter=self.meter)
+        return Commit(self.record, tree, meter=self.meter) if tree.changed else None
 
     def _permit(self, call: Call, now: float) -> None:
         self.permitted.add(call)
@@ -186,7 +192,7 @@ class LeasedRun:
         if record.is_being_cancelled:  # Once the lease is gone, nobody can tell which steps were under way.
             cancel_tree(tree, clock.now(), leased=True)
             tree.run.finished_at = None  # `cancel_run` has yet to log the cancel and send the callback.
-        self.record = record
+        self.record, self.meter.stored = record, record.usage
         scheduler = self.scheduler = Scheduler(tree, self.room)
         self.outcomes += [
             (call, NotBegun(), call.started_at) for call in self.calls if call in self.permitted

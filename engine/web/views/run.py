@@ -59,6 +59,7 @@ def run_context(user: Actor, run_id: UUID, query: QueryDict) -> dict[str, Any]:
         "more_stuck": more_stuck,
         "rerun": [(step, next(iter(_results(step, None, 1).results.values()), None)) for step in rerun],
         "more_rerun": more_rerun,
+        "sees_usage": user.has_perm(access.READ_RUNS),
     }
 
 
