@@ -94,6 +94,14 @@ def test_each_line_item_is_located_in_its_own_row(ask_model, model):
     assert "required" not in json.dumps(model.requests[0]["response_format"])
 
 
+def test_the_models_tokens_are_in_the_runs_usage(ask_model):
+    assert ask_model(ANSWER, confidence="none")["usage"] == {
+        "prompt_tokens": 90,
+        "completion_tokens": 10,
+        "cost": None,
+    }
+
+
 def test_a_value_that_is_not_in_the_document_has_no_source_and_a_low_confidence(ask_model):
     step = ask_model(ANSWER | {"total": 66}, {"below": 0.5})["steps"]["read"]
     assert step["status"] == "waiting" and "total" not in step["proposal"]["sources"]

@@ -7,6 +7,7 @@ import pytest
 from engine.actors import SYSTEM
 from engine.flows.drafts import EditorState, save_draft
 from engine.models import Flow
+from engine.models.tallies import UsageTally
 from engine.tools import _few_shot
 from engine.tools.llm import Llm
 from review.learning.replaying import replay_queued
@@ -70,6 +71,7 @@ def test_a_replay_with_a_new_prompt_is_not_shown_its_own_answer(team, asked):
     replay_queued()
     [shown] = [[turn["content"] for turn in each] for each in asked if each[-1]["content"] == "Text: red car"]
     assert "red apple pie" in shown and "red car" not in shown
+    assert sum(UsageTally.objects.values_list("requests", flat=True)) == len(asked)
 
 
 def test_the_chat_export_has_what_may_be_learned(team, asked, api_as):
