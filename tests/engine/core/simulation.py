@@ -36,6 +36,7 @@ class Record:
     database: "Simulation | None" = None
     """If it is set, a tree starts with no steps and no values, and reads them from here."""
     is_being_cancelled = False
+    usage = None
 
     @property
     def status(self):
