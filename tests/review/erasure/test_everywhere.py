@@ -68,7 +68,7 @@ def file_of(name):
 
 
 def place_order(site, post, number):
-    """An order with a key, files, a cache entry, a notice, a corrected task, a rerun, events and a callback."""
+    """It has a key, files, a cache entry, a notice, a corrected task, a rerun, events and a callback."""
     key = f"{MARKER}-{number}"
     run = site.settle(
         site.api.start(
