@@ -194,7 +194,7 @@ def test_a_model_of_embeddings_is_left_to_a_worker_with_the_extra(site, monkeypa
     monkeypatch.setattr(serving, "is_installed", lambda: False)
     nodes = {"mood": {"tool": "classify", "config": {"examples": "moods"}}}
     assert site.run(nodes, {"text": "good"})["status"] == "succeeded"
-    TrainedModel.objects.update(features="embeddings")
+    TrainedModel.objects.update(features="minilm")
     assert site.run(nodes, {"text": "good"})["status"] == "queued"
 
 

@@ -46,14 +46,14 @@ def test_an_approval_shows_the_call_and_only_the_fields_that_are_set(task_of, si
     task = task_of(calls_flow("agent", refund=REFUND), message("refund", ARGUMENTS))
     url = f"/inbox/{task['id']}/"
 
-    for user, addable in (("reviewer", []), ("operator", ["Form body", "Text body"])):
+    for user, addable in (("reviewer", []), ("operator", ["Form body", "Body"])):
         page = sign_in(user).get(url).text
         assert "May refund be called with this input?" in page
         assert ">POST http://shop.example/shop/refunds/a%2Fb<" in page
         assert fields(page) == ["Path", "JSON body"]
         assert re.findall('aria-label="Add (.*?)"', page) == addable
     assert fields(sign_in("operator").post(f"{url}form/input/", {"change": "fill input-6"}).text)[2:] == [
-        "Text body"
+        "Body"
     ]
 
     row = "refund · amount: 4200 · order: 1001"
@@ -102,5 +102,5 @@ def test_an_approver_sees_the_call_and_a_change_late_in_its_text(bench):
     expect(page.locator("#answer .control-label")).to_have_text(["JSON body", "Letter"])
     page.get_by_label("Letter", exact=True).fill(letter.replace("42", "420"))
     expect(page.locator("#answer .difference :is(del, ins)")).to_have_text(["42", "420"])
-    page.get_by_role("button", name="Add Text body").click()
-    expect(page.get_by_label("Text body", exact=True)).to_be_focused()
+    page.get_by_role("button", name="Add Body").click()
+    expect(page.get_by_label("Body", exact=True)).to_be_focused()
