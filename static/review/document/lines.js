@@ -18,7 +18,7 @@ export class Lines {
     this.search = viewer.root.querySelector("[role=combobox]");
     viewer.addEventListener("turn", () => this.#wanted && this.#draw());
     this.list.addEventListener("click", ({ target, shiftKey }) => target.line && on.pick(target.line, { adds: shiftKey }));
-    this.search.addEventListener("input", () => this.#activate(this.#matches()[0]));
+    this.search.addEventListener("input", () => this.#activate(this.#bestMatch()));
     this.search.addEventListener("keydown", (event) => event.isComposing || this.#press(event));
     this.search.addEventListener("blur", () => this.#close());
   }
@@ -82,7 +82,19 @@ export class Lines {
     return this.#options.filter(({ line }) => plain(line.text).includes(typed));
   }
 
+  /** A whole line goes before a line's start, and that before a word's, so "total" finds TOTAL before SUBTOTAL. */
+  #bestMatch() {
+    const typed = plain(this.search.value);
+    const rank = ({ line: { text } }) => {
+      if (plain(text) === typed) return 0;
+      if (plain(text).startsWith(typed)) return 1;
+      return text.split(/\s+/).some((word) => plain(word).startsWith(typed)) ? 2 : 3;
+    };
+    return this.#matches().sort((a, b) => rank(a) - rank(b))[0];
+  }
+
   #activateFirst() {
+    if (this.search.value) return this.#activate(this.#bestMatch());
     const start = this.#start;
     const distance = ({ line: { box } }) => (start ? Math.abs(box[2] - start[2]) + 10 * Math.abs(box[1] - start[1]) : 0);
     this.#activate(this.#matches().sort((a, b) => distance(a) - distance(b))[0]);

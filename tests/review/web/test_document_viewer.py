@@ -223,3 +223,13 @@ def test_a_line_gives_every_reading_that_is_possible(bench, reader):
         return Object.fromEntries(lines.map((line) => [line, read(line)]));
     }"""
     assert bench.open().evaluate(script, [*reader.split("#"), list(READINGS[reader])]) == READINGS[reader]
+
+
+def test_typing_prefers_a_line_that_begins_so_to_one_that_has_it_inside_a_word(bench):
+    page = bench.open(*start(bench))
+    page.keyboard.press("e")
+    expect(line(page, "SUBTOTAL 12.50")).to_be_visible()
+    page.keyboard.press("Alt+ArrowDown")
+    page.keyboard.type("total")
+    page.keyboard.press("Enter")
+    expect(field(page, "Total")).to_have_value("1234.50")
