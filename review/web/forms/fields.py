@@ -133,6 +133,8 @@ class Layout:
                 continue
             child = self.field(f"{made.name}-{position}", (*made.path, key), shape.child(key), item)
             child.required = not is_list and shape.requires(key)
+            if item is ABSENT and child.shape.keywords.get("readOnly") and not child.required:
+                continue  # The step has not filled it in, and a person need not.
             unwanted = shape.keywords.get("additionalProperties") is False
             optional = not child.required and (key in declared or unwanted)
             child.removable = made.is_open if is_list else child.is_open and optional

@@ -154,3 +154,9 @@ def test_unreadable_text_stays_with_its_row_when_a_row_is_removed(removed, kept)
     assert editor.value == {"lines": LINES[:removed] + LINES[removed + 1 :]}
     assert editor.typed == {("lines", row, "price"): "4,5" for row in kept}
     assert [fault.path for fault in editor.faults] == [("output", "lines", row, "price") for row in kept]
+
+
+def test_without_a_proposal_the_form_asks_only_for_the_read_only_fields_that_are_required():
+    measure = {"type": "number", "readOnly": True}
+    schema = of(total={"type": "number"}, confidence=measure, count=measure) | {"required": ["count"]}
+    assert [each.path for each in Editor("output", schema, {}).fields().children] == [("total",), ("count",)]
