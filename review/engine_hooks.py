@@ -158,6 +158,14 @@ class QueueAccess:
     def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
+    def runs_by_task_node(self, user: Actor, runs: QuerySet[Run]) -> list[QuerySet[Run]]:
+        tasks = access.tasks_in(access.readable_queues(user))
+        places = tasks.filter(run__in=runs).values_list("run__version", "node")
+        return [
+            runs.filter(Exists(tasks.filter(run=OuterRef("id"), node=node)), version=version)
+            for version, node in places.order_by("-run__version", "node").distinct()
+        ]
+
     def readable_queues(self, user: Actor) -> access.Queues:
         return access.readable_queues(user)
 

@@ -9,16 +9,16 @@ from typing import Any
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from engine import access
 from engine.actors import Actor
 from engine.core.values import dump
+from engine.hooks import review
 from engine.models import Attachment, EarlierResult, Run, RunAttachment, Step
 from engine.runs.visibility import RunVisibility
 
 _START = '{"attachment":"'
 _REFERENCE = re.compile(re.escape(_START) + "(.{36})")
-_RUNS_A_VERSION = 20
-"""One file may be in any number of runs. Those of one version of a flow show or withhold it alike."""
+_RUNS_A_GROUP = 20
+"""One file may be in any number of runs. Of those with a task at one node, only the newest are searched."""
 _NAMES_A_QUERY = 500
 
 
@@ -37,10 +37,13 @@ def shown_in_runs(user: Actor, attachments: Sequence[Attachment]) -> list[Attach
 
 def _runs_holding(user: Actor, attachments: Sequence[Attachment]) -> Iterator[Run]:
     links = RunAttachment.objects.filter(attachment__in=attachments)
-    runs = access.readable_runs(user).filter(id__in=links.values("run"))
-    for version in runs.order_by("-version").values_list("version", flat=True).distinct():
-        newest = runs.filter(version=version).order_by("-id").values_list("id", flat=True)
-        for id in newest[: _RUNS_A_VERSION * len(attachments)]:
+    runs = Run.objects.filter(id__in=links.values("run"))
+    seen = set()
+    for group in review.task_access.get().runs_by_task_node(user, runs):
+        for id in group.order_by("-id").values_list("id", flat=True)[: _RUNS_A_GROUP * len(attachments)]:
+            if id in seen:
+                continue
+            seen.add(id)
             yield from Run.objects.filter(id=id).only("version", "pins", "input", "error")
 
 

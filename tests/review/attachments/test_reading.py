@@ -76,6 +76,25 @@ def test_a_reviewer_reads_what_the_earlier_steps_of_their_own_item_made(file_of,
     assert readers(steps["each[1].copy"]["output"]["file"]) == RUN_READERS
 
 
+def test_a_file_that_one_run_shows_is_found_among_many_that_withhold_it(
+    file_of, readers, start, api_as, work
+):
+    terms = file_of("admin")
+    nodes = {
+        "first": asks() | {"input": {"n": 1}},
+        "lookup": {"tool": "echo", "needs": ["first"], **reads("input.terms")},
+        "second": asks() | {"needs": ["lookup"], "input": {"n": 2}},
+        "theirs": asks(queue="elsewhere") | reads("input.terms"),
+    }
+    oldest, *_ = [start(nodes, {"terms": terms}) for _ in range(22)]
+    assert "reviewer" not in readers(terms)
+    reviewer = api_as("reviewer")
+    reviewer.decide(*reviewer.tasks(oldest))
+    work()
+    assert reviewer.run(oldest)["input"] == {"terms": terms}
+    assert "reviewer" in readers(terms)
+
+
 def test_the_check_makes_as_many_queries_in_a_run_of_any_size(start, users):
     nodes = {
         "ask": asks() | reads("input.files[0]"),
