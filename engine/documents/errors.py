@@ -4,7 +4,9 @@ from engine.core.errors import ToolError
 from engine.documents.limits import describe
 
 _SENTENCES = {
-    "type": "is not a PDF or an image of a supported kind (JPEG, PNG, TIFF, WebP, AVIF, GIF or BMP)",
+    "type": "is not a PDF or an image of a supported kind (JPEG, PNG, TIFF, WebP, AVIF, GIF or BMP)."
+    " Save it as one of those, and attach it again",
+    "no bytes": "is empty",
     "damaged": "is damaged or cut short",
     "encrypted": "is encrypted. Remove its password, and attach it again",
     "pages": "has more pages than {limit}",

@@ -15,7 +15,7 @@ from engine.documents.limits import limit
 
 IDLE_SECONDS = 30
 _CHECK_SECONDS = 0.1
-_HARMLESS = (None, "type", "encrypted", "pages", "pixels")
+_HARMLESS = (None, "type", "no bytes", "encrypted", "pages", "pixels")
 """The refusals after which a child is used again. Any other may have left its memory in a bad state."""
 
 

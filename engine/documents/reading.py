@@ -54,6 +54,14 @@ async def read_in_step(context: ExecutionContext, reference: JsonObject) -> Docu
             if in_memory:
                 return await in_thread(DocumentFile(opened.path, opened.name, caller).read)
             return await in_thread(_read_and_keep, opened, caller)
+        except asyncio.CancelledError as error:
+            error.add_note(
+                f"It was still reading '{opened.name}'. OCR takes seconds a page, so for a long scan raise"
+                " the node's `timeout`."
+            )
+            if not in_memory:
+                error.add_note("A retry goes on after the last page that was read.")
+            raise
         finally:
             caller.cancelled.set()
 

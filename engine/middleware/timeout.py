@@ -54,7 +54,10 @@ _timer: ContextVar[_Timer | None] = ContextVar("timer", default=None)
 
 
 class Timeout:
-    """Raises `OutcomeUnknown` when the time is up, because the call may have taken effect by then."""
+    """Raises `OutcomeUnknown` when the time is up, because the call may have taken effect by then.
+
+    The message includes any notes that the tool has added to its `CancelledError`.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -71,6 +74,8 @@ class Timeout:
             if not (timer.expired if isinstance(error, Exception) else timer.is_only_cancel()):
                 raise
             message = f"The tool '{node.name}' timed out after {self._seconds:g} s."
+            if isinstance(error, asyncio.CancelledError):
+                message = " ".join([message, *getattr(error, "__notes__", ())])
             raise OutcomeUnknown(message, kind="timeout") from error
         finally:
             timer.close()

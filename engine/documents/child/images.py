@@ -23,6 +23,8 @@ class ImageSource:
         self._max_pixels = max_pixels
         with path.open("rb") as file:
             head = file.read(4)
+        if not head:
+            raise Refused("no bytes")
         with _decoding(strict=head.startswith((b"II", b"MM"))):
             try:
                 self._image = Image.open(path, formats=_FORMATS)

@@ -8,10 +8,11 @@ import pytest
 
 from engine import ExecutionContext
 from engine.core.attachments import OpenAttachment
-from engine.core.errors import Deferred, ToolError
+from engine.core.errors import Deferred, OutcomeUnknown, ToolError
 from engine.core.limits import LIMITS
 from engine.core.memory_attachments import MemoryAttachments
 from engine.documents import pool, read_in_step
+from engine.middleware.timeout import Timeout
 from engine.tools.read_document import ReadDocument
 from tests.support.documents import encrypted_pdf, receipt, receipt_pdf
 from tests.support.waiting import until
@@ -83,3 +84,10 @@ async def test_steps_in_a_queue_are_put_off_and_a_cancelled_one_frees_its_proces
     other = ExecutionContext(flow="scans")
     reading = read_in_step(other, await other.attach(receipt_pdf(), "bill.pdf"))
     assert "TOTAL" in (await asyncio.wait_for(reading, 60)).text
+
+
+async def test_a_timeout_while_reading_says_what_to_do(tmp_path):
+    context = ExecutionContext(attachments=Hanging(tmp_path))
+    input = {"document": await context.attach(b"", "pipe")}
+    with pytest.raises(OutcomeUnknown, match=r"after 0.5 s. It was still reading 'pipe'.* raise .*`timeout`"):
+        await Timeout(0.5)(ReadDocument(), input, context, ReadDocument.execute)

@@ -18,7 +18,8 @@ def tiff(*pages, **options):
 
 
 REFUSED = {
-    "empty": (b"", "is not a PDF or an image"),
+    "empty": (b"", "is empty"),
+    "HEIC": (b"\0\0\0\x18ftypheic" + bytes(40), "is not a PDF or an image .* Save it as one of those"),
     "SVG": (b"<svg xmlns='http://www.w3.org/2000/svg'/>", "is not a PDF or an image"),
     "PostScript": (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "is not a PDF or an image"),
     "encrypted": (encrypted_pdf(), "is encrypted"),
