@@ -3,6 +3,10 @@
   let pending;
   document.addEventListener("change", async ({ target }) => {
     const form = target.closest("#example-upload");
+    if (form && target.name === "documents") {
+      target.setCustomValidity(target.files.length > Number(target.dataset.most) ? target.dataset.tooMany : "");
+      target.reportValidity();
+    }
     if (!form || ["name", "features", "documents"].includes(target.name)) return;
     const preview = document.getElementById("example-preview");
     pending?.abort();

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from engine.classifier import Imported, import_documents, import_examples
@@ -24,7 +25,15 @@ _EXAMPLES_PREVIEWED = 3
 
 
 class _ManyFiles(forms.FileInput):
+    """Django answers a bare 400 to too many files before any view runs, so the page has to count them."""
+
     allow_multiple_selected = True
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        most = settings.DATA_UPLOAD_MAX_NUMBER_FILES - 1  # The table is a file too.
+        refusal = _("Choose at most %(most)d documents, or use the command: toolsnode examples import")
+        limit = {"data-most": most, "data-too-many": refusal % {"most": most}}
+        return super().get_context(name, value, (attrs or {}) | limit)
 
 
 class ExampleUploadForm(forms.Form):

@@ -77,3 +77,13 @@ def test_a_files_layout_is_chosen_and_its_runs_are_retried_and_cancelled(site, n
         page.get_by_label(label).fill(value)
         page.get_by_label(label).blur()
     expect(page.locator("#example-preview")).to_contain_text("Comment 2")
+
+
+def test_the_admin_is_told_of_too_many_example_documents_before_they_are_sent(site, open_page):
+    page = open_page(site, "admin", "/admin/engine/exampleset/add/")
+    files = [{"name": f"{n}.pdf", "mimeType": "application/pdf", "buffer": b"%PDF-"} for n in range(100)]
+    documents = page.get_by_label("Documents")
+    documents.set_input_files(files)
+    assert "at most 99 documents" in documents.evaluate("(input) => input.validationMessage")
+    documents.set_input_files(files[:99])
+    assert documents.evaluate("(input) => input.checkValidity()")
