@@ -96,7 +96,7 @@ def files_in(folder: Path) -> list[Path]:
 
 def store_file(path: Path, user: Actor, earlier: Sequence[Attachment] = ()) -> Attachment | FailedFile:
     """An `earlier` attachment with the file's name and bytes is returned in place of a new one."""
-    name = clean_name(printable(path.name))
+    name = clean_name(os.fsencode(path.name).decode(errors="replace"))
     if reason := _fault_of(path):
         return FailedFile(name, reason)
     try:

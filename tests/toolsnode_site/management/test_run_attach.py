@@ -108,3 +108,9 @@ def test_a_refusal_names_its_cause_and_stores_nothing(run, arguments, message):
     with pytest.raises((CommandError, InvalidInput), match=message):
         run(arguments)
     assert not (Run.objects.exists() or Attachment.objects.exists())
+
+
+def test_a_name_that_is_not_utf8_keeps_its_other_letters(run, tmp_path):
+    (tmp_path / "none/caf\udce9 bill.pdf").write_text("A bill")
+    [started] = run("--attach document=none")
+    assert started["input"]["document"]["name"] == "caf\ufffd bill.pdf"
