@@ -108,13 +108,13 @@ def card_slip(purchase: Purchase) -> Sheet:
 
 
 def order_note(purchase: Purchase) -> Sheet:
-    """It has two dates, and no line that says "total"."""
+    """It has two dates, and its total is worded and placed as in no other layout."""
     sheet, deposit = Sheet(340, "Helvetica", "Helvetica-Bold"), purchase.total // 2
     sheet.line(purchase.shop, size=15, bold=True)
     sheet.line(purchase.address)
     sheet.line(f"Ordered {purchase.day:%d %b %Y}")
     purchase.list_on(sheet)
-    sheet.line("Price with tax", f"{purchase.total:.2f}")
+    sheet.line("Total with tax", f"{purchase.total:.2f}")
     sheet.line("Deposit", f"{deposit:.2f}")
     sheet.line("Balance", f"{purchase.total - deposit:.2f}")
     sheet.rule()

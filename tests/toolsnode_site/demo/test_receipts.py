@@ -23,8 +23,9 @@ def test_familiar_receipts_pass_and_others_wait_with_a_doubtful_field(deploy):
         "total": 43.38,
     }
     for task in api.tasks(queue="receipts"):
-        scores = task["output"]["confidence_by_field"].values()
-        assert min(scores) < 0.8 < max(scores)
+        scores = task["output"]["confidence_by_field"]
+        assert 0 < scores["total"] < 0.8 < scores["shop"]
+        assert "total" in task["output"]["sources"]
 
 
 def test_without_the_extra_it_says_what_to_install(transactional_db, users, monkeypatch):
