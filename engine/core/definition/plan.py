@@ -160,6 +160,12 @@ class NodePlan:
         """Whether a step of this node, or a step inside it, may call a `once` tool."""
         return any(use.effect is Effect.ONCE for use in self.uses())
 
+    @cached_property
+    def may_skip_on_reject(self) -> bool:
+        """Whether it, or a node in it, has `on_reject: skip`. On a model's call that key changes nothing."""
+        reviews = (node.review for node in self.nested() if node.offer is None)
+        return any(review and review.policy.on_reject == "skip" for review in reviews)
+
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""

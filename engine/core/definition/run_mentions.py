@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
+from engine.core.definition.dotted_paths import leaves
 from engine.core.errors import Fault, unknown
 from engine.core.expressions.sandbox import SANDBOX
+from engine.core.states import Action
 from engine.core.values import Path
 
 
@@ -26,6 +29,30 @@ def decision_faults(value: Any, known: Collection[str], path: Path) -> Iterator[
             yield Fault(path, "`run.decisions` must be followed by a node's name: run.decisions.NODE.")
         elif name not in known:
             yield Fault(path, f"In run.decisions: {unknown('node', name, known)}")
+    actions = [action.value for action in Action]
+    for _, source in leaves(value):
+        for text in _compared_with_action(source) if isinstance(source, str) else ():
+            if text not in actions:  # A condition such as `action != 'rejected'` would hold after a "no".
+                yield Fault(
+                    path, f"A decision's action is never '{text}'. It is one of {', '.join(actions)}."
+                )
+
+
+def _compared_with_action(source: str) -> Iterator[str]:
+    for compare in SANDBOX.parse(source).find_all(nodes.Compare) if any(decisions_read(source)) else ():
+        sides = [compare.expr, *(operand.expr for operand in compare.ops)]
+        if any(map(_is_action, sides)):
+            listed = (side.items if isinstance(side, nodes.List | nodes.Tuple) else [side] for side in sides)
+            for each in chain.from_iterable(listed):
+                if isinstance(each, nodes.Const) and isinstance(each.value, str):
+                    yield each.value
+
+
+def _is_action(node: nodes.Node) -> bool:
+    match node:
+        case nodes.Getattr(node=decision) | nodes.Getitem(node=decision) if _key(node) == "action":
+            return isinstance(decision, nodes.Getattr | nodes.Getitem) and _is_decisions(decision.node)
+    return False
 
 
 @lru_cache(maxsize=1024)

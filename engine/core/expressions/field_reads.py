@@ -34,6 +34,20 @@ def field_reads(source: str) -> tuple[FieldRead, ...]:
     return tuple(read for read in _reads(template, False, lenient) if read.path[0] not in own)
 
 
+def paths_read(value: object) -> set[Path]:
+    """The longest paths that the expressions anywhere in a value read: `a.b`, and not also `a`."""
+    if isinstance(value, dict | list):
+        children = value.values() if isinstance(value, dict) else value
+        return {path for child in children for path in paths_read(child)}
+    found = {read.path for read in field_reads(value)} if isinstance(value, str) else set()
+    return found - {path[:length] for path in found for length in range(len(path))}
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether they are the same, or one lies under the other."""
+    return one[: len(other)] == other[: len(one)]
+
+
 def sole_path(source: object) -> Path | None:
     """The path that a value gives, if it is one expression that only names a field."""
     match _parsed(source.strip()) if isinstance(source, str) else None:

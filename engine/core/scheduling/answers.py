@@ -31,7 +31,7 @@ from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import policy_of, waits_after_restore
 from engine.core.scheduling.refilling import refill_container
-from engine.core.scheduling.routing import escalate, quorum_of
+from engine.core.scheduling.routing import approvers, escalate, needs_other_approvers, quorum_of
 from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, check_change, check_tools_known
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
@@ -140,7 +140,7 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
             cancel_within(tree, tree_node, now)
             cancel_step(tree, tree_node, now)
     elif pause["reason"] == Reason.APPROVAL:
-        give_input(requeue_step(tree, tree_node), value).state.approved = True
+        _approve(tree, tree_node, value)
     else:
         if _replaces_failure(tree_node, answer):
             BindingGates(is_starter=True).force_review(tree, tree_node)
@@ -148,6 +148,17 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
             step.state.decided_output = None
         source = Source(pause["source"]) if answer.by is None else Source.HUMAN
         finish_step(tree, tree_node, StepStatus.SUCCEEDED, now, value, source)
+
+
+def _approve(tree: Tree, tree_node: TreeNode, given: str | None) -> None:
+    """An edit for which the routing would have asked other people, or more, makes the step ask them."""
+    step = requeue_step(tree, tree_node)
+    asked = approvers(tree, tree_node) if given is not None and given != step.input else {}
+    give_input(step, given)
+    if asked and needs_other_approvers(asked, approvers(tree, tree_node), quorum_of(tree_node)):
+        step.state.must_ask = True
+    else:
+        step.state.approved = True
 
 
 def rejection_skips(node: NodePlan, reason: str) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps a move from getting round a rejection. Only a rerun that names the step asks again."""
+"""Keeps a move from getting round a rejection, or an approval that has been asked for and not given."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,7 @@ from engine.core.errors import Conflict
 from engine.core.scheduling.move_impact import Comparison
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import Effect, StepStatus
+from engine.core.states import SETTLED, Effect, Reason, StepStatus
 
 
 def check_rejections(
@@ -32,10 +32,35 @@ def check_rejections(
         )
 
 
+def check_approvals(comparison: Comparison) -> None:
+    """Raises `Conflict` if a side effect whose approval is open or rejected would start afresh, unasked."""
+    for old in filter(_lacks_approval, comparison.replaced):
+        new = comparison.steps.get(old.step.name)
+        if new is None or new.step.status is not StepStatus.PENDING or not _acts(new):
+            continue
+        to_come = [new, *(each for each in new.upstream() if each.step.status not in SETTLED)]
+        nodes = (node for each in to_come for node in each.node.nested())
+        if not any(node.runs == "human" or (node.review and node.review.before) for node in nodes):
+            raise Conflict(
+                f"{old.step.name} has not been approved, and in that version it would act without asking. "
+                "Keep `review.before` on that node, or start a new run."
+            )
+
+
+def _lacks_approval(tree_node: TreeNode) -> bool:
+    step = tree_node.step
+    is_asking = StepStatus.WAITING in (step.status, step.state.status_before_cancel)
+    return (is_asking or step.is_rejected) and step.pause["reason"] == Reason.APPROVAL
+
+
+def _acts(tree_node: TreeNode) -> bool:
+    return any(use.effect is not Effect.NONE for use in tree_node.node.uses())
+
+
 def _may_be_freed(new: TreeNode, before: Tree, edited: Collection[str], rerun: Collection[str]) -> bool:
     """Whether it has a side effect, has not begun, and has not been on its way under the old version."""
     name, old = new.step.name, before.by_name.get(new.step.name)
-    if name in rerun or all(use.effect is Effect.NONE for use in new.node.uses()):
+    if name in rerun or not _acts(new):
         return False
     if old is None or old.step.status is StepStatus.SKIPPED:
         return True

@@ -8,7 +8,7 @@ from engine.core.definition.plan import Plan
 from engine.core.scheduling.adapting import Adapter
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
-from engine.core.scheduling.move_rejections import check_rejections
+from engine.core.scheduling.move_rejections import check_approvals, check_rejections
 from engine.core.scheduling.rechecking import Rechecker
 from engine.core.scheduling.reruns import Discarded, Rerun, revive_run
 from engine.core.scheduling.safeguards import Change, Requester, check_change
@@ -110,6 +110,7 @@ class Move:
         """Raises if this person may not make the move now. `preview` is that of the impact they saw."""
         found = self.comparison
         check_rejections(self._before, found, edited=self._edited, rerun=self._rerun)
+        check_approvals(found)
         discarded = {each.node for each in self.impact.decisions}
         change = Change(
             target=self._before.get(self._target) if self._target else None,

@@ -23,6 +23,7 @@ from engine.core.scheduling.evaluation import checked_output
 from engine.core.scheduling.feedback import SendingBack
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.inputs import checked_input
+from engine.core.scheduling.rerun_rejections import check_not_rejected
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
@@ -111,6 +112,8 @@ class Rerun:
             preview_is_stale=preview is not None and preview != self.impact.preview,
         )
         check_change(change, requester)
+        if self.by_hand:
+            check_not_rejected(self._tree, self._targets[0])
 
     def apply(
         self, now: float, by: str, requester: Requester, *, preview: str | None = None, in_bulk: bool = False

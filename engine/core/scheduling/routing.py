@@ -9,6 +9,7 @@ from engine.core.definition.sections import Address, Name, Priority, Quorum, Sec
 from engine.core.errors import ToolError, printable
 from engine.core.expressions.values import described
 from engine.core.scheduling.deciders import excluded_from
+from engine.core.scheduling.edited_values import Edit, after_edits, edits_of
 from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.step_state import Pause, Route
 from engine.core.scheduling.tree import Tree
@@ -28,6 +29,8 @@ _WANTED: dict[str, tuple[TypeAdapter[Any], str]] = {
     "guest": (TypeAdapter(Address), "one email address"),
 }
 _REQUIRED = ("queue", "quorum")
+_PEOPLE = ("queue", "assignee", "guest")
+"""With `quorum`, the keys that say who decides."""
 _QUORUM_IN_DOUBT = 2
 """Where the quorum cannot be known, at least no one person decides alone."""
 _LONGEST_PROBLEM = 500
@@ -37,13 +40,13 @@ def route(tree: Tree, tree_node: TreeNode, pause: Pause, proposal: JsonObject | 
     """Sets the pause's queue, deadline and route. A value that cannot be used becomes the route's problem."""
     review, state = tree_node.node.review, tree_node.step.state
     assert review is not None
-    values, problems = _values(tree, tree_node, review, output=proposal, confidence=pause["confidence"])
+    edits = edits_of(tree_node, review) if pause["reason"] == Reason.APPROVAL else []
+    values, problems = _values(tree, tree_node, review, edits, proposal, pause["confidence"])
     quorum = values.get("quorum", _QUORUM_IN_DOUBT)
     if "quorum" in review.routing:
         if pause["reason"] == Reason.APPROVAL and state.input_is_corrected:
-            quorum = max(
-                quorum, _QUORUM_IN_DOUBT
-            )  # The expression has not seen the input that is to be used.
+            # The expression may read a value that an earlier step worked out for the original input.
+            quorum = max(quorum, _QUORUM_IN_DOUBT)
         if tree_node.must_ask:  # A value that was given by hand must not lower the quorum.
             quorum = max(quorum, state.highest_quorum)
         state.highest_quorum = max(quorum, state.highest_quorum)
@@ -60,6 +63,21 @@ def route(tree: Tree, tree_node: TreeNode, pause: Pause, proposal: JsonObject | 
         excluded=sorted(excluded_from(tree_node)),
         problem=" ".join(problems),
     )
+
+
+def approvers(tree: Tree, tree_node: TreeNode) -> JsonObject:
+    """The routing values for an approval of the step's present input. One that cannot be known is absent."""
+    review = tree_node.node.review
+    if not (review and review.before and review.routing):
+        return {}
+    return _values(tree, tree_node, review, edits_of(tree_node, review), None, None)[0]
+
+
+def needs_other_approvers(asked: JsonObject, wanted: JsonObject, quorum: int) -> bool:
+    """Whether `quorum` people, chosen by the values `asked`, may not approve an input that has `wanted`."""
+    if (asked.keys() - wanted.keys()) & {"quorum", *_PEOPLE} or wanted.get("quorum", 1) > quorum:
+        return True
+    return any(asked[key] != wanted[key] for key in _PEOPLE if key in asked)
 
 
 def escalate(pause: Pause, queue: str) -> None:
@@ -80,7 +98,14 @@ def quorum_of(tree_node: TreeNode) -> int:
     return quorum if isinstance(quorum, int) else _QUORUM_IN_DOUBT
 
 
-def _values(tree: Tree, tree_node: TreeNode, review: ReviewPlan, **more: Any) -> tuple[JsonObject, list[str]]:
+def _values(
+    tree: Tree,
+    tree_node: TreeNode,
+    review: ReviewPlan,
+    edits: list[Edit],
+    output: JsonObject | None,
+    confidence: float | None,
+) -> tuple[JsonObject, list[str]]:
     """The keys that have a usable value, and what is wrong with each of the others."""
     # When a loop's rounds run out, `item` and `index` are those of its last round.
     reader = tree_node.child(tree_node.step.state.current_child) if tree_node.node.loop else tree_node
@@ -88,7 +113,10 @@ def _values(tree: Tree, tree_node: TreeNode, review: ReviewPlan, **more: Any) ->
     for key in _WANTED:
         try:
             if expression := review.routing.get(key):
-                values[key] = _checked(key, evaluate(tree, reader, expression, **more))
+                if edits and key in ("quorum", *_PEOPLE):
+                    expression = after_edits(expression, getattr(review.policy, key), edits)
+                value = evaluate(tree, reader, expression, output=output, confidence=confidence)
+                values[key] = _checked(key, value)
             else:
                 values[key] = getattr(review.policy, key)
         except ToolError as error:

@@ -1,0 +1,31 @@
+"""Keeps a value that is given in a rerun from executing a step which a rejection skips."""
+
+from contextlib import suppress
+
+from engine.core.errors import Conflict, InvalidInput, ToolError
+from engine.core.scheduling.inputs import read
+from engine.core.scheduling.run_values import decision_value
+from engine.core.scheduling.tree import Tree
+from engine.core.scheduling.tree_node import TreeNode
+from engine.core.states import SETTLED, Action, Effect
+
+
+def check_not_rejected(tree: Tree, target: TreeNode) -> None:
+    """Raises `Conflict`. The scheduler never asks whether a step that has a value is to be skipped."""
+    deciding = [each for each in target.upstream() if each.node.may_skip_on_reject]
+    uses = (use for each in (target, *target.downstream()) for use in each.node.uses())
+    if not deciding or all(use.effect is Effect.NONE for use in uses):
+        return
+    for each in deciding:
+        name, value = each.step.name, f"a value given to {target.step.name}"
+        if each.step.status not in SETTLED or each.step.state.is_stale:
+            raise Conflict(f"{name} may yet be rejected, and {value} would get round that. Wait for it.")
+        made = decision_value(tree, each)
+        if made and made["action"] == Action.REJECT and _is_skipped(tree, target):
+            raise Conflict(f"{name} was rejected, and {value} would get round that. To ask again, rerun it.")
+
+
+def _is_skipped(tree: Tree, tree_node: TreeNode) -> bool:
+    with suppress(ToolError, InvalidInput):
+        return read(tree, tree_node) is None
+    return False
