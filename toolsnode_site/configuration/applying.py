@@ -19,7 +19,7 @@ from engine.flows.warnings import warnings_of
 from engine.models import Flow
 from review.models import DEFAULT_QUEUE, Queue
 from toolsnode_site.configuration import saving
-from toolsnode_site.configuration.entries import Entry, read_entries
+from toolsnode_site.configuration.entries import Entry, sound_entries
 from toolsnode_site.configuration.kinds import KINDS, has_secret_address
 
 
@@ -65,19 +65,25 @@ def apply_folder(
     """
     access.require(by, access.PUBLISH_FLOWS)
     folder = read_folder(path)
-    entries = read_entries(folder.others)
-    if not folder.flows and not entries:
+    if not folder.flows and not folder.others:
         raise InvalidFiles(FileFault(path, Fault((), "It has no YAML files to apply.")))
-    plans = check_folder(folder)
+    entries, faults = sound_entries(folder.others)
+    try:
+        plans = check_folder(folder)
+    except InvalidFiles as error:
+        plans, faults = {}, [*error.faults, *faults]
     difference = Difference()
     with transaction.atomic():
         # This row always exists. Locking it makes two folders that are applied at once take turns.
         Queue.objects.select_for_update(no_key=True).get_or_create(name=DEFAULT_QUEUE)
-        _save_all([each for each in entries if each.kind.name == "queue"], difference, by)
-        for file in folder.flows:
+        faults += _save_all([each for each in entries if each.kind.name == "queue"], difference, by)
+        for file in folder.flows if plans else ():
             difference.add(_publish(file, by, note))
             difference.warnings += file.locate(warnings_of(plans[file.name]))
-        _save_all([each for each in entries if each.kind.name != "queue"], difference, by)
+        later = _save_all([each for each in entries if each.kind.name != "queue"], difference, by)
+        faults += [each for each in later if not (faults and _may_follow_from_another_file(each.fault))]
+        if faults:
+            raise InvalidFiles(*faults)
         difference.not_in_folder = _not_in_folder(folder.flows, entries)
         if preview is not None and difference.changes and preview != difference.preview:
             raise Conflict("The site has changed since the preview, so nothing was applied.")
@@ -100,7 +106,7 @@ def _publish(file: YamlFile, by: Actor, note: str) -> Change:
     return Change("flow", file.name, before, versions.as_yaml(version))
 
 
-def _save_all(entries: list[Entry], difference: Difference, by: Actor) -> None:
+def _save_all(entries: list[Entry], difference: Difference, by: Actor) -> list[FileFault]:
     faults: list[FileFault] = []
     for entry in entries:
         stored = saving.stored_for(entry, [each.name for each in entries if each.kind is entry.kind])
@@ -111,8 +117,12 @@ def _save_all(entries: list[Entry], difference: Difference, by: Actor) -> None:
             faults += entry.file.locate(error.faults)
         else:
             difference.add(Change(entry.kind.name, entry.name, before, after))
-    if faults:
-        raise InvalidFiles(*faults)
+    return faults
+
+
+def _may_follow_from_another_file(fault: Fault) -> bool:
+    """A flow or a queue whose file is faulty has not been saved, and neither has the flow's input schema."""
+    return fault.path[:1] in (("flow",), ("queue",), ("input",))
 
 
 def _shown(entry: Entry, stored: Any) -> str:

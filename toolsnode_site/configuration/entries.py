@@ -31,6 +31,14 @@ class Entry:
 
 def read_entries(files: list[YamlFile]) -> list[Entry]:
     """Raises `InvalidFiles` with every fault."""
+    entries, faults = sound_entries(files)
+    if faults:
+        raise InvalidFiles(*faults)
+    return entries
+
+
+def sound_entries(files: list[YamlFile]) -> tuple[list[Entry], list[FileFault]]:
+    """The entries that have no fault, and the faults of the other files."""
     entries: dict[tuple[str, str], Entry] = {}
     faults: list[FileFault] = []
     for file in files:
@@ -43,9 +51,8 @@ def read_entries(files: list[YamlFile]) -> list[Entry]:
         if (first := entries.setdefault((kind.name, entry.name), entry)) is not entry and entry.name:
             message = f"{first.file.path} also defines the {kind.name} '{entry.name}'."
             faults += file.locate([Fault(("name",), message)])
-    if faults:
-        raise InvalidFiles(*faults)
-    return list(entries.values())
+    faulty = {each.path for each in faults}
+    return [each for each in entries.values() if each.file.path not in faulty], faults
 
 
 def _faults(entry: Entry) -> Iterator[Fault]:

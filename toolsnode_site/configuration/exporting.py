@@ -12,8 +12,9 @@ from engine.core.errors import Fault
 from engine.flows import versions
 from engine.flows.folders import FileFault, InvalidFiles, YamlFile, read_folder
 from engine.models import Flow
-from toolsnode_site.configuration.entries import read_entries
-from toolsnode_site.configuration.kinds import KINDS, Kind, has_secret_address
+from toolsnode_site.configuration.entries import Entry, read_entries
+from toolsnode_site.configuration.kinds import KINDS, Kind, has_secret_address, tidied
+from toolsnode_site.configuration.rewriting import with_changes
 
 _NO_ADDRESS = (
     "# The address may be a secret, so it is left out, and applying this file keeps the stored one.\n"
@@ -29,7 +30,7 @@ class Exported:
 
 
 def export_folder(path: Path, *, by: Actor) -> Exported:
-    """A file that already defines a thing is rewritten in its place, if it differs. No other is touched."""
+    """A file that already defines a thing is changed in its place, where it differs. No other is touched."""
     access.require(by, access.PUBLISH_FLOWS)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -57,17 +58,25 @@ class _Exporter:
         return self._result
 
     def _export(self, kind: Kind, stored: Any, old: YamlFile | None) -> None:
-        given = old.value if old else {}
+        given = Entry(kind, old).given if old else {}
         # People differ between installations, so a queue's members are written only where a file lists them.
-        described = kind.describe(stored, members=given.get("members") is not None)
+        described = kind.describe(stored, members="members" in given)
         is_withheld = has_secret_address(stored) and given.get("address") != stored.address
         if is_withheld:
             del described["address"]
         defaults = {kind.key_of(name): kind.field(name).get_default() for name in kind.fields}
-        if old and defaults | given == defaults | described:
-            return
+        if old:
+            wanted = defaults | described
+            changes = {
+                key: value for key, value in wanted.items() if tidied((defaults | given).get(key)) != value
+            }
+            if is_withheld and "address" in given:
+                changes["address"] = None
+            if not changes:
+                return
         path = old.path if old else self._new_path(kind.name, described["name"])
-        self._write(path, (_NO_ADDRESS if is_withheld else "") + to_yaml(described))
+        text = (old and with_changes(old, changes)) or to_yaml(described)
+        self._write(path, _NO_ADDRESS + text if is_withheld and _NO_ADDRESS not in text else text)
         self._result.without_address += [path] if is_withheld else []
 
     def _new_path(self, kind: str, name: str) -> Path:

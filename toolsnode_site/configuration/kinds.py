@@ -51,10 +51,15 @@ class Kind:
         for name in self.fields:
             value, column = getattr(stored, name), self.field(name)
             if name in self.renamed or value != column.get_default():
-                described[self.key_of(name)] = str(value) if column.is_relation else value
+                described[self.key_of(name)] = str(value) if column.is_relation else tidied(value)
         if members:
             return described | {"members": sorted(map(str, stored.members.all()))}
         return described
+
+
+def tidied(value: Any) -> Any:
+    """Forms strip the ends of a text, and browsers send CRLF. Neither makes it differ from its file."""
+    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
 
 
 def has_secret_address(stored: object) -> bool:

@@ -60,12 +60,20 @@ def save(entry: Entry, stored: Any, *, by: Actor) -> Any:
 def _checked_form(entry: Entry, row: Any, by: Actor) -> "ModelForm[Any]":
     kind = entry.kind
     data: JsonObject = {"name": entry.name}
+    unknown_names: list[Fault] = []
     for name in kind.fields:
         column, key = kind.field(name), kind.key_of(name)
         if key not in entry.given:
             data[name] = getattr(row, name) if name in _KEPT_IF_LEFT_OUT else column.get_default()
+        elif column.is_relation:
+            try:
+                data[name] = _named(name, entry.given[key], key).pk
+            except InvalidInput as error:
+                unknown_names += error.faults
         else:
-            data[name] = _named(name, entry.given[key], key).pk if column.is_relation else entry.given[key]
+            data[name] = entry.given[key]
+    if unknown_names:
+        raise InvalidInput(*unknown_names)
     if "input" in data:
         data["input"] = dump(data["input"])
     form: Any = modelform_factory(

@@ -29,7 +29,12 @@ class _Representer(SafeRepresenter):
     def text(self, value: str) -> Node:
         # Unless they are escaped, these line breaks are read back as spaces.
         style = '"' if set(value) & set("\x85\u2028\u2029") else None
-        return self.represent_scalar("tag:yaml.org,2002:str", value, style=style)
+        return self.represent_scalar("tag:yaml.org,2002:str", value, style="|" if is_block(value) else style)
+
+
+def is_block(text: str) -> bool:
+    """Whether it has several lines, and can be written as they are, with no escapes."""
+    return "\n" in text.strip() and not text[0].isspace() and text.replace("\n", "").isprintable()
 
 
 _Representer.add_representer(str, _Representer.text)

@@ -199,4 +199,4 @@ def test_the_page_applies_what_it_previewed_and_no_other_change(folder, users, c
 def test_the_page_names_what_is_wrong_with_a_file(users, client, file, fault):
     client.force_login(users["admin"])
     answer = client.post("/configuration/", {"file": file()})
-    assert answer.status_code == 422 and fault in answer.text
+    assert answer.status_code == 422 and fault in answer.text and ">The folder, as a ZIP file<" in answer.text
