@@ -1,29 +1,17 @@
 """Follows the tutorial and the how-tos: saves their files, runs their commands, and compares the answers."""
 
 import json
-import os
 import re
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.deployment import ROOT
+from tests.support.instructions import includes, run_commands
 from tests.support.model import calls
-from tests.support.processes import Process, require
-
-
-def includes(actual, shown):
-    if isinstance(shown, dict):
-        return all(includes(actual[key], value) for key, value in shown.items())
-    if isinstance(shown, list):
-        return len(actual) == len(shown) and all(map(includes, actual, shown))
-    return actual == shown
 
 
 def follow(deploy, page, **settings):
     """Returns the folder in which the page's commands ran."""
-    require("curl", "curl")
     site = deploy(seeded=False, start=False, env=settings)
     text = (ROOT / "docs" / page).read_text().replace("8000", str(site.port))
     blocks = re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', text, re.M | re.S)
@@ -31,16 +19,9 @@ def follow(deploy, page, **settings):
         if name:
             (site.folder / name).write_text(code)
     script = "".join(code for language, _, code in blocks if language == "sh")
-    unset = dict.fromkeys(["TOOLSNODE_TOOLS", "TOOLSNODE_HOME", "PYTHONPATH", "DJANGO_SETTINGS_MODULE"])
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    # The trap keeps a failed script from leaving its server behind.
-    command = ["bash", "-euc", f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"]
-    env = site.environ({**unset, "PATH": path, "no_proxy": "127.0.0.1"})
-    shell = Process(command, site.folder / "tutorial.log", env=env, cwd=site.folder)
-    site.processes.append(shell)
-    assert shell.wait() == 0
+    output = run_commands(site, script)
 
-    runs = [json.loads(line) for line in shell.output.splitlines() if line.startswith('{"id"')]
+    runs = [json.loads(line) for line in output.splitlines() if line.startswith('{"id"')]
     shown = [json.loads(code) for language, _, code in blocks if language == "json"]
     assert [includes(*pair) for pair in zip(runs, shown, strict=True)] == [True] * len(shown)
     assert len(shown) >= 2

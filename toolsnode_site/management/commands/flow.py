@@ -14,6 +14,7 @@ from engine.flows.versions import check_flow, export_flow, publish_flow
 from engine.flows.warnings import warnings_of, warnings_of_version
 from engine.models import FlowVersion
 from engine.transitions.pausing_flows import pause_flow, resume_flow
+from toolsnode_site.configuration.entries import read_entries
 from toolsnode_site.management.acting import acting_user, add_as_option
 from toolsnode_site.management.flow_tests import report_tests
 
@@ -31,6 +32,9 @@ class Command(BaseCommand):
         resume = actions.add_parser("resume", help="let a paused flow's runs go on")
         for each in (check, publish):
             each.add_argument("path", help="a YAML or JSON file, a folder, or - for standard input")
+        check.add_argument(
+            "--standalone", action="store_true", help="for CI: need no example set or published sub-flow"
+        )
         publish.add_argument("--note", default="", help="what changed in this version")
         test.add_argument("folder", type=Path)
         for each in (export, pause, resume):
@@ -55,19 +59,19 @@ class Command(BaseCommand):
         if action == "check":
             require(user, READ_FLOWS)
         handle = self._folder if path != "-" and Path(path).is_dir() else self._file
-        handle(path, user, note, publishing=action == "import")
+        handle(path, user, note, publishing=action == "import", standalone=options.get("standalone", False))
 
-    def _file(self, path: str, user: Actor, note: str, *, publishing: bool) -> None:
+    def _file(self, path: str, user: Actor, note: str, *, publishing: bool, standalone: bool) -> None:
         text = _read(path)
         try:
             if publishing:
                 self._published(path, publish_flow(text, user=user, note=note), text)
             else:
-                self._valid(path, warnings_of(check_flow(text), text))
+                self._valid(path, warnings_of(check_flow(text, standalone=standalone), text))
         except InvalidInput as error:
             sys.exit("\n".join(f"{path}: {fault}" for fault in error.faults))
 
-    def _folder(self, path: str, user: Actor, note: str, *, publishing: bool) -> None:
+    def _folder(self, path: str, user: Actor, note: str, *, publishing: bool, standalone: bool) -> None:
         folder = read_folder(Path(path))
         if not folder.flows:
             raise InvalidFiles(FileFault(Path(path), Fault((), "The folder has no flows in YAML files.")))
@@ -75,7 +79,8 @@ class Command(BaseCommand):
             for file, version in zip(folder.flows, publish_folder(folder, user=user, note=note), strict=True):
                 self._published(str(file.path), version, file.text)
         else:
-            plans = check_folder(folder)
+            read_entries(folder.others)
+            plans = check_folder(folder, standalone=standalone)
             for file in folder.flows:
                 self._valid(str(file.path), warnings_of(plans[file.name], file.text))
 
