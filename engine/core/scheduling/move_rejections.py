@@ -32,19 +32,25 @@ def check_rejections(
         )
 
 
-def check_approvals(comparison: Comparison) -> None:
+def check_approvals(before: Tree, comparison: Comparison) -> None:
     """Raises `Conflict` if a side effect whose approval is open or rejected would start afresh, unasked."""
-    for old in filter(_lacks_approval, comparison.replaced):
-        new = comparison.steps.get(old.step.name)
-        if new is None or new.step.status is not StepStatus.PENDING or not _acts(new):
-            continue
-        to_come = [new, *(each for each in new.upstream() if each.step.status not in SETTLED)]
-        nodes = (node for each in to_come for node in each.node.nested())
-        if not any(node.runs == "human" or (node.review and node.review.before) for node in nodes):
+    unapproved = list(filter(_lacks_approval, comparison.replaced))
+    successors = [(old, comparison.steps.get(old.step.name)) for old in unapproved]
+    if gone := next((old for old, new in successors if new is None and _acts(old)), None):
+        # Any step that the old version lacks may be that one under another name.
+        successors += [(gone, new) for new in comparison.affected if new.step.name not in before.by_name]
+    for old, new in successors:
+        if new and new.step.status is StepStatus.PENDING and _acts(new) and not _may_ask_first(new):
             raise Conflict(
-                f"{old.step.name} has not been approved, and in that version it would act without asking. "
-                "Keep `review.before` on that node, or start a new run."
+                f"{old.step.name} has not been approved, and in that version {new.step.name} would act "
+                "without asking. Keep `review.before` on that node, or start a new run."
             )
+
+
+def _may_ask_first(tree_node: TreeNode) -> bool:
+    to_come = [tree_node, *(each for each in tree_node.upstream() if each.step.status not in SETTLED)]
+    nodes = (node for each in to_come for node in each.node.nested())
+    return any(node.runs == "human" or (node.review and node.review.before) for node in nodes)
 
 
 def _lacks_approval(tree_node: TreeNode) -> bool:

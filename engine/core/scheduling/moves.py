@@ -110,7 +110,7 @@ class Move:
         """Raises if this person may not make the move now. `preview` is that of the impact they saw."""
         found = self.comparison
         check_rejections(self._before, found, edited=self._edited, rerun=self._rerun)
-        check_approvals(found)
+        check_approvals(self._before, found)
         discarded = {each.node for each in self.impact.decisions}
         change = Change(
             target=self._before.get(self._target) if self._target else None,

@@ -101,6 +101,15 @@ def test_a_move_does_not_drop_an_approval_that_was_not_given(office, is_rejected
     assert office.calls("pay") == [0]
 
 
+def test_a_move_does_not_drop_an_open_approval_by_renaming_its_node(office):
+    office.start(payment(""))
+    office.publish("transfer: {tool: probe_once, input: {sum: 7}}")
+    assert "transfer would act without asking" in office.refusal()
+    office.publish("transfer: {tool: probe_once, input: {sum: 7}, review: {before: true}}")
+    assert office.move()["status"] == "waiting"
+    assert office.calls("pay", "transfer") == [0, 0]
+
+
 def test_publishing_warns_of_a_payment_after_a_sub_flow_that_outlasts_a_rejection(office):
     office.publish(APPROVE, name="check")
     plan = check_flow("name: f\nnodes: {ok: {flow: check}, pay: {tool: probe_once, input: '{{ ok }}'}}")

@@ -71,7 +71,7 @@ def test_a_path_that_can_exist_is_published(admin, entry):
         ("form.amount", {}, "has no 'form'"),
         ("json..amount", {}, "such as json.amount"),
         ("json.", {}, "such as json.amount"),
-        ("path.amount", {"input": "{{ input }}"}, "'path' has no fields"),
+        ("url.amount", {"input": "{{ input }}"}, "'url' has no fields"),
     ],
 )
 def test_a_path_that_cannot_exist_is_a_fault(admin, entry, node, why):
