@@ -12,7 +12,7 @@ from engine.core.errors import InvalidInput, ToolError
 from engine.core.events import key_as_text
 from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.tree import Tree
-from engine.core.states import ENDED, SETTLED
+from engine.core.states import ENDED, SETTLED, StepStatus
 from engine.core.values import JsonObject, load
 from engine.flows import versions
 from engine.hooks.commits import ChangedRun, Changes
@@ -101,9 +101,12 @@ def _subject_of(tree: Tree) -> str | None:
     if plan.subject is None or not (tree.run.status in ENDED or _have_settled(tree, _nodes_read(plan))):
         return None
     try:
-        return _as_text(plan, evaluate(tree, tree.root, plan.subject, flow=tree.root))
+        subject = _as_text(plan, evaluate(tree, tree.root, plan.subject, flow=tree.root))
     except ToolError:
         return None
+    # A node without a result reads as null, and `supplier-null` would be one subject of unrelated runs.
+    statuses = {tree.root.members[name].step.status for name in _nodes_read(plan)}
+    return None if subject and "null" in subject and statuses - {StepStatus.SUCCEEDED} else subject
 
 
 def _nodes_read(plan: Plan) -> list[str]:

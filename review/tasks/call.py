@@ -35,7 +35,7 @@ def _target(tool: str, config: JsonObject, given: JsonObject) -> str:
     match tool, config:
         case "http", _:
             address = _address(config.get("url") or given.get("url"), given.get("path"))
-            return f"{config.get('method', 'GET')} {address}".strip()
+            return " ".join(filter(None, [config.get("method", "GET"), config.get("connection"), address]))
         case "mcp", {"server": server, "tool": name}:
             return f"MCP {server} / {name}"
         case "command", {"program": program}:

@@ -45,6 +45,12 @@ def test_every_way_of_starting_stores_the_subject_before_a_worker_sees_the_run(s
     assert [len(found(site.api, each)) for each in (42, 43, 44, 4, "\0")] == [5, 1, 1, 0, 0]
 
 
+@pytest.mark.parametrize(("expression", "subject"), [("'id-' ~ find.id", None), ("find.id or input.id", "7")])
+def test_a_node_without_a_result_gives_unrelated_runs_no_common_subject(site, expression, subject):
+    run = site.run({"find": {"tool": "echo", "when": False}}, {"id": 7}, subject=f"{{{{ {expression} }}}}")
+    assert (run["status"], run["subject"]) == ("succeeded", subject)
+
+
 def test_a_subject_from_a_node_comes_when_it_settles_and_a_rerun_keeps_the_earlier_one(site):
     nodes = {"find": {"tool": "echo", "review": {"when": "{{ true }}"}}, "ask": {"tool": "human"}}
     run = site.run(nodes, {"id": "proposed"}, subject="{{ find.id }}")

@@ -104,3 +104,9 @@ def test_an_approver_sees_the_call_and_a_change_late_in_its_text(bench):
     expect(page.locator("#answer .difference :is(del, ins)")).to_have_text(["42", "420"])
     page.get_by_role("button", name="Add Body").click()
     expect(page.get_by_label("Body", exact=True)).to_be_focused()
+
+
+def test_a_call_through_a_connection_names_it():
+    config = {"connection": "erp", "method": "POST", "url": "/payments"}
+    plan = check_flow({"name": "a", "nodes": {"pay": {"tool": "http", "config": config}}}, standalone=True)
+    assert call_of(plan.nodes["pay"], {}).target == "POST erp /payments"
