@@ -6,6 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from engine.flows.versions import check_flow
+from review.tasks.call import call_of
+
 REFUND = {
     "tool": "http",
     "config": {"method": "POST", "url": "http://shop.example/shop/?key=hidden"},
