@@ -18,7 +18,7 @@ from engine.classifier import import_examples
 from engine.classifier.vectors import store_vectors
 from engine.core.scheduling.answers import Answer
 from engine.core.states import Action
-from engine.models import AuditEntry, Callback, ExampleSet, Flow, Run, Upload
+from engine.models import AuditEntry, Callback, ExampleSet, Flow, Message, Run, Upload
 from engine.runner import execute_batch
 from engine.runs.test_runs import start_test
 from engine.transitions.pruning import prune_runs
@@ -27,7 +27,7 @@ from review.learning.replaying import replay_queued
 from review.learning.replays import start_replay
 from review.models import Task
 from review.notices.digests import gather
-from review.notices.models import Channel
+from review.notices.models import Alert, Channel
 from review.tasks.deciding import decide
 from review.tasks.guest import Guest
 from tests.review.erasure import tables
@@ -125,6 +125,21 @@ def ask_guest(site):
     assert site.settle(run)["status"] == "succeeded"
 
 
+def raise_alerts(site):
+    """The first failure's alerts are in digests, and the second's still wait for one."""
+    Channel.objects.update(on_failed_run=True)
+    site.publish({"say": {"tool": "echo", "input": {"n": "{{ input.who + 1 }}"}}}, name="fails", subject=WHO)
+    for _failure in range(2):
+        assert site.settle(site.api.start("fails", {"who": MARKER}))["status"] == "failed"
+        Message.objects.update(status=Message.Status.SENT, due_at=None)
+        gather()
+    assert len(alert_digests()) == Alert.objects.count() == len(Channel.Kind)
+
+
+def alert_digests():
+    return [body for body in Message.objects.values_list("body", flat=True) if "1 failed run" in str(body)]
+
+
 @pytest.mark.parametrize("storage", ["folder"], indirect=True)
 def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, storage, sign_in, capsys):
     site.publish(ORDER, name="order", subject=WHO)
@@ -137,6 +152,7 @@ def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, st
     rows, batch = start_files(site)
     teach(site)
     ask_guest(site)
+    raise_alerts(site)
     draft = {"name": "draft", "subject": WHO, "nodes": ECHO}
     start_test(json.dumps(draft), {"who": MARKER}, user=SYSTEM)
     execute_batch()
@@ -151,7 +167,7 @@ def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, st
     report = json.loads(capsys.readouterr().out)
 
     assert marked() == set()
-    assert storage.files() == []
+    assert storage.files() == alert_digests() == []
     with connection.cursor() as cursor:
         present = tables.WITH_ROWS_OF_A_RUN & set(connection.introspection.table_names())
         assert [table for table in present if tables.rows_of(table, cursor)] == []
@@ -159,12 +175,12 @@ def test_a_subjects_data_is_in_no_table_or_file_after_its_erasure(site, post, st
         database = Path(connection.settings_dict["NAME"])
         assert tables.files_with(MARKER, database.parent.glob(f"{database.name}*")) == []
     assert report == preview | {"dry_run": False}
-    assert (len(report["runs"]), report["tasks"], report["events"], report["models"]) == (7, 4, 4, ["help@2"])
+    assert (len(report["runs"]), report["tasks"], report["events"], report["models"]) == (9, 4, 4, ["help@2"])
 
     entries = AuditEntry.objects.order_by("id")
     assert list(entries.values_list("id", "at", "event", "flow", "run", "subject"))[: len(log)] == log
     assert [each.actor for each in entries.filter(event="task.decided")] == [*["admin"] * 3, "(erased)"]
-    assert [each.actor for each in entries.filter(event="run.erased")] == ["admin"] * 7
+    assert [each.actor for each in entries.filter(event="run.erased")] == ["admin"] * 9
     assert [run.input["who"] for run in Run.objects.all()] == ["other"]
     statuses = [record["status"] for record in results.records(Upload.objects.get(id=rows))]
     assert statuses == ["removed", "succeeded", "skipped"]
