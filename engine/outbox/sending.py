@@ -101,8 +101,13 @@ def _deliver_and_record(to: Destination, message: Message, row: QuerySet[Message
     except Exception as cause:
         error = cause if isinstance(cause, ToolError) else ToolError(repr(cause), retryable=False)
         now, error_text = clock.now_datetime(), excerpt(error)
+        # The error may name a guest or quote the message, and erasure does not reach the log.
         _log.warning(
-            "Attempt %s at message %s to %s failed: %s", attempts, message.key, message.to, error_text
+            "Attempt %s at message %s (%s) failed as %s. The admin's Outbox page has the reason.",
+            attempts,
+            message.key,
+            message.to,
+            error.kind,
         )
         if (isinstance(error, Gone) and _disable(to)) or now - message.queued_at > GIVE_UP_AFTER:
             row.update(status=Message.Status.FAILED, due_at=None, error=error_text)

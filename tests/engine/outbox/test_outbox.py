@@ -159,3 +159,14 @@ def test_credentials_are_used_and_never_stored_or_logged(channel, receiver, send
     assert Webhook(secret).verify(*receiver.requests[0])
     written = caplog.text + str(Message.objects.values().get())
     assert "answered 500" in written and "T0PSECRET" not in written and secret not in written
+
+
+def test_what_a_receiver_answers_is_kept_where_erasure_reaches_it(channel, receiver, send, caplog):
+    channel(receiver.url)
+    receiver.status = 500
+    notify("default", NOTICE)
+    with caplog.at_level("INFO", "toolsnode.outbox"):
+        send()
+    message = Message.objects.get()
+    assert str(message.key) in caplog.text and "http_status" in caplog.text
+    assert "answered 500" in message.error and message.error not in caplog.text
