@@ -11,6 +11,7 @@ from engine.erasure.runs import (
     runs_to_erase,
 )
 from engine.erasure.vectors import remove_vectors
+from engine.subjects.reading import other_spellings
 
 __all__ = [
     "Erased",
@@ -18,6 +19,7 @@ __all__ = [
     "erase_runs",
     "finish_erasure",
     "locked_for_erasure",
+    "other_spellings",
     "refusals",
     "remove_vectors",
     "require_eraser",

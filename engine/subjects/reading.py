@@ -23,6 +23,16 @@ def run_ids_about(subject: str) -> "QuerySet[RunSubject, UUID]":
     return rows.values_list("run_id", flat=True)
 
 
+def other_spellings(subject: str) -> list[str]:
+    """The stored subjects that are this one trimmed, or in lower or upper case. It looks only at an index."""
+    bare = subject.strip()
+    return [
+        each
+        for each in sorted({bare, bare.lower(), bare.upper()} - {subject})
+        if run_ids_about(each).exists()
+    ]
+
+
 def _is_storable(text: str) -> bool:
     """A command's argument that is not UTF-8 arrives with lone surrogates."""
     return not any("\ud800" <= each <= "\udfff" for each in text)

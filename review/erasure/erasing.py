@@ -28,6 +28,8 @@ class Report:
     runs: list[UUID]
     refusals: dict[UUID, str] = field(default_factory=dict)
     """Only a dry run reports these. An erasure raises them."""
+    other_spellings: list[str] = field(default_factory=list)
+    """Subjects that may be the same person, and whose runs stay."""
     tasks: int = 0
     decisions: int = 0
     models: set[str] = field(default_factory=set)
@@ -90,6 +92,8 @@ def erase(
             _erase_runs(run_ids, report, user)
             if dry_run:  # It does the same work and undoes it, so that the two cannot drift apart.
                 transaction.set_rollback(True)
+    if isinstance(target, str):
+        report.other_spellings = erasure.other_spellings(target)
     if not dry_run:
         erasure.finish_erasure(vacuum=vacuum)
     return report

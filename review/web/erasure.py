@@ -54,6 +54,7 @@ def erase_page(request: HttpRequest) -> HttpResponse:
         "done": bool(preview),
         "preview": report.preview,
         "facts": report.as_json(),
+        "other_spellings": report.other_spellings,
         "refusals": sorted(report.refusals.items())[:_MOST_LISTED],
     }
     return render(request, "runs/erase.html", context)

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
 from django.db import DatabaseError, connection, connections, transaction
 from django.utils import timezone
 
@@ -245,3 +246,30 @@ def test_the_page_erases_only_the_runs_that_it_previewed(site, sign_in):
     assert Run.objects.count() == 0
     assert "No runs match" in page.post("/runs/erase/", form | {"confirm": "on"}).text
     assert page.post("/runs/erase/", {"kind": "run", "value": "12"}).status_code == 422
+
+
+@pytest.mark.parametrize("typed", ["Ann@example.com", "ann@example.com ", " ANN@EXAMPLE.COM"])
+def test_a_subject_typed_in_another_case_or_with_spaces_is_not_called_erased(site, sign_in, capsys, typed):
+    site.run(ECHO, {"who": "ann@example.com"}, subject=WHO)
+    call_command("erase", "--subject", typed)
+    said = capsys.readouterr().err
+    assert "'ann@example.com'" in said and "erased already" not in said
+    page = sign_in("admin").post("/runs/erase/", {"kind": "subject", "value": typed}).text
+    assert "“ann@example.com”" in page and "erased already" not in page
+    assert Run.objects.count() == 1
+
+
+def test_an_erasure_names_the_other_spelling_that_it_leaves(site, capsys):
+    for who in ("ann", "Ann"):
+        site.run(ECHO, {"who": who}, subject=WHO)
+    call_command("erase", "--subject", "Ann")
+    assert "'ann'" in capsys.readouterr().err
+    call_command("erase", "--subject", "ann")
+    assert (capsys.readouterr().err, Run.objects.count()) == ("", 0)
+
+
+def test_an_empty_subject_or_a_mistaken_home_is_no_success(deploy):
+    site = deploy(seeded=False, start=False)
+    for subject, words in (("ann", "TOOLSNODE_HOME"), ("", "The subject is empty")):
+        result = site.cli("erase", "--subject", subject, check=False)
+        assert (result.returncode, result.stdout, words in result.stderr) == (1, "", True)

@@ -3,8 +3,9 @@ from argparse import ArgumentParser
 from typing import Any
 from uuid import UUID
 
-from django.core.management import BaseCommand
+from django.core.management import BaseCommand, CommandError
 
+from engine.models import AuditEntry, Flow
 from review.erasure import erase
 from review.erasure.erasing import Unfinished
 from toolsnode_site.management.acting import acting_user, add_as_option
@@ -27,6 +28,14 @@ class Command(BaseCommand):
         add_as_option(parser)
 
     def handle(self, *args: Any, subject: str | None, run: UUID, dry_run: bool, **options: Any) -> None:
+        if subject == "":
+            raise CommandError("The subject is empty. Nothing was erased.")
+        # A command that is run in the wrong folder makes a new database, in which it would find no run.
+        if not (Flow.objects.exists() or AuditEntry.objects.exists()):
+            raise CommandError(
+                "This database is empty, so nothing was erased. "
+                "Give this command the server's TOOLSNODE_HOME or DATABASE_URL."
+            )
         report = erase(
             run if subject is None else subject,
             user=acting_user(options["actor"]),
@@ -36,8 +45,13 @@ class Command(BaseCommand):
         if report.refusals:
             raise Unfinished(report.refusals)
         self.stdout.write(json.dumps(report.as_json() | {"dry_run": dry_run}))
-        if not report.runs:
-            self.stderr.write("No run was found. It may have been erased already.")
+        for other in report.other_spellings:
+            self.stderr.write(
+                f"Case and spaces count. There are runs with the subject {other!r}: "
+                "if that is the same person, erase it too."
+            )
+        if not (report.runs or report.other_spellings):
+            self.stderr.write("No run was found. It may have been erased already, or be spelt differently.")
         if report.models:
             self.stderr.write(
                 f"These models may have learned from the decisions: {', '.join(sorted(report.models))}. "
