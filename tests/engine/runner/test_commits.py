@@ -15,7 +15,7 @@ from django.db import (
 )
 
 from engine.models import Run, Step
-from engine.runner import batch, execute_batch
+from engine.runner import batch, execute_batch, pause_guard
 from engine.runner.context import RunnerContext
 from engine.sql.reads import fetch
 from engine.transitions import locked_run
@@ -92,6 +92,7 @@ def test_a_once_call_is_not_begun_by_a_worker_that_froze_and_lost_its_run(
 ):
     api, commit_runs = api_as("admin"), batch.commit_runs
     monkeypatch.setattr(batch, "PERMIT_SECONDS", 0.1)
+    monkeypatch.setattr(pause_guard, "PERMIT_SECONDS", 0.1)
 
     def commit_and_freeze(commits):
         monkeypatch.setattr(batch, "commit_runs", commit_runs)

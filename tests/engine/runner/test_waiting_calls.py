@@ -13,7 +13,7 @@ from django.db import connection
 from engine import Middleware, ToolError, tool
 from engine.middleware import concurrency, rate_limit
 from engine.models import Run, Step
-from engine.runner import batch, execute_batch
+from engine.runner import batch, execute_batch, pause_guard
 from engine.runner.context import RunnerContext
 from engine.runtime import wakeups
 from engine.tools.catalog import registry
@@ -220,6 +220,7 @@ def test_a_call_whose_worker_froze_after_storing_its_start_is_not_made_in_a_canc
 ):
     commit_runs, run_ids = batch.commit_runs, []
     monkeypatch.setattr(batch, "PERMIT_SECONDS", 0.1)
+    monkeypatch.setattr(pause_guard, "PERMIT_SECONDS", 0.1)
 
     def commit_and_freeze(commits):
         written = commit_runs(commits)
@@ -238,7 +239,7 @@ def test_a_call_whose_worker_froze_after_storing_its_start_is_not_made_in_a_canc
 
 def test_a_call_that_is_held_up_after_its_start_was_stored_asks_again(bank, unheard, monkeypatch):
     start = bank.context.executor.start
-    monkeypatch.setattr(batch, "PERMIT_SECONDS", 0.1)
+    monkeypatch.setattr(pause_guard, "PERMIT_SECONDS", 0.1)
 
     def cancel_and_start_late(executions, deliver):
         bank.cancel(executions[0].call.run_id)

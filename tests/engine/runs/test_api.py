@@ -48,7 +48,7 @@ def test_only_operators_and_admins_see_tracebacks(site, api_as):
 def test_only_a_changed_definition_makes_a_version(site):
     changed = ECHO | {"description": "new"}
     answers = [site.api.put("/flows/f", json=each).json() for each in (ECHO, ECHO, changed, ECHO)]
-    assert answers == [{"name": "f", "version": number} for number in (1, 1, 2, 3)]
+    assert answers == [{"name": "f", "version": number, "warnings": []} for number in (1, 1, 2, 3)]
     assert site.api.put("/flows/f", json=ECHO | {"name": "g"}).status_code == 422
 
 

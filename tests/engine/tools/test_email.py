@@ -1,7 +1,6 @@
 import email
 import email.policy
 import ssl
-from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -14,6 +13,7 @@ from engine.models import Lane, Message
 from engine.net import smtp
 from engine.outbox.transport import deliver
 from engine.tools.email import Email
+from review.notices.models import Channel
 from tests.support.processes import free_port
 
 EMAIL = Email()
@@ -159,7 +159,7 @@ async def test_after_greylisting_everyone_gets_it_once(call, failure, mail_serve
 
 def test_a_notice_is_sent_again_only_to_the_deferred(db, mail_server):
     mailbox = mail_server()
-    to = SimpleNamespace(by_email=True, address="to@example.com, new@example.com, unknown@example.com")
+    to = Channel(address="to@example.com, new@example.com, unknown@example.com")
     lane = Lane.objects.create(name="review.Channel:1")
     Message.objects.create(key=uuid4(), lane=lane, body={"subject": "Hello", "body": "Text"})
     with pytest.raises(ToolError, match="deferred new@"):

@@ -132,7 +132,7 @@ def test_a_reviewer_of_the_last_step_reads_the_whole_run(start, admin, api_as, w
     run, tasks = start({"sub": {"flow": "inner"}, "mine": {**GATE, "needs": ["sub"]}})
     api_as("reviewer").decide(tasks["mine"], "edit", output={"ok": True})
     work()
-    assert api_as("reviewer").run(run) == api_as("viewer").run(run)
+    assert api_as("reviewer").run(run) == api_as("viewer").run(run) | {"usage": None}
     assert api_as("reviewer").get("/runs").json()["items"][0]["output"] == {"mine": {"ok": True}}
 
 

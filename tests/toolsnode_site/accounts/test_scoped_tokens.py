@@ -69,7 +69,7 @@ def test_it_asks_and_reads_the_answer_but_cannot_give_it(scoped, admin, user):
     assert agent.post(f"/tasks/{task['id']}/decision", json=answer).status_code == 403
     admin.decide(task, **answer)
     execute_batch()
-    assert agent.run(run) == admin.run(run)
+    assert agent.run(run) == admin.run(run) | {"usage": None}
     assert agent.run(run)["steps"]["question"]["output"] == {"ship": True}
 
 

@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from django.core.files.base import ContentFile
 
 from tests.toolsnode_site.web.routes.table import ROWS
 from tests.toolsnode_site.web.test_routes import path_of
@@ -34,8 +35,12 @@ def test_every_route_refuses_an_unknown_parameter(transactional_db, api_as):
     for row in ROWS:
         path = path_of(row.url)
         if path.startswith("/api/v1/"):
-            body = body_of(row)
-            reply = admin._send(row.method, f"{path.removeprefix('/api/v1')}?customer=x", body, b"")
+            if row.with_file:
+                reply = admin._client.post(f"{path}?customer=x", {"file": ContentFile(b"a", "a.txt")})
+            else:
+                reply = admin._send(
+                    row.method, f"{path.removeprefix('/api/v1')}?customer=x", body_of(row), b""
+                )
             if reply.status_code == 422 and reply.json()["detail"][0]["path"] == "customer":
                 refused.add((row.method, reply.resolver_match.route))
     assert len(refused) == sum(len(methods) for path, methods in paths.items() if "/hooks/" not in path)

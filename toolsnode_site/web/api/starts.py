@@ -34,7 +34,7 @@ class StartRequest(NamedTuple):
 class _Flow(NamedTuple):
     to_start: FlowToStart
     blank_answer: JsonObject
-    """The same for everyone who may start runs, since they may all read the whole run."""
+    """The same for everyone who may start runs, but for `usage`, which a scoped token may not read."""
 
 
 class Starts:
@@ -77,6 +77,8 @@ class Starts:
             if start is None:
                 return None
             own = {"id": start["id"], "input": load(start["input"]), "created_at": created_at}
+            if start["token"]:
+                own["usage"] = None
             return start, dump(flow.blank_answer | own)
         except DatabaseError:
             raise
