@@ -8,7 +8,7 @@ from django.db.models import Exists, F, Min, OuterRef, QuerySet, Value
 from django.db.models.functions import Coalesce, Left, StrIndex
 from django.urls import reverse
 
-from engine.actors import Actor
+from engine.actors import SYSTEM, Actor
 from engine.core.scheduling.reruns import Discarded
 from engine.core.states import Reason
 from engine.core.values import JsonObject, digest
@@ -74,7 +74,7 @@ class TaskParticipant:
         # An earlier decision tells what is in a document, so it is reused only by a run that holds that.
         not_holding = attachments.hold_in_tasks(tasks)
         reuse_decisions([(each, task) for each, task in opened if task not in not_holding])
-        invite(tasks)
+        invite(tasks, SYSTEM)
         note_opened([task for task in tasks if task.is_open])
         announce(*topics(queues | left))
 

@@ -172,6 +172,8 @@ class _Announcer:
         if _Hub.current and _Hub.current.loop.is_running():
             return _Hub.current.loop  # The in-memory channel layer works only on this loop.
         if self._own_loop is None and settings.TOOLSNODE_CLUSTER:
+            # This imports native code. If a command exited while the new thread did that, it would abort.
+            get_channel_layer()
             self._own_loop = asyncio.new_event_loop()
             threading.Thread(target=self._own_loop.run_forever, name="announcer", daemon=True).start()
         return self._own_loop

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from engine import audit_log, outbox
-from engine.actors import SYSTEM, Actor
+from engine.actors import Actor
 from engine.core.errors import Conflict, Forbidden
 from engine.models import AuditEntry, Flow
 from engine.runtime import clock
@@ -22,7 +22,7 @@ _EVENT = "task.guest_invited"
 _LONGEST_DAYS = 3650
 
 
-def invite(tasks: Iterable[Task], by: Actor = SYSTEM) -> None:
+def invite(tasks: Iterable[Task], by: Actor) -> None:
     """Call it in the transaction that opens the tasks. It makes no query unless one has a guest."""
     if not (asked := [task for task in tasks if task.guest and task.is_open]):
         return

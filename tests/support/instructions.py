@@ -1,6 +1,7 @@
 """Runs the commands of a page of instructions, and compares what they print with what the page shows."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def run_commands(site, script):
     require("curl", "curl")
     unset = dict.fromkeys(["TOOLSNODE_TOOLS", "TOOLSNODE_HOME", "PYTHONPATH", "DJANGO_SETTINGS_MODULE"])
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    # A server's log line could otherwise land in the middle of an answer that curl is printing.
+    script = re.sub(r"(?m)^(toolsnode serve .*) &$", r"\1 >> server.log 2>&1 &", script)
     # The trap keeps a failed script from leaving its server behind.
     command = ["bash", "-euc", f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"]
     env = site.environ({**unset, "PATH": path, "no_proxy": "127.0.0.1"})

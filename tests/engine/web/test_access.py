@@ -1,4 +1,4 @@
-"""Every page, as every kind of visitor."""
+"""The pages of runs and files, as each kind of visitor. `test_routes.py` has every route."""
 
 import io
 
@@ -9,7 +9,6 @@ from engine.actors import SYSTEM
 from engine.uploads.jobs import advance_due
 from engine.uploads.receiving import receive
 from engine.uploads.starting import confirm
-from engine.web.urls import urlpatterns
 
 PAUSED = {"ask": {"tool": "probe", "config": {"pause": True}}}
 EVERYONE = {"admin", "operator", "viewer", "reviewer", "outsider"}
@@ -33,10 +32,6 @@ PAGES = {
     "cancel_upload": ("post", "/files/{file}/cancel/", OPERATORS),
     "results": ("get", "/files/{file}/results.csv", READERS),
 }
-
-
-def test_no_page_is_left_out():
-    assert {pattern.name for pattern in urlpatterns} == PAGES.keys()
 
 
 @pytest.mark.parametrize("user", sorted(EVERYONE))

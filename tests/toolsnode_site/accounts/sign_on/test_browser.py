@@ -25,9 +25,12 @@ def test_people_sign_in_through_a_real_provider(deploy, mode, open_page):
         expect(first.locator("#account p")).to_have_text("admin-2 Operator")
         expect(first.get_by_text("Change password")).to_have_count(0)
 
+        first.goto("about:blank")  # Its socket would be refused once the person's access changes.
         provider.restart()  # With another signing key.
         provider.knows(s1={"preferred_username": "renamed", "groups": "payers"})
-        expect(sign_on("s1").locator("#account p")).to_have_text("admin-2 Reviewer")
+        second = sign_on("s1")
+        expect(second.locator("#account p")).to_have_text("admin-2 Reviewer")
+        second.goto("about:blank")
         expect(sign_on("s1", "Cancel").get_by_role("alert")).to_contain_text("access_denied")
 
         provider.knows(s1={"groups": ["alumni"]})
