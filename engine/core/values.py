@@ -15,8 +15,7 @@ Path = tuple[str | int, ...]
 dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 """JSON text for a value that is known to be valid. For any other, use `encode`."""
 
-load = json.JSONDecoder().decode
-
+_decoder = json.JSONDecoder()
 _sorted = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 _TYPE_NAMES = {
     dict: "an object",
@@ -27,6 +26,16 @@ _TYPE_NAMES = {
     float: "a number",
     type(None): "null",
 }
+
+
+def load(text: str) -> Any:
+    """The value of JSON text."""
+    # `decode` also looks for spaces at both ends, which takes longer than parsing a small object.
+    if text[:1] == "{" and text[-1] == "}":
+        value, end = _decoder.raw_decode(text)
+        if end == len(text):
+            return value
+    return _decoder.decode(text)
 
 
 def encode(value: object, *path: str | int) -> str:
@@ -53,6 +62,15 @@ def encode_object(value: object, *path: str | int) -> str:
     if not isinstance(value, dict):
         raise InvalidInput(Fault(path, f"It must be an object, not {type_name(value)}."))
     return encode(value, *path)
+
+
+def join_items(texts: list[str]) -> str | None:
+    """`{"items": [...]}` from its items' JSON texts, without parsing them. None if it may be too deep."""
+    if any(text.count("{") + text.count("[") + 2 > LIMITS.max_nesting for text in texts):
+        return None
+    joined = f'{{"items":[{",".join(texts)}]}}'
+    check_size(len(joined) if joined.isascii() else len(joined.encode()), "output")
+    return joined
 
 
 def load_optional(text: str | None) -> Any:

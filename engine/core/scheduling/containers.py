@@ -20,7 +20,7 @@ from engine.core.scheduling.container_rules import ContainerKind, GrowingKind, I
 from engine.core.scheduling.evaluation import checked_output, evaluate
 from engine.core.scheduling.repeated_calls import was_declined_or_changed
 from engine.core.scheduling.rounds import input_after, needs_another_round
-from engine.core.values import JsonObject, check_size, dump, encode_object, type_name
+from engine.core.values import JsonObject, check_size, dump, encode_object, join_items, type_name
 
 if TYPE_CHECKING:
     from engine.core.scheduling.tree import Tree
@@ -227,7 +227,12 @@ class MapContainer(_ListContainer):
     def gather_output(self, tree: Tree, container: TreeNode) -> str:
         sizes = [child.step.size_of("output") or len("null") for child in container.children]
         check_size(len('{"items":[]}') + sum(sizes) + len(sizes[1:]), "output")  # Before any is loaded.
-        return checked_output(container.node, {"items": [child.step.result for child in container.children]})
+        steps = [child.step for child in container.children]
+        if not container.node.output_schema and (
+            text := join_items([step.output or "null" for step in steps])
+        ):
+            return text
+        return checked_output(container.node, {"items": [step.result for step in steps]})
 
 
 class ToolCallsContainer(_ListContainer):

@@ -51,6 +51,9 @@ class Standing(NamedTuple):
     """The earliest deadline in a waiting child."""
 
 
+_DONE = Standing(Mark.DONE)
+
+
 class Progress:
     """One `Mark` for each child, and for each block a time before which none of its deadlines passes."""
 
@@ -113,6 +116,14 @@ def _steps_in_a_child(container: NodePlan) -> int:
 
 def standing_of(child: TreeNode) -> Standing:
     """It errs only towards a visit that turns out to be needless."""
+    step = child.step
+    if (
+        step.status is StepStatus.SUCCEEDED
+        and child.use
+        and not step.state.is_stale
+        and not child.child_count
+    ):
+        return _DONE  # By far the most common case.
     return Standing(Mark.CALLING) if _may_be_calling(child) else _at_rest_or_not(child)
 
 
