@@ -5,13 +5,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from engine.core.states import Action
 from engine.erasure import remove_vectors
 from engine.models import TrainedModel
 from review.learning.models import JobStatus, Replay, Retraining
 from review.learning.training_labels import published_nodes
-from review.models import Decision, DecisionState, Task
+from review.models import Task
 from review.quality.fingerprints import example_set
+from review.quality.labels import judgements
 
 
 def erase_learned(tasks: QuerySet[Task]) -> set[str]:
@@ -39,15 +39,7 @@ def _delete_replays(tasks: QuerySet[Task]) -> None:
 
 def _sets_taught(tasks: QuerySet[Task]) -> dict[str, datetime]:
     """When each example set could first learn from these tasks. It removes the vectors of their texts."""
-    judged = Decision.objects.filter(
-        task__in=tasks,
-        state=DecisionState.APPLIED,
-        action__in=(Action.ACCEPT, Action.EDIT),
-        by_deadline=False,
-        bulk=False,
-        reused_from=None,
-        task__drawn=False,
-    )
+    judged = judgements().filter(task__in=tasks, task__drawn=False)
     flows = set(tasks.values_list("flow__name", flat=True))
     sets = {(flow, path): example_set(node) for each in flows for flow, path, node in published_nodes(each)}
     times: dict[str, list[datetime]] = defaultdict(list)

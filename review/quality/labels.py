@@ -57,19 +57,29 @@ def labels(flow: str, node: str, *, drawn: bool | None, newest_first: bool = Fal
         yield from (_label(found[task_id]) for task_id in batch if task_id in found)
 
 
-def real_decisions() -> QuerySet[Decision]:
-    """Those that judged one output, took effect, and were not replaced by a rerun."""
-    same_step = Task.objects.filter(run=OuterRef("task__run"), step=OuterRef("task__step"))
+def judgements() -> QuerySet[Decision]:
+    """The decisions in which a person judged one output, and that took effect."""
     return Decision.objects.filter(
-        ~Exists(same_step.filter(ticket__gt=OuterRef("task__ticket"))),
         state=DecisionState.APPLIED,
         action__in=(Action.ACCEPT, Action.EDIT),
         by_deadline=False,
         bulk=False,
         reused_from=None,
-        revoked_at=None,
-        task__overruled=False,
-    ).exclude(task__reason=Reason.APPROVAL)
+    )
+
+
+def real_decisions() -> QuerySet[Decision]:
+    """The judgements of a result that were neither revoked nor replaced by a rerun."""
+    same_step = Task.objects.filter(run=OuterRef("task__run"), step=OuterRef("task__step"))
+    return (
+        judgements()
+        .filter(
+            ~Exists(same_step.filter(ticket__gt=OuterRef("task__ticket"))),
+            revoked_at=None,
+            task__overruled=False,
+        )
+        .exclude(task__reason=Reason.APPROVAL)
+    )
 
 
 def _label(decision: Decision) -> Label:
