@@ -18,12 +18,13 @@ def includes(actual, shown):
 
 
 def run_commands(site, script):
-    """Runs them in one shell in the site's folder, stopping at the first failure. Returns their output."""
+    """Runs them in one shell in the site's folder, stopping at the first failure. Returns their stdout."""
     require("curl", "curl")
     unset = dict.fromkeys(["TOOLSNODE_TOOLS", "TOOLSNODE_HOME", "PYTHONPATH", "DJANGO_SETTINGS_MODULE"])
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    # A server's log line could otherwise land in the middle of an answer that curl is printing.
+    # Messages and logs could otherwise land in the middle of an answer that is being printed.
     script = re.sub(r"(?m)^(toolsnode serve .*) &$", r"\1 >> server.log 2>&1 &", script)
+    script = f"exec 2>> errors.log\n{script}"
     # The trap keeps a failed script from leaving its server behind.
     command = ["bash", "-euc", f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"]
     env = site.environ({**unset, "PATH": path, "no_proxy": "127.0.0.1"})
