@@ -17,6 +17,7 @@ from engine.core.errors import ToolError
 from engine.core.secrets import conceal, conceal_weak, is_weak
 
 _PREFIX = "TOOLSNODE_CREDENTIAL_"
+_CONNECTION_PREFIX = "TOOLSNODE_CONNECTION_"
 _PASSWORDS = (
     re.compile(r"^[\w+.-]+://[^:/]*:(.+)@"),  # scheme://user:password@host
     re.compile(r"password\s*=\s*'?([^\s&']+)", re.IGNORECASE),
@@ -47,7 +48,15 @@ def bound_hosts(name: str) -> list[str]:
 
 
 def connection_variable(name: str) -> str:
-    return f"TOOLSNODE_CONNECTION_{name.upper()}"
+    return _CONNECTION_PREFIX + name.upper()
+
+
+def connection_names() -> list[str]:
+    """The connections that this process has an address for."""
+    names = (
+        each.removeprefix(_CONNECTION_PREFIX) for each in os.environ if each.startswith(_CONNECTION_PREFIX)
+    )
+    return [name for name in names if connection_address(name)]
 
 
 def connection_address(name: str) -> str:

@@ -13,7 +13,7 @@ from django.db import DatabaseError, InterfaceError
 from django.utils.functional import empty
 
 from engine.core.errors import ToolsNodeError, unknown
-from toolsnode_site.operations.checks import check_numbers, check_sqlite
+from toolsnode_site.operations.checks import check_connections, check_numbers, check_sqlite
 
 USAGE = """\
 usage: toolsnode COMMAND [options]
@@ -91,6 +91,7 @@ def _execute(arguments: list[str]) -> None:
     if executes and name == "demo":
         _enable_demo()
     django.setup()
+    check_connections()
     from toolsnode_site.operations.database import (
         OWN_APPS,
         migration_lock,

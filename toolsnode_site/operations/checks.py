@@ -7,6 +7,9 @@ import sqlite3
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from engine.core.errors import ToolError
+from engine.credentials import connection_names
+
 _MAY_BE_ZERO = {"TOOLSNODE_ATTACHMENT_GRACE_SECONDS", "TOOLSNODE_GRACE_SECONDS", "TOOLSNODE_PROXIES"}
 _OLDEST_SQLITE = (3, 35)
 """The first with `RETURNING`."""
@@ -34,3 +37,13 @@ def check_numbers() -> None:
         if not is_valid:
             least = "of 0 or more" if name in _MAY_BE_ZERO else "above 0"
             raise ImproperlyConfigured(f"{name} must be a number {least}, in plain digits, not '{text}'.")
+
+
+def check_connections() -> None:
+    for name in connection_names():
+        from engine.net.base_address import base_address  # It loads httpx.
+
+        try:
+            base_address(name)
+        except ToolError as error:
+            raise ImproperlyConfigured(str(error)) from None

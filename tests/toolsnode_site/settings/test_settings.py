@@ -26,6 +26,10 @@ CLUSTER = {
         ({"TOOLSNODE_MAX_NODES": "many"}, "TOOLSNODE_MAX_NODES"),
         ({"TOOLSNODE_LEASE_SECONDS": "5m"}, "in plain digits"),
         ({"TOOLSNODE_LEASE_SECONDS": "0"}, "TOOLSNODE_LEASE_SECONDS must be a number above 0"),
+        (
+            {"TOOLSNODE_CONNECTION_ERP": "http://me:hidden@127.0.0.1"},
+            "CONNECTION_ERP must be an http or https",
+        ),
         ({"TOOLSNODE_HTTPS": "ture"}, "TOOLSNODE_HTTPS"),
         ({"TOOLSNODE_HOME": f"{os.devnull}/home"}, "TOOLSNODE_HOME: cannot make"),
         ({"TOOLSNODE_TOOLS": "no_such_module"}, "no_such_module"),
