@@ -44,7 +44,7 @@ class MessageAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().changelist_view(request, {"title": _("Outbox")})
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
-        return super().get_queryset(request).defer("body")
+        return super().get_queryset(request).defer("body", "sources")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

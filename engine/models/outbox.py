@@ -88,6 +88,8 @@ class Message(models.Model):
     body = JSONTextField()
     run = models.UUIDField(null=True, editable=False, db_index=True)
     """The run that it is about, for erasure. None for a notice, which links to each run that it quotes."""
+    sources = JSONTextField(null=True, editable=False)
+    """What an unsent digest was written from, so that it can be written again without an erased run."""
     status = models.CharField(_("status"), max_length=16, choices=Status.choices, default=Status.WAITING)
     queued_at = models.DateTimeField(_("queued"), default=timezone.now)
     due_at = models.DateTimeField(_("next attempt"), null=True, default=timezone.now)

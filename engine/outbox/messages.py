@@ -17,7 +17,9 @@ _AT_A_TIME = 10_000
 
 
 def enqueue(
-    messages: Sequence[tuple[Destination, str, JsonObject]], runs: Sequence[UUID] | None = None
+    messages: Sequence[tuple[Destination, str, JsonObject]],
+    runs: Sequence[UUID] | None = None,
+    sources: JsonObject | None = None,
 ) -> list[Message]:
     """Stores a message for each (destination, event, body). An email's body has a `subject` and a `body`.
 
@@ -40,11 +42,24 @@ def enqueue(
                 queued_at=now,
                 due_at=now,
                 run=run,
+                sources=sources,
             )
             for (to, event, body), run in zip(messages, about, strict=True)
         ],
         batch_size=50,
     )
+
+
+def replace(message: Message, body: JsonObject, *, sources: JsonObject) -> None:
+    """Gives an unsent message another body. It keeps its key, so a receiver that has it drops the repeat.
+
+    It gets a new row, because an attempt that is under way may still write the old body, or an error that
+    quotes it, to the old one.
+    """
+    Message.objects.filter(id=message.pk).delete()
+    accepted = {"accepted": message.body["accepted"]} if "accepted" in message.body else {}
+    message.pk, message.body, message.sources, message.error = None, body | accepted, sources, ""
+    message.save(force_insert=True)
 
 
 def event_body(event: str, data: JsonObject) -> JsonObject:

@@ -55,7 +55,7 @@ def _send_lane(name: str, lease: int) -> None:
     _active_tokens.add(lease)
     try:
         leased = Lane.objects.filter(name=name, lease=lease)
-        waiting = Message.objects.filter(lane=name).order_by("due_at", "id")
+        waiting = Message.objects.filter(lane=name).defer("sources").order_by("due_at", "id")
         while (lane := leased.first()) and (
             message := waiting.filter(due_at__lte=clock.now_datetime()).first()
         ):
@@ -115,7 +115,7 @@ def _deliver_and_record(to: Destination, message: Message, row: QuerySet[Message
             delay = timedelta(seconds=min(FIRST_DELAY * 2 ** min(attempts - 1, 20), LONGEST_DELAY))
             row.update(status=Message.Status.RETRYING, due_at=now + delay, error=error_text)
         return error
-    row.update(status=Message.Status.SENT, due_at=None, error=remark)
+    row.update(status=Message.Status.SENT, due_at=None, error=remark, sources=None)
     return None
 
 

@@ -16,7 +16,7 @@ from engine.core.values import JsonObject, digest
 from engine.runtime.live import announce
 from review.erasure.learned import erase_learned
 from review.models import Decision, DecisionAttachment, Task, TaskAttachment
-from review.notices.models import Channel, Mention
+from review.notices.rewriting import leave_out_of_digests
 from review.tasks.queues import topics
 
 RUNS_A_TRANSACTION = 100
@@ -83,9 +83,8 @@ def erase(
             return report
         raise Unfinished(report.refusals)
     for start, run_ids in _pages(report.runs):
-        time.sleep(
-            0.05 if start else 0
-        )  # SQLite's writers do not queue: without a gap, none would get a turn.
+        if start:
+            time.sleep(0.05)  # SQLite's writers do not queue: without a gap, none would get a turn.
         with erasure.locked_for_erasure(run_ids):
             if refusals := erasure.refusals(run_ids):
                 raise Unfinished(refusals, 0 if dry_run else start)
@@ -114,7 +113,7 @@ def _erase_runs(run_ids: list[UUID], report: Report, user: Actor) -> None:
     models = erase_learned(tasks)
     report.models |= models
     report.tasks += len(rows)
-    Mention.objects.filter(channel__in=Channel.objects.all(), task_id__in=tasks.values("id")).delete()
+    leave_out_of_digests(run_ids)
     report.decisions += tasks.only("id").delete()[1].get(Decision._meta.label, 0)
     erasure.erase_runs(
         run_ids,

@@ -77,7 +77,8 @@ def _gather_tasks(channel: Channel) -> None:
     still_open = [(task, overdue) for _, task, overdue, state in found if state == TaskStatus.OPEN]
     if still_open and channel.enabled:
         new = sorted(task for task, overdue in still_open if not overdue)
-        post([channel], digest(channel.queue_id, new, [task for task, overdue in still_open if overdue]))
+        late = [task for task, overdue in still_open if overdue]
+        post([channel], digest(channel.queue_id, new, late), sources={"new": new, "overdue": late})
         channel.quiet_until = now + timedelta(seconds=channel.digest_seconds)
         channel.save(update_fields=["quiet_until"])
 
@@ -91,6 +92,6 @@ def _gather_alerts(channel: Channel) -> None:
     open_tasks = {(alert.kind, alert.task_id): alert for alert in found if alert.is_open}
     alerts = [*open_tasks.values(), *(alert for alert in found if alert.task_id is None)]
     if alerts and channel.enabled:
-        post([channel], alert_digest(alerts))
+        post([channel], alert_digest(alerts), sources={"alerts": [alert.facts() for alert in alerts]})
         channel.alerts_quiet_until = clock.now_datetime() + timedelta(seconds=channel.digest_seconds)
         channel.save(update_fields=["alerts_quiet_until"])

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from engine.core.values import JsonObject
 from engine.models import Run
 from engine.models.outbox import Destination
 from review.models import Queue
@@ -114,3 +115,8 @@ class Alert(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} in {self.flow}"
+
+    def facts(self) -> JsonObject:
+        """The fields that a digest is written from."""
+        names = ("kind", "flow", "step", "error_kind", "task_id", "schedule")
+        return {name: getattr(self, name) for name in names} | {"run_id": self.run_id and str(self.run_id)}

@@ -32,11 +32,12 @@ def notify(queue: str, notice: Notice) -> None:
     post(Channel.objects.filter(queue=queue, enabled=True), notice)
 
 
-def post(channels: Iterable[Channel], notice: Notice) -> None:
-    outbox.enqueue([(channel, notice.event, _body(channel, notice)) for channel in channels])
+def post(channels: Iterable[Channel], notice: Notice, *, sources: JsonObject | None = None) -> None:
+    messages = [(channel, notice.event, body_for(channel, notice)) for channel in channels]
+    outbox.enqueue(messages, sources=sources)
 
 
-def _body(channel: Channel, notice: Notice) -> JsonObject:
+def body_for(channel: Channel, notice: Notice) -> JsonObject:
     if channel.kind == Channel.Kind.EMAIL:
         parts = [_flat(notice.title), *map(_email_line, notice.lines)]
         return {"subject": parts[0], "body": "\n\n".join(parts) + "\n"}
