@@ -11,7 +11,7 @@ from engine.core.definition.tool import ToolsNode
 from engine.core.errors import Deferred, HumanInterventionRequired, InvalidInput, ToolError
 from engine.core.secrets import redact
 from engine.core.values import JsonObject, encode, load
-from engine.runtime.log_formats import STEPS
+from engine.runtime.log_formats import STEPS, sole_text_handler
 
 logger = logging.getLogger(STEPS)
 
@@ -50,8 +50,17 @@ async def log_attempt(
             more |= {"input": input_data, "detail": str(error)}
         _log(_LEVELS.get(outcome, logging.INFO), outcome, node, context, started, more)
         raise
-    more = {"input": input_data, "output": output} if logger.isEnabledFor(logging.DEBUG) else {}
-    _log(logging.INFO, "cached" if context.cached else "succeeded", node, context, started, more)
+    outcome = "cached" if context.cached else "succeeded"
+    if logger.isEnabledFor(logging.DEBUG):
+        _log(logging.INFO, outcome, node, context, started, {"input": input_data, "output": output})
+    elif logger.isEnabledFor(logging.INFO) and (handler := sole_text_handler(logger)):
+        handler.write_step(  # As `_LINE`.
+            f"step {outcome}: flow={context.flow} step={context.node} tool={node.name}"
+            f" run={context.request_id} attempt={context.attempt}"
+            f" duration_ms={(perf_counter() - started) * 1000:.3f}"
+        )
+    else:
+        _log(logging.INFO, outcome, node, context, started, {})
     return output
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import re
 import sys
 from contextlib import suppress
 from types import SimpleNamespace
@@ -54,6 +55,23 @@ def test_debug_shows_values_but_no_credential_and_no_forged_line(caplog, monkeyp
     assert len([line for line in lines if not line.startswith("  | ")]) == len(written) == 4
     assert "hello [redacted]" in lines[0]
     assert not any("hunter" in line or "\x1b" in line for line in lines)
+
+
+@pytest.mark.parametrize("node", ["pay", "付款", "a\nINFO forged hunter2!"])
+def test_a_line_is_the_same_whether_or_not_another_handler_needs_its_record(monkeypatch, node):
+    ours, theirs, writes, records = StderrHandler(), logging.Handler(), [], []
+    ours.setFormatter(TextFormatter())
+    theirs.emit = records.append
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=writes.append))
+    monkeypatch.setattr(secrets, "_secrets", ["hunter2!"])
+    with monkeypatch.context() as patch:
+        patch.setattr(logging.root, "handlers", [ours])
+        for others in ([], [theirs]):
+            patch.setattr(logging.getLogger("toolsnode"), "handlers", others)
+            asyncio.run(onion(Recorder({"n": 1}))(None, request_id="r1", node=node))
+    alone, shared = (re.sub(r"=\d+\.", "=0.", each) for each in writes)
+    assert re.sub(r"\d", "0", alone) == re.sub(r"\d", "0", shared)
+    assert (len(records), alone.count("\n"), "hunter" in alone) == (1, 1, False)
 
 
 def test_steps_that_end_together_share_whole_writes_in_order(monkeypatch):
