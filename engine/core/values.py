@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from _json import encode_basestring, make_encoder
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +13,7 @@ from engine.core.limits import LIMITS
 JsonObject = dict[str, Any]
 Path = tuple[str | int, ...]
 
-dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-"""JSON text for a value that is known to be valid. For any other, use `encode`."""
-
+_refuse_type = json.JSONEncoder().default
 _decoder = json.JSONDecoder()
 _sorted = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 _TYPE_NAMES = {
@@ -26,6 +25,14 @@ _TYPE_NAMES = {
     float: "a number",
     type(None): "null",
 }
+
+
+def dump(value: object) -> str:
+    """JSON text for a value that is known to be valid. For any other, use `encode`."""
+    # This is `json.dumps` with ensure_ascii and allow_nan off, and no spaces, but without the layers of
+    # Python around its encoder, which take longer than encoding a small value.
+    encoder = make_encoder({}, _refuse_type, encode_basestring, None, ":", ",", False, False, False)
+    return "".join(encoder(value, 0))
 
 
 def load(text: str) -> Any:
@@ -45,8 +52,10 @@ def encode(value: object, *path: str | int) -> str:
         size = len(text) if text.isascii() else len(text.encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(next(_faults(value, path, 1), Fault(path, str(error)))) from None
-    check_size(size, *path)
-    if text.count("{") + text.count("[") > LIMITS.max_nesting and _too_deep(value):
+    if size > LIMITS.max_value_bytes:
+        check_size(size, *path)
+    deepest = LIMITS.max_nesting
+    if size > 2 * deepest and text.count("{") + text.count("[") > deepest and _too_deep(value):
         raise InvalidInput(next(_faults(value, path, 1)))
     return text
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.core.errors import TooLarge
+from engine.core.errors import InvalidInput, TooLarge
 from engine.core.limits import LIMITS
-from engine.core.values import dump, join_items, load
+from engine.core.values import dump, encode, join_items, load
 
 VALUES = st.recursive(
-    st.none() | st.integers() | st.text(),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=8,
 )
@@ -21,7 +21,7 @@ VALUES = st.recursive(
 @given(st.lists(VALUES, max_size=4))
 def test_joined_items_are_the_text_of_their_list(items):
     text = join_items([dump(item) for item in items])
-    assert text == dump({"items": items})
+    assert text == dump({"items": items}) == json.dumps({"items": items}, ensure_ascii=False, separators=",:")
     assert load(text) == load(f" {text}\n") == {"items": items}
 
 
@@ -29,6 +29,17 @@ def test_joined_items_are_the_text_of_their_list(items):
 def test_what_is_not_one_value_is_refused(text):
     with pytest.raises(json.JSONDecodeError):
         load(text)
+
+
+def test_what_json_cannot_hold_is_refused(monkeypatch):
+    monkeypatch.setattr(LIMITS, "max_nesting", 3)
+    (circular := []).append(circular)
+    for value, error in ((circular, ValueError), (float("nan"), ValueError), ({1}, TypeError)):
+        with pytest.raises(error):
+            dump(value)
+    assert encode([[[]]]) == "[[[]]]"
+    with pytest.raises(InvalidInput, match="nested deeper"):
+        encode([[[[]]]])
 
 
 def test_joining_keeps_to_the_limits(monkeypatch):
