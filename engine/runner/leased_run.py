@@ -106,7 +106,8 @@ class LeasedRun:
             return self._commit_so_far(calling=calling)
         if self.permitted or self.permit_requests:
             self._withdraw_needless(now, calling=calling)
-        self.calls = scheduler.advance(now, calling=calling, may_call=may_call, marking=False)
+            scheduler.visit_steps(now)
+        self.calls = scheduler.take_calls(now, calling=calling, may_call=may_call)
         for position, call in enumerate(self.calls):
             call.on_usage = self.meter.add
             if call.use.effect is not Effect.NONE and begins_at_once(call.use, position):

@@ -118,7 +118,7 @@ class ToolLoop:
         if deliver is None:
             return
         self.started[execution] = deliver
-        execution.task, call = asyncio.current_task(), execution.call
+        execution.task, call = asyncio.current_task(self.loop), execution.call
         outcome: Outcome
         try:
             context = execution.context = context_for(call, STORED_ATTACHMENTS)

@@ -29,7 +29,7 @@ def size_if_large(column: str, longest: int) -> str:
 
 _WITHDRAWALS_STAMP = "(SELECT sum(token) FROM engine_withdrawnthreshold)"
 RUN_COLUMNS = (
-    "id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
+    "CAST(id AS text) AS id, flow_id, lease, revision, crashes, version_id, pins, started_by_id, "
     f"status, {size_if_large('input', _LONGEST_INPUT_IN_A_ROW)} AS input, "
     "output, error, shared_data, usage, finished_at, restored, "
     "EXISTS (SELECT 1 FROM engine_callback AS callback WHERE callback.flow_id = engine_run.flow_id), "

@@ -143,4 +143,6 @@ def _by_run(run_ids: Sequence[str | UUID], rows: Iterable[Row]) -> dict[str, lis
 
 
 def _canonical(run_id: str | UUID) -> str:
-    return str(UUID(run_id) if isinstance(run_id, str) else run_id)
+    """SQLite stores an id without its hyphens."""
+    text = str(run_id)
+    return text if "-" in text else str(UUID(text))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, meta, nodes
-from jinja2.environment import TemplateExpression
+from jinja2 import Template, TemplateSyntaxError, meta, nodes
+from jinja2.runtime import Context
 
 from engine.core.errors import Fault, ToolError, unknown
 from engine.core.expressions.bounds import joined, within_limit
@@ -113,9 +113,16 @@ class ExpressionCompiler:
         rewritten = Rewriter(self._nullable).visit(template).set_lineno(1).set_environment(SANDBOX)
         compiled = SANDBOX.from_string(rewritten, globals=SANDBOX.builtins)
         if sole is not None:
-            expression = TemplateExpression(compiled, undefined_to_none=False)
-            return lambda scope: plain(expression(scope))
+            return partial(_assigned_result, compiled)
         return lambda scope: joined(compiled.generate(scope))
+
+
+def _assigned_result(template: Template, scope: Scope) -> Any:
+    """Jinja's `TemplateExpression` does the same, but takes longer to set up than most expressions to run."""
+    context = Context(SANDBOX, SANDBOX.builtins | scope, None, {})
+    for _ in template.root_render_func(context):
+        pass
+    return plain(context.vars["result"])
 
 
 def _sole_expression(template: nodes.Template) -> nodes.Expr | None:

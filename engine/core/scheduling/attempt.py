@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable
 from functools import partial
 
 from engine.core.attachments import AttachmentStore
@@ -13,7 +12,7 @@ from engine.core.errors import Deferred, HumanInterventionRequired, printable
 from engine.core.events import EventNeeded
 from engine.core.scheduling.outcomes import Call, Failed, Outcome, Paused, Postponed, SharedChanges, Succeeded
 from engine.core.secrets import redact
-from engine.core.values import JsonObject, dump, encode_object, load
+from engine.core.values import dump, encode_object, load
 
 _LONGEST_PROMPT = 20_000
 
@@ -45,7 +44,12 @@ async def attempt(call: Call, handler: Handler, context: ExecutionContext) -> Ou
     """Raises nothing but the cancellation of its own task."""
     try:
         try:
-            output = await _unwrapped(handler(call.use.tool, load(call.whole_input or call.input), context))
+            try:
+                output = await handler(call.use.tool, load(call.whole_input or call.input), context)
+            except BaseExceptionGroup as group:  # A pause that a tool raises in a task group arrives wrapped.
+                if pause := _pause_in(group):
+                    raise pause from None
+                raise
         except HumanInterventionRequired as request:
             proposal = (
                 None if request.output is None else load(encode_object(redact(request.output), "output"))
@@ -68,17 +72,11 @@ async def attempt(call: Call, handler: Handler, context: ExecutionContext) -> Ou
         return Failed.by(error)
 
 
-async def _unwrapped(calling: Awaitable[JsonObject]) -> JsonObject:
-    """A pause that a tool raises inside a task group arrives wrapped."""
-    try:
-        return await calling
-    except BaseExceptionGroup as group:
-        found: BaseException | None = group.subgroup(HumanInterventionRequired)
-        while isinstance(found, BaseExceptionGroup):
-            found = found.exceptions[0]
-        if found:
-            raise found from None
-        raise
+def _pause_in(group: BaseExceptionGroup[BaseException]) -> BaseException | None:
+    found: BaseException | None = group.subgroup(HumanInterventionRequired)
+    while isinstance(found, BaseExceptionGroup):
+        found = found.exceptions[0]
+    return found
 
 
 def _shared_changes(call: Call, context: ExecutionContext) -> SharedChanges | None:

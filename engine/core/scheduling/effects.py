@@ -80,16 +80,16 @@ def reached_uses(tree_node: TreeNode) -> list[ToolUse]:
 
 
 def is_once(tree_node: TreeNode) -> bool:
-    return tree_node.use is not None and tree_node.use.effect is Effect.ONCE
+    use = tree_node.use
+    return use is not None and use.effect is Effect.ONCE
 
 
 def must_store_start(tree_node: TreeNode) -> bool:
     """Whether its call must be stored as begun before it is made. A cancel lets such a call finish."""
+    use = tree_node.use
     return (
-        is_once(tree_node)
-        or bool(tree_node.use and tree_node.use.idempotent)
-        or tree_node.step.state.in_doubt
-    )
+        use is not None and (use.effect is Effect.ONCE or use.idempotent)
+    ) or tree_node.step.state.in_doubt
 
 
 def was_interrupted_before_being_once(tree_node: TreeNode) -> bool:

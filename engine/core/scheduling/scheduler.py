@@ -146,29 +146,34 @@ class Scheduler:
         *,
         calling: bool = True,
         may_call: Callable[[ToolUse], bool] | None = None,
-        marking: bool = True,
     ) -> list[Call]:
         """Takes every step as far as it can go, and returns the calls to make.
 
         Without `calling`, the steps that are ready stay so, as does each that `may_call` refuses.
-
-        Without `marking`, the caller must `mark_begun` each call itself, when it is about to begin.
         """
         self.visit_steps(now)
+        calls = self.take_calls(now, calling=calling, may_call=may_call)
+        for call in calls:
+            self.mark_begun(call, now)
+        return calls
+
+    def take_calls(
+        self, now: float, *, calling: bool, may_call: Callable[[ToolUse], bool] | None
+    ) -> list[Call]:
+        """The second part of `advance`. The caller must `mark_begun` each call, when it is about to begin."""
         calls, self.refused = [], []
-        if calling:
+        if calling and self._ready:
             ready, self._ready = self._ready, []
             for tree_node in ready:
                 if tree_node.step.status is not StepStatus.PENDING:
                     continue
-                if may_call and tree_node.use and not may_call(tree_node.use):
+                use = tree_node.use
+                assert use is not None
+                if may_call and not may_call(use):
                     self._ready.append(tree_node)
-                    self.refused.append(tree_node.use)
+                    self.refused.append(use)
                 else:
-                    calls.append(self._call(tree_node, now))
-        if marking:
-            for call in calls:
-                self.mark_begun(call, now)
+                    calls.append(self._call(tree_node, use, now))
         run = self.tree.run
         if run.status not in ENDED:
             run.status = RunStatus.RUNNING if self._workload else RunStatus.WAITING
@@ -327,13 +332,15 @@ class Scheduler:
             self._todo.extend(self._timers.add_backlog(container, backlog, now))
 
     def _after_settling(self, tree_node: TreeNode, now: float) -> None:
-        if isinstance(kind := tree_node.parent.kind, GrowingKind):
-            self._grow_or_end(kind, tree_node, now)
+        container = tree_node.parent
+        if container.kind.grows:
+            assert isinstance(container.kind, GrowingKind)
+            self._grow_or_end(container.kind, tree_node, now)
             return
-        self._todo.extend(tree_node.parent.kind.next_children(self.tree, tree_node))
-        tree_node.parent.unsettled -= 1
-        if not tree_node.parent.unsettled:
-            self._close(tree_node.parent, now)
+        self._todo += container.kind.next_children(self.tree, tree_node)
+        container.unsettled -= 1
+        if not container.unsettled:
+            self._close(container, now)
 
     def _grow_or_end(self, kind: GrowingKind, settled: TreeNode, now: float) -> None:
         tree, container, error = self.tree, settled.parent, None
@@ -396,9 +403,9 @@ class Scheduler:
                 self.in_flight.pop(tree_node.step.name, None)
                 self._workload.vacate(tree_node)
 
-    def _call(self, tree_node: TreeNode, now: float) -> Call:
-        tree, step, use = self.tree, tree_node.step, tree_node.use
-        assert use is not None and step.input is not None
+    def _call(self, tree_node: TreeNode, use: ToolUse, now: float) -> Call:
+        tree, step = self.tree, tree_node.step
+        assert step.input is not None
         step.status, step.wake_at = StepStatus.RUNNING, None
         if not must_store_start(tree_node):
             step.started_at = step.started_at or now
