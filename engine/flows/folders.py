@@ -16,6 +16,7 @@ from engine.core.definition.plan import Plan
 from engine.core.definition.yaml_source import YamlSource
 from engine.core.errors import Fault, InvalidInput, ToolsNodeError, printable
 from engine.core.limits import LIMITS
+from engine.core.values import JsonObject
 from engine.flows.versions import check_flow, publish_flow
 from engine.models import Flow, FlowVersion
 
@@ -70,6 +71,10 @@ class Folder:
     tests: list[Path]
     """The `*.test.yaml` files, which are not read."""
 
+    @property
+    def definitions(self) -> dict[str, JsonObject]:
+        return {file.name: file.value for file in self.flows if file.name}
+
 
 def read_folder(folder: Path) -> Folder:
     """Reads the YAML files at any depth, apart from hidden ones. Raises `InvalidFiles`."""
@@ -98,7 +103,7 @@ def check_folder(folder: Folder, *, standalone: bool = False) -> dict[str, Plan]
 
     A sub-flow is the folder's own, or else the published one. See `check_flow` for `standalone`.
     """
-    definitions = {file.name: file.value for file in folder.flows if file.name}
+    definitions = folder.definitions
     plans, faults = {}, list[FileFault]()
     for file in folder.flows:
         try:
@@ -123,7 +128,7 @@ def publish_folder(folder: Folder, *, user: Actor, note: str = "") -> list[FlowV
         list(named.select_for_update(no_key=True).order_by("name"))
         for file in folder.flows:
             try:
-                published.append(publish_flow(file.text, user=user, note=note))
+                published.append(publish_flow(file.text, user=user, note=note, flows=folder.definitions))
             except InvalidInput as error:
                 raise InvalidFiles(*file.locate(error.faults)) from None
     return published

@@ -13,12 +13,14 @@ from django.dispatch import receiver
 from engine import access, audit_log
 from engine.actors import Actor, user_of
 from engine.core.definition.compiler import check_definition, compile_published, sub_flow_names
+from engine.core.definition.ignored_edits import ignored_edits
 from engine.core.definition.plan import Plan
 from engine.core.definition.stand_ins import for_test
 from engine.core.definition.unknown_fields import unknown_fields
 from engine.core.definition.yaml_source import YamlSource, to_yaml
 from engine.core.errors import Fault, InvalidInput, NotFound, unknown
 from engine.core.values import JsonObject, dump
+from engine.flows.callers import faults_in_callers
 from engine.models import Flow, FlowVersion
 from engine.sql.reads import flow_ids
 from engine.tools.catalog import registry
@@ -42,7 +44,7 @@ def check_flow(
 
     With `name`, the definition may leave its name out, but not give another. `flows` are definitions to use
     as sub-flows in place of the published ones. A `standalone` check uses nothing that is stored.
-    A definition that one is `restoring` was published before, and may keep its unknown fields.
+    A definition that one is `restoring` was published before, and may keep its `faults_met_in_runs`.
     """
     text = YamlSource(source) if isinstance(source, str) else None
     definition = text.value if text else source
@@ -60,21 +62,28 @@ def check_flow(
     except InvalidInput as error:
         faults += error.faults
         raise type(error)(*(text.locate(faults) if text else faults)) from None
-    if not restoring and (failing := unknown_fields(plan).failing):
+    if not restoring and (failing := faults_met_in_runs(plan)):
         # A flow that is in use with such a fault can still be imported, and changed elsewhere.
-        tolerated = [] if standalone else _unknown_fields_in_use(plan.name)
+        tolerated = [] if standalone else _faults_in_use(plan.name)
         faults += [fault for fault in failing if fault not in tolerated]
+    if not standalone:
+        faults += faults_in_callers(plan, flows or {})
     if faults:
         raise InvalidInput(*(text.locate(faults) if text else faults))
     return plan
 
 
-def _unknown_fields_in_use(name: str) -> list[Fault]:
+def faults_met_in_runs(plan: Plan) -> list[Fault]:
+    """Those that a stored version may have. A run that meets one fails the step, or refuses the edit."""
+    return [*unknown_fields(plan).failing, *ignored_edits(plan)]
+
+
+def _faults_in_use(name: str) -> list[Fault]:
     try:
         plan = current_plan(name)
     except (NotFound, InvalidInput):
         return []
-    return [] if plan.unreadable else unknown_fields(plan).failing
+    return [] if plan.unreadable else faults_met_in_runs(plan)
 
 
 def publish_flow(
@@ -85,13 +94,15 @@ def publish_flow(
     note: str = "",
     by_text: bool = False,
     restoring: bool = False,
+    flows: dict[str, JsonObject] | None = None,
 ) -> FlowVersion:
     """Makes the definition the flow's current version. An unchanged one keeps its version.
 
-    With `by_text`, a change to comments or layout is a change too.
+    With `by_text`, a change to comments or layout is a change too. `flows` are the definitions that are
+    published in the same transaction.
     """
     access.require(user, access.PUBLISH_FLOWS)
-    plan = check_flow(source, name=name, restoring=restoring)
+    plan = check_flow(source, name=name, flows=flows, restoring=restoring)
     with transaction.atomic():
         flow, _ = Flow.objects.select_for_update(no_key=True).get_or_create(name=plan.name)
         text_changed = by_text and flow.current and as_yaml(flow.current) != source

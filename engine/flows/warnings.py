@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from engine.core.definition.effect_warnings import effect_warnings
+from engine.core.definition.ignored_edits import ignored_edits
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.sections import Escalate, is_expression
 from engine.core.definition.unknown_fields import unknown_fields
@@ -23,7 +24,9 @@ def warnings_of(plan: Plan, text: str | None = None) -> list[Fault]:
     if plan.unreadable:
         return list(plan.unreadable[:_MOST_WARNINGS])
     fields = unknown_fields(plan)
-    found = chain(fields.failing, fields.always_absent, _unavailable(plan), _empty_queues(plan))
+    found = chain(
+        fields.failing, ignored_edits(plan), fields.always_absent, _unavailable(plan), _empty_queues(plan)
+    )
     warnings = list(islice(chain(found, effect_warnings(plan)), _MOST_WARNINGS))
     return YamlSource(text).locate(warnings) if text and warnings else warnings
 

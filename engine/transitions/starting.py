@@ -12,6 +12,7 @@ from django.db import transaction
 from engine import access
 from engine.actors import Actor, ScopedToken
 from engine.core.definition.compiler import too_deep
+from engine.core.definition.ignored_rejections import ignored_rejections
 from engine.core.errors import Fault, InvalidInput, TooLarge
 from engine.core.limits import LIMITS
 from engine.core.states import RunStatus
@@ -156,6 +157,9 @@ class InputCheck:
         plan = versions.plan_of(version_id, self.pins)
         if message := too_deep(plan):  # A sub-flow may have deepened since this flow was published.
             raise InvalidInput(Fault((), message))
+        # Publishing has not seen an older version together with today's sub-flows, nor two published at once.
+        if self.pins and not plan.unreadable and (faults := ignored_rejections(plan)):
+            raise InvalidInput(Fault((), f"With its present sub-flows, the flow has a fault. {faults[0]}"))
         self._schema = plan.input_schema
 
     def __call__(self, text: str, *path: str | int) -> str:

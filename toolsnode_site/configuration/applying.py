@@ -14,7 +14,7 @@ from engine.core.definition.yaml_source import to_yaml
 from engine.core.errors import Conflict, Fault, InvalidInput
 from engine.core.values import digest
 from engine.flows import versions
-from engine.flows.folders import FileFault, InvalidFiles, YamlFile, check_folder, read_folder
+from engine.flows.folders import FileFault, Folder, InvalidFiles, YamlFile, check_folder, read_folder
 from engine.flows.warnings import warnings_of
 from engine.models import Flow
 from review.models import DEFAULT_QUEUE, Queue
@@ -78,7 +78,7 @@ def apply_folder(
         Queue.objects.select_for_update(no_key=True).get_or_create(name=DEFAULT_QUEUE)
         faults += _save_all([each for each in entries if each.kind.name == "queue"], difference, by)
         for file in folder.flows if plans else ():
-            difference.add(_publish(file, by, note))
+            difference.add(_publish(file, folder, by, note))
             difference.warnings += file.locate(warnings_of(plans[file.name]))
         later = _save_all([each for each in entries if each.kind.name != "queue"], difference, by)
         faults += [each for each in later if not (faults and _may_follow_from_another_file(each.fault))]
@@ -94,13 +94,15 @@ def apply_folder(
     return difference
 
 
-def _publish(file: YamlFile, by: Actor, note: str) -> Change:
+def _publish(file: YamlFile, folder: Folder, by: Actor, note: str) -> Change:
     flow = Flow.objects.filter(name=file.name).first()
     before = versions.as_yaml(flow.current) if flow and flow.current else ""
     # A checkout on Windows has other line ends, which alone make no new version.
     is_retyped = before.splitlines() != file.text.splitlines()
     try:
-        version = versions.publish_flow(file.text, user=by, note=note, by_text=is_retyped)
+        version = versions.publish_flow(
+            file.text, user=by, note=note, by_text=is_retyped, flows=folder.definitions
+        )
     except InvalidInput as error:
         raise InvalidFiles(*file.locate(error.faults)) from None
     return Change("flow", file.name, before, versions.as_yaml(version))

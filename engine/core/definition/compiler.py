@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.core.definition.allowed_tools import flows_allowed_by
 from engine.core.definition.confidence_readers import nodes_with_read_confidence
+from engine.core.definition.ignored_rejections import ignored_rejections
 from engine.core.definition.node_compiler import RESERVED, NodeCompiler
 from engine.core.definition.plan import NodePlan, Plan
 from engine.core.definition.registry import Registry
@@ -41,8 +42,8 @@ def check_definition(
     faults = _BoundedFaults()
     with suppress(_EnoughFaults):
         plan = _Compiler(registry, flows, checks_configs).compile(definition, faults, publishing=True)
-    if faults:
-        raise InvalidInput(*dict.fromkeys(faults))
+    if found := faults or ignored_rejections(plan):
+        raise InvalidInput(*dict.fromkeys(found))
     return plan
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from graphlib import TopologicalSorter
 
 from engine.core.definition.onion import Layer
 from engine.core.definition.schemas import Schema
@@ -250,6 +251,21 @@ class Plan:
             for need in node.needs:
                 dependents[need].append(node.name)
         return dependents
+
+    @cached_property
+    def in_order(self) -> list[str]:
+        """The names of its nodes, each after those on which it depends."""
+        graph = {name: node.needs for name, node in self.nodes.items()}
+        return list(TopologicalSorter(graph).static_order())
+
+    def descendants(self, name: str) -> list[str]:
+        """The nodes that depend on this one, however indirectly, as they come in `in_order`."""
+        found, todo = set[str](), [name]
+        while todo:
+            fresh = set(self.dependents[todo.pop()]) - found
+            found |= fresh
+            todo += fresh
+        return [each for each in self.in_order if each in found]
 
     def tolerates_failure_of(self, name: str) -> bool:
         dependents = self.dependents[name]

@@ -38,6 +38,35 @@ def decision_faults(value: Any, known: Collection[str], path: Path) -> Iterator[
                 )
 
 
+def holds_after(condition: Any, name: str, action: str | None) -> bool | None:
+    """Whether a condition holds after this action on the node, or with None, if nobody decided it.
+
+    None if that depends on more.
+    """
+    match SANDBOX.parse(str(condition).strip()):
+        case nodes.Template(body=[nodes.Output(nodes=[only])]):
+            return _truth(only, name, action)
+    return None
+
+
+def _truth(node: nodes.Node, name: str, action: str | None) -> bool | None:
+    match node:
+        case nodes.Not(node=inner):
+            return None if (truth := _truth(inner, name, action)) is None else not truth
+        case nodes.And(left=left, right=right) | nodes.Or(left=left, right=right):
+            sides = {_truth(left, name, action), _truth(right, name, action)}
+            decisive = isinstance(node, nodes.Or)
+            return decisive if decisive in sides else None if None in sides else not decisive
+        case nodes.Compare(expr=read, ops=[nodes.Operand(op="eq" | "ne" | "in" | "notin" as op, expr=other)]):
+            listed = other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]
+            texts = [each.value for each in listed if isinstance(each, nodes.Const)]
+            if _is_action(read) and list(_walk(read)) == [name] and len(texts) == len(listed):
+                return (action in texts) is (op in ("eq", "in"))
+        case nodes.Getattr() | nodes.Getitem() if action is None and list(_walk(node)) == [name]:
+            return False
+    return None
+
+
 def _compared_with_action(source: str) -> Iterator[str]:
     for compare in SANDBOX.parse(source).find_all(nodes.Compare) if any(decisions_read(source)) else ():
         sides = [compare.expr, *(operand.expr for operand in compare.ops)]

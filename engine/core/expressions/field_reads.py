@@ -43,6 +43,26 @@ def paths_read(value: object) -> set[Path]:
     return found - {path[:length] for path in found for length in range(len(path))}
 
 
+def item_tests(source: str) -> set[Path]:
+    """The items, or their fields, that an expression tests by `select`, `selectattr`, `in` or `[index]`."""
+    template, found = _parsed(source), set[Path]()
+    for node in (
+        template.find_all((nodes.Filter, nodes.Getitem, nodes.Getattr, nodes.Operand)) if template else ()
+    ):
+        match node:
+            case nodes.Filter(name="selectattr" | "rejectattr", args=[field, *_]):
+                found.update(read.path for read in _of_each_item(node.node, field, False))
+            case nodes.Getattr(node=nodes.Getitem(node=items, arg=nodes.Name()), attr=key):
+                found.update([(*path, ANY_ITEM, key)] if (path := _path(items)) else ())
+            case (
+                nodes.Filter(name="select" | "reject", node=items)
+                | nodes.Getitem(node=items, arg=nodes.Name())
+                | nodes.Operand(op="in" | "notin", expr=items)
+            ):
+                found.update([(*path, ANY_ITEM)] if (path := _path(items)) else ())
+    return found
+
+
 def overlap(one: Path, other: Path) -> bool:
     """Whether they are the same, or one lies under the other."""
     return one[: len(other)] == other[: len(one)]
@@ -56,6 +76,7 @@ def sole_path(source: object) -> Path | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def _parsed(source: str) -> nodes.Template | None:
     try:
         return SANDBOX.parse(source)

@@ -27,6 +27,7 @@ from engine.core.scheduling.effects import has_finished_once_call
 from engine.core.scheduling.evaluation import checked_output
 from engine.core.scheduling.feedback import SendingBack, check_feedback_size
 from engine.core.scheduling.gates import BindingGates
+from engine.core.scheduling.ignored_changes import check_input_is_used, check_output_is_used
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import policy_of, waits_after_restore
@@ -92,10 +93,14 @@ def check_answer(tree_node: TreeNode, answer: Answer, requester: Requester) -> s
         check_tools_known([tree_node])
     if answer.input is not None:
         check_edited_call(tree_node.node, tree_node.step.input_value, answer.input)
-        return checked_input(tree_node.node, answer.input)
+        given_input = checked_input(tree_node.node, answer.input)
+        check_input_is_used(tree_node, given_input)
+        return given_input
     if answer.output is not None:
-        node = node_to_answer(tree_node)
-        return checked_output(node, completed_output(node, tree_node.step.state.proposal, answer.output))
+        node, proposal = node_to_answer(tree_node), tree_node.step.state.proposal
+        output = checked_output(node, completed_output(node, proposal, answer.output))
+        check_output_is_used(tree_node, output, proposal)
+        return output
     if action is Action.ACCEPT and not approval:
         if tree_node.step.state.proposal is None:
             raise InvalidInput(Fault(("action",), "There is no proposal to accept. Edit, retry or reject."))

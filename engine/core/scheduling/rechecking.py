@@ -5,10 +5,7 @@ A step that comes after unfinished work is marked as stale, and the scheduler ch
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import lru_cache
-from graphlib import TopologicalSorter
 
-from engine.core.definition.plan import Plan
 from engine.core.errors import InvalidInput, ToolError
 from engine.core.scheduling.changes import finish_step, reopen_container, revive_within
 from engine.core.scheduling.container_rules import GrowingKind
@@ -94,12 +91,7 @@ def _in_order(container: TreeNode) -> Iterable[TreeNode]:
     """Each child comes after those on which it depends."""
     if container.node.flow is None:
         return container.children
-    return [container.members[name] for name in _sorted_nodes(container.plan)]
-
-
-@lru_cache(maxsize=64)
-def _sorted_nodes(plan: Plan) -> list[str]:
-    return list(TopologicalSorter({name: node.needs for name, node in plan.nodes.items()}).static_order())
+    return [container.members[name] for name in container.plan.in_order]
 
 
 def _is_blank(tree_node: TreeNode) -> bool:

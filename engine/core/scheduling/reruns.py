@@ -22,11 +22,13 @@ from engine.core.scheduling.effects import has_effect, may_have_had_effect
 from engine.core.scheduling.evaluation import checked_output
 from engine.core.scheduling.feedback import SendingBack
 from engine.core.scheduling.gates import BindingGates
+from engine.core.scheduling.ignored_changes import check_input_is_used, check_output_is_used
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.rerun_rejections import check_not_rejected
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
@@ -114,6 +116,7 @@ class Rerun:
         check_change(change, requester)
         if self.by_hand:
             check_not_rejected(self._tree, self._targets[0])
+            self._check_value_is_used(self._targets[0])
 
     def apply(
         self, now: float, by: str, requester: Requester, *, preview: str | None = None, in_bulk: bool = False
@@ -144,6 +147,16 @@ class Rerun:
             BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
         revive_run(tree, now)
         return impact
+
+    def _check_value_is_used(self, target: TreeNode) -> None:
+        """Otherwise people would be asked about the new value, and the run would act on the old one."""
+        nodes = (node for each in (target, *self._downstream) for node in each.node.nested())
+        if not any(node.review or node.runs == "human" for node in nodes):
+            return
+        if self._input is not None:
+            check_input_is_used(target, self._input)
+        elif self._output is not None:
+            check_output_is_used(target, self._output, _machine_output(target.step))
 
     def _executed_again(self, discarded: set[TreeNode]) -> set[TreeNode]:
         # A step whose output is replaced is not executed again, and the steps inside it are cancelled.
@@ -205,7 +218,7 @@ class Rerun:
                 give_input(step, given)
                 step.state.dependency_digest = dependency_digest
             return
-        machine = step.state.proposal if step.source in (None, Source.HUMAN) else step.result
+        machine = _machine_output(step)
         cancel_within(tree, target, now)
         asked_at = step.state.pause["at"] if step.state.pause else step.state.asked_at
         archive_step(tree, target, now, by, keep_input=True).state.asked_at = asked_at
@@ -241,6 +254,10 @@ def _unique(tree_nodes: Iterable[TreeNode]) -> list[TreeNode]:
 
 def _with_descendants(tree_nodes: Iterable[TreeNode]) -> set[TreeNode]:
     return {each for tree_node in tree_nodes for each in (tree_node, *tree_node.within())}
+
+
+def _machine_output(step: StepData) -> JsonObject | None:
+    return step.state.proposal if step.source in (None, Source.HUMAN) else step.result
 
 
 def _new_output(tree_node: TreeNode, given: JsonObject) -> str:

@@ -46,11 +46,12 @@ def _flow(rng, name, definitions, depth):
         above, review = amounts[source], _review(rng, source)
         kind = rng.choice(["tool", "tool", "tool", "calls", *([] if depth else ["flow", "flow"])])
         given = {"v": f"{{{{ {source} }}}}"}
+        heeding = _heeding(source[0], nodes, definitions)
         if kind == "calls":
-            nodes[letter] = _calls(given, review)
+            nodes[letter] = _calls(given, review) | heeding
             gates |= {step: above + _own(step, review) for step in (f"{letter}[0]", f"{letter}[1]")}
             continue
-        node = nodes[letter] = {"input": given, "review": review}
+        node = nodes[letter] = {"input": given, "review": review} | heeding
         inner, passed = {}, []
         if kind == "flow":
             node["flow"] = f"{name}_{letter}"
@@ -70,6 +71,15 @@ def _flow(rng, name, definitions, depth):
     last = list(amounts)[-1]
     definitions.append({"name": name, "nodes": nodes, "output": {"v": f"{{{{ {last} }}}}"}})
     return gates, amounts[last]
+
+
+def _heeding(name, nodes, definitions):
+    """The `when` that publishing wants after a map or a sub-flow which outlasts a rejection."""
+    node = nodes.get(name, {})
+    inside = [each for each in definitions if each["name"] == node.get("flow")]
+    if "'skip'" in str([inside, "map" in node and node]):
+        return {"when": f"{{{{ run.decisions.{name}.action != 'reject' }}}}"}
+    return {}
 
 
 _RETRY = {"attempts": 2, "backoff": 0}

@@ -4,7 +4,6 @@ import pytest
 
 from engine.core.errors import InvalidInput
 from engine.flows.versions import check_flow
-from engine.flows.warnings import warnings_of
 from tests.engine.transitions.test_moves import Office
 
 BY_SUM = "quorum: '{{ 2 if input.sum > 100 else 1 }}'"
@@ -108,12 +107,6 @@ def test_a_move_does_not_drop_an_open_approval_by_renaming_its_node(office):
     office.publish("transfer: {tool: probe_once, input: {sum: 7}, review: {before: true}}")
     assert office.move()["status"] == "waiting"
     assert office.calls("pay", "transfer") == [0, 0]
-
-
-def test_publishing_warns_of_a_payment_after_a_sub_flow_that_outlasts_a_rejection(office):
-    office.publish(APPROVE, name="check")
-    plan = check_flow("name: f\nnodes: {ok: {flow: check}, pay: {tool: probe_once, input: '{{ ok }}'}}")
-    assert "run.decisions.ok.action != 'reject'" in str(*warnings_of(plan))
 
 
 @pytest.mark.parametrize("test", ["!= 'rejected'", "not in ['reject', 'rejected']"])

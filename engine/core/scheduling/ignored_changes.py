@@ -1,0 +1,89 @@
+"""Refuses a person's change to a value if a later `once` step would still act on the original.
+
+Publishing refuses such a flow only for the fields in `review.editable`. This covers what it cannot: the
+versions of an earlier release, an operator's change to any other field, and a corrected output.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from engine.core.definition.agreement import same
+from engine.core.definition.ignored_edits import steps_ignoring
+from engine.core.definition.plan import Kind, Plan
+from engine.core.definition.value_tracing import any_item
+from engine.core.errors import Fault, InvalidInput
+from engine.core.scheduling.tree_node import TreeNode
+from engine.core.values import JsonObject, Path, load
+
+_ABSENT: Any = object()
+_MOST_FIELDS = 100
+"""Each field is traced through the flow. Beyond this many, the objects that hold them are traced instead."""
+
+
+def check_input_is_used(tree_node: TreeNode, given: str) -> None:
+    """Raises `InvalidInput`. `given` has been through `checked_input`."""
+    if (address := _address(tree_node)) and (original := tree_node.step.uncorrected_input) is not None:
+        old, schema = load(original), tree_node.node.input_schema
+        with suppress(InvalidInput):
+            old = schema.coerce(old) if schema else old
+        _check(tree_node, address, "input", list(_changes(old, load(given))))
+
+
+def check_output_is_used(tree_node: TreeNode, given: str, proposal: JsonObject | None) -> None:
+    """Raises `InvalidInput`. Only a field that the step passes on from its input has an original."""
+    if not (address := _address(tree_node)) or (original := tree_node.step.uncorrected_input) is None:
+        return
+    old, output = load(original), load(given)
+    passed_on = old if proposal is None and tree_node.node.runs in ("echo", "human") else proposal
+    changed = [
+        path
+        for path in _changes(old, output)
+        if _at(old, path) is not _ABSENT and _at(output, path) is not _ABSENT
+        if same(_at(old, path), _at(passed_on, path))
+    ]
+    _check(tree_node, address, "output", changed)
+
+
+def _check(tree_node: TreeNode, address: list[tuple[Plan, str]], part: str, changed: list[Path]) -> None:
+    while len(fields := {any_item(each): each for each in changed}) > _MOST_FIELDS:
+        longest = max(map(len, changed))
+        changed = [each[: longest - 1] for each in changed]
+    for path in fields.values():
+        field = path[2:] if tree_node.node.kind is Kind.MAP else path
+        if steps := steps_ignoring(address, field):
+            message = (
+                f"This change would be ignored: '{steps[0]}' reads the original value, and would act on "
+                "that. Leave the value as it is, or reject the step and have a new run started."
+            )
+            raise InvalidInput(Fault((part, *path), message))
+
+
+def _address(tree_node: TreeNode) -> list[tuple[Plan, str]]:
+    """The step's node and the sub-flow nodes around it, as far as a model's call. Empty if none can act."""
+    found: list[tuple[Plan, str]] = []
+    for each in (tree_node, *tree_node.containers()):
+        if each.node.offer or each.parent.node.turn or each.parent.node.kind is Kind.CALLS:
+            break
+        if each.parent is each.enclosing_flow and each.parent.plan.definition:  # `execute_flow` has none.
+            found.insert(0, (each.parent.plan, each.node.name))
+    return found if found and found[0][0].as_node.may_call_once else []
+
+
+def _changes(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
+    elif not same(old, new):
+        yield path
+
+
+def _at(value: Any, path: Path) -> Any:
+    try:
+        for key in path:
+            value = value[key]
+    except (LookupError, TypeError):
+        return _ABSENT
+    return value

@@ -1,0 +1,207 @@
+"""Publishing refuses a flow in which a `once` step would act after a "no", or on a value that was changed."""
+
+import re
+
+import pytest
+from ruamel.yaml import YAML
+
+from engine.actors import SYSTEM
+from engine.core.errors import InvalidInput
+from engine.flows import drafts
+from engine.flows.editing.view import describe
+from engine.flows.folders import InvalidFiles, publish_folder, read_folder
+from engine.flows.versions import check_flow, publish_flow
+from engine.models import Flow
+from toolsnode_site.configuration.applying import apply_folder
+
+
+def text_of(nodes, name="f", more=""):
+    """In these tests <x> stands for the expression "{{ x }}"."""
+    return re.sub(r"<(.*?)>", r'"{{ \1 }}"', f"name: {name}\nnodes: {{{nodes}}}\n{more}")
+
+
+ASKS = "tool: echo, review: {before: true, on_reject: skip}"
+EDITS = "review: {before: true, editable: [sum]}"
+PAY = "tool: probe_once"
+SUB_FLOWS = [
+    text_of(
+        f"a: {{{ASKS}}}", "check", "output: {sum: <input.sum>, ok: <run.decisions.a.action != 'reject'>}"
+    ),
+    text_of("c: {flow: check}", "outer", "output: <c>"),
+    text_of(f"a: {{tool: echo, {EDITS}}}", "edit", "output: {sum: <a.sum>, asked: <input.sum>}"),
+    text_of(f"send: {{{PAY}, input: {{n: <input.sum>}}}}", "send"),
+    text_of(f"send: {{{PAY}, input: {{to: <input.email>}}}}", "mail"),
+]
+
+
+def faults(nodes):
+    flows = {each["name"]: each for each in map(YAML(typ="safe", pure=True).load, SUB_FLOWS)}
+    try:
+        check_flow(text_of(nodes), flows=flows, standalone=True)
+    except InvalidInput as error:
+        return [str(each) for each in error.faults]
+    return []
+
+
+ONE, EACH = f"ask: {{{ASKS}}}, ", f"ask: {{{ASKS}, map: <input.lines>}}, "
+SUB, SUBS = "ask: {flow: check}, ", "ask: {flow: check, map: <input.lines>}, "
+SOMETIMES = "ask: {flow: check, when: <input.big>}, "
+NOT_REJECTED = "when: <run.decisions.ask.action != 'reject'>"
+SECOND = f"second: {{{ASKS}, {NOT_REJECTED}}}, "
+
+
+@pytest.mark.parametrize(
+    ("nodes", "said"),
+    [
+        (EACH + f"pay: {{{PAY}, needs: [ask]}}", "`may_skip: [ask]`"),
+        (SUB + f"pay: {{{PAY}, input: <ask>}}", "run.decisions.ask.action != 'reject'"),
+        (SUB + "pay: {flow: send, needs: [ask]}", "a step in 'ask'"),
+        (f"ask: {{flow: outer}}, pay: {{{PAY}, needs: [ask]}}", "a step in 'ask'"),
+        (f"ask: {{flow: check, loop: {{until: true, max: 2}}}}, pay: {{{PAY}, needs: [ask]}}", "in 'ask'"),
+        (SUB + f"x: {{tool: echo, may_skip: [ask]}}, pay: {{{PAY}, needs: [x]}}", "a step in 'ask'"),
+        (SUB + f"x: {{tool: echo}}, pay: {{{PAY}, needs: [ask], when: <x.due>}}", "a step in 'ask'"),
+        (SUB + f"pay: {{{PAY}, when: <ask.sum != 0>}}", "a step in 'ask'"),
+        (SUB + f"pay: {{{PAY}, when: <run.decisions.ask>}}", "a step in 'ask'"),
+        (SOMETIMES + f"pay: {{{PAY}, may_skip: [ask]}}", "`optional: [ask]`"),
+        (EACH + f"pay: {{{PAY}, map: <input.lines>, needs: [ask]}}", "a step in 'ask'"),
+        (EACH + f"pay: {{{PAY}, map: <ask.items>, input: <input.lines[index]>}}", "a step in 'ask'"),
+        (EACH + f"pay: {{{PAY}, when: <ask.items | length != 0>}}", "a step in 'ask'"),
+        (EACH + f"pay: {{{PAY}, input: {{n: <input.sum>, of: <ask.items | select>}}}}", "a step in 'ask'"),
+        (SUBS + f"pay: {{{PAY}, map: <ask.items | select>}}", "a step in 'ask'"),
+        (ONE + f"pay: {{{PAY}, when: <run.decisions.ask>}}", "a rejection is a decision too"),
+        (ONE + f"pay: {{{PAY}, when: <run.decisions.ask.action is not none>}}", "is a decision too"),
+        (
+            ONE + f"x: {{tool: echo, when: <run.decisions.ask.by != ''>}}, pay: {{{PAY}, needs: [x]}}",
+            "of 'x'",
+        ),
+        (ONE + SECOND + f"pay: {{{PAY}, when: <run.decisions.second.action != 'reject'>}}", "nobody then"),
+    ],
+)
+def test_a_payment_after_a_no_is_refused(nodes, said):
+    (fault,) = faults(nodes)
+    assert fault.startswith("line 2: nodes.pay: Its side effect")
+    assert said in fault
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        *(each + f"pay: {{{PAY}, {NOT_REJECTED}}}" for each in (ONE, EACH, SUB, SUBS, SOMETIMES)),
+        *(each + f"tell: {{{PAY}, may_skip: [ask]}}" for each in (ONE, EACH, SUB, SUBS)),
+        SOMETIMES + f"tell: {{{PAY}, optional: [ask]}}",
+        ONE + f"tell: {{{PAY}, may_skip: [ask], when: <run.decisions.ask>}}",
+        SUB + f"tell: {{{PAY}, when: <run.decisions.ask.action == 'reject'>}}",
+        SUB + f"x: {{tool: echo, {NOT_REJECTED}}}, pay: {{{PAY}, needs: [x], input: <ask>}}",
+        SUB + f"pay: {{{PAY}, when: <ask.ok>}}",
+        f"ask: {{flow: outer}}, pay: {{{PAY}, when: <ask.ok>}}",
+        EACH + f"pay: {{{PAY}, map: <ask.items>}}",
+        EACH + f"pay: {{{PAY}, map: <ask.items>, when: <item is not none>, input: {{n: <item.sum>}}}}",
+        EACH + f"pay: {{{PAY}, map: <ask.items | select>}}, tell: {{{PAY}, map: <pay.items>}}",
+        EACH + f"x: {{tool: echo, input: {{ok: <ask.items | select>}}}}, pay: {{{PAY}, map: <x.ok>}}",
+        EACH + f"pay: {{{PAY}, map: <input.lines>, when: <ask.items[index] is not none>}}",
+        SUBS + f"pay: {{{PAY}, map: <ask.items | selectattr('ok')>}}",
+        SUBS + f"pay: {{{PAY}, map: <ask.items>, when: <item.ok>}}",
+        ONE + SECOND + f"pay: {{{PAY}, when: <run.decisions.second.action in ['accept', 'edit']>}}",
+        ONE + SECOND.replace("!=", "==") + f"pay: {{{PAY}, when: <run.decisions.second.action != 'reject'>}}",
+        SUB + "note: {tool: probe_repeatable, needs: [ask]}",
+    ],
+)
+def test_a_flow_that_heeds_a_no_or_says_that_it_goes_on_is_legal(nodes):
+    assert faults(nodes) == []
+
+
+OK = f"ok: {{tool: echo, input: {{sum: <input.sum>, to: <input.to>}}, {EDITS}}}, "
+LINES = f"ok: {{tool: echo, map: <input.lines>, {EDITS}}}, "
+ORIGINAL = f"pay: {{{PAY}, needs: [ok], input: {{n: <input.sum>}}}}"
+LETTER = f"ok: {{tool: echo, input: {{sum: 'Dear {{{{ input.to }}}}'}}, {EDITS}}}, "
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        OK + ORIGINAL,
+        OK.replace("echo", "probe_once") + ORIGINAL.replace("n:", "id: <ok.id>, n:"),
+        OK.replace("<input.sum>", "<input.sum * 100>") + ORIGINAL,
+        f"ok: {{tool: echo, {EDITS}}}, " + ORIGINAL,
+        "x: {tool: echo}, " + OK.replace("input.sum", "x.sum") + ORIGINAL,
+        "ok: {flow: edit}, " + ORIGINAL,
+        f"ok: {{flow: edit}}, pay: {{{PAY}, input: {{n: <ok.asked>}}}}",
+        OK + f"pay: {{{PAY}, input: {{n: <input.sum>, to: <ok.to>}}}}",
+        OK + f"pay: {{{PAY}, needs: [ok], input: <input>}}",
+        OK + f"pay: {{{PAY}, needs: [ok], input: {{n: <input.sum>}}, review: {{before: <input.big>}}}}",
+        OK + f"x: {{tool: echo}}, pay: {{{PAY}, needs: [ok, x]}}",
+        OK + f"x: {{tool: probe, input: {{n: <input.sum>}}}}, pay: {{{PAY}, needs: [ok], input: <x.euros>}}",
+        OK + "pay: {flow: send, needs: [ok], input: <input>}",
+        LINES + f"pay: {{{PAY}, needs: [ok], map: <input.lines>, input: {{n: <item.sum>}}}}",
+        LETTER + f"pay: {{{PAY}, needs: [ok], input: {{sum: 'Dear {{{{ input.to }}}}'}}}}",
+    ],
+)
+def test_a_payment_of_the_original_of_an_editable_value_is_refused(nodes):
+    (fault,) = faults(nodes)
+    assert fault.startswith("line 2: nodes.pay: It")
+    assert "after a reviewer has changed `sum` on 'ok" in fault
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        OK + f"pay: {{{PAY}, input: {{n: <ok.sum>, to: <input.to>}}}}",
+        OK + f"tell: {{{PAY}, input: {{asked: <input.sum>, granted: <ok.sum>}}}}",
+        OK.replace("echo", "probe") + f"tell: {{{PAY}, input: {{text: <input.sum ~ ok.sum>}}}}",
+        OK + f"x: {{tool: echo, input: {{n: <ok.sum>}}}}, tell: {{{PAY}, input: {{n: <input.sum - x.n>}}}}",
+        OK + f"x: {{tool: echo}}, pay: {{{PAY}, needs: [x, ok]}}",
+        OK + f"x: {{tool: probe}}, tell: {{{PAY}, needs: [ok], input: {{to: <x.email>}}}}",
+        OK + f"log: {{{PAY}, input: <input>}}",
+        OK + f"pay: {{{PAY}, needs: [ok], input: <input>, review: {{before: true}}}}",
+        OK + "tell: {flow: mail, needs: [ok], input: <input>}",
+        OK.replace("input.sum", "input.n * input.price") + f"ship: {{{PAY}, needs: [ok], input: <input.n>}}",
+        f"ok: {{flow: edit}}, pay: {{{PAY}, input: {{n: <ok.sum>}}}}",
+        LINES + f"pay: {{{PAY}, map: <ok.items>}}",
+        LETTER + f"tell: {{{PAY}, needs: [ok], input: {{to: <input.to>}}}}",
+    ],
+)
+def test_a_step_that_reads_the_edited_value_or_another_is_legal(nodes):
+    assert faults(nodes) == []
+
+
+STRICT = text_of("a: {tool: echo, review: {before: true}}", "check")
+CALLER = text_of(SUB + f"pay: {{{PAY}, needs: [ask], input: <input>}}", "caller")
+MENDED = CALLER.replace("needs: [ask]", "when: \"{{ run.decisions.ask.action != 'reject' }}\"")
+
+
+@pytest.mark.parametrize("called", ["check", "outer"])
+@pytest.mark.parametrize("changed", [SUB_FLOWS[0], STRICT.replace("true", "true, editable: [sum]")])
+def test_a_sub_flow_cannot_change_so_that_its_caller_ignores_a_decision(db, called, changed):
+    for text in (STRICT, SUB_FLOWS[1], CALLER.replace("flow: check", f"flow: {called}")):
+        publish_flow(text, user=SYSTEM)
+    with pytest.raises(InvalidInput, match="The flow 'caller' runs this one, and must be changed first"):
+        publish_flow(changed, user=SYSTEM)
+    (fault,) = describe(changed, Flow.objects.get(name="check"), "")["faults"]
+    assert "nodes.pay" in str(fault)
+
+
+def test_a_rollback_does_not_bring_back_a_payment_after_a_no(db):
+    publish_flow(STRICT, user=SYSTEM)
+    first, mended = (publish_flow(each, user=SYSTEM) for each in (CALLER, MENDED))
+    publish_flow(SUB_FLOWS[0], user=SYSTEM)
+    with pytest.raises(InvalidInput, match="a step in 'ask'"):
+        drafts.roll_back(first, mended.pk, user=SYSTEM)
+
+
+@pytest.mark.parametrize(
+    "publish",
+    [lambda path: apply_folder(path, by=SYSTEM), lambda path: publish_folder(read_folder(path), user=SYSTEM)],
+    ids=["apply", "import"],
+)
+def test_a_folder_changes_a_sub_flow_only_together_with_its_caller(db, tmp_path, publish):
+    for text in (STRICT, CALLER):
+        publish_flow(text, user=SYSTEM)
+    (tmp_path / "check.yaml").write_text(SUB_FLOWS[0])
+    with pytest.raises(InvalidFiles, match=r"check\.yaml: .*The flow 'caller' runs this one"):
+        publish(tmp_path)
+    (tmp_path / "caller.yaml").write_text(CALLER)
+    with pytest.raises(InvalidFiles, match=r"caller\.yaml: line 2: nodes\.pay: Its side effect"):
+        publish(tmp_path)
+    (tmp_path / "caller.yaml").write_text(MENDED)
+    publish(tmp_path)
+    assert [flow.current.number for flow in Flow.objects.all()] == [2, 2]

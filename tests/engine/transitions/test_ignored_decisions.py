@@ -1,0 +1,91 @@
+"""What publishing could not refuse, a run does: a change that a payment would ignore, or an ignored "no"."""
+
+import pytest
+from ruamel.yaml import YAML
+
+from engine.flows import versions
+from engine.flows.warnings import warnings_of
+from engine.models import Flow
+from tests.engine.transitions.test_moves import Office
+
+GIVEN = "input: {sum: '{{ input.sum }}', note: none}"
+APPROVE = f"approve: {{tool: echo, {GIVEN}, review: {{before: true, editable: [sum, note]}}}}\n"
+PAY = "pay: {tool: probe_once, needs: [approve], input: {sum: '{{ input.sum }}'}}\n"
+
+
+@pytest.fixture
+def office(transactional_db, api_as, probe):
+    return Office(api_as, probe)
+
+
+def store(nodes, name="invoice"):
+    """Makes it the current version without any check."""
+    flow, _ = Flow.objects.get_or_create(name=name)
+    definition = {"name": name, "nodes": YAML(typ="safe", pure=True).load(nodes)}
+    flow.current = flow.versions.create(number=flow.versions.count() + 1, definition=definition)
+    flow.save()
+
+
+def assert_edit_is_refused(office, by, **body):
+    (task,) = office.tasks()
+    response = by.post(f"/tasks/{task['id']}/decision", json={"action": "edit", **body})
+    assert response.status_code == 422
+    assert "would be ignored: 'pay' reads the original value" in response.text
+    assert (office.settle()["status"], office.tasks(), office.calls("pay")) == ("waiting", [task], [0])
+
+
+def test_a_stored_version_runs_and_refuses_only_the_edit_that_it_would_ignore(office):
+    store(APPROVE + PAY)
+    office.start(APPROVE + PAY, description="Changed elsewhere")
+    assert "changed `sum` on 'approve'" in str(*warnings_of(versions.current_plan("invoice")))
+    assert_edit_is_refused(office, office.reviewer, input={"sum": 1, "note": "none"})
+    assert office.decide("edit", input={"sum": 5, "note": "Fine"})["output"] == {"pay": {"sum": 5}}
+
+
+def test_a_move_to_the_mended_version_lets_the_edit_count(office):
+    store(APPROVE + PAY)
+    office.start(APPROVE + PAY)
+    office.publish(APPROVE + PAY.replace("input.sum", "approve.sum"))
+    office.move()
+    assert office.decide("edit", input={"sum": 1, "note": ""})["output"] == {"pay": {"sum": 1}}
+
+
+@pytest.mark.parametrize("approve", [APPROVE, "approve: {flow: inner}\n"])
+def test_an_operators_change_to_a_locked_field_is_not_ignored_either(office, approve):
+    office.publish(APPROVE.replace("sum, note", "note"), "inner")
+    office.start(approve.replace("sum, note", "note") + PAY)
+    changed, step = {"sum": 1, "note": "none"}, office.tasks()[0]["node"]
+    assert_edit_is_refused(office, office.operator, input=changed)
+    for part in ("input", "output"):
+        assert "would be ignored" in office.refusal(422, node=step, **{part: changed})
+
+
+@pytest.mark.parametrize("how", ["tool: probe, review: {when: true}", "tool: human"])
+def test_a_corrected_output_is_not_ignored(office, how):
+    office.start(f"approve: {{{how}, {GIVEN}}}\n" + PAY)
+    assert_edit_is_refused(office, office.reviewer, output={"sum": 1})
+    assert office.decide("edit", output={"sum": 5, "note": "Fine"})["status"] == "succeeded"
+
+
+def test_an_output_that_is_no_copy_of_the_input_can_be_corrected(office):
+    office.start(
+        f"approve: {{tool: probe, config: {{output: {{sum: 9}}}}, {GIVEN}, review: {{when: true}}}}\n{PAY}"
+    )
+    assert office.decide("edit", output={"sum": 1})["status"] == "succeeded"
+
+
+def test_no_run_starts_or_moves_on_a_version_that_its_sub_flow_has_made_unsafe(office):
+    caller = "approve: {flow: inner}\n" + PAY
+    office.publish("ask: {tool: echo, review: {before: true}}", "inner")
+    office.start(caller)
+    office.publish(
+        caller.replace("needs: [approve]", "when: \"{{ run.decisions.approve.action != 'reject' }}\"")
+    )
+    office.publish("ask: {tool: echo, review: {before: true, on_reject: skip}}", "inner")
+    assert "rejects a step in 'approve'" in office.refusal(version=1)
+    office.move()
+    assert (office.decide("reject")["status"], office.calls("pay")) == ("succeeded", [0])
+    store(caller)
+    assert (
+        "rejects a step in 'approve'" in office.operator.post("/flows/invoice/runs", json={"input": {}}).text
+    )
