@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -196,6 +197,19 @@ def _forget(**signal: Any) -> None:
     """Versions never change, but SQLite gives out an id again after a rollback or a flush."""
     _plan.cache_clear()
     _stored.cache_clear()
+
+
+@contextmanager
+def publishing_transaction() -> Iterator[None]:
+    """A transaction that reads versions which it has published, and may roll them back.
+
+    They must not stay cached: another process, whose saves clear no cache here, may be given their ids.
+    """
+    with transaction.atomic():
+        try:
+            yield
+        finally:
+            _forget()
 
 
 class _CurrentDefinitions(Mapping[str, JsonObject]):

@@ -73,7 +73,7 @@ def apply_folder(
     except InvalidFiles as error:
         plans, faults = {}, [*error.faults, *faults]
     difference = Difference()
-    with transaction.atomic():
+    with versions.publishing_transaction():
         # This row always exists. Locking it makes two folders that are applied at once take turns.
         Queue.objects.select_for_update(no_key=True).get_or_create(name=DEFAULT_QUEUE)
         faults += _save_all([each for each in entries if each.kind.name == "queue"], difference, by)

@@ -42,8 +42,12 @@ class Kind:
         return Queue.objects.all() if self.model is Queue else self.model._default_manager.order_by("pk")
 
     def name_of(self, stored: Any) -> str:
-        """A destination that no file has named gets a name that only its address decides."""
-        return str(stored.name or f"{getattr(stored, self.owner)}-{digest(stored.address)[:6]}")
+        """A destination that no file has named is named by its address, and numbered if that is shared."""
+        if stored.name:
+            return str(stored.name)
+        owner = getattr(stored, self.owner)
+        earlier = self.all().filter(**{self.owner: owner}, address=stored.address, pk__lt=stored.pk).count()
+        return f"{owner}-{digest(stored.address)[:6]}" + (f"-{earlier + 1}" if earlier else "")
 
     def describe(self, stored: Any, *, members: bool = False) -> JsonObject:
         """What its file says, without the fields that have their defaults. Its address may be a secret."""

@@ -11,7 +11,7 @@ from engine.actors import SYSTEM
 from engine.core.errors import Forbidden
 from engine.flows import versions
 from engine.flows.folders import InvalidFiles
-from engine.models import AuditEntry, Callback, Flow, InboundWebhook, Schedule
+from engine.models import AuditEntry, Callback, Flow, FlowVersion, InboundWebhook, Schedule
 from review.models import Queue
 from review.notices.models import Channel
 
@@ -200,3 +200,25 @@ def test_the_page_names_what_is_wrong_with_a_file(users, client, file, fault):
     client.force_login(users["admin"])
     answer = client.post("/configuration/", {"file": file()})
     assert answer.status_code == 422 and fault in answer.text and ">The folder, as a ZIP file<" in answer.text
+
+
+def test_a_previewed_flow_is_not_taken_for_the_version_that_later_gets_its_id(folder):
+    """SQLite gives out an id again after a rollback, and another process's publish clears no cache here."""
+    command("apply", folder, "--dry-run")
+    flow = Flow.objects.create(name="other")
+    definition = {"name": "other", "nodes": {"say": {"tool": "echo"}}}
+    published = FlowVersion.objects.bulk_create(
+        FlowVersion(flow=flow, number=number, definition=definition) for number in (1, 2)
+    )
+    assert [versions.plan_of(each.pk).name for each in published] == ["other", "other"]
+
+
+def test_two_channels_with_one_address_are_exported_and_applied_as_two(users, settings, tmp_path):
+    settings.TOOLSNODE_BASE_URL = "https://flows.example.com"
+    Queue.objects.get_or_create(name="default")
+    for seconds in (10, 20):
+        Channel.objects.create(queue_id="default", kind="slack", address=SLACK, digest_seconds=seconds)
+    command("export", tmp_path)
+    for _time in range(2):
+        assert command("apply", tmp_path)[0] == ""
+    assert list(Channel.objects.order_by("pk").values_list("digest_seconds", flat=True)) == [10, 20]

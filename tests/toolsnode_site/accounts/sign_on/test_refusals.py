@@ -26,6 +26,7 @@ def refused(response, words, status=403):
         ({"iss": "https://other.example"}, "another issuer"),
         ({"iss": ...}, "another issuer"),
         ({"aud": "other"}, "another audience"),
+        ({"aud": "other", "azp": "toolsnode"}, "another audience"),
         ({"aud": ["toolsnode", "other"], "azp": "other"}, "another audience"),
         ({"nonce": "other"}, "nonce"),
         ({"nonce": ...}, "nonce"),
