@@ -12,6 +12,7 @@ from django.db import transaction
 
 from engine import access, audit_log
 from engine.actors import Actor
+from engine.core.errors import Forbidden
 from engine.flows.versions import current_ids
 from engine.models import Flow
 from engine.runtime import clock, wakeups
@@ -34,7 +35,8 @@ def resume_flow(name: str, *, user: Actor) -> None:
 
 
 def _set_paused(name: str, user: Actor, *, paused: bool) -> None:
-    access.require(user, access.OPERATE_RUNS)
+    if not access.is_operator(user):
+        raise Forbidden("Your role may not pause or resume flows.")
     unchanged = Flow.objects.filter(id=current_ids(name)[0], paused_at__isnull=paused)
     if unchanged.update(paused_at=clock.now_datetime() if paused else None):
         audit_log.record("flow.paused" if paused else "flow.resumed", user, flow=name)

@@ -136,9 +136,12 @@ def test_the_pages_show_a_pause_and_let_operators_end_it(admin, client, users):
     client.force_login(users["operator"])
     assert "/flows/pay/resume/" in client.post("/flows/pay/pause/", follow=True).text
     assert "Paused" in client.get("/flows/").text
+    assert "1 flow is paused:" in client.get("/").text
     assert "The flow pay is paused." in client.get(f"/runs/{run['id']}/").text
     assert "/flows/pay/pause/" in client.post("/flows/pay/resume/", follow=True).text
-    assert "is paused" not in client.get(f"/runs/{run['id']}/").text
+    assert "is paused" not in client.get(f"/runs/{run['id']}/").text + client.get("/").text
+    client.force_login(users["viewer"])
+    assert "Your role may not pause or resume flows." in client.post("/flows/pay/pause/").text
 
 
 def test_leased_runs_finish_their_calls_and_begin_no_other(deployment):

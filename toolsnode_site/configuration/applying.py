@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext as _
 
 from engine import access, audit_log
 from engine.actors import Actor
@@ -86,7 +87,7 @@ def apply_folder(
             raise InvalidFiles(*faults)
         difference.not_in_folder = _not_in_folder(folder.flows, entries)
         if preview is not None and difference.changes and preview != difference.preview:
-            raise Conflict("The site has changed since the preview, so nothing was applied.")
+            raise Conflict(_("The site has changed since the preview, so nothing was applied."))
         if difference.changes:
             changed = [f"{each.kind} {each.name}" for each in difference.changes]
             audit_log.record("folder.applied", by, changed=changed, note=note)

@@ -50,6 +50,9 @@ def overview(user: Actor) -> dict[str, Any]:
     runs = Run.objects.exclude(flow=tests) if tests else Run.objects.all()
     states = [_count(runs, status) for status in RunStatus]
     return {
+        "paused": list(
+            Flow.objects.filter(paused_at__isnull=False).order_by("name").values_list("name", flat=True)
+        ),
         "states": states,
         "most_runs": max(state.count for state in states),
         "minutes": [datetime.fromtimestamp(minute * 60, UTC) for minute in hour.outcomes],

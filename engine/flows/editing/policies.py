@@ -17,6 +17,7 @@ def policy_sections() -> dict[str, tuple[str, Fields]]:
         "when": (_("Condition and map"), _when()),
         "loop": (_("Loop"), _loop()),
         "review": (_("Review"), _review()),
+        "routing": (_("Who decides"), _routing()),
         "retry": (_("Retry and timeout"), _retry()),
         "cache": (_("Cache and rate limit"), _cache()),
         "more": (_("More"), _more()),
@@ -72,16 +73,13 @@ def _review() -> Fields:
         ),
         "prompt": _field("string", _("Question")),
         "lead": _field("array", _("Show first"), _("Paths such as input.text."), items=words),
-        "queue": _field("string", _("Queue"), default="default"),
-        "on_error": _field("boolean", _("Ask when the step fails"), _("Yes, once anything here is set.")),
+        "on_error": _field(
+            "boolean", _("Ask when the step fails"), _("Yes, once anything here or in “Who decides” is set.")
+        ),
         "editable": _field("array", _("Input fields that a reviewer may change"), items=words),
         "audit": _field("number", _("Share to audit at random"), default=0),
         "agree_on": _field("array", _("Output fields that count toward agreement"), items=words),
         "reuse": _field("boolean", _("Reuse a past decision on the same input"), default=False),
-        "priority": _field("integer", _("Priority"), default=0),
-        "quorum": _field("integer", _("People who must agree"), default=1),
-        "deadline": _field("number", _("Deadline, in seconds")),
-        "on_deadline": _field("any", _("At the deadline"), _('accept, reject, or {"escalate": "QUEUE"}')),
         "on_reject": _field(
             "string",
             _("When it is rejected"),
@@ -89,11 +87,22 @@ def _review() -> Fields:
             enum=["fail", "skip"],
             default="fail",
         ),
+    }
+    return {("review", key): field for key, field in fields.items()}
+
+
+def _routing() -> Fields:
+    fields = {
+        "queue": _field("string", _("Queue"), default="default"),
         "assignee": _field("string", _("Keep for"), _("A user name.")),
         "guest": _field("string", _("Guest"), _("An email address. That person needs no account.")),
         "exclude_deciders_of": _field(
-            "array", _("Exclude whoever decided"), _("Names of earlier nodes."), items=words
+            "array", _("Exclude whoever decided"), _("Names of earlier nodes."), items={"type": "string"}
         ),
+        "quorum": _field("integer", _("People who must agree"), default=1),
+        "priority": _field("integer", _("Priority"), default=0),
+        "deadline": _field("number", _("Deadline, in seconds")),
+        "on_deadline": _field("any", _("At the deadline"), _('accept, reject, or {"escalate": "QUEUE"}')),
     }
     return {("review", key): field for key, field in fields.items()}
 
