@@ -51,5 +51,6 @@ def _lines(source: Source, index: int, *, with_ocr: bool) -> dict[str, Any]:
         source.close()  # OCR needs the memory that the full-sized image takes.
         from . import ocr
 
+        picture = ocr.compact(picture)
         spans = layout.combined(spans, ocr.read(picture, size))
     return {"lines": layout.as_lines(spans, size), "needs_ocr": needs_ocr}

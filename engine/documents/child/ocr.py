@@ -1,18 +1,16 @@
-"""Reads the text in a picture, with the three models that come inside the RapidOCR package."""
+"""Reads the text in a picture: finds its lines, turns them upright, and recognises each."""
 
 import math
-from functools import cache
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
-import rapidocr
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageChops
 from rapidocr.ch_ppocr_rec import TextRecInput
 
 from .layout import Span
+from .ocr_models import GRID, models, return_freed_memory
 from .sources import Size
 
 Corners = NDArray[np.float32]
@@ -20,18 +18,25 @@ Corners = NDArray[np.float32]
 
 _SEARCHED_PIXELS = 900_000
 _STRIP_PIXELS = 300_000
-_GRID = 32  # The detector takes only sides that are multiples of this.
 _LEAST_CONFIDENCE = 0.5
 _VOTERS = 12
+
+
+def compact(picture: Image.Image) -> Image.Image:
+    """A picture without colour in a quarter of the memory. It is read exactly as the original is."""
+    grey = picture.getchannel("G")
+    has_colour = any(ImageChops.difference(grey, picture.getchannel(other)).getbbox() for other in "RB")
+    return picture if has_colour else grey
 
 
 def read(picture: Image.Image, size: Size) -> list[Span]:
     """The text of a page's picture, in the units of the page's `size`."""
     found = _upright(picture, _detect(picture))
+    return_freed_memory()
     scale = np.array(size) / picture.size
     spans = []
     for corners in found:
-        result = _models().text_rec(TextRecInput(img=[_crop(picture, corners)]))
+        result = models().text_rec(TextRecInput(img=[_crop(picture, corners)]))
         text, confidence = result.txts[0].strip(), float(result.scores[0])
         if text and confidence >= _LEAST_CONFIDENCE:
             placed = corners * scale
@@ -40,40 +45,21 @@ def read(picture: Image.Image, size: Size) -> list[Span]:
             # From -135 to 225, so that no usual direction lies where the range wraps around.
             angle = (math.degrees(math.atan2(down, across)) + 135) % 360 - 135
             spans.append(Span(text, (left, top, right, bottom), angle, _sides(placed)[1], confidence))
+    return_freed_memory()
     return spans
-
-
-@cache
-def _models() -> Any:
-    # RapidOCR downloads a model only if it is given no path for it.
-    folder = Path(rapidocr.__file__).parent / "models"
-    models: Any = rapidocr.RapidOCR(
-        params={
-            "Global.log_level": "critical",
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-            "Det.model_path": str(folder / "PP-OCRv6_det_small.onnx"),
-            "Det.limit_side_len": _GRID,
-            "Det.max_candidates": 5000,
-            "Cls.model_path": str(folder / "ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
-            "Rec.model_path": str(folder / "PP-OCRv6_rec_small.onnx"),
-            "Rec.rec_img_shape": [3, 48, 96],  # Short texts are padded to this width. The default is slower.
-        }
-    )
-    models._load_det_model(), models._load_cls_model(), models._load_rec_model()
-    return models
 
 
 def _detect(picture: Image.Image) -> list[Corners]:
     """Finds the text in a smaller copy, a strip at a time: the detector takes 350 bytes for each pixel."""
-    detector = _models().text_det
+    detector = models().text_det
     scale = min(2.0, math.sqrt(_SEARCHED_PIXELS / (picture.width * picture.height)))
-    width, height = (max(1, round(side * scale / _GRID)) * _GRID for side in picture.size)
+    width, height = (max(1, round(side * scale / GRID)) * GRID for side in picture.size)
     pixels = _bgr(picture.resize((width, height), Image.Resampling.LANCZOS))
-    step = max(1, _STRIP_PIXELS // width // _GRID - 2) * _GRID
+    step = max(1, _STRIP_PIXELS // width // GRID - 2) * GRID
     strips = []
     for top in range(0, height, step):
-        above = min(top, _GRID)  # Strips overlap, so that a line on the border is seen whole.
-        likelihood = detector.session(detector.get_preprocess()(pixels[top - above : top + step + _GRID]))
+        above = min(top, GRID)  # Strips overlap, so that a line on the border is seen whole.
+        likelihood = detector.session(detector.get_preprocess()(pixels[top - above : top + step + GRID]))
         strips.append(likelihood[:, :, above : above + step])
     found, _ = detector.postprocess_op(np.concatenate(strips, axis=2), (picture.height, picture.width))
     return [corners.astype(np.float32) for corners in found]
@@ -100,7 +86,7 @@ def _upright(picture: Image.Image, found: list[Corners]) -> list[Corners]:
 
 def _upside_down(picture: Image.Image, corners: Corners) -> float:
     crop = _crop(picture, corners)
-    label, score = _models().text_cls([crop[:, : 4 * len(crop)]]).cls_res[0]  # It would squeeze a longer one.
+    label, score = models().text_cls([crop[:, : 4 * len(crop)]]).cls_res[0]  # It would squeeze a longer one.
     return float(score if label == "180" else 1 - score)
 
 
@@ -119,4 +105,4 @@ def _crop(picture: Image.Image, corners: Corners) -> NDArray[np.uint8]:
 
 
 def _bgr(picture: Image.Image) -> NDArray[np.uint8]:
-    return np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
+    return np.ascontiguousarray(np.asarray(picture.convert("RGB"))[:, :, ::-1])
