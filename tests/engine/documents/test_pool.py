@@ -140,7 +140,7 @@ print(sorted({{"PIL", "pypdfium2", "rapidocr", "onnxruntime", "cv2"}} & set(sys.
     assert (done.stdout, done.stderr) == ("[]\n", "")
 
 
-def test_ocr_opens_no_connection():
+def test_ocr_opens_no_connection_and_reads_a_grey_page_alike_in_one_channel():
     code = """
 import sys
 def refuse(event, arguments):
@@ -149,7 +149,12 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 from engine.documents.child import ocr
 from tests.support.documents import picture
-print(ocr.read(picture(["Hello"]).crop((0, 60, 600, 120)), (1, 1))[0].text)
+page = picture(["Hello"]).crop((0, 60, 600, 120))
+spans = ocr.read(page, (1, 1))
+assert ocr.compact(page).mode == "L" and ocr.read(ocr.compact(page), (1, 1)) == spans
+page.putpixel((0, 0), (255, 255, 254))
+assert ocr.compact(page) is page
+print(spans[0].text)
 """
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
