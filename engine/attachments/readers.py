@@ -48,6 +48,8 @@ def readable_attachments(user: Actor, ids: Collection[str]) -> list[Attachment]:
     if isinstance(user, ScopedToken):
         own = Q(uploaded_by_token=user.key) | Q(Exists(links.filter(run__token_run__token=user.key)))
         return [each for page in in_pages(ids) for each in Attachment.objects.filter(own, id__in=page)]
+    if user.pk is None and user is not SYSTEM:  # A guest is not the uploader of the files that have none.
+        return []
     at_once = Q(uploaded_by=user.pk)
     if user.has_perm(access.READ_RUNS):
         at_once |= Q(Exists(links))

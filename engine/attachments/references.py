@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from engine.actors import Actor
 from engine.attachments.readers import readable_attachments
+from engine.attachments.typed_ids import check_typed_ids
 from engine.core.attachments import references_in, with_references
 from engine.core.errors import Fault, InvalidInput
 from engine.core.scheduling.answers import Answer
@@ -39,10 +40,13 @@ def admit_references(
 
 
 def admit_answer(user: Actor, answer: Answer, *, replacing: Iterable[Any]) -> tuple[Answer, list[Attachment]]:
-    """`admit_references` for the input and the output of a person's answer."""
-    parts, given = admit_references(
-        user, {"input": answer.input, "output": answer.output}, replacing=replacing
-    )
+    """`admit_references` for the input and the output of a person's answer, whose text is checked too.
+
+    `replacing` begins with the step's input, and ends with its proposal.
+    """
+    before = list(replacing) or [None]
+    parts, given = admit_references(user, {"input": answer.input, "output": answer.output}, replacing=before)
+    check_typed_ids(user, parts | {"comment": answer.comment}, {"input": before[0], "output": before[-1]})
     return replace(answer, **parts), given
 
 

@@ -23,7 +23,7 @@ HEAD_BYTES = 8192
 LONGEST_NAME = 255
 
 _KEYS = {"attachment", "name", "type", "size"}
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
@@ -52,7 +52,7 @@ def is_reference(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and isinstance(id := value.get("attachment"), str)
-        and bool(_ID.fullmatch(id))
+        and bool(ID.fullmatch(id))
         and value.keys() <= _KEYS
     )
 
