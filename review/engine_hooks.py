@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import UTC, datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, F, Min, OuterRef, QuerySet, Value
@@ -158,13 +159,8 @@ class QueueAccess:
     def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         return runs.filter(Exists(access.tasks_in(access.readable_queues(user)).filter(run=OuterRef("id"))))
 
-    def runs_by_task_node(self, user: Actor, runs: QuerySet[Run]) -> list[QuerySet[Run]]:
-        tasks = access.tasks_in(access.readable_queues(user))
-        places = tasks.filter(run__in=runs).values_list("run__version", "node")
-        return [
-            runs.filter(Exists(tasks.filter(run=OuterRef("id"), node=node)), version=version)
-            for version, node in places.order_by("-run__version", "node").distinct()
-        ]
+    def task_rows(self) -> QuerySet[Any]:
+        return Task.objects.order_by().values_list("run", "step", "queue", "reason")
 
     def readable_queues(self, user: Actor) -> access.Queues:
         return access.readable_queues(user)

@@ -123,8 +123,8 @@ class TaskAccess(Protocol):
     def runs_behind_tasks(self, user: Actor, runs: QuerySet[Run]) -> QuerySet[Run]:
         """The runs that the user may read because they have, or had, a task in one of the user's queues."""
 
-    def runs_by_task_node(self, user: Actor, runs: QuerySet[Run]) -> list[QuerySet[Run]]:
-        """`runs_behind_tasks`, with one group for each flow version and node that has such a task."""
+    def task_rows(self) -> QuerySet[Any]:
+        """The run, step, queue and reason of every task, for use inside another query."""
 
     def readable_queues(self, user: Actor) -> list[str] | None:
         """The queues whose tasks the user may read, or None for all."""

@@ -1,6 +1,8 @@
 """Who may read an attachment."""
 
+import random
 from datetime import timedelta
+from functools import partial
 from uuid import uuid4
 
 import pytest
@@ -8,12 +10,15 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
-from engine.attachments import readable_attachment
+from engine.attachments import readable_attachment, readable_attachments
 from engine.attachments.removal import remove_unused
 from engine.core.errors import NotFound
-from engine.models import Attachment, Run
+from engine.core.values import dump
+from engine.models import Attachment, Run, Step
 from engine.runtime import clock
+from engine.sql.attachment_places import one_run_of_each_kind
 from engine.transitions.pruning import prune_runs
+from review.engine_hooks import QueueAccess
 from review.models import Task
 from tests.review.attachments.holdings import QUEUE_READERS, RUN_READERS, asks
 
@@ -48,19 +53,14 @@ def test_a_reviewer_reads_what_they_see_of_a_run_and_no_more(file_of, readers, s
     assert readers(files["unread"]) == QUEUE_READERS | {"outsider"}
 
 
-def test_a_withheld_id_that_a_reviewer_writes_as_data_opens_nothing(file_of, readers, start, api_as, work):
+def test_a_withheld_id_that_stands_in_a_task_as_data_opens_nothing(file_of, readers, start):
     secret = file_of("admin")
+    id = secret["attachment"]
     nodes = {
-        "mine": asks() | {"input": {"n": 1}},
-        "again": asks() | {"needs": ["mine"]},
+        "mine": asks() | {"input": {"a": id, "b": secret | {"more": 1}, 'c{"attachment': id}},
         "theirs": asks(queue="elsewhere") | reads("input.secret"),
     }
-    reviewer = api_as("reviewer")
-    [task] = reviewer.tasks(start(nodes, {"secret": secret}))
-    id = secret["attachment"]
-    reviewer.decide(task, "edit", output={"a": id, "b": secret | {"more": 1}, 'c{"attachment': id})
-    work()
-    assert [task["node"] for task in reviewer.tasks()] == ["again"]
+    start(nodes, {"secret": secret})
     assert "reviewer" not in readers(secret)
 
 
@@ -93,6 +93,60 @@ def test_a_file_that_one_run_shows_is_found_among_many_that_withhold_it(
     work()
     assert reviewer.run(oldest)["input"] == {"terms": terms}
     assert "reviewer" in readers(terms)
+
+
+@pytest.mark.parametrize("place", ["field", "step", "item"])
+def test_an_old_run_that_shows_a_file_is_found_among_any_number_with_the_same_tasks(
+    file_of, admin, work, users, place
+):
+    terms, chance = file_of("admin"), random.Random(1)
+    lookup = {"tool": "echo", "input": {"file": {"attachment": "{{ input.id }}"}}}
+    ask = asks() | {"needs": ["lookup"], "input": {"n": 1}}
+    admin.publish({"name": "item", "nodes": {"lookup": lookup, "ask": ask | {"when": "{{ input.ask }}"}}})
+    nodes = {
+        "lookup": lookup,
+        "mine": ask,
+        "each": {"map": "{{ input.rows }}", "flow": "item"},
+        "theirs": asks(queue="elsewhere") | reads("input.terms"),
+    }
+    flow = admin.publish({"name": "files", "nodes": nodes})
+
+    def start(count, extra_rows=(), **fields):
+        """Each run has the file in a withheld field, and in items that have no task."""
+        for _ in range(count):
+            rows = [{"id": terms["attachment"], "ask": False}, {"id": "", "ask": True}] * chance.randint(1, 2)
+            rows = chance.sample([*rows, *extra_rows], len(rows) + len(extra_rows))
+            admin.start(flow, {"terms": terms, "rows": rows, "id": "", "note": "\0"} | fields)
+        work()
+
+    def look():
+        with CaptureQueriesContext(connection) as queries:
+            found = readable_attachments(users["reviewer"], [terms["attachment"]])
+        return bool(found), len(queries)
+
+    start(7)
+    assert not look()[0]
+    shows = {
+        "field": {"unread": terms},
+        "step": {"id": terms["attachment"]},
+        "item": {"extra_rows": [{"id": terms["attachment"], "ask": True}]},
+    }
+    start(1, **shows[place])
+    start(12)
+    found, queries = look()
+    start(20)
+    assert found
+    assert look() == (True, queries)
+
+
+def test_runs_that_differ_in_the_number_of_an_item_are_alike_unless_it_is_an_agents_turn(file_of, start):
+    file = file_of("admin")
+    for turn in (0, 4):
+        run = start({"ask": asks() | reads("input.file")}, {"file": file})
+        Task.objects.filter(run=run["id"]).update(step="work[3][0]")
+        Step.objects.filter(run=run["id"], name="ask").update(name=f"work[{turn}]")
+    search = partial(one_run_of_each_kind, Run.objects.all(), QueueAccess().task_rows(), dump(file))
+    assert (len(search(agents=[])), len(search(agents=["work"]))) == (1, 2)
 
 
 def test_the_check_makes_as_many_queries_in_a_run_of_any_size(start, users):
