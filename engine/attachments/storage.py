@@ -72,6 +72,11 @@ def local_file(attachment: Attachment) -> Iterator[Path]:
             yield Path(copy.name)
 
 
+def is_remote() -> bool:
+    """Whether `local_file` has to download the file."""
+    return not isinstance(configured_backend(), FolderStorage)
+
+
 @contextmanager
 def verified_copy(attachment: Attachment, chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
     """A temporary file of the chunks, if they have the attachment's digest."""

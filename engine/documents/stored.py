@@ -1,18 +1,18 @@
 """An attachment as a document. Whatever is made from it is kept in its storage folder, and made only once."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from django.db import connection
 
-from engine.attachments.storage import get_derived, local_file, put_derived
+from engine.attachments.storage import get_derived, is_remote, local_file, put_derived
 from engine.core.attachments import OpenAttachment
 from engine.core.values import dump, load
 from engine.documents import extra
-from engine.documents.errors import DocumentError
+from engine.documents.errors import Abandoned, DocumentError
 from engine.documents.files import DocumentFile
 from engine.documents.lines import Document, Page
 from engine.documents.pool import READING, Caller, Pool
@@ -20,6 +20,9 @@ from engine.models import Attachment
 
 _DOCUMENT = "document.json"
 _SIZES = "sizes.json"
+# Drawing a page takes about as long as downloading this much, so drawing ahead about doubles one wait.
+_BYTES_A_PAGE_AHEAD = 4_000_000
+_MOST_PAGES_AHEAD = 20
 
 
 class StoredDocument(ExitStack):
@@ -37,7 +40,17 @@ class StoredDocument(ExitStack):
         return sizes
 
     def picture(self, number: int) -> bytes:
-        return self._kept(f"page-{number}.jpg", lambda: self._file.picture(number))
+        """After the download of a large file, it draws the next pages too.
+
+        Keeping the download instead would leave a copy on this machine that an erasure cannot reach.
+        """
+        picture = self._picture(number)
+        if number > 1 and "_file" in vars(self) and is_remote():
+            ahead = min(self._attachment.size // _BYTES_A_PAGE_AHEAD, _MOST_PAGES_AHEAD)
+            with suppress(DocumentError, Abandoned):
+                for later in range(number + 1, min(number + ahead, len(self.sizes)) + 1):
+                    self._picture(later)
+        return picture
 
     def thumbnail(self) -> bytes:
         return self._kept("thumbnail.jpg", lambda: self._file.thumbnail())
@@ -46,8 +59,14 @@ class StoredDocument(ExitStack):
         """One page, as far as it can be read with what is installed."""
         if document := stored_document(self._attachment):
             return document.pages[number - 1]
+        for name in (f"text-{number}.json", f"ocr-{number}.json"):
+            if kept := get_derived(self._attachment, name):
+                return Page.from_json(load(kept.decode()))
         page, needs_ocr = self._file.own_text(number)
-        return self._with_ocr(number) if needs_ocr and extra.is_installed() else page
+        if needs_ocr:
+            return self._with_ocr(number) if extra.is_installed() else page
+        put_derived(self._attachment, f"text-{number}.json", dump(page.to_json()).encode())
+        return page
 
     def read(self) -> Document:
         """All pages. It also makes the pictures that a review task begins with."""
@@ -67,6 +86,9 @@ class StoredDocument(ExitStack):
     def _file(self) -> DocumentFile:
         path = self._path or self.enter_context(local_file(self._attachment))
         return DocumentFile(path, self._attachment.name, self._caller, self._pool)
+
+    def _picture(self, number: int) -> bytes:
+        return self._kept(f"page-{number}.jpg", lambda: self._file.picture(number))
 
     def _with_ocr(self, number: int) -> Page:
         """Each page is kept by itself, so that an attempt goes on where the last one was stopped."""

@@ -6,8 +6,9 @@ from asgiref.sync import async_to_sync
 from PIL import Image
 
 from engine import ExecutionContext, ToolError, attachments
+from engine.attachments.removal import remove_now
 from engine.attachments.run_store import STORED_ATTACHMENTS
-from engine.documents import DocumentError, document_of, read_in_step
+from engine.documents import DocumentError, document_of, read_in_step, stored
 from engine.documents.pool import Pool
 from tests.support.documents import encrypted_pdf, picture, receipt, scanned_pdf, text_pdf
 
@@ -65,6 +66,23 @@ def test_a_page_goes_through_ocr_once_whoever_asks(client, upload, asked):
     assert document_of(attachment).text == "First page\n\nSecond page"
     assert [client.get(url + route).status_code for route in ROUTES] == [200] * 4
     assert asked == []
+
+
+def test_a_large_file_is_fetched_once_for_several_pages_and_its_removal_leaves_nothing(
+    storage, client, upload, monkeypatch, django_capture_on_commit_callbacks
+):
+    attachment, url = upload(text_pdf(*([f"Page {number}"] for number in range(1, 7))))
+    fetched = []
+    monkeypatch.setattr(stored, "_BYTES_A_PAGE_AHEAD", attachment.size // 2)
+    monkeypatch.setattr(
+        stored, "local_file", lambda each: fetched.append(each) or attachments.local_file(each)
+    )
+    for route in [f"pages/{number}/" for number in range(1, 7)] + ["pages/2/lines/"] * 2:
+        assert client.get(url + route).status_code == 200
+    assert len(fetched) == (4 if storage.url.startswith("s3") else 7)
+    with django_capture_on_commit_callbacks(execute=True):
+        remove_now([attachment.id])
+    assert not [name for name in storage.files() if attachment.id.hex in name]
 
 
 @pytest.mark.parametrize("route", ROUTES)
