@@ -1,7 +1,7 @@
 """Key press to next task, in Chromium, with 10,000 tasks open: `python -m benchmarks.inbox`.
 
-With `--documents pdf` or `--documents photo`, each task has a document of its own that has never been drawn,
-and the time runs until its first page has been decoded and painted.
+With `--documents pdf` or `--documents photo`, each task has a document of its own, which a step has read and
+the browser has never seen. The time runs until its first page has been decoded and painted.
 """
 
 import argparse
@@ -91,15 +91,16 @@ def count(site, status):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--open", type=int, default=10_000, help="tasks that stay open throughout")
-    parser.add_argument("--presses", type=int, default=100)
+    parser.add_argument("--presses", type=int, help="100, or 30 with photos, each of which needs OCR first")
     parser.add_argument("--documents", choices=["pdf", "photo"])
     parser.add_argument("--look", type=int, default=400, help="milliseconds that each task is on screen")
     options = parser.parse_args()
-    presses = options.presses + WARM_UP
+    presses = (options.presses or (30 if options.documents == "photo" else 100)) + WARM_UP
     with cluster() as site:
         site.api().publish(flows.resume())
         site.await_end(site.start_bulk("resume", options.open))
         if options.documents:
+            print(f"Reading {presses + 1} documents, which is not timed.", flush=True)
             site.await_end(start_documents(site, options.documents, presses + 1))
         else:
             site.await_end(site.start_bulk("resume", presses + 1))
