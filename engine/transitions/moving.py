@@ -89,6 +89,7 @@ class RunMove:
             new=new,
             steps_affected=len(impact.affected),
             effects_confirmed=len(impact.effects) or None,
+            changed_after_approval=len(impact.changed) or None,
             decisions_discarded=len(impact.decisions) or None,
         )
         record.version_id, record.pins = self._version_id, dump(self._pins) if self._pins else None

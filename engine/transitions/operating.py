@@ -23,14 +23,11 @@ from engine.transitions.moving import RunMove, Version
 
 
 class UnconfirmedRetry(Conflict):
-    """A run's retry may repeat a side effect, and goes ahead only if confirmed with this `preview`."""
+    """A run's retry may repeat or change a side effect, and must be confirmed with this `preview`."""
 
-    def __init__(self, step_names: str, preview: str) -> None:
-        self.step_names, self.preview = step_names, preview
-        super().__init__(
-            f"This may repeat the side effects of {step_names}. "
-            "To go on, send confirm_effects together with this answer's previews."
-        )
+    def __init__(self, why: NeedsConfirmation, preview: str) -> None:
+        self.repeated_names, self.changed_names, self.preview = why.repeated_names, why.changed_names, preview
+        super().__init__(f"{why.risk} To go on, send confirm_effects together with this answer's previews.")
 
 
 def cancel_run(run_id: UUID, *, user: Actor) -> None:
@@ -83,8 +80,7 @@ def rerun_step(
                 raise Conflict(_("The run is on that version already."))
         except NeedsConfirmation as error:
             raise Conflict(
-                f"This may repeat the side effects of {error.step_names}. "
-                "To go on, send confirm_effects together with the preview that a dry_run gives."
+                f"{error.risk} To go on, send confirm_effects together with the preview that a dry_run gives."
             ) from None
         if not dry_run:
             give_to_run(run_id, attachments)
@@ -191,7 +187,7 @@ def _retry_run(
             moving.store()
         return
     except NeedsConfirmation as error:
-        refusal = UnconfirmedRetry(error.step_names, preview)
+        refusal = UnconfirmedRetry(error, preview)
     raise refusal  # Out here it has no context, whose frames would keep the run in memory.
 
 

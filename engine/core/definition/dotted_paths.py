@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.core.definition.schema_shape import Shape
-from engine.core.values import JsonObject
+from engine.core.values import JsonObject, Path
 
 _DEEPEST = 8
 """A schema may refer to itself."""
@@ -23,6 +23,15 @@ def leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
         yield ".".join(path), value
     for key, child in children(value):
         yield from leaves(child, *path, key)
+
+
+def value_at(value: Any, path: Path, absent: Any) -> Any:
+    try:
+        for key in path:
+            value = value[key]
+    except (LookupError, TypeError):
+        return absent
+    return value
 
 
 def nested(values: JsonObject) -> JsonObject:

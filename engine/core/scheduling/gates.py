@@ -142,9 +142,7 @@ def _readers(tree_node: TreeNode) -> list[TreeNode]:
         [*tree_node.downstream(), *_loops_around(tree_node)],
     )
     while fresh := [
-        each
-        for each in after
-        if each not in sources and (sources - {each.enclosing_flow}) & {*_read_by(each)}
+        each for each in after if each not in sources and (sources - {each.enclosing_flow}) & {*read_by(each)}
     ]:
         sources.update(fresh)
     return [each for each in after if each in sources]
@@ -155,11 +153,11 @@ def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
     through = {tree_node, *tree_node.containers(), *after}
     acts = any(_may_act(each.node) for each in after)
     return acts and any(
-        source is each.enclosing_flow or source not in through for each in after for source in _read_by(each)
+        source is each.enclosing_flow or source not in through for each in after for source in read_by(each)
     )
 
 
-def _read_by(tree_node: TreeNode) -> list[TreeNode]:
+def read_by(tree_node: TreeNode) -> list[TreeNode]:
     """The steps from which a step's input is made. The enclosing flow stands for `input`."""
     if tree_node.parent.kind.grows:
         return [tree_node.parent]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.core.definition.agreement import same
+from engine.core.definition.dotted_paths import value_at
 from engine.core.definition.ignored_edits import steps_ignoring
 from engine.core.definition.plan import Kind, Plan
 from engine.core.definition.value_tracing import any_item
@@ -39,8 +40,8 @@ def check_output_is_used(tree_node: TreeNode, given: str, proposal: JsonObject |
     changed = [
         path
         for path in _changes(old, output)
-        if _at(old, path) is not _ABSENT and _at(output, path) is not _ABSENT
-        if same(_at(old, path), _at(passed_on, path))
+        if value_at(old, path, _ABSENT) is not _ABSENT and value_at(output, path, _ABSENT) is not _ABSENT
+        if same(value_at(old, path, _ABSENT), value_at(passed_on, path, _ABSENT))
     ]
     _check(tree_node, address, "output", changed)
 
@@ -78,12 +79,3 @@ def _changes(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
             yield from _changes(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
     elif not same(old, new):
         yield path
-
-
-def _at(value: Any, path: Path) -> Any:
-    try:
-        for key in path:
-            value = value[key]
-    except (LookupError, TypeError):
-        return _ABSENT
-    return value

@@ -11,6 +11,18 @@ from engine.core.scheduling.reruns import Discarded, Impact
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import SETTLED, Effect, StepStatus, WaitKind
+from engine.core.values import JsonObject
+
+
+@dataclass(frozen=True)
+class ChangedCall:
+    """A `once` step that may act otherwise than it would have when people gave an earlier approval."""
+
+    node: str
+    approval: str
+    before: JsonObject | None
+    after: JsonObject | None
+    """Its input in each version. None if it has none there, or not yet, and after the first few steps."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,8 @@ class MoveImpact(Impact):
     version: int
     removed: list[str]
     """The steps that had begun, and that the new version does not have. Those inside them are left out."""
+    changed: list[ChangedCall]
+    """Their steps are among the `effects` too, as they need the same confirmation."""
 
 
 class Comparison:
@@ -55,14 +69,14 @@ class Comparison:
     @cached_property
     def dropped_calls(self) -> list[TreeNode]:
         """The stored steps that have called a `once` tool, and will neither keep nor repeat that call."""
-        again = {each.step.name for each in self.affected if _calls_once(each)}
+        again = {each.step.name for each in self.affected if calls_once(each)}
         # A step that only got a new task still has the result of its call.
         again |= {old.step.name for old in self.replaced if self._keeps_result(old)}
         skipped = (old for old in self._before.root.within() if old.step.status is StepStatus.SKIPPED)
         return [
             old
             for old in dict.fromkeys([*self.replaced, *skipped])
-            if _calls_once(old) and _has_called_once(old) and old.step.name not in again
+            if calls_once(old) and _has_called_once(old) and old.step.name not in again
         ]
 
     @cached_property
@@ -133,7 +147,7 @@ class Comparison:
         old = self._before.by_name.get(new.step.name)
         if old is None or old.step.name not in self._unrecorded or self._stays(old):
             return False
-        return has_effect(old) and not _calls_once(old)
+        return has_effect(old) and not calls_once(old)
 
 
 def _to_execute(container: TreeNode) -> Iterator[TreeNode]:
@@ -153,7 +167,7 @@ def _result_key(tree_node: TreeNode) -> tuple[object, ...]:
     return StepPath(step.name).without_indexes, step.finished_at, step.input
 
 
-def _calls_once(tree_node: TreeNode) -> bool:
+def calls_once(tree_node: TreeNode) -> bool:
     """Whether its own tool or its fallback is `once`, or a step in it that does not exist yet."""
     node = tree_node.node
     if not tree_node.step.state.is_expanded:

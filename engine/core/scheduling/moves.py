@@ -6,6 +6,7 @@ from functools import cached_property
 
 from engine.core.definition.plan import Plan
 from engine.core.scheduling.adapting import Adapter
+from engine.core.scheduling.move_approvals import ApprovedCalls
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
 from engine.core.scheduling.move_rejections import check_approvals, check_rejections
@@ -90,13 +91,20 @@ class Move:
         )
 
     @cached_property
+    def _approved_calls(self) -> ApprovedCalls:
+        is_current = self._destination.is_current
+        return ApprovedCalls(self._before, self._tree, self.comparison, self._unsettled, is_current)
+
+    @cached_property
     def impact(self) -> MoveImpact:
         found = self.comparison
         decisions = found.decisions(self._unsettled)
         decided = [(old.step.name, made["at"]) for old in found.replaced if (made := old.step.state.decision)]
-        effects = [(each.step.name, each.step.epoch) for each in found.effects]
+        changed = self._approved_calls.changed
+        confirmed = {*found.effects, *(found.steps[each.node] for each in changed)}
+        effects = [(name, each.step.epoch) for name, each in found.steps.items() if each in confirmed]
         seen = [self._rerun_preview, effects, decided, [(each.node, each.by) for each in decisions]]
-        listed = {*found.affected, *found.effects}
+        listed = {*found.affected, *confirmed}
         return MoveImpact(
             affected=[name for name, each in found.steps.items() if each in listed],
             effects=[name for name, _ in effects],
@@ -104,6 +112,7 @@ class Move:
             preview=digest([self._destination.route, self._before.run.finished_at, seen]),
             version=self._destination.version,
             removed=found.removed(),
+            changed=changed,
         )
 
     def check(self, requester: Requester, *, preview: str | None = None, in_bulk: bool = False) -> None:
@@ -111,6 +120,7 @@ class Move:
         found = self.comparison
         check_rejections(self._before, found, edited=self._edited, rerun=self._rerun)
         check_approvals(self._before, found)
+        self._approved_calls.check_gates()
         discarded = {each.node for each in self.impact.decisions}
         change = Change(
             target=self._before.get(self._target) if self._target else None,
@@ -118,6 +128,7 @@ class Move:
             restarted=[old for old in found.replaced if old.step.name in discarded],
             executed=found.affected,
             repeated=found.effects,
+            changed=[found.steps[each.node] for each in self.impact.changed],
             unattended=Action.RETRY if in_bulk else None,
             preview_is_stale=preview is not None and preview != self.impact.preview,
         )

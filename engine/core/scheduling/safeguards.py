@@ -20,14 +20,14 @@ from engine.core.states import Action, StepStatus
 
 
 class NeedsConfirmation(Conflict):
-    """The action may repeat a side effect, and goes ahead only with `confirm_effects`."""
+    """The action may repeat a side effect or change an approved one, and needs `confirm_effects`."""
 
-    def __init__(self, steps: Sequence[TreeNode]) -> None:
-        self.step_names = _listed(steps)
-        super().__init__(
-            f"This may repeat the side effects of {self.step_names}. "
-            "An operator may send confirm_effects to go on."
-        )
+    def __init__(self, repeated: Sequence[TreeNode], changed: Sequence[TreeNode] = ()) -> None:
+        self.repeated_names, self.changed_names = _listed(repeated), _listed(changed)
+        risks = [f"repeat the side effects of {self.repeated_names}"] if repeated else []
+        risks += [f"change the side effects of {self.changed_names} after their approval"] if changed else []
+        self.risk = f"This may {', and '.join(risks)}."
+        super().__init__(f"{self.risk} An operator may send confirm_effects to go on.")
 
 
 class RepeatsFinishedEffect(Conflict):
@@ -71,6 +71,8 @@ class Change:
     """The steps that may call their tools on the requester's authority, and not by the flow's design."""
     repeated: Sequence[TreeNode] = ()
     """The steps whose side effects may happen again."""
+    changed: Sequence[TreeNode] = ()
+    """The steps whose side effects may differ from those that an earlier approval let go ahead."""
     by_hand: Literal["input", "output"] | None = None
     """What the target is given, where the flow's author has not opened that to its reviewers."""
     replaces_failure: bool = False
@@ -104,8 +106,8 @@ def check_change(change: Change, requester: Requester) -> None:
         raise Conflict(f"The outcome of {_listed(doubts)} is unknown. Say first, on its task, what happened.")
     if calling := [tree_node for tree_node in change.replaced if tree_node.step.state.once_call_begun]:
         raise CallInFlight(f"{_listed(calling)} is calling a `once` tool now. Try again when it has ended.")
-    if change.repeated and not requester.confirms_effects:
-        raise NeedsConfirmation(change.repeated)
+    if (change.repeated or change.changed) and not requester.confirms_effects:
+        raise NeedsConfirmation(change.repeated, change.changed)
     if requester.retries_in_bulk and (done := list(filter(has_finished_effect, change.restarted))):
         raise RepeatsFinishedEffect(f"A retry would make the finished call of {_listed(done)} again.")
 

@@ -55,9 +55,17 @@ class ImpactOut(BaseModel):
     preview: str
 
 
+class ChangedCallOut(BaseModel):
+    node: str
+    approval: str
+    before: JsonObject | None
+    after: JsonObject | None
+
+
 class MoveImpactOut(ImpactOut):
     version: int
     removed: list[str]
+    changed: list[ChangedCallOut]
 
 
 class Retried(BaseModel):

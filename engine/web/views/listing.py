@@ -144,9 +144,13 @@ def _retry(request: HttpRequest, ids: list[UUID], previews: dict[str, str]) -> l
 
 
 def _refusal(why: Exception) -> str:
-    if isinstance(why, UnconfirmedRetry):
-        return _("This may repeat the side effects of %(steps)s.") % {"steps": why.step_names}
-    return str(why)
+    if not isinstance(why, UnconfirmedRetry):
+        return str(why)
+    risks = {
+        _("This may repeat the side effects of %(steps)s."): why.repeated_names,
+        _("This may change the side effects of %(steps)s after their approval."): why.changed_names,
+    }
+    return " ".join(risk % {"steps": steps} for risk, steps in risks.items() if steps)
 
 
 def _has_failed(run: Run | None) -> bool:

@@ -53,6 +53,8 @@ def rerun(request: HttpRequest, run_id: UUID) -> HttpResponse:
             if seen and seen != impact.preview:
                 raise StalePreview
             if submitting:
+                if context["changed"] and not context["confirmed"]:
+                    raise Conflict(_("Confirm that the side effects may change after their approval."))
                 if impact.effects and not context["confirmed"]:
                     raise Conflict(_("Confirm that the side effects may happen again."))
                 confirmed = context["confirmed"]
@@ -76,7 +78,7 @@ def _shown(impact: Impact, ticked: str | None) -> dict[str, Any]:
     effects, consent = set(impact.effects), digest(impact.effects)
     named = set(sorted(impact.affected, key=lambda name: name not in effects)[:MOST_NAMED])
     decisions = sorted(impact.decisions, key=lambda each: each.action != "reject")[:MOST_NAMED]
-    removed = impact.removed if isinstance(impact, MoveImpact) else []
+    removed, changed = (impact.removed, impact.changed) if isinstance(impact, MoveImpact) else ([], [])
     return {
         "impact": impact,
         "consent": consent,
@@ -85,6 +87,8 @@ def _shown(impact: Impact, ticked: str | None) -> dict[str, Any]:
         "unnamed": len(impact.affected) - len(named),
         "removed": removed[:MOST_NAMED],
         "more_removed": len(removed[MOST_NAMED:]),
+        "changed": changed[:MOST_NAMED],
+        "more_changed": len(changed[MOST_NAMED:]),
         "decisions": decisions,
         "more_decisions": len(impact.decisions) - len(decisions),
     }

@@ -62,3 +62,21 @@ def test_failed_runs_are_retried_on_the_latest_version_through_a_confirmation(vi
     operator.post("/runs/retry/", {"run": results.context["held_back"], "version": "latest", "confirm": "on"})
     run.refresh_from_db()
     assert (run.status, run.version.number) == ("queued", 2)
+
+
+def test_the_dialog_shows_how_a_payment_changes_after_its_approval(site, open_page, name):
+    def flow(amount):
+        pay = {"tool": "probe_once", "needs": ["approve"], "input": {"to": "Acme", "amount": amount}}
+        return {"name": name, "nodes": {"approve": {"tool": "echo", "review": {"before": True}}, "pay": pay}}
+
+    api = site.api()
+    run = api.wait(api.start(api.publish(flow("{{ approve.amonut }}")), {"amount": 40}))
+    api.decide(api.tasks(run)[0], "accept")
+    api.wait(run, "failed")
+    api.publish(flow("{{ approve.amount * 100 }}"))
+    page = open_page(site, "operator", f"/runs/{run['id']}/")
+    page.get_by_role("button", name="Move to the latest version…").click()
+    expect(page.locator("#changed")).to_contain_text("4000")
+    page.get_by_label("Let the marked steps act").check()
+    page.get_by_role("button", name="Move the run").click()
+    assert api.wait(run, "succeeded")["output"]["pay"]["amount"] == 4000
