@@ -35,15 +35,15 @@ def _ignored_rejections(plan: Plan, node: NodePlan) -> Iterator[Fault]:
         for name in sorted(each.may_skip):
             need = plan.nodes[name]
             if name in each.optional and any(map(_asks_for_decision, need.nested())):
-                how = "optional"
-            elif need.kind is not Kind.MAP and skips_on_reject(need.each or need):
-                how = "may_skip"
+                how, rejected = "optional", name
+            elif source := next(filter(_is_skipped_if_rejected, _upstream(plan, need, _required)), None):
+                how, rejected = "may_skip", source.name
             else:
                 continue
-            if not _stopped_by(plan, node, name):
+            if not _stopped_by(plan, node, rejected):
                 message = (
-                    f"Its side effect happens even if a person rejects '{name}', because '{each.name}' "
-                    f"lists that in `{how}`. If that is not meant, add a `when` that reads the result."
+                    f"Its side effect happens even if a person rejects '{rejected}', because '{each.name}' "
+                    f"lists '{name}' in `{how}`. If that is not meant, add a `when` that reads the result."
                 )
                 yield Fault(("nodes", node.name), message)
 
@@ -65,6 +65,10 @@ def _inherited_skip(plan: Plan, node: NodePlan) -> Iterator[Fault]:
 
 def _stopped_by(plan: Plan, node: NodePlan, name: str) -> bool:
     return plan.nodes[name] in _upstream(plan, node, _required)
+
+
+def _is_skipped_if_rejected(node: NodePlan) -> bool:
+    return node.kind is not Kind.MAP and skips_on_reject(node.each or node)
 
 
 def _when(node: NodePlan) -> tuple[str, ...] | None:

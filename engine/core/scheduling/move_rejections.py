@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from engine.core.errors import Conflict
 from engine.core.scheduling.move_impact import Comparison
+from engine.core.scheduling.routing import quorum_of
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import SETTLED, Effect, Reason, StepStatus
@@ -30,6 +31,26 @@ def check_rejections(
         raise Conflict(
             f"{old.step.name} was rejected, {why}. To ask again, move the run with a rerun of that step."
         )
+
+
+def check_held_answers(
+    before: Tree,
+    comparison: Comparison,
+    answered: Collection[str],
+    *,
+    edited: Collection[str],
+    rerun: Collection[str],
+) -> None:
+    """Raises `Conflict`. An answer in its undo hold may be a rejection, which only its author knows yet."""
+    for old in filter(None, map(before.get, answered)):
+        if old.step.name in rerun or quorum_of(old) > 1:  # `hold_gates` covers a quorum.
+            continue
+        freed = (each for each in comparison.affected if _may_be_freed(each, before, edited, rerun))
+        if old in comparison.replaced or any(_could_depend_on(each, old, before) for each in freed):
+            raise Conflict(
+                f"{old.step.name} has an answer in its undo hold, and the move could get round that. "
+                "Try again when the hold has ended."
+            )
 
 
 def check_approvals(before: Tree, comparison: Comparison) -> None:

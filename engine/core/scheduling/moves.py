@@ -9,7 +9,7 @@ from engine.core.scheduling.adapting import Adapter
 from engine.core.scheduling.move_approvals import ApprovedCalls
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
-from engine.core.scheduling.move_rejections import check_approvals, check_rejections
+from engine.core.scheduling.move_rejections import check_approvals, check_held_answers, check_rejections
 from engine.core.scheduling.rechecking import Rechecker
 from engine.core.scheduling.reruns import Discarded, Rerun, revive_run
 from engine.core.scheduling.safeguards import Change, Requester, check_change
@@ -119,6 +119,8 @@ class Move:
         """Raises if this person may not make the move now. `preview` is that of the impact they saw."""
         found = self.comparison
         check_rejections(self._before, found, edited=self._edited, rerun=self._rerun)
+        answered = dict.fromkeys(each.node for each in self._unsettled)
+        check_held_answers(self._before, found, answered, edited=self._edited, rerun=self._rerun)
         check_approvals(self._before, found)
         self._approved_calls.check_gates()
         discarded = {each.node for each in self.impact.decisions}

@@ -62,7 +62,8 @@ def _decision(tree_node: TreeNode) -> Decided | None:
     """For a container, a rejection in it comes before any other decision, and then the latest."""
     step, kind = tree_node.step, tree_node.node.kind
     own = step.state.decision or step.state.approval
-    if not step.state.is_expanded or kind is Kind.AGENT or step.is_rejected or step.source is Source.HUMAN:
+    is_from_rerun = step.source is Source.HUMAN and own is not None and own["ticket"] is None
+    if not step.state.is_expanded or kind is Kind.AGENT or step.is_rejected or is_from_rerun:
         return own
     inside = [tree_node.child(step.state.current_child)] if kind is Kind.LOOP else tree_node.children
     found = filter(None, (own, *map(_decision, inside)))

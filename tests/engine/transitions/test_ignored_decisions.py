@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 from engine.flows import versions
 from engine.flows.warnings import warnings_of
 from engine.models import Flow
+from review.models import Queue
 from tests.engine.transitions.test_moves import Office
 
 GIVEN = "input: {sum: '{{ input.sum }}', note: none}"
@@ -89,3 +90,20 @@ def test_no_run_starts_or_moves_on_a_version_that_its_sub_flow_has_made_unsafe(o
     assert (
         "rejects a step in 'approve'" in office.operator.post("/flows/invoice/runs", json={"input": {}}).text
     )
+
+
+def test_accepting_a_sub_flows_result_does_not_hide_a_rejection_in_it(office):
+    office.publish("ask: {tool: echo, review: {before: true, on_reject: skip}}", "inner")
+    heeding = PAY.replace("needs: [approve]", "when: \"{{ run.decisions.approve.action != 'reject' }}\"")
+    office.start("approve: {flow: inner, review: {when: true}}\n" + heeding)
+    office.decide("reject")
+    assert (office.decide()["status"], office.calls("pay")) == ("succeeded", [0])
+
+
+@pytest.mark.parametrize("kept", ["", "approve: {tool: echo, review: {before: true, on_reject: skip}}\n"])
+def test_a_move_does_not_overtake_a_rejection_in_its_undo_hold(office, kept):
+    office.start("approve: {tool: echo, review: {before: true, on_reject: skip}}\n" + PAY)
+    Queue.objects.filter(name="default").update(undo_seconds=600)
+    office.decide("reject")
+    office.publish(kept + PAY.replace("needs: [approve], ", ""))
+    assert "approve has an answer in its undo hold" in office.refusal()

@@ -2,7 +2,6 @@
 
 import pytest
 
-from review.models import Queue
 from tests.engine.transitions.test_moves import APPROVE, EXTRA, GATE, PAY, READ, Office
 
 HOLD = "hold: {tool: event, config: {name: go}, input: {key: a}, needs: [approve]}\n"
@@ -128,12 +127,11 @@ def test_a_gates_people_can_be_asked_again(office, new, body):
 
 
 def test_an_answer_that_has_not_taken_effect_counts_and_an_unanswered_task_does_not(office):
-    office.start(READ + APPROVE + HOLD + LATER)
-    office.publish(READ + APPROVE + HOLD + MORE)
+    office.start(READ + GATE + HOLD + LATER)
+    office.publish(READ + GATE + HOLD + MORE)
     assert office.preview()["changed"] == []
-    Queue.objects.filter(name="default").update(undo_seconds=600)
     office.decide()
-    assert "after their approval" in office.refusal()
+    assert "could change what pay does" in office.refusal(403)
 
 
 def test_an_open_gate_bars_the_way_back_to_another_amount(office):
