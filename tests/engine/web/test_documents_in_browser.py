@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from engine.core.attachments import SCHEMA
+from tests.support.waiting import until
 
 PROPERTIES = {"document": SCHEMA, "account": {"type": "integer", "minimum": 1}}
 INPUT = {"type": "object", "properties": PROPERTIES, "required": ["document"]}
@@ -28,7 +29,7 @@ def test_more_files_than_one_request_takes_are_dropped(site, name, open_page):
     page.locator("#dropped li").first.get_by_role("button", name="Remove").click()
     page.get_by_label("account").fill("7")
     page.get_by_role("button", name="Start 101 runs").dblclick(timeout=90_000)
-    expect(page.get_by_text("101 of 101 runs finished")).to_be_visible()
+    expect(page.get_by_text("101 of 101 runs finished")).to_be_visible(timeout=90_000)
 
     page.goto(f"{site.url}/files/documents/?flow={name}")
     page.evaluate(DROP, 3)
@@ -48,9 +49,11 @@ def test_the_start_form_waits_for_its_file_and_keeps_it(site, name, open_page, t
     page.get_by_label("document").set_input_files(file)
     page.get_by_role("button", name="Start the run").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
+    until(lambda: page.evaluate("true") and held)  # Playwright calls a route's handler only during a call.
     held[0].continue_()
     expect(page.locator(".errorlist")).to_contain_text("1")
     expect(page.locator(".attached")).to_contain_text("invoice.txt")
+    page.wait_for_load_state()
     page.get_by_label("account").fill("7")
     page.get_by_role("button", name="Start the run").click()
     page.wait_for_url("**/runs/*-*/")

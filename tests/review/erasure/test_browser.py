@@ -1,3 +1,6 @@
+from playwright.sync_api import expect
+
+
 def test_an_admin_finds_a_subject_previews_its_erasure_and_confirms(deployment, open_page):
     api = deployment.api("admin")
     node = {"tool": "echo", "review": {"when": "{{ true }}"}}
@@ -7,10 +10,10 @@ def test_an_admin_finds_a_subject_previews_its_erasure_and_confirms(deployment, 
     page.get_by_role("searchbox").fill("customer-4711")
     page.get_by_role("button", name="Search").click()
     page.wait_for_url("**/?q=customer-4711")
-    assert page.locator("tbody tr").count() == 1
+    expect(page.locator("tbody tr")).to_have_count(1)
     page.get_by_role("link", name="Erase data…").click()
     page.get_by_role("button", name="Preview").click()
-    assert "It has not ended" in page.locator("#refusals").inner_text()
+    expect(page.locator("#refusals")).to_contain_text("It has not ended")
 
     api.decide(api.tasks(run)[0])
     api.wait(run, "succeeded")

@@ -46,12 +46,16 @@ def test_a_guest_answers_on_a_phone(deploy, mode, mailbox, open_page):
     page.get_by_role("button", name="简体中文").click()
     expect(page.locator("html")).to_have_attribute("lang", "zh-hans")
     page.get_by_role("button", name="English").click()
+    expect(page.locator("html")).to_have_attribute("lang", "en")
     page.get_by_label("damaged").check()
     page.get_by_role("button", name="Add an item").click()
+    expect(page.locator(".is-list textarea")).to_be_visible()
+    page.wait_for_load_state()
     page.locator(".is-list textarea").fill("One box is wet")
     page.get_by_label("Boxes received").fill("many")
     page.get_by_role("button", name="Send answer").click()
     expect(page.locator(".field-error")).to_be_visible()
+    page.wait_for_load_state()  # Its styles, and the script that moves the focus to the fault.
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.get_by_label("Boxes received").fill("3")
     page.get_by_role("button", name="Send answer").click()

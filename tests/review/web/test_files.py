@@ -119,12 +119,12 @@ def test_a_run_shows_and_plays_its_files_and_marks_those_that_are_gone(bench):
     ]
     [task] = bench.start(given, output={"forged": forged, "confidence": 0.1})
     page = bench.open()
-    page.wait_for_function("() => document.querySelector('.thumbnail img').naturalWidth")
+    page.wait_for_function("() => document.querySelector('.thumbnail img')?.naturalWidth")
     assert not faults(page, "inbox", images=True)
 
     page.goto(f"/runs/{task['run']}/")
     page.locator("#run-input audio").scroll_into_view_if_needed()
-    page.wait_for_function("() => document.querySelector('#run-input img').naturalWidth")
+    page.wait_for_function("() => document.querySelector('#run-input img')?.naturalWidth")
     page.wait_for_function("() => document.querySelector('#run-input audio').duration === 1")
     with page.expect_download() as download:
         page.get_by_role("link", name="notes.html").click()
@@ -132,9 +132,10 @@ def test_a_run_shows_and_plays_its_files_and_marks_those_that_are_gone(bench):
     assert not faults(page, "run", images=True)
     player = page.locator("#run-input audio")
     player.evaluate("(audio) => Object.assign(audio, {loop: true, muted: true}).play()")
+    page.wait_for_function("() => document.querySelector('#run-input audio').played.length")
     bench.api.post(f"/runs/{task['run']}/cancel")
     expect(page.get_by_role("button", name="Cancel run")).to_be_hidden()
-    assert player.evaluate("(audio) => audio.played.length === 1"), "A live update replaced the player."
+    assert player.evaluate("(audio) => audio.played.length > 0"), "A live update replaced the player."
 
     page.goto(f"/inbox/{task['id']}/")
     page.locator(".answer-body .value-files").scroll_into_view_if_needed()
