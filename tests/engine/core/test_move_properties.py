@@ -7,6 +7,8 @@ from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 
+import pytest
+
 from engine.core.definition.step_path import StepPath
 from engine.core.errors import Conflict
 from engine.core.scheduling.moves import Destination, Move
@@ -15,6 +17,8 @@ from engine.core.values import load
 from tests.engine.core.graphs import Graph, Loop, Node, random_graph
 from tests.engine.core.simulation import Simulation, _plan
 from tests.support.partial_loading import loading_little
+
+pytestmark = pytest.mark.usefixtures("ignored_changes_allowed")
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "40")))
 

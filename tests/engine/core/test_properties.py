@@ -5,6 +5,8 @@ import random
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 
+import pytest
+
 from engine.core.errors import Conflict
 from engine.core.states import ENDED
 from engine.core.values import dump, load, load_optional
@@ -13,6 +15,8 @@ from tests.engine.core.reference import ANYTHING, Reference
 from tests.engine.core.scenario import finish, is_stale, play, result_of, verdict_on
 from tests.engine.core.simulation import Simulation
 from tests.support.partial_loading import loading_little
+
+pytestmark = pytest.mark.usefixtures("ignored_changes_allowed")
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "150")))
 

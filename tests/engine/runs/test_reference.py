@@ -3,6 +3,8 @@
 import os
 import random
 
+import pytest
+
 from engine import transitions
 from engine.actors import SYSTEM
 from engine.flows import versions
@@ -11,6 +13,8 @@ from engine.tools.catalog import registry
 from engine.transitions.records import read_runs, read_steps
 from tests.engine.core.graphs import Dice, random_graph
 from tests.engine.core.scenario import play
+
+pytestmark = pytest.mark.usefixtures("ignored_changes_allowed")
 
 
 class Durable:
