@@ -65,7 +65,7 @@ def is_in(value: Any, seq: Any) -> bool:
 
 def check_order(values: list[Any]) -> None:
     """Refuses numbers that are held as text, by whose order "900" would come after "1000"."""
-    if len(values) > 1 and all(map(is_numeral, bounds.time_limited(values))):
+    if len(values) > 1 and is_numeral(values[0]) and all(map(is_numeral, bounds.time_limited(values))):
         shapes = {_DIGIT.sub("0", each): each for each in bounds.time_limited(values)}
         if len(shapes) > 1 or "-" in values[0]:  # Digits in the same places sort alike either way.
             first, second = (list(shapes.values()) if len(shapes) > 1 else values)[:2]
