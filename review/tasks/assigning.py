@@ -71,7 +71,9 @@ def _objection(task: Task, person: Any) -> str:
     if task.barred_id == person.pk:
         return _("%(name)s started this run, and so may not decide it.")
     if task.excludes(person):
-        return _("%(name)s decided an earlier step of this run, and so may not decide this one.")
+        return _(
+            "%(name)s decided an earlier step of this run or gave it a value, and so may not decide this one."
+        )
     if task.disputed and not access.manages(person):
         return _("%(name)s is not an operator, and the answers disagree.")
     return _("%(name)s has already answered this task.") if task.is_answered_by(person) else ""

@@ -49,7 +49,7 @@ def may_decline(task: Task, user: Actor) -> bool:
 def exclusion(task: Task, user: Actor) -> str:
     """Why this open task is not for the user to answer, whoever has claimed it. Empty if it is."""
     if task.excludes(user):
-        return _("You decided an earlier step of this run, so someone else must decide this task.")
+        return _("You decided an earlier step of this run or gave it a value, so someone else must decide.")
     if user.pk is not None and task.barred_id == user.pk:
         if may_decline(task, user):
             return _("You started this run, so you can only decline this task. Others must approve it.")

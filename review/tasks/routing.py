@@ -103,7 +103,7 @@ def _has(ids: set[Any], paused: PausedStep) -> bool:
 
 def _deciders(run_id: UUID, steps: tuple[str, ...], names: tuple[str, ...]) -> set[Any]:
     """The users with these names or addresses, and any who answered these steps under an earlier name."""
-    if not steps:
+    if not (steps or names):
         return set()
     inside = Q(task__step__in=steps)
     for step in steps:

@@ -170,8 +170,12 @@ class NodePlan:
     @property
     def is_gate(self) -> bool:
         """Whether its review is one that an operator cannot always decide alone."""
+        return self.review is not None and (self.review.policy.quorum != 1 or self.separates_duties)
+
+    @property
+    def separates_duties(self) -> bool:
         policy = self.review and self.review.policy
-        return bool(policy and (policy.quorum != 1 or policy.exclude_starter or policy.exclude_deciders_of))
+        return bool(policy and (policy.exclude_starter or policy.exclude_deciders_of))
 
     @property
     def excludes_deciders_of(self) -> list[str]:
@@ -230,6 +234,10 @@ class Plan:
     def needs_approval(self) -> bool:
         """Whether any node in it has `review.before`, or is a gate."""
         return any(node.is_gate or (node.review and node.review.before) for node in self.nested)
+
+    @cached_property
+    def separates_duties(self) -> bool:
+        return any(node.separates_duties for node in self.nested)
 
     @cached_property
     def has_exclusions(self) -> bool:

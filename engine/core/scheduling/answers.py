@@ -37,6 +37,7 @@ from engine.core.scheduling.safeguards import UNCONFIRMED, Change, Requester, ch
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.steps import StepData
+from engine.core.scheduling.suppliers import note_supplier
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, Reason, Source, StepStatus
@@ -120,6 +121,8 @@ def answer_step(tree: Tree, tree_node: TreeNode, answer: Answer, now: float, req
         decision["reused_from"] = answer.reused_from
     if answer.input is not None and value != step.input:
         step.state.input_comment = answer.comment
+        if action is Action.RETRY and quorum_of(tree_node) == 1:
+            note_supplier(tree, tree_node, answer.by or "", is_input=True)
     step.state.admitted = None  # A like call may have been made while it waited.
     after_restore = waits_after_restore(step)
     if step.error:

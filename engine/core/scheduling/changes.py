@@ -3,6 +3,7 @@
 from engine.core.scheduling.effects import is_in_doubt, may_have_had_effect
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.pausing import pause_in_doubt
+from engine.core.scheduling.rejected_items import remember_rejection
 from engine.core.scheduling.step_state import Correction
 from engine.core.scheduling.steps import ReplacedResult, StepData
 from engine.core.scheduling.tree import Tree
@@ -89,6 +90,7 @@ def archive_step(
         step.state.had_effect = True
     if step.is_rejected and step.pause["reason"] == Reason.APPROVAL:
         step.state.must_ask = True
+        remember_rejection(tree, tree_node)
     if step.status is not StepStatus.PENDING or step.attempts:
         facts = {
             "status": step.status.value,

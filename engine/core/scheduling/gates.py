@@ -12,7 +12,8 @@ from engine.core.states import Effect
 class BindingGates:
     """The gates that apply to one person: any with a `quorum`, and those that exclude them.
 
-    `excluding` are the nodes whose `exclude_deciders_of` applies to the person. Without it, all do.
+    `excluding` are the nodes that exclude the person as a decider or a supplier. Without it, all that have
+    `exclude_deciders_of` do.
     `without_quorum` is a node whose quorum is known to have come out as 1.
     """
 

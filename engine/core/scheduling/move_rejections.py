@@ -14,10 +14,12 @@ def check_rejections(
     before: Tree, comparison: Comparison, *, edited: Collection[str], rerun: Collection[str]
 ) -> None:
     """Raises `Conflict`. `rerun` are the steps that the requester has asked to execute again."""
-    rejected = [old for old in before.root.within() if old.step.is_rejected and old.step.name not in rerun]
+    replaced = set(comparison.replaced)
+    # If a rejected item has changed places, the step of its old name that is rerun is another item.
+    asked_again = {old for old in replaced if old.step.name in rerun}
+    rejected = [old for old in before.root.within() if old.step.is_rejected and old not in asked_again]
     if not rejected:
         return
-    replaced = set(comparison.replaced)
     freed = [each for each in comparison.affected if _may_be_freed(each, before, edited, rerun)]
     for old in rejected:
         if all(each.is_fatal for each in (old, *old.containers())):

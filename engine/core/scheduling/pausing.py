@@ -9,9 +9,11 @@ from engine.core.expressions.values import as_text
 from engine.core.scheduling.evaluation import condition_is_met, evaluate
 from engine.core.scheduling.outcomes import Failed
 from engine.core.scheduling.paths import node_path
+from engine.core.scheduling.rejected_items import was_rejected_before
 from engine.core.scheduling.routing import route
 from engine.core.scheduling.step_state import Pause
 from engine.core.scheduling.steps import StepData
+from engine.core.scheduling.suppliers import suppliers_of
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Reason, Source, StepStatus
@@ -42,6 +44,8 @@ def needs_approval(tree: Tree, tree_node: TreeNode) -> bool:
     before, state = tree_node.node.review and tree_node.node.review.before, tree_node.step.state
     if not before or state.approved:
         return False
+    if was_rejected_before(tree_node):
+        tree.touch(tree_node).state.must_ask = True
     # The condition reads the flow's own values, and so says nothing of an input that a person gave.
     by_person = state.input_is_corrected or _may_inherit_correction(tree_node)
     return by_person or tree_node.must_ask or condition_is_met(tree, tree_node, before)
@@ -123,7 +127,7 @@ def pause_step(
     if reason is not Reason.APPROVAL and _is_drawn(tree, tree_node):
         own = reason is Reason.AUDIT and source is not Source.FALLBACK
         pause["drawn"], pause["passable"] = True, own and not _meets_rule(tree, tree_node, proposal, score)
-    if tree_node.node.review and tree_node.node.review.is_routed:
+    if tree_node.node.review and (tree_node.node.review.is_routed or suppliers_of(tree_node)):
         route(tree, tree_node, pause, proposal)
     elif isinstance(policy.deadline, int | float):
         pause["until"] = now + policy.deadline

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 
 from engine.core.scheduling.changes import reset_step
+from engine.core.scheduling.rejected_items import remember_rejection
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
@@ -29,6 +30,8 @@ class _Finished:
 def refill_container(tree: Tree, container: TreeNode, given: str, now: float) -> None:
     """Each child keeps its result only if what it reads is unchanged. A result follows an item that moved."""
     children, before = container.children, list(container.within())
+    for tree_node in before:
+        remember_rejection(tree, tree_node)
     for child in children:
         tree.touch(child).state.is_stale = True
     tree.touch(container).input = given

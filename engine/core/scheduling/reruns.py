@@ -29,6 +29,7 @@ from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
 from engine.core.scheduling.steps import StepData
+from engine.core.scheduling.suppliers import note_supplier
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import ENDED, Action, Effect, Reason, RunStatus, Source, StepStatus
@@ -144,7 +145,8 @@ class Rerun:
             kept.deliver()
         if self.by_hand:
             note_deciders(tree, self._targets[0], [by])
-            BindingGates(is_starter=requester.is_starter).force_review(tree, self._targets[0])
+            note_supplier(tree, self._targets[0], by, is_input=self.by_hand == "input")
+            BindingGates(is_starter=True).force_review(tree, self._targets[0])
         revive_run(tree, now)
         return impact
 

@@ -12,6 +12,7 @@ from engine.core.scheduling.deciders import excluded_from
 from engine.core.scheduling.edited_values import Edit, after_edits, edits_of
 from engine.core.scheduling.evaluation import evaluate
 from engine.core.scheduling.step_state import Pause, Route
+from engine.core.scheduling.suppliers import suppliers_of
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Reason
@@ -60,7 +61,7 @@ def route(tree: Tree, tree_node: TreeNode, pause: Pause, proposal: JsonObject | 
         quorum=quorum,
         assignee=values.get("assignee") or "",
         guest="" if is_for_staff else values.get("guest") or "",
-        excluded=sorted(excluded_from(tree_node)),
+        excluded=sorted(excluded_from(tree_node) | suppliers_of(tree_node)),
         problem=" ".join(problems),
     )
 

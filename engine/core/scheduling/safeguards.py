@@ -15,6 +15,7 @@ from engine.core.scheduling.deciders import excluded_from, nodes_excluding
 from engine.core.scheduling.effects import has_finished_effect, is_in_doubt
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.routing import quorum_of
+from engine.core.scheduling.suppliers import nodes_supplied_by, suppliers_of
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.states import Action, StepStatus
 
@@ -131,6 +132,11 @@ def _check_exclusions(change: Change, requester: Requester) -> None:
                 f"{name} decided an earlier step of this run, and so may not decide {target.step.name} "
                 "or replace its result (review.exclude_deciders_of)."
             )
+    for name in sorted(suppliers_of(target).intersection(change.deciders)):
+        raise Forbidden(
+            f"{name} gave a value that {target.step.name} is to review, and so may not decide it "
+            "(review.exclude_starter or exclude_deciders_of)."
+        )
 
 
 def _check_gates(change: Change, requester: Requester) -> None:
@@ -139,7 +145,7 @@ def _check_gates(change: Change, requester: Requester) -> None:
     target = change.target
     gates = BindingGates(
         is_starter=requester.is_starter,
-        excluding=nodes_excluding(requester.name, target),
+        excluding=nodes_excluding(requester.name, target) | nodes_supplied_by(requester.name, target),
         without_quorum=target.node if change.replaces_failure else None,
     )
     if change.by_hand:

@@ -126,6 +126,10 @@ class StepState:
     """The decision that approved a container, once a rerun inside it has cleared `decision`."""
     deciders: Sequence[str] = ()
     """Everyone who has decided it or a step in it, or given one a value in a rerun. No rerun clears this."""
+    suppliers: Sequence[str] = ()
+    """If it, or a step in it, separates duties: who gave it, or a step before it, a value by hand."""
+    rejected_items: Sequence[str] = ()
+    """Of a map: digests of the items and inputs whose rejections a rerun set aside. They ask again."""
     highest_quorum: int = 0
     """The highest value that an expression in `review.quorum` has given for it."""
     feedback: Sequence[JsonObject] = ()
@@ -258,6 +262,7 @@ class StepState:
         kept.had_effect, kept.must_ask = self.had_effect, self.must_ask
         kept.keeps_key, kept.decided_output = self.keeps_key, self.decided_output
         kept.deciders, kept.highest_quorum = self.deciders, self.highest_quorum
+        kept.suppliers, kept.rejected_items = self.suppliers, self.rejected_items
         kept.may_have_acted = self.may_have_acted and self.keeps_key
         kept.dropped_once_call = self.dropped_once_call
         if keep_input:
@@ -286,6 +291,8 @@ _STORED_KEYS = {
     "approved": "approved",
     "approval": "approval",
     "deciders": "deciders",
+    "suppliers": "suppliers",
+    "rejected_items": "rejected_items",
     "highest_quorum": "highest_quorum",
     "feedback": "feedback",
     "key_epoch": "key_epoch",
