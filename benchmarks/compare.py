@@ -65,6 +65,7 @@ def parse_options():
     parser.add_argument("workloads", nargs="*", help=f"by default, all: {', '.join(WORKLOADS)}")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="by default, all")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--workers", type=int, default=1, help="ToolsNode's; the targets are for one")
     parser.add_argument("--peers", type=Path, default="build/peers", help="where `make bench` put the peers")
     options = parser.parse_args()
     if unknown := set(options.workloads) - WORKLOADS.keys():
@@ -80,7 +81,11 @@ def main():
     }
     engines = [each for each in ENGINES if any(each in chosen for chosen in plan.values())]
     times = defaultdict(lambda: defaultdict(list))
-    with mock_model() as model, cluster(TOOLSNODE_LLM_URL=model) as site, ExitStack() as stack:
+    with (
+        mock_model() as model,
+        cluster(options.workers, TOOLSNODE_LLM_URL=model) as site,
+        ExitStack() as stack,
+    ):
         for flow in FLOWS.values():
             site.api().publish(flow)
         timers = {each: start(each, site, options.peers.absolute(), stack) for each in engines}
