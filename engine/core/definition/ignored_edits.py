@@ -1,13 +1,20 @@
-"""Finds the `once` steps that would act on a value as it was before a person changed it."""
+"""Finds the `once` steps, and their approvals, that would go by a value from before a person's change."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
+from engine.core.definition.original_uses import (
+    Versions,
+    asks_by_original,
+    instead_of_change,
+    only_after_rejection,
+    uses_original,
+)
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.value_tracing import (
+    Form,
     Place,
     any_item,
     is_echo,
@@ -23,16 +30,10 @@ from engine.core.states import Effect
 from engine.core.values import Path
 
 _MOST_FAULTS = 200
+_AFTER_CHANGE = Place((), is_direct=False, form=Form.RELATED)
 
 Address = Sequence[tuple[Plan, str]]
 """A node, after the sub-flow nodes that it is in, outermost first. Each comes with its own flow."""
-
-
-class _Versions(NamedTuple):
-    """Where the value is found as it was, and as the person changed it."""
-
-    old: set[Place]
-    new: set[Place]
 
 
 def ignored_edits(plan: Plan) -> list[Fault]:
@@ -50,10 +51,16 @@ def _faults(outer: Address, plan: Plan) -> Iterator[Fault]:
                 first, _, inner = step.partition(".")
                 if outer and first == outer[0][1]:
                     continue  # That is a fault of the sub-flow, which has it whoever runs it.
+                holder = address[0][1]
+                mend = (
+                    f"Have it read that value from the output of '{holder}'"
+                    if is_echo(body)
+                    else f"Have it read what '{holder}' returns, approve the value in an earlier `echo` node"
+                )
                 message = (
-                    f"{f'Its step {inner!r}' if inner else 'It'} would act on the original value after a "
-                    f"reviewer has changed `{entry}` on '{approval}'. Have it read that value from the "
-                    f"output of '{address[0][1]}', or take `{entry}` out of `editable`."
+                    f"{f'Its step {inner!r}' if inner else 'It'} would go by the original value after a "
+                    f"reviewer has changed `{entry}` on '{approval}'. {mend}, "
+                    f"or take `{entry}` out of `editable`."
                 )
                 yield Fault(("nodes", first), message)
         if body.flow and body.flow.needs_approval:
@@ -63,6 +70,7 @@ def _faults(outer: Address, plan: Plan) -> Iterator[Fault]:
 def steps_ignoring(address: Address, field: Path) -> list[str]:
     """The later `once` nodes that read what this field of the node's input was made from, and not the field.
 
+    With them come the approvals that do so, on the way to a `once` node that gets the changed value.
     A field that is worked out from several values is ignored by a node that reads them all.
     """
     plan, name = address[-1]
@@ -82,17 +90,25 @@ class _Tracer:
 
     def steps(self, sources: set[Path]) -> list[str]:
         self._found: list[str] = []
+        self._approvals: list[str] = []
+        """Those that go by the original."""
+        self._acting: list[str] = []
+        """The `once` nodes that get the changed value."""
         self._sources = [sources]
         for plan, name in reversed(self.address[:-1]):
             given = [path[1:] for path in self._sources[0] if path[0] == "input"]
             made_from = (each for path in given for each in sources_of(plan, name, path))
             self._sources.insert(0, set().union(*made_from))
-        self._through_flow(self.address[0][0], _Versions(set(), set()), "", depth=0)
-        return self._found
+        self._through_flow(self.address[0][0], Versions(set(), set()), "", depth=0)
+        top, edited = self.address[0][0], ".".join(name for _, name in self.address)
+        guards = (each for each in self._approvals if _leads_to(top, each, self._acting))
+        return list(
+            dict.fromkeys([*self._found, *(each for each in guards if not _leads_to(top, each, [edited]))])
+        )
 
-    def _through_flow(self, plan: Plan, given: _Versions, prefix: str, depth: int | None) -> _Versions:
+    def _through_flow(self, plan: Plan, given: Versions, prefix: str, depth: int | None) -> Versions:
         """`depth` is the flow's place in the address, or None if all of it comes after the change."""
-        by_name: dict[object, _Versions] = defaultdict(lambda: _Versions(set(), set()))
+        by_name: dict[object, Versions] = defaultdict(lambda: Versions(set(), set()))
         by_name["input"] = _under(("input",), given)
         edited, later = None, set(plan.nodes)
         if depth is not None:
@@ -100,15 +116,24 @@ class _Tracer:
             later = set(plan.descendants(edited))
             for path in self._sources[depth]:
                 by_name[path[0]].old.add(Place(path))
+        passed_over = instead_of_change(plan, edited) if edited else set()
+        declining = only_after_rejection(plan)
         for name in plan.in_order:
             node = plan.nodes[name]
-            read = _read_by(plan, node, _joined(by_name[each] for each in ("input", *node.needs)))
+            seen = _joined(by_name[each] for each in ("input", *node.needs))
+            read = _read_by(plan, node, seen)
+            if name in passed_over:
+                continue
+            if name in declining and edited not in declining:  # It may quote what was asked for.
+                read.new.add(_AFTER_CHANGE)
+            if seen.old and not self.in_text and asks_by_original(plan, node, seen, read, self.field):
+                self._approvals.append(prefix + name)
             inner, is_after = None, name in later
             if name == edited and depth is not None and depth + 1 < len(self.address):
                 inner = depth + 1
             elif name == edited:
                 kept = {each for each in read.old if not overlap(each.path, self.field)}
-                read, is_after = _Versions(kept, {Place(self.field)}), True
+                read, is_after = Versions(kept, {Place(self.field)}), True
             if read.old or read.new or inner:
                 output = self._through_node(plan, name, read, prefix, inner, is_after=is_after)
                 holder = (name, "items", ANY_ITEM) if node.kind is Kind.MAP else (name,)
@@ -117,33 +142,50 @@ class _Tracer:
             return given  # Nothing acts on the run's output.
         leaves = {name: f"{{{{ {name} }}}}" for name, others in plan.dependents.items() if not others}
         written = plan.definition.get("output") or leaves
-        return _Versions(*(places_in(written, places) for places in _joined(by_name.values())))
+        return Versions(*(places_in(written, places) for places in _joined(by_name.values())))
 
     def _through_node(
-        self, plan: Plan, name: str, read: _Versions, prefix: str, depth: int | None, *, is_after: bool
-    ) -> _Versions:
+        self, plan: Plan, name: str, read: Versions, prefix: str, depth: int | None, *, is_after: bool
+    ) -> Versions:
         body = plan.nodes[name].each or plan.nodes[name]
-        found_before = len(self._found)
+        found_before, is_edited = len(self._found), (plan, name) == self.address[-1]
         if body.flow:
             output = self._through_flow(body.flow, read, f"{prefix}{name}.", depth)
         elif is_echo(body):
             output = read
+        elif is_edited and body.runs == "human" and self.field[:1] == ("proposal",):
+            output = Versions(*(set(places_under(("proposal",), places)) for places in read))
         else:
             written = plan.definition["nodes"][name].get("input")
             keys = frozenset(written if isinstance(written, dict) else ())
-            output = _Versions(_in_output(read.old, keys, named=True), _in_output(read.new, keys))
+            output = Versions(_in_output(read.old, keys, named=True), _in_output(read.new, keys))
+            output.new.update([_AFTER_CHANGE] if read.new else ())
+        if _calls_once(body) and any(each.form for each in read.new):
+            self._acting.append(prefix + name)
         if _calls_once(body) and self._uses_original(read):
             self._found.append(prefix + name)
         # A step that always asks shows people what it will really use.
         always_asks = body.review and body.review.policy.before is True
-        is_edited = (plan, name) == self.address[-1]
         if depth is None and (not is_after or (always_asks and not is_edited)):
             del self._found[found_before:]
         return output
 
-    def _uses_original(self, read: _Versions) -> bool:
+    def _uses_original(self, read: Versions) -> bool:
         old = {each for each in read.old if not self.in_text or each.path[-1:] == self.field[-1:]}
-        return _certainty(old) > _certainty(read.new)
+        return uses_original(Versions(old, read.new), self.field)
+
+
+def _leads_to(plan: Plan, step: str, others: list[str]) -> bool:
+    """Whether one of the others is the step, is in it, or depends on it. The names are dotted paths."""
+    name, _, inner = step.partition(".")
+    later, parts = set(plan.descendants(name)), [each.partition(".") for each in others]
+    if any(first in later for first, _, _ in parts):
+        return True
+    inside, flow = (
+        [rest for first, _, rest in parts if first == name],
+        (plan.nodes[name].each or plan.nodes[name]).flow,
+    )
+    return _leads_to(flow, inner, inside) if flow and inner else bool(inside)
 
 
 def _calls_once(body: NodePlan) -> bool:
@@ -152,36 +194,33 @@ def _calls_once(body: NodePlan) -> bool:
     return body.may_call_once
 
 
-def _certainty(places: set[Place]) -> int:
-    return max((2 if each.is_direct else 1 for each in places), default=0)
-
-
 def _in_output(read: set[Place], keys: frozenset[str], *, named: bool = False) -> set[Place]:
     """With `named`, a value that merely came along is expected only under the key that it had."""
     found = set()
     for each in read:
         if each.is_named or not named:
             field = each.path[-1] if each.path and each.is_direct else None
-            found.add(Place((), is_direct=False, field=field, other_fields=keys - set(each.path[:1])))
+            others = keys - set(each.path[:1])
+            found.add(Place((), is_direct=False, form=each.form, field=field, other_fields=others))
         if each.path:
             found.add(each)
     return found
 
 
-def _under(holder: Path, versions: _Versions) -> _Versions:
-    return _Versions(*({replace(each, path=(*holder, *each.path)) for each in places} for places in versions))
+def _under(holder: Path, versions: Versions) -> Versions:
+    return Versions(*({replace(each, path=(*holder, *each.path)) for each in places} for places in versions))
 
 
-def _joined(parts: Iterable[_Versions]) -> _Versions:
-    whole = _Versions(set(), set())
+def _joined(parts: Iterable[Versions]) -> Versions:
+    whole = Versions(set(), set())
     for part in parts:
         whole.old.update(part.old)
         whole.new.update(part.new)
     return whole
 
 
-def _read_by(plan: Plan, node: NodePlan, seen: _Versions) -> _Versions:
-    read = _Versions(*(places_in_input(plan, node.name, places) if places else set() for places in seen))
+def _read_by(plan: Plan, node: NodePlan, seen: Versions) -> Versions:
+    read = Versions(*(places_in_input(plan, node.name, places) if places else set() for places in seen))
     if not read.new or node.kind is Kind.MAP or plan.definition["nodes"][node.name].get("input") is not None:
         return read
     # Without `input` it gets its dependencies' outputs merged, so the last to have a key gives it.
@@ -191,4 +230,4 @@ def _read_by(plan: Plan, node: NodePlan, seen: _Versions) -> _Versions:
         if {each.path for each in old if each.path} & {each.path for each in new}:
             new = set()
         new |= changed
-    return _Versions(read.old, new)
+    return Versions(read.old, new)

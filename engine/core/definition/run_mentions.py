@@ -1,6 +1,6 @@
 """Finds the nodes whose decisions an expression reads, as in `run.decisions.approve.action`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -9,6 +9,7 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from engine.core.definition.dotted_paths import leaves
 from engine.core.errors import Fault, unknown
+from engine.core.expressions.field_reads import path_of, sole_expression
 from engine.core.expressions.sandbox import SANDBOX
 from engine.core.states import Action
 from engine.core.values import Path
@@ -43,27 +44,76 @@ def holds_after(condition: Any, name: str, action: str | None) -> bool | None:
 
     None if that depends on more.
     """
-    match SANDBOX.parse(str(condition).strip()):
-        case nodes.Template(body=[nodes.Output(nodes=[only])]):
-            return _truth(only, name, action)
-    return None
+
+    def test(node: nodes.Node) -> bool | None:
+        if list(_walk(node)) != [name]:
+            return None
+        if comparison := _comparison(node):
+            return (action in comparison[0]) is comparison[1]
+        return False if action is None and isinstance(node, nodes.Getattr | nodes.Getitem) else None
+
+    return _truth(sole_expression(condition), test)
 
 
-def _truth(node: nodes.Node, name: str, action: str | None) -> bool | None:
+def needs_rejection(condition: Any, written_for: Callable[[Path], object]) -> bool:
+    """Whether a condition is false unless some node was rejected.
+
+    `written_for` gives the expression behind a field that the condition reads, if it is known.
+    """
+
+    def compare(node: nodes.Node) -> bool | None:
+        comparison = _comparison(node)
+        return not comparison[1] if comparison and comparison[0] == ["reject"] else None
+
+    def test(node: nodes.Node) -> bool | None:
+        path = path_of(node)
+        return _truth(sole_expression(written_for(path)), compare) if path else compare(node)
+
+    return _truth(sole_expression(condition), test) is False
+
+
+def needs_absent_item(condition: Any, name: str) -> bool:
+    """Whether a condition is false unless `NAME.items[index]` is null, as it is for a rejected item."""
+    item = sole_expression(f"{{{{ {name}.items[index] }}}}")
+
+    def test(node: nodes.Node) -> bool | None:
+        match node:
+            case nodes.Test(name="none", node=read) if read == item:
+                return False
+            case nodes.Compare(
+                expr=read,
+                ops=[
+                    nodes.Operand(
+                        op="eq" | "ne" as op, expr=nodes.Const(value=None) | nodes.Name(name="null")
+                    )
+                ],
+            ) if read == item:
+                return op == "ne"
+        return True if node == item else None
+
+    return _truth(sole_expression(condition), test) is False
+
+
+def _truth(node: nodes.Node | None, test: Callable[[nodes.Node], bool | None]) -> bool | None:
+    """`test` gives the truth of each part that is joined by `not`, `and` and `or`, or None if unknown."""
     match node:
         case nodes.Not(node=inner):
-            return None if (truth := _truth(inner, name, action)) is None else not truth
+            return None if (truth := _truth(inner, test)) is None else not truth
         case nodes.And(left=left, right=right) | nodes.Or(left=left, right=right):
-            sides = {_truth(left, name, action), _truth(right, name, action)}
+            sides = {_truth(left, test), _truth(right, test)}
             decisive = isinstance(node, nodes.Or)
             return decisive if decisive in sides else None if None in sides else not decisive
+    return None if node is None else test(node)
+
+
+def _comparison(node: nodes.Node) -> tuple[list[Any], bool] | None:
+    """The texts with which a decision's action is compared, and whether it is to be among them."""
+    match node:
         case nodes.Compare(expr=read, ops=[nodes.Operand(op="eq" | "ne" | "in" | "notin" as op, expr=other)]):
             listed = other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]
             texts = [each.value for each in listed if isinstance(each, nodes.Const)]
-            if _is_action(read) and list(_walk(read)) == [name] and len(texts) == len(listed):
-                return (action in texts) is (op in ("eq", "in"))
-        case nodes.Getattr() | nodes.Getitem() if action is None and list(_walk(node)) == [name]:
-            return False
+            if _is_action(read) and len(texts) == len(listed):
+                return texts, op in ("eq", "in")
     return None
 
 

@@ -2,11 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 from engine.core.definition.plan import Kind, NodePlan, Plan
-from engine.core.expressions.field_reads import ANY_ITEM, overlap, paths_read, sole_path
+from engine.core.expressions.field_reads import (
+    ANY_ITEM,
+    gives_text,
+    overlap,
+    paths_counted,
+    paths_read,
+    sole_path,
+)
 from engine.core.values import Path
+
+
+class Form(IntEnum):
+    """How much of the value a place has."""
+
+    RELATED = 0
+    """None of it: the length of a list that holds it, or any output of a tool that was given it."""
+    QUOTED = 1
+    """Text that quotes it."""
+    VALUE = 2
+    """The value itself, or one that is worked out from it."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +35,7 @@ class Place:
     path: Path
     is_direct: bool = True
     """False if a tool has had it, whose output may or may not depend on it."""
+    form: Form = Form.VALUE
     is_named: bool = True
     """False if it only came along with an object that holds it."""
     field: str | int | None = None
@@ -87,9 +107,7 @@ def is_echo(node: NodePlan) -> bool:
 
 def is_text(written: Any, field: Path) -> bool:
     """Whether the field is written as text with expressions in it, and not as one expression."""
-    part = written_at(written, field)[0]
-    text = part.strip() if isinstance(part, str) else "{{}}"
-    return not (text.startswith("{{") and text.endswith("}}") and text.count("{{") == 1)
+    return gives_text(written_at(written, field)[0])
 
 
 def places_in(written: Any, places: set[Place], at: Path = ()) -> set[Place]:
@@ -101,8 +119,12 @@ def places_in(written: Any, places: set[Place], at: Path = ()) -> set[Place]:
         return set()
     if path := sole_path(written):
         return set(places_under(path, places, at))
-    found = (place for path in paths_read(written) for place in places_under(path, places))
-    return {Place(at, is_direct=place.is_direct) for place in found}
+    form, counted = Form.QUOTED if gives_text(written) else Form.VALUE, paths_counted(written)
+    return {
+        Place(at, place.is_direct, Form.RELATED if path in counted else min(form, place.form))
+        for path in paths_read(written)
+        for place in places_under(path, places)
+    }
 
 
 def places_under(read: Path, places: set[Place], at: Path = ()) -> Iterator[Place]:
@@ -114,17 +136,21 @@ def places_under(read: Path, places: set[Place], at: Path = ()) -> Iterator[Plac
             rest = place.path[len(read) :]
             yield replace(place, path=(*at, *rest), is_named=not rest)
         elif place.field is None or read[-1] == place.field:
-            yield Place(at, is_direct=place.is_direct or place.field is not None)
+            yield Place(at, place.is_direct or place.field is not None, place.form)
         elif read[len(place.path)] not in place.other_fields:
-            yield Place(at, is_direct=False)
+            yield Place(at, is_direct=False, form=place.form)
+
+
+def with_item(plan: Plan, name: str, places: set[Place]) -> set[Place]:
+    """Adds the places in `item`, if the node is a map."""
+    items = places_in(plan.definition["nodes"][name].get("map"), places, ("items",))
+    return places | set(places_under(("items", ANY_ITEM), items, ("item",)))
 
 
 def places_in_input(plan: Plan, name: str, places: set[Place]) -> set[Place]:
     """Where the input of the node's step, or of each of its items or rounds, has the value."""
     node, written = plan.nodes[name], plan.definition["nodes"][name]
-    if node.kind is Kind.MAP:
-        items = places_in(written["map"], places, ("items",))
-        places = places | set(places_under(("items", ANY_ITEM), items, ("item",)))
+    places = with_item(plan, name, places)
     found = places_in((written.get("loop") or {}).get("next"), places)
     if written.get("input") is not None:
         return found | places_in(written["input"], places)

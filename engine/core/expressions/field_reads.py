@@ -1,5 +1,6 @@
 """The fields that an expression reads, as far as its text tells."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,6 +44,17 @@ def paths_read(value: object) -> set[Path]:
     return found - {path[:length] for path in found for length in range(len(path))}
 
 
+@lru_cache(maxsize=4096)
+def paths_counted(source: str) -> frozenset[Path]:
+    """The paths that are read only for a `length`, and for one that is the same for each item of a map."""
+    template, counted = _parsed(source), Counter[Path]()
+    for node in template.find_all(nodes.Filter) if template else ():
+        if node.name in ("length", "count"):
+            paths = [read.path for read in _reads(node, False, False)]
+            counted.update(() if ("item",) in paths or ("index",) in paths else paths)
+    return frozenset(counted.keys() - (Counter(read.path for read in field_reads(source)) - counted).keys())
+
+
 def item_tests(source: str) -> set[Path]:
     """The items, or their fields, that an expression tests by `select`, `selectattr`, `in` or `[index]`."""
     template, found = _parsed(source), set[Path]()
@@ -53,13 +65,13 @@ def item_tests(source: str) -> set[Path]:
             case nodes.Filter(name="selectattr" | "rejectattr", args=[field, *_]):
                 found.update(read.path for read in _of_each_item(node.node, field, False))
             case nodes.Getattr(node=nodes.Getitem(node=items, arg=nodes.Name()), attr=key):
-                found.update([(*path, ANY_ITEM, key)] if (path := _path(items)) else ())
+                found.update([(*path, ANY_ITEM, key)] if (path := path_of(items)) else ())
             case (
                 nodes.Filter(name="select" | "reject", node=items)
                 | nodes.Getitem(node=items, arg=nodes.Name())
                 | nodes.Operand(op="in" | "notin", expr=items)
             ):
-                found.update([(*path, ANY_ITEM)] if (path := _path(items)) else ())
+                found.update([(*path, ANY_ITEM)] if (path := path_of(items)) else ())
     return found
 
 
@@ -70,9 +82,19 @@ def overlap(one: Path, other: Path) -> bool:
 
 def sole_path(source: object) -> Path | None:
     """The path that a value gives, if it is one expression that only names a field."""
+    return path_of(sole_expression(source))
+
+
+def gives_text(source: object) -> bool:
+    """Whether a value is text, with or without expressions in it, or one expression that joins text."""
+    only = sole_expression(source)
+    return isinstance(source, str) and (only is None or isinstance(only, nodes.Concat | nodes.TemplateData))
+
+
+def sole_expression(source: object) -> nodes.Node | None:
     match _parsed(source.strip()) if isinstance(source, str) else None:
         case nodes.Template(body=[nodes.Output(nodes=[only])]):
-            return _path(only)
+            return only
     return None
 
 
@@ -86,7 +108,7 @@ def _parsed(source: str) -> nodes.Template | None:
 
 def _reads(node: nodes.Node, guarded: bool, lenient: bool) -> Iterator[FieldRead]:
     """`guarded`: the value of this node may be absent. `lenient`: so may the values that `map` gives."""
-    if path := _path(node):
+    if path := path_of(node):
         yield FieldRead(path, guarded)
     children, passed_on = list(node.iter_child_nodes()), list[nodes.Node | None]()
     match node:
@@ -109,17 +131,17 @@ def _reads(node: nodes.Node, guarded: bool, lenient: bool) -> Iterator[FieldRead
 
 
 def _of_each_item(items: nodes.Node | None, dotted: nodes.Node, lenient: bool) -> Iterator[FieldRead]:
-    if (path := _path(items)) and isinstance(dotted, nodes.Const):
+    if (path := path_of(items)) and isinstance(dotted, nodes.Const):
         parts = (ANY_ITEM if part.isdigit() else part for part in str(dotted.value).split("."))
         yield FieldRead((*path, ANY_ITEM, *parts), lenient)
 
 
 def _asked_for(holder: nodes.Node, key: nodes.Node) -> Iterator[FieldRead]:
-    if (path := _path(holder)) and isinstance(key, nodes.Const) and isinstance(key.value, str):
+    if (path := path_of(holder)) and isinstance(key, nodes.Const) and isinstance(key.value, str):
         yield FieldRead((*path, key.value), True)
 
 
-def _path(node: nodes.Node | None) -> Path | None:
+def path_of(node: nodes.Node | None) -> Path | None:
     """A list that a filter makes of another's items has that list's path."""
     keys: Path
     match node:
@@ -133,5 +155,5 @@ def _path(node: nodes.Node | None) -> Path | None:
             keys = ()
         case _:
             return None
-    above = _path(node.node)
+    above = path_of(node.node)
     return above and (*above, *keys)

@@ -12,6 +12,7 @@ from engine.core.definition.agreement import same
 from engine.core.definition.dotted_paths import value_at
 from engine.core.definition.ignored_edits import steps_ignoring
 from engine.core.definition.plan import Kind, Plan
+from engine.core.definition.schemas import Schema
 from engine.core.definition.value_tracing import any_item
 from engine.core.errors import Fault, InvalidInput
 from engine.core.scheduling.tree_node import TreeNode
@@ -25,9 +26,7 @@ _MOST_FIELDS = 100
 def check_input_is_used(tree_node: TreeNode, given: str) -> None:
     """Raises `InvalidInput`. `given` has been through `checked_input`."""
     if (address := _address(tree_node)) and (original := tree_node.step.uncorrected_input) is not None:
-        old, schema = load(original), tree_node.node.input_schema
-        with suppress(InvalidInput):
-            old = schema.coerce(old) if schema else old
+        old = _coerced(load(original), tree_node.node.input_schema)
         _check(tree_node, address, "input", list(_changes(old, load(given))))
 
 
@@ -44,17 +43,33 @@ def check_output_is_used(tree_node: TreeNode, given: str, proposal: JsonObject |
         if same(value_at(old, path, _ABSENT), value_at(passed_on, path, _ABSENT))
     ]
     _check(tree_node, address, "output", changed)
+    if tree_node.node.runs == "human" and isinstance(offered := old.get("proposal"), dict):
+        offered = _coerced(offered, tree_node.node.output_schema)
+        changed = [
+            path for path in _changes(offered, output) if value_at(offered, path, _ABSENT) is not _ABSENT
+        ]
+        _check(tree_node, address, "output", changed, under=("proposal",))
 
 
-def _check(tree_node: TreeNode, address: list[tuple[Plan, str]], part: str, changed: list[Path]) -> None:
+def _coerced(value: JsonObject, schema: Schema | None) -> JsonObject:
+    """As a person's answer would have it if they left it alone: `"3"` is 3 where the schema says so."""
+    with suppress(InvalidInput):
+        return schema.coerce(value) if schema else value
+    return value
+
+
+def _check(
+    tree_node: TreeNode, address: list[tuple[Plan, str]], part: str, changed: list[Path], under: Path = ()
+) -> None:
+    """`under` is where the step's input has the changed fields."""
     while len(fields := {any_item(each): each for each in changed}) > _MOST_FIELDS:
         longest = max(map(len, changed))
         changed = [each[: longest - 1] for each in changed]
     for path in fields.values():
         field = path[2:] if tree_node.node.kind is Kind.MAP else path
-        if steps := steps_ignoring(address, field):
+        if steps := steps_ignoring(address, (*under, *field)):
             message = (
-                f"This change would be ignored: '{steps[0]}' reads the original value, and would act on "
+                f"This change would be ignored: '{steps[0]}' reads the original value, and would go by "
                 "that. Leave the value as it is, or reject the step and have a new run started."
             )
             raise InvalidInput(Fault((part, *path), message))

@@ -31,6 +31,12 @@ SUB_FLOWS = [
     text_of(f"a: {{tool: echo, {EDITS}}}", "edit", "output: {sum: <a.sum>, asked: <input.sum>}"),
     text_of(f"send: {{{PAY}, input: {{n: <input.sum>}}}}", "send"),
     text_of(f"send: {{{PAY}, input: {{to: <input.email>}}}}", "mail"),
+    text_of("a: {tool: echo, review: {before: true}}", "sign"),
+    text_of(
+        "a: {tool: echo, review: {before: true, editable: [sum], on_reject: skip}}",
+        "verdict",
+        "output: {sum: <a.sum>, ok: <run.decisions.a.action != 'reject'>}",
+    ),
 ]
 
 
@@ -114,11 +120,37 @@ OK = f"ok: {{tool: echo, input: {{sum: <input.sum>, to: <input.to>}}, {EDITS}}},
 LINES = f"ok: {{tool: echo, map: <input.lines>, {EDITS}}}, "
 ORIGINAL = f"pay: {{{PAY}, needs: [ok], input: {{n: <input.sum>}}}}"
 LETTER = f"ok: {{tool: echo, input: {{sum: 'Dear {{{{ input.to }}}}'}}, {EDITS}}}, "
+PAID = f"pay: {{{PAY}, input: {{sum: <ok.sum>, to: <ok.to>}}}}, "
+CONVERTED = "fx: {tool: probe, input: {sum: <ok.sum>}}, "
+DECLINED = "run.decisions.ok.action == 'reject'"
+APPEAL = OK.replace("echo,", "echo, when: <run.decisions.ask.action == 'reject'>,")
+
+
+def tell(text, keys=""):
+    """In the text, [x] stands for {{ x }}."""
+    body = re.sub(r"\[(.*?)\]", r"{{ \1 }}", text)
+    return f'tell: {{{PAY}, {keys} input: {{to: <input.to>, body: "{body}"}}}}'
 
 
 @pytest.mark.parametrize(
     "nodes",
     [
+        OK + f"pay: {{{PAY}, input: {{sum: <input.sum>, memo: 'Approved {{{{ ok.sum }}}}'}}}}",
+        OK + f"pay: {{{PAY}, input: {{cents: <input.sum * 100>, memo: <'Approved ' ~ ok.sum>}}}}",
+        OK + f"pay: {{{PAY}, input: {{sum: <input.sum>, approved: <ok.sum>}}}}",
+        OK + f"pay: {{{PAY}, input: {{sum: <input.sum>, approval: <ok>}}}}",
+        OK + f"pay: {{{PAY}, input: {{sum: '{{{{ input.sum }}}} EUR', memo: <ok.sum>}}}}",
+        OK + f"pay: {{{PAY}, input: {{url: 'n={{{{ input.sum }}}}&to={{{{ ok.to }}}}'}}}}",
+        OK + ORIGINAL.replace("needs: [ok]", "when: <run.decisions.ok.action != 'reject'>"),
+        OK + ORIGINAL.replace("needs: [ok]", f"when: <{DECLINED} or input.urgent>"),
+        OK + f"x: {{tool: echo, when: <{DECLINED}>}}, " + ORIGINAL.replace("needs: [ok]", "may_skip: [x]"),
+        LINES
+        + f"pay: {{{PAY}, input: {{n: <input.lines | sum(attribute='sum')>, of: <ok.items | length>}}}}",
+        LINES + f"pay: {{{PAY}, map: <input.lines>, when: <ok.items[index] is not none>}}",
+        ONE + APPEAL + ORIGINAL,
+        ONE + APPEAL + tell("Send [input.sum]", "needs: [ok],").replace("tell", "pay"),
+        "ok: {flow: verdict}, " + tell("Send [input.sum]", "when: <ok.ok>,").replace("tell", "pay"),
+        LINES + f"pay: {{{PAY}, map: <input.lines>, when: <{DECLINED}>}}",
         OK + ORIGINAL,
         OK.replace("echo", "probe_once") + ORIGINAL.replace("n:", "id: <ok.id>, n:"),
         OK.replace("<input.sum>", "<input.sum * 100>") + ORIGINAL,
@@ -146,6 +178,31 @@ def test_a_payment_of_the_original_of_an_editable_value_is_refused(nodes):
     "nodes",
     [
         OK + f"pay: {{{PAY}, input: {{n: <ok.sum>, to: <input.to>}}}}",
+        OK + PAID + tell("You claimed [input.sum]; we paid [pay.paid]"),
+        OK + PAID + tell("Your claim of [input.sum] is settled with [pay.to]"),
+        OK.replace("echo", "probe_once") + tell("Claimed [input.sum], paid [ok.paid]"),
+        OK + CONVERTED + f"pay: {{{PAY}, input: {{n: <fx.euros>, memo: 'Claimed {{{{ input.sum }}}}'}}}}",
+        OK + CONVERTED + f"pay: {{{PAY}, input: {{sum: <fx.euros>, claimed: <input.sum>}}}}",
+        OK + f"pay: {{{PAY}, input: {{sum: <ok.sum | default(input.sum)>}}}}",
+        OK + f"pay: {{{PAY}, input: {{sum: <ok.sum>, claim: <input>}}}}",
+        OK + f"log: {{{PAY}, input: {{claim: <input>, approval: <ok>}}}}",
+        OK + "x: {tool: probe, input: {n: <input.sum>}}, " + tell("[ok.sum]").replace("input.to", "x.email"),
+        LINES
+        + f"pay: {{{PAY}, map: <ok.items>}}, "
+        + tell("Asked [input.lines | sum(attribute='sum')], paid [pay.items | sum(attribute='paid')]"),
+        LINES + tell("[input.lines | length] were checked", "needs: [ok],"),
+        "ok: {flow: verdict}, " + tell("[input.sum] declined", "when: <not ok.ok>,"),
+        LINES + tell("Not all of [input.lines | sum(attribute='sum')] passed", f"when: <{DECLINED}>,"),
+        OK + PAID + tell("Claim of [input.sum] declined", f"when: <{DECLINED}>,"),
+        OK + tell("[input.sum] declined", "when: <run.decisions.ok.action not in ['accept', 'edit']>,"),
+        OK + f"x: {{tool: echo, when: <{DECLINED}>}}, " + ORIGINAL.replace("[ok]", "[x]"),
+        OK
+        + "cfo: {tool: echo, input: <ok>, review: {before: true}}, "
+        + tell("[input.sum] declined", f"when: <{DECLINED} or run.decisions.cfo.action == 'reject'>,"),
+        *(
+            LINES + tell("[item.sum] declined", f"map: <input.lines>, when: <{when}>,")
+            for when in ("ok.items[index] is none", "not ok.items[index]", "ok.items[index] == null")
+        ),
         OK + f"tell: {{{PAY}, input: {{asked: <input.sum>, granted: <ok.sum>}}}}",
         OK.replace("echo", "probe") + f"tell: {{{PAY}, input: {{text: <input.sum ~ ok.sum>}}}}",
         OK + f"x: {{tool: echo, input: {{n: <ok.sum>}}}}, tell: {{{PAY}, input: {{n: <input.sum - x.n>}}}}",
@@ -162,6 +219,57 @@ def test_a_payment_of_the_original_of_an_editable_value_is_refused(nodes):
 )
 def test_a_step_that_reads_the_edited_value_or_another_is_legal(nodes):
     assert faults(nodes) == []
+
+
+def countersigned(cfo, first=OK):
+    return f"{first}cfo: {{{cfo}}}, pay: {{{PAY}, may_skip: [cfo], input: {{sum: <ok.sum>}}}}"
+
+
+SIGNS = "tool: echo, input: {sum: <ok.sum>}, review: {before: true}"
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        countersigned(SIGNS + ", when: <input.sum is gt 1000>"),
+        countersigned(SIGNS.replace("true", "<input.sum is gt 1000>")),
+        countersigned(SIGNS.replace("true", "true, quorum: <2 if input.sum is gt 1000 else 1>")),
+        countersigned(SIGNS.replace("ok.sum", "input.sum")),
+        countersigned("tool: human, input: {prompt: 'Pay {{ input.sum }}?'}"),
+        countersigned("flow: sign"),
+        countersigned("flow: sign, input: <ok>, when: <input.sum is gt 1000>"),
+        countersigned(SIGNS.replace("ok.sum", "input.sum"), first="ok: {flow: edit}, "),
+        OK + f"cfo: {{{PAY}, input: <ok>, review: {{before: <input.sum is gt 1000>}}}}",
+        LINES + f"cfo: {{{SIGNS.replace('ok.', 'item.')}, map: <input.lines>}}, "
+        f"pay: {{{PAY}, needs: [cfo], map: <ok.items>}}",
+    ],
+)
+def test_a_second_approval_that_goes_by_the_original_is_refused(nodes):
+    (fault,) = faults(nodes)
+    assert fault.startswith("line 2: nodes.cfo: It")
+    assert "would go by the original value after a reviewer has changed `sum` on 'ok" in fault
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        countersigned(SIGNS + ", when: <ok.sum is gt 1000>"),
+        countersigned(SIGNS + ", when: <ok.sum != input.sum>"),
+        countersigned(SIGNS.replace("true", "true, priority: <input.sum>, prompt: 'Was {{ input.sum }}'")),
+        countersigned(SIGNS.replace("sum: <ok.sum>", "to: <input.to>")),
+        countersigned("flow: sign, input: <ok>"),
+        countersigned(SIGNS.replace("ok.", "input."), first=OK.replace("echo,", "echo, needs: [cfo],")),
+        OK + PAID + "other: {flow: sign}",
+        OK.replace("true", "<input.sum is gt 50>") + PAID,
+    ],
+)
+def test_an_approval_that_sees_the_change_or_comes_before_it_or_guards_no_payment_is_legal(nodes):
+    assert faults(nodes) == []
+
+
+def test_the_advice_names_no_field_that_a_tool_may_not_return():
+    (fault,) = faults(OK.replace("echo", "probe_once") + ORIGINAL)
+    assert "Have it read what 'ok' returns" in fault
 
 
 STRICT = text_of("a: {tool: echo, review: {before: true}}", "check")

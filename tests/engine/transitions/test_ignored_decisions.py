@@ -68,6 +68,61 @@ def test_a_corrected_output_is_not_ignored(office, how):
     assert office.decide("edit", output={"sum": 5, "note": "Fine"})["status"] == "succeeded"
 
 
+PROPOSED = (
+    "approve: {tool: human, input: {prompt: 'Pay {{ input.sum }}?',"
+    " proposal: {sum: '{{ input.sum }}', note: a}},"
+    " output_schema: {type: object, properties: {sum: {type: number}}}}\n"
+)
+
+
+@pytest.mark.parametrize("claimed", [5, "5"])
+def test_a_change_to_what_a_human_step_proposed_is_not_ignored(office, claimed):
+    office.start(PROPOSED + PAY, {"sum": claimed})
+    assert_edit_is_refused(office, office.reviewer, output={"sum": 1, "note": "a"})
+    assert office.decide("edit", output={"sum": 5, "note": "Fine"})["output"] == {"pay": {"sum": claimed}}
+
+
+def test_a_change_to_what_a_human_step_proposed_is_paid(office):
+    office.start(PROPOSED + PAY.replace("input.sum", "approve.sum"))
+    assert office.decide("edit", output={"sum": 1, "note": "a"})["output"] == {"pay": {"sum": 1}}
+
+
+LETTERS = """
+pay: {tool: probe_once, input: {sum: '{{ approve.sum }}'}}
+tell: {tool: probe_once, input: {body: 'Claimed {{ input.sum }}, paid {{ pay.sum }}'}}
+decline:
+  tool: probe_once
+  when: "{{ run.decisions.approve.action == 'reject' }}"
+  input: {body: '{{ input.sum }} declined'}
+"""
+
+
+def test_letters_may_quote_the_claim(office):
+    nodes = APPROVE.replace("true", "true, on_reject: skip") + LETTERS
+    office.start(nodes)
+    assert office.decide("edit", input={"sum": 1, "note": ""})["output"]["tell"] == {
+        "body": "Claimed 5, paid 1"
+    }
+    office.start(nodes)
+    assert office.decide("reject")["output"]["decline"] == {"body": "5 declined"}
+
+
+def test_an_edit_does_not_get_round_a_second_approval(office):
+    cfo = "cfo: {tool: echo, needs: [approve], when: '{{ input.sum > 1000 }}', review: {before: true}}\n"
+    nodes = APPROVE + cfo + "pay: {tool: probe_once, may_skip: [cfo], input: {sum: '{{ approve.sum }}'}}"
+    store(nodes)
+    office.start(nodes)
+    raised = {"sum": 5000, "note": "none"}
+    refused = office.reviewer.post(
+        f"/tasks/{office.tasks()[0]['id']}/decision", json={"action": "edit", "input": raised}
+    )
+    assert (refused.status_code, "'cfo' reads the original value" in refused.text) == (422, True)
+    office.publish(nodes.replace("input.sum >", "approve.sum >"))
+    office.move()
+    office.decide("edit", input=raised)
+    assert ([task["node"] for task in office.tasks()], office.calls("pay")) == (["cfo"], [0])
+
+
 def test_an_output_that_is_no_copy_of_the_input_can_be_corrected(office):
     office.start(
         f"approve: {{tool: probe, config: {{output: {{sum: 9}}}}, {GIVEN}, review: {{when: true}}}}\n{PAY}"
