@@ -1,10 +1,13 @@
-"""Finds the `once` steps that a skip prevents, or that `may_skip` or `optional` lets ignore a rejection."""
+"""Finds the `once` steps that a skip prevents, or that go on although a person has said no."""
 
 from collections.abc import Callable, Iterator
 
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.rejection_paths import skips_on_reject
+from engine.core.definition.run_mentions import holds_after
+from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault
+from engine.core.expressions.field_reads import overlap, paths_read
 
 
 def effect_warnings(plan: Plan) -> Iterator[Fault]:
@@ -14,6 +17,42 @@ def effect_warnings(plan: Plan) -> Iterator[Fault]:
     for node in (each for each in nodes if each.may_call_once):
         yield from _ignored_rejections(plan, node) if goes_on else ()
         yield from _inherited_skip(plan, node) if skips else ()
+        yield from _never_runs(plan, node) if node.when else ()
+    for node in (each for each in nodes if each.use and each.use.tool.name == "human"):
+        yield from _unread_answer(plan, node)
+
+
+def _never_runs(plan: Plan, node: NodePlan) -> Iterator[Fault]:
+    when = plan.definition["nodes"][node.name]["when"]
+    for name in node.decisions_read:
+        needs_no = all(
+            holds_after(when, name, action) is False for action in ("accept", "edit", "retry", None)
+        )
+        if needs_no and _is_skipped_if_rejected(plan.nodes[name]) and _stopped_by(plan, node, name):
+            message = (
+                f"It never runs: its `when` needs a rejection of '{name}', which skips every node that needs "
+                f"'{name}' or reads its output. Read the values that '{name}' was given, such as `input`."
+            )
+            yield Fault(("nodes", node.name), message)
+
+
+def _unread_answer(plan: Plan, human: NodePlan) -> Iterator[Fault]:
+    """A `human` step that is answered with false has not been rejected, and succeeds."""
+    shape = Shape.of(plan.definition["nodes"][human.name].get("output_schema"))
+    if not (answers := [(human.name, key) for key in shape.properties if shape.child(key).type == "boolean"]):
+        return
+    later = {name: plan.definition["nodes"][name] for name in plan.descendants(human.name)}
+    is_passed_on = any(later[name].get("input") is None for name in plan.dependents[human.name])
+    reads = paths_read([*later.values()])
+    if is_passed_on or any(overlap(read, answer) for read in reads for answer in answers):
+        return
+    if acting := next((name for name in later if plan.nodes[name].may_call_once), None):
+        field = ".".join(answers[0])
+        message = (
+            f"Its side effect happens even if a person answers no to `{field}`, which no node reads. "
+            f'If that is not meant, give it `when: "{{{{ {field} }}}}"`.'
+        )
+        yield Fault(("nodes", acting), message)
 
 
 def _asks_for_decision(node: NodePlan) -> bool:

@@ -29,23 +29,46 @@ def _faults(plan: Plan) -> Iterator[Fault]:
 
 def _after(plan: Plan, rejected: NodePlan) -> Iterator[Fault]:
     after = AfterRejection(plan, rejected.name)
-    for name, why in after.unaware.items():
-        if not plan.nodes[name].may_call_once or name in after.by_item:
+    strict = AfterRejection(plan, rejected.name, counts_stop=False) if after.batch else after
+    for name, why in (strict.unaware | after.unaware).items():
+        node, batch = plan.nodes[name], strict.batch
+        if not node.may_call_once:
+            continue
+        if batch and batch.takes_wrong_item(node):
+            message = (
+                f"Its side effect would be for the wrong item after a rejection in '{rejected.name}': "
+                "`index` counts only the items that its `map` selects. Read each value from `item`."
+            )
+            yield Fault(("nodes", name), message)
+            continue
+        over_list = bool(batch and batch.maps_over_list(node))
+        # A node that takes the list itself gets the rejected items whenever a `when` on a count holds.
+        view = strict if over_list or (batch and batch.takes_list(node)) else after
+        if name not in view.unaware or name in view.by_item or (batch and batch.takes_results(node)):
             continue
         if why.branch:
             yield Fault(("nodes", name), _slip_in_branch(rejected.name, why))
             continue
         # Where the node can be skipped as a whole, `may_skip` may mean no more than that.
-        key = "optional" if _may_be_skipped(plan, rejected) else "may_skip"
+        key = "optional" if over_list or _may_be_skipped(plan, rejected) else "may_skip"
         written = plan.definition["nodes"][name]
         if rejected.name not in (*(written.get(key) or ()), *(written.get("optional") or ())):
-            message = (
-                f"Its side effect would happen even if a person rejects a step in '{rejected.name}', which "
-                f"still succeeds because of `on_reject: skip`. To stop it then, give it "
-                f"`when: \"{{{{ run.decisions.{rejected.name}.action != 'reject' }}}}\"`. "
-                f"To go on whatever was answered, give it `{key}: [{rejected.name}]`."
-            )
-            yield Fault(("nodes", name), message)
+            yield Fault(("nodes", name), _goes_on(rejected, node, key))
+
+
+def _goes_on(rejected: NodePlan, node: NodePlan, key: str) -> str:
+    name, by_item = rejected.name, ""
+    if rejected.each:
+        approved = f"{name}.items | " + ("selectattr('FIELD')" if rejected.each.flow else "select")
+        mend = f'give it `map: "{{{{ {approved} }}}}"`' if node.items else f"have its input read `{approved}`"
+        verdict = ", with a field that the sub-flow makes from the decision" if rejected.each.flow else ""
+        by_item = f"To act on the approved items alone, {mend}{verdict}. "
+    return (
+        f"Its side effect would happen even if a person rejects a step in '{name}', which still succeeds "
+        f"because of `on_reject: skip`. {by_item}To stop it after any rejection, give it "
+        f"`when: \"{{{{ run.decisions.{name}.action != 'reject' }}}}\"`. "
+        f"To go on whatever was answered, give it `{key}: [{name}]`."
+    )
 
 
 def _slip_in_branch(rejected: str, why: Unaware) -> str:

@@ -4,10 +4,18 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from engine.core.definition.batch_reads import BatchReads
 from engine.core.definition.dotted_paths import leaves
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.run_mentions import holds_after
-from engine.core.expressions.field_reads import ANY_ITEM, item_tests, overlap, paths_read, sole_path
+from engine.core.expressions.field_reads import (
+    ANY_ITEM,
+    item_tests,
+    overlap,
+    paths_counted,
+    paths_read,
+    sole_path,
+)
 from engine.core.values import Path
 
 _AN_ACTION = re.compile(r"""['"](accept|edit|reject)['"]""")
@@ -47,9 +55,14 @@ class Unaware:
 
 
 class AfterRejection:
-    """What becomes of each later node when the node `name`, or a step in it, is rejected."""
+    """What becomes of each later node when the node `name`, or a step in it, is rejected.
 
-    def __init__(self, plan: Plan, name: str) -> None:
+    Without `counts_stop`, a `when` on the results of a map as a whole is not taken to stop anything: it may
+    hold although an item was rejected.
+    """
+
+    def __init__(self, plan: Plan, name: str, *, counts_stop: bool = True) -> None:
+        self._counts_stop = counts_stop
         self._plan, self._name, self._rejected = plan, name, plan.nodes[name]
         self._is_hidden = succeeds_after_rejection(self._rejected)
         self.unaware: dict[str, Unaware] = {}
@@ -60,8 +73,12 @@ class AfterRejection:
         """The nodes whose `when` reads how the decision went."""
         self._telling: dict[str, set[str]] = {}
         """The nodes whose outputs may show the rejection, each with the keys that are known not to."""
+        is_map = self._rejected.kind is Kind.MAP
+        self.batch = BatchReads(plan, name, self._is_shown_by_results) if is_map else None
         for later in plan.descendants(name):
             self._follow(plan.nodes[later])
+            if self.batch:
+                self.batch.note(plan.nodes[later], by_item=later in self.by_item)
 
     def _follow(self, node: NodePlan) -> None:
         written = self._plan.definition["nodes"][node.name]
@@ -109,7 +126,12 @@ class AfterRejection:
         paths, action = paths_read(when), ("run", "decisions", self._name, "action")
         if action in paths and _AN_ACTION.search(str(when)):
             return True
-        return self._show({path for path in paths if path[0] != "run"}, str(when))
+        paths = {path for path in paths if path[0] != "run"}
+        if self.batch and not self._counts_stop:
+            is_for_item = any(path[0] in ("item", "index") for path in paths)
+            if not (is_for_item and self.batch.tests_item(str(when))):
+                return self._show({path for path in paths if not self.batch.is_result(path)})
+        return self._show(paths, str(when))
 
     def _leaves_out_rejected(self, node: NodePlan) -> bool:
         written = self._plan.definition["nodes"][node.name]
@@ -128,6 +150,12 @@ class AfterRejection:
         """Whether a value with these expressions in it comes out otherwise after the rejection."""
         texts = (text for _, text in leaves(written) if isinstance(text, str))
         return any(self._show(paths_read(text), text) for text in texts)
+
+    def _is_shown_by_results(self, text: str) -> bool:
+        """The map's whole list counts too, since it has null for a rejected item."""
+        has_nulls = not _skips_inside(self._rejected.each or self._rejected)
+        whole = {(self._name,), (self._name, "items")} & (paths_read(text) - paths_counted(text))
+        return self.is_shown_by(text) or (has_nulls and bool(whole))
 
     def _show(self, paths: set[Path], source: str = "") -> bool:
         return any(map(self._shows, paths | item_tests(source)))

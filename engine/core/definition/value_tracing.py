@@ -69,7 +69,7 @@ def sources_of(plan: Plan, name: str, field: Path) -> list[set[Path]]:
     else:
         found = [{path} for path in _read_for(written["input"], field)]
     lists = (_of_items(written.get("map"), paths) for paths in found)
-    return [paths for each in lists if (paths := _with_originals(plan, each))]
+    return [paths for each in lists if (paths := with_originals(plan, each))]
 
 
 def _read_for(written: Any, field: Path) -> set[Path]:
@@ -86,7 +86,7 @@ def _of_items(items: Any, paths: set[Path]) -> set[Path]:
     return found
 
 
-def _with_originals(plan: Plan, paths: set[Path]) -> set[Path]:
+def with_originals(plan: Plan, paths: set[Path]) -> set[Path]:
     """Adds the values of which `echo` nodes have made these."""
     found, todo = set(paths), list(paths)
     while todo:

@@ -11,6 +11,7 @@ from engine.flows import drafts
 from engine.flows.editing.view import describe
 from engine.flows.folders import InvalidFiles, publish_folder, read_folder
 from engine.flows.versions import check_flow, publish_flow
+from engine.flows.warnings import warnings_of
 from engine.models import Flow
 from toolsnode_site.configuration.applying import apply_folder
 
@@ -54,6 +55,16 @@ SUB, SUBS = "ask: {flow: check}, ", "ask: {flow: check, map: <input.lines>}, "
 SOMETIMES = "ask: {flow: check, when: <input.big>}, "
 NOT_REJECTED = "when: <run.decisions.ask.action != 'reject'>"
 SECOND = f"second: {{{ASKS}, {NOT_REJECTED}}}, "
+ANY_LEFT = "ask.items | select | length != 0"
+ALL_LINES = f"{PAY}, map: <input.lines>"
+EACH_PAID = EACH + f"pay: {{{PAY}, map: <ask.items | select>}}, "
+BY_ITEM = 'alone, give it `map: "{{ ask.items | select }}"`. To stop'
+
+
+def tell(text, keys=""):
+    """In the text, [x] stands for {{ x }}."""
+    body = re.sub(r"\[(.*?)\]", r"{{ \1 }}", text)
+    return f'tell: {{{PAY}, {keys} input: {{to: <input.to>, body: "{body}"}}}}'
 
 
 @pytest.mark.parametrize(
@@ -72,7 +83,31 @@ SECOND = f"second: {{{ASKS}, {NOT_REJECTED}}}, "
         (EACH + f"pay: {{{PAY}, map: <input.lines>, needs: [ask]}}", "a step in 'ask'"),
         (EACH + f"pay: {{{PAY}, map: <ask.items>, input: <input.lines[index]>}}", "a step in 'ask'"),
         (EACH + f"pay: {{{PAY}, when: <ask.items | length != 0>}}", "a step in 'ask'"),
-        (EACH + f"pay: {{{PAY}, input: {{n: <input.sum>, of: <ask.items | select>}}}}", "a step in 'ask'"),
+        (EACH + f"pay: {{{PAY}, input: {{n: <input.lines>, of: <ask.items | select>}}}}", "a step in 'ask'"),
+        (
+            EACH + f"pay: {{{PAY}, input: {{n: <input.sum>, of: <ask.items | select | length>}}}}",
+            "input read",
+        ),
+        (EACH + f"pay: {{{PAY}, input: {{n: <input.sum>, memo: 'For {{{{ ask.items }}}}'}}}}", "input read"),
+        (EACH + f"pay: {{{PAY}, input: {{n: <input.sum>, was: <run.decisions.ask.action>}}}}", "input read"),
+        (EACH + f"pay: {{{PAY}, input: {{n: <input.lines>}}, when: <{ANY_LEFT}>}}", "`may_skip: [ask]`"),
+        (EACH + f"pay: {{{ALL_LINES}, may_skip: [ask]}}", BY_ITEM),
+        (EACH + f"pay: {{{ALL_LINES}, when: <{ANY_LEFT}>}}", BY_ITEM),
+        (EACH + f"pay: {{{ALL_LINES}, when: <item.due and {ANY_LEFT}>}}", BY_ITEM),
+        (EACH + f"pay: {{{ALL_LINES}, input: {{n: <item.sum>, of: <ask.items | select>}}}}", BY_ITEM),
+        (EACH + f"x: {{tool: echo, when: <{ANY_LEFT}>}}, pay: {{{ALL_LINES}, needs: [x]}}", BY_ITEM),
+        (
+            EACH + f"x: {{tool: echo, input: {{any: <{ANY_LEFT}>}}}}, pay: {{{ALL_LINES}, when: <x.any>}}",
+            BY_ITEM,
+        ),
+        (EACH + f"x: {{tool: echo}}, pay: {{{PAY}, map: <x.lines>, may_skip: [ask]}}", BY_ITEM),
+        (
+            EACH + f"x: {{tool: probe, map: <input.lines>}}, pay: {{{PAY}, map: <x.items>, may_skip: [ask]}}",
+            BY_ITEM,
+        ),
+        (EACH + f"pay: {{{PAY}, map: <ask.items | select>, input: <input.lines[index]>}}", "the wrong item"),
+        (SUBS + f"pay: {{{ALL_LINES}, may_skip: [ask]}}", "selectattr('FIELD')"),
+        (SUBS + f"pay: {{{PAY}, input: {{lines: <ask.items>}}}}", "a step in 'ask'"),
         (SUBS + f"pay: {{{PAY}, map: <ask.items | select>}}", "a step in 'ask'"),
         (ONE + f"pay: {{{PAY}, when: <run.decisions.ask>}}", "a rejection is a decision too"),
         (ONE + f"pay: {{{PAY}, when: <run.decisions.ask.action is not none>}}", "is a decision too"),
@@ -101,6 +136,23 @@ def test_a_payment_after_a_no_is_refused(nodes, said):
         SUB + f"pay: {{{PAY}, when: <ask.ok>}}",
         f"ask: {{flow: outer}}, pay: {{{PAY}, when: <ask.ok>}}",
         EACH + f"pay: {{{PAY}, map: <ask.items>}}",
+        EACH + f"pay: {{{PAY}, input: {{lines: <ask.items | select | list>, account: <input.account>}}}}",
+        EACH
+        + f"pay: {{{PAY}, input: {{n: <ask.items | select | sum(attribute='sum')>}}, when: <{ANY_LEFT}>}}",
+        EACH + f"pay: {{{PAY}, input: {{n: <ask.items | select | sum(attribute='sum')>}}}}",
+        EACH + f"x: {{tool: probe, input: {{of: <ask.items | select>}}}}, pay: {{{PAY}, input: <x.total>}}",
+        SUBS + f"pay: {{{PAY}, input: {{lines: <ask.items | selectattr('ok')>}}}}",
+        EACH_PAID + tell("Paid [pay.items | length] of [input.lines | length]"),
+        EACH_PAID
+        + tell("Asked [input.lines | sum(attribute='sum')], paid [pay.items | sum(attribute='sum')]"),
+        EACH_PAID + f"tell: {{{PAY}, needs: [pay]}}",
+        EACH + f"pay: {{{ALL_LINES}, {NOT_REJECTED}}}",
+        EACH + f"x: {{tool: echo, {NOT_REJECTED}}}, pay: {{{ALL_LINES}, needs: [x]}}",
+        EACH + f"pay: {{{ALL_LINES}, when: <item.id in ask.items | select | map(attribute='id')>}}",
+        EACH + f"pay: {{{ALL_LINES}, when: <ask.items | select | selectattr('id', 'eq', item.id) | length>}}",
+        EACH + f"tell: {{{ALL_LINES}, optional: [ask]}}",
+        EACH + f"tell: {{{PAY}, map: <input.managers>, may_skip: [ask]}}",
+        EACH + tell("Some are approved", f"when: <{ANY_LEFT}>,"),
         EACH + f"pay: {{{PAY}, map: <ask.items>, when: <item is not none>, input: {{n: <item.sum>}}}}",
         EACH + f"pay: {{{PAY}, map: <ask.items | select>}}, tell: {{{PAY}, map: <pay.items>}}",
         EACH + f"x: {{tool: echo, input: {{ok: <ask.items | select>}}}}, pay: {{{PAY}, map: <x.ok>}}",
@@ -124,12 +176,6 @@ PAID = f"pay: {{{PAY}, input: {{sum: <ok.sum>, to: <ok.to>}}}}, "
 CONVERTED = "fx: {tool: probe, input: {sum: <ok.sum>}}, "
 DECLINED = "run.decisions.ok.action == 'reject'"
 APPEAL = OK.replace("echo,", "echo, when: <run.decisions.ask.action == 'reject'>,")
-
-
-def tell(text, keys=""):
-    """In the text, [x] stands for {{ x }}."""
-    body = re.sub(r"\[(.*?)\]", r"{{ \1 }}", text)
-    return f'tell: {{{PAY}, {keys} input: {{to: <input.to>, body: "{body}"}}}}'
 
 
 @pytest.mark.parametrize(
@@ -270,6 +316,22 @@ def test_an_approval_that_sees_the_change_or_comes_before_it_or_guards_no_paymen
 def test_the_advice_names_no_field_that_a_tool_may_not_return():
     (fault,) = faults(OK.replace("echo", "probe_once") + ORIGINAL)
     assert "Have it read what 'ok' returns" in fault
+
+
+YES_OR_NO = "ok: {tool: human, output_schema: {type: object, properties: {approved: {type: boolean}}}}, "
+SKIPS = OK.replace("true", "true, on_reject: skip")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "warned", "mended"),
+    [
+        (YES_OR_NO + ORIGINAL, "answers no to `ok.approved`", ("needs: [ok]", "when: <ok.approved>")),
+        (SKIPS + tell("[ok.sum] declined", f"when: <{DECLINED}>,"), "It never runs", ("ok.sum", "input.sum")),
+    ],
+)
+def test_an_unread_no_and_a_letter_that_is_never_sent_get_warnings(db, nodes, warned, mended):
+    for text, count in ((nodes, 1), (nodes.replace(*mended), 0)):
+        assert sum(warned in str(each) for each in warnings_of(check_flow(text_of(text)))) == count
 
 
 STRICT = text_of("a: {tool: echo, review: {before: true}}", "check")

@@ -130,6 +130,21 @@ def test_an_output_that_is_no_copy_of_the_input_can_be_corrected(office):
     assert office.decide("edit", output={"sum": 1})["status"] == "succeeded"
 
 
+BATCH = """
+check: {tool: echo, map: '{{ input.lines }}', review: {before: true, editable: [sum], on_reject: skip}}
+pay: {tool: probe_once, input: {sum: "{{ check.items | select | sum(attribute='sum') }}"}}
+tell: {tool: probe_once, input: {body: "{{ pay.sum }} of {{ input.lines | sum(attribute='sum') }}"}}
+"""
+
+
+def test_one_payment_for_a_batch_has_the_edit_and_leaves_out_the_rejected_item(office):
+    office.start(BATCH, {"lines": [{"sum": 10}, {"sum": 20}, {"sum": 30}]})
+    tasks = {task["node"]: task for task in office.tasks()}
+    office.reviewer.decide(tasks["check[0]"], "edit", input={"sum": 5})
+    office.reviewer.decide(tasks["check[1]"], "reject")
+    assert office.decide()["output"] == {"tell": {"body": "35 of 60"}}
+
+
 def test_no_run_starts_or_moves_on_a_version_that_its_sub_flow_has_made_unsafe(office):
     caller = "approve: {flow: inner}\n" + PAY
     office.publish("ask: {tool: echo, review: {before: true}}", "inner")
