@@ -100,11 +100,8 @@ class _Tracer:
             made_from = (each for path in given for each in sources_of(plan, name, path))
             self._sources.insert(0, set().union(*made_from))
         self._through_flow(self.address[0][0], Versions(set(), set()), "", depth=0)
-        top, edited = self.address[0][0], ".".join(name for _, name in self.address)
-        guards = (each for each in self._approvals if _leads_to(top, each, self._acting))
-        return list(
-            dict.fromkeys([*self._found, *(each for each in guards if not _leads_to(top, each, [edited]))])
-        )
+        guards = (each for each in self._approvals if _leads_to(self.address[0][0], each, self._acting))
+        return list(dict.fromkeys([*self._found, *guards]))
 
     def _through_flow(self, plan: Plan, given: Versions, prefix: str, depth: int | None) -> Versions:
         """`depth` is the flow's place in the address, or None if all of it comes after the change."""
@@ -117,7 +114,7 @@ class _Tracer:
             for path in self._sources[depth]:
                 by_name[path[0]].old.add(Place(path))
         passed_over = instead_of_change(plan, edited) if edited else set()
-        declining = only_after_rejection(plan)
+        declining, earlier = only_after_rejection(plan), set(plan.ancestors(edited) if edited else ())
         for name in plan.in_order:
             node = plan.nodes[name]
             seen = _joined(by_name[each] for each in ("input", *node.needs))
@@ -126,7 +123,13 @@ class _Tracer:
                 continue
             if name in declining and edited not in declining:  # It may quote what was asked for.
                 read.new.add(_AFTER_CHANGE)
-            if seen.old and not self.in_text and asks_by_original(plan, node, seen, read, self.field):
+            approvals_before, may_guard = len(self._approvals), name != edited and name not in earlier
+            if (
+                may_guard
+                and seen.old
+                and not self.in_text
+                and asks_by_original(plan, node, seen, read, self.field)
+            ):
                 self._approvals.append(prefix + name)
             inner, is_after = None, name in later
             if name == edited and depth is not None and depth + 1 < len(self.address):
@@ -138,6 +141,8 @@ class _Tracer:
                 output = self._through_node(plan, name, read, prefix, inner, is_after=is_after)
                 holder = (name, "items", ANY_ITEM) if node.kind is Kind.MAP else (name,)
                 by_name[name] = _joined([by_name[name], _under(holder, output)])
+            if name in earlier:  # The approvals in it are meant to come before the change.
+                del self._approvals[approvals_before:]
         if not prefix:
             return given  # Nothing acts on the run's output.
         leaves = {name: f"{{{{ {name} }}}}" for name, others in plan.dependents.items() if not others}

@@ -305,6 +305,7 @@ def test_a_second_approval_that_goes_by_the_original_is_refused(nodes):
         countersigned(SIGNS.replace("sum: <ok.sum>", "to: <input.to>")),
         countersigned("flow: sign, input: <ok>"),
         countersigned(SIGNS.replace("ok.", "input."), first=OK.replace("echo,", "echo, needs: [cfo],")),
+        countersigned("flow: sign", first=OK.replace("echo,", "echo, needs: [cfo],")),
         OK + PAID + "other: {flow: sign}",
         OK.replace("true", "<input.sum is gt 50>") + PAID,
     ],
