@@ -24,6 +24,7 @@ from engine.core.scheduling.feedback import SendingBack
 from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.ignored_changes import check_input_is_used, check_output_is_used
 from engine.core.scheduling.inputs import checked_input
+from engine.core.scheduling.kept_effects import finished_effects_to_keep, keep_effects
 from engine.core.scheduling.rerun_rejections import check_not_rejected
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_forms import node_to_answer
@@ -128,6 +129,9 @@ class Rerun:
             if tree_node.step.state.keeps_key:
                 tree.touch(tree_node).state.keeps_key = False
         comments = [SendingBack(target, "") for target in self._targets if in_bulk]
+        kept_effects = [] if self._output else finished_effects_to_keep(self._targets, self._downstream)
+        if kept_effects:
+            keep_effects(tree, kept_effects, self._downstream, now, by)
         for container in self._containers:
             # While a person's output replaced the container's, changes upstream did not reach its children.
             behind = container.step.source is Source.HUMAN
@@ -137,10 +141,10 @@ class Rerun:
         for target in self._targets:
             self._replace(target, now, by)
         for tree_node in self._downstream:
-            if self._output is None:
-                reset_step(tree, tree_node, now, by)
-            else:
+            if self._output or kept_effects:
                 tree.touch(tree_node).state.is_stale = True
+            else:
+                reset_step(tree, tree_node, now, by)
         for kept in comments:  # Nobody has looked at this run, so what people asked of its steps stands.
             kept.deliver()
         if self.by_hand:

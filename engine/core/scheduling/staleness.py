@@ -80,11 +80,20 @@ def note_reads(tree: Tree, tree_node: TreeNode, new: NodePlan, new_decisions: Se
     new_names = [*names_read_beside_input(new), *(_DECISION + name for name in new_decisions)]
     if names == new_names and bool(old.review) == bool(new.review):
         return
+    _note_reads(tree, tree_node, [name for name in names if name in new_names])
+
+
+def note_input_decides(tree: Tree, tree_node: TreeNode) -> None:
+    """Spares the step's next recheck what only its review reads, such as who gave an earlier approval."""
+    _note_reads(tree, tree_node, [])
+
+
+def _note_reads(tree: Tree, tree_node: TreeNode, names: list[str]) -> None:
+    path = (tree_node, *tree_node.containers())
     if tree_node.step.reference("input") is None or any(each.step.state.is_stale for each in path):
         return  # It has read nothing, or values that have since been replaced.
-    shared = [name for name in names if name in new_names]
     with suppress(ToolError, InvalidInput):  # A model's call whose arguments were unusable.
-        reads = EarlierReads(names=shared, digest=_digest_of_reads(tree, tree_node, shared))
+        reads = EarlierReads(names=names, digest=_digest_of_reads(tree, tree_node, names))
         tree.touch(tree_node).state.reads_before_move = reads
 
 

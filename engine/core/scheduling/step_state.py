@@ -198,7 +198,7 @@ class StepState:
     is_stale: bool = False
     """A value upstream was replaced, so the result is kept only if what the step reads is unchanged."""
     reads_before_move: EarlierReads | None = None
-    """Stands in for `dependency_digest`, which covers other names in the version that the run has left."""
+    """Stands in for `dependency_digest`, after a move or a rerun for which fewer names count."""
     dropped_once_call: bool = False
     """A move discarded the result of its `once` call, which a step of another name may now make again."""
     failed_before_rerun: bool = False

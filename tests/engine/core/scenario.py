@@ -5,7 +5,7 @@ A runner has `settle()`, `tree()`, `decide(step, body)`, `rerun(step, **body)` a
 
 from collections import Counter
 
-from engine.core.scheduling.effects import is_in_doubt
+from engine.core.scheduling.effects import has_finished_effect, is_in_doubt
 from engine.core.values import dump, load, load_optional
 from tests.engine.core.graphs import verdict
 from tests.engine.core.reference import Reference, Result
@@ -123,12 +123,27 @@ def _rerun(rng, tree_node, reference, runner):
     if kind == "output":
         reference.memory[name] = reads, Result("succeeded", value)
         return runner.rerun(name, output=value)
-    for again in _descendants(reference.graph, name):
+    for again in _asked_again(tree_node) or _descendants(reference.graph, name):
         reference.forget(again)
     if kind == "plain" or reads is None:
         return runner.rerun(name)
     reference.inputs[name] = reads, value
     return runner.rerun(name, input=value)
+
+
+def _asked_again(tree_node):
+    """Where later side effects are to be kept: the step, and the later ones that failed the run."""
+    later, nodes = tree_node.downstream(), tree_node.node.nested()
+    applies = (
+        any(node.review and node.review.before for node in nodes)
+        or any(each.step.is_rejected for each in (tree_node, *tree_node.within()))
+        or any(each.node.items for each in tree_node.containers())
+    )
+    if not (applies and any(has_finished_effect(each) for one in later for each in (one, *one.within()))):
+        return []
+    causes = [cause for each in later if each.is_fatal for cause in each.root_causes() or [each]]
+    failed = (each for each in causes if not (each.step.is_rejected or each.step.state.is_expanded))
+    return [each.step.name for each in (tree_node, *failed)]
 
 
 def _descendants(graph, step):
