@@ -11,6 +11,7 @@ from engine.core.scheduling.gates import read_by
 from engine.core.scheduling.inputs import read
 from engine.core.scheduling.node_changes import does_the_same
 from engine.core.scheduling.rechecking import is_final
+from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
 from engine.core.values import JsonObject, digest, load
@@ -24,11 +25,16 @@ class CallChanges:
     def __init__(self, before: Tree, tree: Tree) -> None:
         self._before, self._tree = before, tree
         self._inputs: dict[TreeNode, JsonObject | None] = {}
+        self._corrected: set[TreeNode] = set()
 
     def inputs(self, new: TreeNode) -> tuple[JsonObject | None, JsonObject | None]:
         """The step's input in the old version and in the new one. None if it has none, or not yet."""
         old = self._before.by_name.get(new.step.name)
         return self._input(self._before, old) if old else None, self._input(self._tree, new)
+
+    def is_corrected(self, new: TreeNode) -> bool:
+        """Whether its input in the new version is one that a person gave."""
+        return self._input(self._tree, new) is not None and new in self._corrected
 
     def may_differ(self, new: TreeNode, is_shown: Callable[[TreeNode], bool]) -> bool:
         """A change does not count if it comes through a step whose input `is_shown` to people."""
@@ -78,8 +84,18 @@ class CallChanges:
             )
             with suppress(ToolError, InvalidInput):
                 if is_ready and (resolved := read(tree, tree_node)):
-                    self._inputs[tree_node] = load(resolved.input)
+                    if edit := _edit_of(tree_node.step, resolved.input):
+                        self._corrected.add(tree_node)
+                    self._inputs[tree_node] = load(edit or resolved.input)
         return self._inputs[tree_node]
+
+
+def _edit_of(step: StepData, resolved: str) -> str | None:
+    """A person's input, if the step has one or has saved one that was made from this very input."""
+    original, edit = step.state.original_input, step.input
+    if saved := step.state.saved_correction:
+        original, edit = saved["original"], saved["input"]
+    return edit if original is not None and digest(load(original)) == digest(load(resolved)) else None
 
 
 def _is_stale(tree_node: TreeNode) -> bool:

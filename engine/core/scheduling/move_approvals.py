@@ -1,25 +1,24 @@
 """Keeps a move from quietly changing a `once` call that comes after an approval which people have given."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
-from engine.core.definition.dotted_paths import value_at
+from engine.core.definition.plan import Kind
 from engine.core.errors import Forbidden
-from engine.core.expressions.field_reads import paths_read
 from engine.core.scheduling.call_changes import CallChanges
+from engine.core.scheduling.effects import has_finished_once_call
+from engine.core.scheduling.gates import has_acted
+from engine.core.scheduling.move_asking import will_ask
 from engine.core.scheduling.move_impact import ChangedCall, Comparison, calls_once
+from engine.core.scheduling.move_mends import only_mends_names, only_rewords
 from engine.core.scheduling.node_changes import asks_for_more, does_the_same, policy
 from engine.core.scheduling.reruns import Discarded
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import Action
-from engine.core.values import dump
+from engine.core.states import Action, StepStatus
 
 _MOST_WITH_INPUTS = 10
-_EXPRESSION = re.compile(r"\{\{.*?\}\}")
-_FIELD_NAME = re.compile(r"""('[^']*'|\\".*?\\")|\.[^\W\d]\w*""")
 
 
 @dataclass
@@ -34,30 +33,30 @@ class ApprovedCalls:
 
     def __post_init__(self) -> None:
         self._calls = CallChanges(self.before, self.tree)
+        self._will_ask = cache(partial(will_ask, self.tree, calls=self._calls))
         self._answered = {each.node for each in self.unsettled}
         self._inside: dict[TreeNode, list[TreeNode]] = {}
 
-    @cached_property
-    def changed(self) -> list[ChangedCall]:
+    def listed(self, after_rejections: Mapping[TreeNode, TreeNode]) -> list[ChangedCall]:
+        """The changed calls, and then these steps, each of which comes after a rejected one."""
+        decided = {new: approvals[0] for new, approvals in self._changed.items()} | dict(after_rejections)
         return [
             ChangedCall(
                 new.step.name,
-                approvals[0].step.name,
+                old.step.name,
                 *(self._calls.inputs(new) if index < _MOST_WITH_INPUTS else (None, None)),
             )
-            for index, (new, approvals) in enumerate(self._changed.items())
+            for index, (new, old) in enumerate(decided.items())
         ]
 
     def check_gates(self) -> None:
         """Raises `Forbidden`. One person's confirmation cannot stand in for a gate."""
         for new, approvals in self._changed.items():
             gate = next((each for each in approvals if each.node.is_gate), None)
-            if gate and not (self.is_current_version and self._only_mends_names(new)):
+            if gate and not (self.is_current_version and self._is_harmless_mend(new, gate)):
                 raise Forbidden(
                     f"The move could change what {new.step.name} does, which would get round the review of "
-                    f"{gate.step.name}: one person may not decide that alone. Move to the latest version "
-                    f"with a rerun of {gate.step.name}, which asks again, or give {new.node.name} "
-                    "`review.before: true` with the same quorum and exclusions."
+                    f"{gate.step.name}: one person may not decide that alone. {_advice(gate, new)}"
                 )
 
     @cached_property
@@ -77,7 +76,9 @@ class ApprovedCalls:
         ]
         for new in dict.fromkeys(acting):
             approvals = dict.fromkeys(self._approvals_before(new))
-            if unseen := [each for each in approvals if self._calls.may_differ(new, partial(_asks_as, each))]:
+            if unseen := [
+                each for each in approvals if self._calls.may_differ(new, partial(self._asks_as, each))
+            ]:
                 found[new] = unseen
         return found
 
@@ -85,7 +86,8 @@ class ApprovedCalls:
         stored = self.before.by_name
         found = self._approvals_of(new)
         if old := stored.get(new.step.name):
-            return found + self._approvals_of(old)
+            own = [old] if old.node.use and old.step.state.approved and self._stands(old) else []
+            return own + found + self._approvals_of(old)
         return found + self._approvals_of_removed
 
     @cached_property
@@ -117,23 +119,43 @@ class ApprovedCalls:
         new = self.comparison.steps.get(old.step.name)
         if old.step.name in self._answered:
             return new is None or new.step.state.ticket == old.step.state.ticket
-        may_ask = new is not None and (new.node.review is not None or new.node.runs == "human")
-        return _is_approved(old) and not (new and may_ask and not _is_approved(new))
+        if new is None and old.parent.node.kind is Kind.MAP:  # A map that starts afresh has no items yet.
+            whole = self.comparison.steps.get(old.parent.step.name)
+            new = whole if whole and not whole.step.state.is_expanded else None
+        return _is_approved(old) and not (new and not _is_approved(new) and self._will_ask(new))
 
-    def _only_mends_names(self, new: TreeNode) -> bool:
-        """Whether the versions differ only in the names of fields, where the old ones do not exist."""
+    def _asks_as(self, approval: TreeNode, new: TreeNode) -> bool:
+        """Whether another input for this step is first shown to as many people as gave the approval."""
+        body, state = new.node.each or new.node, new.step.state
+        own, is_under_way = policy(body), state.approved and not state.is_stale
+        asks = own.before is True or (bool(own.before) and new.step.name == approval.step.name)
+        if not asks or body.flow or is_under_way or asks_for_more(policy(approval.node), own):
+            return False
+        return self._will_ask(new)
+
+    def _is_harmless_mend(self, new: TreeNode, gate: TreeNode) -> bool:
         old = self.before.by_name.get(new.step.name)
         if old is None or not (new.node.use and does_the_same(old.node, new.node)):
             return False
         was, now = self._calls.inputs(new)
         written = [each.enclosing_flow.plan.definition["nodes"].get(each.node.name) for each in (old, new)]
-        if was is not None or now is None or None in written or len(set(map(_without_names, written))) > 1:
+        if was is not None or now is None or None in written or old.step.status is StepStatus.SKIPPED:
             return False
-        flow = old.enclosing_flow
-        values = {name: each.step.result for name, each in flow.members.items()}
-        values |= {"input": flow.flow_input, "item": old.item}
-        dropped = paths_read(written[0]) - paths_read(written[1])
-        return bool(dropped) and all(value_at(values, path, ...) is ... for path in dropped)
+        return only_mends_names(old, *written) or (only_rewords(*written) and self._has_paid(gate, old))
+
+    def _has_paid(self, gate: TreeNode, old: TreeNode) -> bool:
+        """Whether the step comes after a finished `once` call that the gate let go ahead, and that stays."""
+        earlier = (each for outer in old.upstream() for each in (outer, *outer.within()))
+        return any(
+            has_finished_once_call(each)
+            and each not in self._replaced
+            and gate.node in (approval.node for approval in (each, *self._approvals_of(each)))
+            for each in earlier
+        )
+
+    @cached_property
+    def _replaced(self) -> set[TreeNode]:
+        return set(self.comparison.replaced)
 
 
 def _is_approved(tree_node: TreeNode) -> bool:
@@ -141,13 +163,13 @@ def _is_approved(tree_node: TreeNode) -> bool:
     return state.approved or bool(state.decision and state.decision["action"] in (Action.ACCEPT, Action.EDIT))
 
 
-def _asks_as(approval: TreeNode, new: TreeNode) -> bool:
-    """Whether another input for this step is first shown to as many people as gave the approval."""
-    body, state = new.node.each or new.node, new.step.state
-    own, is_under_way = policy(body), state.approved and not state.is_stale
-    asks = own.before is True or (bool(own.before) and new.step.name == approval.step.name)
-    return asks and not (body.flow or is_under_way or asks_for_more(policy(approval.node), own))
-
-
-def _without_names(written: object) -> str:
-    return _EXPRESSION.sub(lambda found: _FIELD_NAME.sub(r"\1", found[0]), dump(written))
+def _advice(gate: TreeNode, new: TreeNode) -> str:
+    """It names a rerun only if that asks all of the gate's people again, and repeats no `once` call."""
+    own = f"{new.node.name} `review.before: true` with the same quorum and exclusions"
+    around = set(new.containers())
+    if gate.parent.node.kind is Kind.MAP and gate.parent not in around:
+        gate = gate.parent
+    is_one_of_many = any(each.node.kind is Kind.MAP for each in set(gate.containers()) - around)
+    if is_one_of_many or has_acted(gate) or gate.step.name == new.step.name:
+        return f"Give {own}."
+    return f"Move to the latest version with a rerun of {gate.step.name}, which asks again, or give {own}."

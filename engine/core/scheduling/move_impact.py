@@ -16,7 +16,7 @@ from engine.core.values import JsonObject
 
 @dataclass(frozen=True)
 class ChangedCall:
-    """A `once` step that may act otherwise than it would have when people gave an earlier approval."""
+    """A `once` step that may act otherwise than it would have when people made an earlier decision."""
 
     node: str
     approval: str

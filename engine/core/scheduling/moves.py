@@ -9,7 +9,7 @@ from engine.core.scheduling.adapting import Adapter
 from engine.core.scheduling.move_approvals import ApprovedCalls
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
-from engine.core.scheduling.move_rejections import check_approvals, check_held_answers, check_rejections
+from engine.core.scheduling.move_rejections import StandingRejections, check_approvals, check_held_answers
 from engine.core.scheduling.rechecking import Rechecker
 from engine.core.scheduling.reruns import Discarded, Rerun, revive_run
 from engine.core.scheduling.safeguards import Change, Requester, check_change
@@ -83,6 +83,13 @@ class Move:
         self._rerun = {each.step.name for each in rerun.restarted}
         # `check` asks for the confirmation, which covers the effects of both.
         rerun.apply(self._now, self._by, replace(requester, confirms_effects=True))
+        old = self._before.get(step)
+        if (
+            output is None
+            and old
+            and any(each.node.is_gate and each.step.state.decision for each in (old, *old.within()))
+        ):
+            self._tree.touch(target).state.must_ask = True  # The new version may not meet its conditions.
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -96,11 +103,15 @@ class Move:
         return ApprovedCalls(self._before, self._tree, self.comparison, self._unsettled, is_current)
 
     @cached_property
+    def _rejections(self) -> StandingRejections:
+        return StandingRejections(self._before, self.comparison, self._edited, self._rerun)
+
+    @cached_property
     def impact(self) -> MoveImpact:
         found = self.comparison
         decisions = found.decisions(self._unsettled)
         decided = [(old.step.name, made["at"]) for old in found.replaced if (made := old.step.state.decision)]
-        changed = self._approved_calls.changed
+        changed = self._approved_calls.listed(self._rejections.to_confirm)
         confirmed = {*found.effects, *(found.steps[each.node] for each in changed)}
         effects = [(name, each.step.epoch) for name, each in found.steps.items() if each in confirmed]
         seen = [self._rerun_preview, effects, decided, [(each.node, each.by) for each in decisions]]
@@ -118,7 +129,7 @@ class Move:
     def check(self, requester: Requester, *, preview: str | None = None, in_bulk: bool = False) -> None:
         """Raises if this person may not make the move now. `preview` is that of the impact they saw."""
         found = self.comparison
-        check_rejections(self._before, found, edited=self._edited, rerun=self._rerun)
+        self._rejections.check()
         answered = dict.fromkeys(each.node for each in self._unsettled)
         check_held_answers(self._before, found, answered, edited=self._edited, rerun=self._rerun)
         check_approvals(self._before, found)

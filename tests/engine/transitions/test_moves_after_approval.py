@@ -138,3 +138,97 @@ def test_an_open_gate_bars_the_way_back_to_another_amount(office):
     office.publish(READ + GATE + HOLD + MORE)
     office.start(READ + GATE + HOLD + LATER)
     assert "could change what pay does" in office.refusal(403, version=1)
+
+
+LETTER = "letter: {tool: probe_once, config: {key: letter}, input: {to: a, body: 'Paid {{ pay.total.eur }}'}}"
+REWORDED = LETTER.replace("Paid {{ pay.total.eur", "We paid {{ pay.sum")
+GATED_PAY = GATE.replace("approve:", "pay:").replace("probe,", "probe_once,")
+
+
+@pytest.mark.parametrize("paying", [GATE + PAY, GATED_PAY])
+def test_a_letter_that_failed_after_a_gates_payment_is_reworded_without_asking_again(office, paying):
+    office.start(READ + paying + LETTER)
+    approve(office)
+    office.publish(READ + paying + REWORDED)
+    assert office.move(confirm=True)["output"] == {"letter": {"to": "a", "body": "We paid 5"}}
+    assert paid(office) == [5]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (LETTER, REWORDED.replace("to: a", "to: b")),
+        (LETTER.replace("Paid ", ""), REWORDED.replace("We paid {{", "{{ 100 *")),
+        (LETTER, REWORDED.replace("We paid ", "")),
+        (LETTER.replace("pay.", "approve."), REWORDED.replace("pay.", "approve.")),
+    ],
+    ids=["recipient", "bare value", "no longer a sentence", "not after the payment"],
+)
+def test_behind_a_gate_a_failed_letter_is_no_way_to_another_call(office, old, new):
+    office.start(READ + GATE + PAY + old)
+    approve(office)
+    office.publish(READ + GATE + PAY + new)
+    assert "could change what letter does" in office.refusal(403)
+
+
+def test_a_refusal_does_not_advise_a_rerun_of_the_payment_itself(office):
+    office.start(READ + GATED_PAY + LETTER)
+    approve(office)
+    office.publish(READ + GATED_PAY + REWORDED.replace("to: a", "to: b"))
+    assert "alone. Give letter `review.before: true`" in office.refusal(403)
+
+
+def test_the_advised_rerun_of_a_map_of_gates_is_accepted(office):
+    gates = READ + GATE.replace("probe,", "probe, map: [1, 2],")
+    office.start(gates + HOLD + LATER.replace("approve.", "approve.items[0]."))
+    while office.tasks():
+        task = office.tasks()[0]
+        for person in (office.reviewer, office.admin):
+            person.decide(task, "accept")
+        office.settle()
+    office.publish(gates + HOLD + MORE.replace("approve.", "approve.items[0]."))
+    assert "a rerun of approve, which" in office.refusal(403)
+    office.move(node="approve")
+    assert (len(office.tasks()), paid(office)) == (2, [])
+
+
+EDITABLE = APPROVE.replace("before: true", "before: true, editable: [sum], on_error: false")
+FAILING = PAY.replace("probe_once,", "probe_once, config: {fail: 1},")
+WITHOUT = FAILING.replace("input:", "may_skip: [approve], input:").replace("sum }}", "sum | default(5) }}")
+WAIVED = EDITABLE.replace("before: true", "before: '{{ read.sum > 9 }}'").replace("{sum:", "{ref: a, sum:")
+SKIPPED = EDITABLE.replace("probe,", "probe, when: '{{ read.sum > 9 }}',")
+OWN = "pay: {tool: probe_once, config: {fail: 1},"
+LOST_EDITS = {
+    "skipped": (EDITABLE + FAILING, READ + SKIPPED + WITHOUT, {"sum": 5}),
+    "skipped later": (
+        EDITABLE + WITHOUT,
+        READ.replace("probe,", "probe, config: {key: again},") + SKIPPED + WITHOUT,
+        None,
+    ),
+    "waived": (EDITABLE + FAILING, READ + WAIVED + FAILING, None),
+    "on the payment": (
+        EDITABLE.replace("approve: {tool: probe,", OWN),
+        READ + WAIVED.replace("approve: {tool: probe,", OWN),
+        {"ref": "a", "sum": 5},
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "after"), LOST_EDITS.values(), ids=LOST_EDITS)
+def test_a_move_that_loses_an_edit_lists_the_payment(office, old, new, after):
+    office.start(READ + old)
+    office.decide("edit", input={"sum": 3})
+    office.publish(new)
+    (changed,) = office.preview()["changed"]
+    assert (changed["node"], changed["before"], changed["after"]) == ("pay", {"sum": 3}, after)
+    assert "change the side effects of pay" in office.refusal()
+
+
+def test_a_gate_that_is_named_asks_again_although_its_condition_no_longer_holds(office):
+    gate = GATE.replace("before: true", "before: '{{ read.sum > 4 }}'")
+    office.start(READ + gate + HOLD + LATER)
+    approve(office)
+    office.publish(READ.replace("input.sum", "input.sum - 2") + gate + HOLD + LATER)
+    assert "a rerun of approve" in office.refusal(403)
+    office.move(node="approve")
+    assert [task["input"] for task in office.tasks()] == [{"sum": 3}]

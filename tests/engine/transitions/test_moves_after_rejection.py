@@ -1,0 +1,76 @@
+"""A rejection bars the moves that would act on the rejected thing, and no others."""
+
+import pytest
+
+from tests.engine.transitions.test_asking_again import BATCH, CHECK, PAY_EACH, answer, payments
+from tests.engine.transitions.test_moves import APPROVE, PAY, READ, Office
+
+ASKING = READ + APPROVE.replace("before: true", "before: true, on_reject: skip")
+ON_REJECTION = """when: "{{ run.decisions.approve.action == 'reject' }}" """
+PAY_ALL = PAY_EACH.replace("'{{ check.items | select }}'", "'{{ input.all }}', may_skip: [check]")
+
+
+@pytest.fixture
+def office(transactional_db, api_as, probe):
+    return Office(api_as, probe)
+
+
+@pytest.mark.parametrize(("first", "paid"), [("accept", [10, 30]), ("reject", [30])])
+def test_a_typo_in_the_payment_of_the_approved_items_is_mended(office, first, paid):
+    office.start(CHECK + PAY_EACH.replace("item.sum", "item.summ"), BATCH)
+    assert answer(office, first, "reject", "accept")["status"] == "failed"
+    office.publish(CHECK + PAY_EACH)
+    assert (office.move(confirm=True)["status"], payments(office)) == ("succeeded", paid)
+
+
+def test_a_summary_is_added_to_a_waiting_batch(office):
+    office.start(CHECK + PAY_EACH, BATCH)
+    answer(office, "reject")
+    summary = "tell: {tool: probe_once, may_skip: [check], input: {count: '{{ pay.items | length }}'}}"
+    office.publish(CHECK + PAY_EACH + summary)
+    assert "side effects of tell" in office.refusal()
+    office.move(confirm=True)
+    assert answer(office, "accept", "accept")["output"] == {"tell": {"count": 2}}
+    assert payments(office) == [20, 30]
+
+
+def test_a_letter_of_refusal_is_added_to_a_rejected_run(office):
+    office.start(ASKING + PAY)
+    office.decide("reject")
+    letter = f"tell: {{tool: probe_once, {ON_REJECTION}, input: {{body: 'No to {{{{ read.sum }}}}'}}}}"
+    office.publish(ASKING + PAY + letter)
+    assert office.preview()["changed"] == [
+        {"node": "tell", "approval": "approve", "before": None, "after": {"body": "No to 5"}}
+    ]
+    assert (office.move(confirm=True)["output"], payments(office)) == ({"tell": {"body": "No to 5"}}, [])
+
+
+def test_another_system_is_told_which_claim_was_rejected(office):
+    office.start(ASKING + PAY)
+    office.decide("reject")
+    tell = f"tell: {{tool: probe_once, config: {{key: crm}}, {ON_REJECTION}, input: '{{{{ read }}}}'}}"
+    office.publish(ASKING + PAY + tell)
+    assert "side effects of tell" in office.refusal()
+    assert (office.move(confirm=True)["output"], payments(office)) == ({"tell": {"sum": 5}}, [])
+
+
+@pytest.mark.parametrize("link", ["may_skip: [approve]", ON_REJECTION])
+@pytest.mark.parametrize(("name", "amount"), [("pay", "read.sum"), ("pay", "5"), ("transfer", "read.sum")])
+def test_the_rejected_thing_is_not_paid_whatever_the_new_version_says(office, link, name, amount):
+    office.start(ASKING + PAY)
+    office.decide("reject")
+    office.publish(ASKING + f"{name}: {{tool: probe_once, {link}, input: {{sum: '{{{{ {amount} }}}}'}}}}")
+    for body in ({}, {"node": name}):
+        assert f"could let {name} act in spite" in office.refusal(dry_run=True, **body)
+
+
+@pytest.mark.parametrize("answers", [["reject"], ["accept", "reject", "accept"]], ids=["waiting", "paid"])
+@pytest.mark.parametrize(
+    "new", [PAY_ALL, PAY_EACH + PAY_ALL.replace("pay:", "again:")], ids=["same", "added"]
+)
+def test_a_rejected_item_is_not_paid_from_the_original_list(office, answers, new):
+    office.start(CHECK + PAY_EACH, BATCH)
+    answer(office, *answers)
+    office.publish(CHECK + new)
+    for body in ({}, {"node": "check[2]"}):
+        assert "act in spite" in office.refusal(dry_run=True, **body)
