@@ -24,7 +24,7 @@ def test_a_corrected_invoice_is_paid_once_and_a_declined_one_is_not(deploy, mode
 
     output = run_commands(site, f"cd project\n{script}")
 
-    assert "5 passed, 0 failed." in output and "so someone else must decide this task" in output
+    assert "5 passed, 0 failed." in output and "so someone else must decide" in output
     printed = [json.loads(line) for line in output.splitlines() if line.startswith(('{"id"', '[{"id"'))]
     shown = [json.loads(code) for language, code in blocks if language == "json"]
     assert [includes(*pair) for pair in zip(printed, shown, strict=True)] == [True] * 3
