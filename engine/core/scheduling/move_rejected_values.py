@@ -44,7 +44,7 @@ def treatment(old: Plan, new: Plan, rejected: str, name: str) -> Treatment:
         new.nodes[name], [old.nodes[each] for each in (rejected, *was_later)]
     ):
         return Treatment.IN_SPITE
-    if name in AfterRejection(new, rejected).by_item and not takes_values:
+    if name in AfterRejection(new, rejected, counts_stop=False).by_item and not takes_values:
         return Treatment.BY_ITEM
     if name in was_later:
         return Treatment.IN_SPITE

@@ -7,7 +7,7 @@ from tests.engine.transitions.test_moves import APPROVE, PAY, READ, Office
 
 ASKING = READ + APPROVE.replace("before: true", "before: true, on_reject: skip")
 ON_REJECTION = """when: "{{ run.decisions.approve.action == 'reject' }}" """
-PAY_ALL = PAY_EACH.replace("'{{ check.items | select }}'", "'{{ input.all }}', may_skip: [check]")
+PAY_ALL = PAY_EACH.replace("'{{ check.items | select }}'", "'{{ input.all }}', optional: [check]")
 
 
 @pytest.fixture
@@ -74,3 +74,13 @@ def test_a_rejected_item_is_not_paid_from_the_original_list(office, answers, new
     office.publish(CHECK + new)
     for body in ({}, {"node": "check[2]"}):
         assert "act in spite" in office.refusal(dry_run=True, **body)
+
+
+def test_a_batch_that_any_rejection_stops_is_not_freed_by_a_count_of_the_approved_items(office):
+    stopping = """when: "{{ run.decisions.check.action != 'reject' }}" """
+    office.start(CHECK + PAY_ALL.replace("optional: [check]", stopping), BATCH)
+    answer(office, "accept", "reject", "accept")
+    office.publish(
+        CHECK + PAY_ALL.replace("input:", "when: '{{ check.items | select | length > 0 }}', input:")
+    )
+    assert "act in spite" in office.refusal(dry_run=True)
