@@ -146,7 +146,7 @@ def defers(config, step, memo):
 
 def verdict(step, reason, given, attempts, has_proposal):
     """A reviewer's answer, as the body of a decision."""
-    rng = random.Random(f"{step} {reason} {given['v']} {attempts}")
+    rng = random.Random(f"{step} {reason} {given.get('v')} {attempts}")
     value, chance = {"v": rng.randrange(4)}, rng.random()
     if chance < 0.1:
         return {"action": "reject"}

@@ -154,7 +154,7 @@ def test_a_flow_without_a_callback_pays_no_query_for_them(flow, admin):
     [asked] = [
         each["sql"] for each in queries if "callback" in each["sql"] or "engine_message" in each["sql"]
     ]
-    assert asked.startswith("SELECT id, flow_id, lease")
+    assert asked.startswith("SELECT") and " flow_id, lease, revision," in asked  # The read of the run itself.
 
 
 def test_a_new_callback_hears_of_a_run_that_a_worker_already_holds(admin, probe, sign_in, receiver):
