@@ -237,15 +237,15 @@ def _change_by(tree_node: TreeNode, answer: Answer) -> Change:
     retrying, new_input = answer.action == Action.RETRY, answer.input is not None
     calls_again = retrying and not waits_after_restore(tree_node.step)
     repeated = retry_repeats(tree_node, new_input=new_input) if calls_again else []
-    alone = quorum_of(tree_node) == 1
     return Change(
         target=tree_node,
         replaced=[tree_node, *tree_node.within()] if retrying else (),
         restarted=_retried(tree_node, new_input) if calls_again else (),
         executed=[tree_node] if answer.overrides else repeated,
         repeated=repeated,
-        by_hand="input" if answer.overrides and alone else None,
-        replaces_failure=_replaces_failure(tree_node, answer) and alone,
+        by_hand="input" if answer.overrides else None,
+        replaces_failure=_replaces_failure(tree_node, answer),
+        agreeing=quorum_of(tree_node),
         unattended=answer.action if answer.by is None else None,
         deciders=(answer.by or "", *answer.also_by),
     )

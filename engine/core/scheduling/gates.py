@@ -10,11 +10,13 @@ from engine.core.states import Effect
 
 
 class BindingGates:
-    """The gates that apply to one person: any with a `quorum`, and those that exclude them.
+    """The gates that apply to one person: those that need more people, and those that exclude them.
 
+    `agreeing` is how many people must give the value, this one included. A quorum that is an expression
+    always needs more, since the value could raise it.
     `excluding` are the nodes that exclude the person as a decider or a supplier. Without it, all that have
     `exclude_deciders_of` do.
-    `without_quorum` is a node whose quorum is known to have come out as 1.
+    `without_quorum` is a node whose quorum is known to have come out as `agreeing`.
     """
 
     def __init__(
@@ -22,17 +24,20 @@ class BindingGates:
         *,
         is_starter: bool,
         excluding: Collection[NodePlan] | None = None,
+        agreeing: int = 1,
         without_quorum: NodePlan | None = None,
     ) -> None:
         self._is_starter, self._excluding, self._without_quorum = is_starter, excluding, without_quorum
+        self._agreeing = agreeing
         self._found: dict[NodePlan, bool] = {}
 
     def binds(self, node: NodePlan) -> bool:
         if node.review is None:
             return False
         policy = node.review.policy
+        needs_more = not isinstance(policy.quorum, int) or policy.quorum > self._agreeing
         return (
-            (policy.quorum != 1 and node is not self._without_quorum)
+            (needs_more and node is not self._without_quorum)
             or (policy.exclude_starter and self._is_starter)
             or (bool(policy.exclude_deciders_of) if self._excluding is None else node in self._excluding)
         )

@@ -78,6 +78,8 @@ class Change:
     """What the target is given, where the flow's author has not opened that to its reviewers."""
     replaces_failure: bool = False
     """The target has failed, and is given an output on its task."""
+    agreeing: int = 1
+    """How many people must ask for this same change: the quorum of the target's task."""
     unattended: Action | None = None
     """For an action that nobody takes on this one run: a deadline's, or `retry` for a bulk retry."""
     preview_is_stale: bool = False
@@ -146,7 +148,8 @@ def _check_gates(change: Change, requester: Requester) -> None:
     gates = BindingGates(
         is_starter=requester.is_starter,
         excluding=nodes_excluding(requester.name, target) | nodes_supplied_by(requester.name, target),
-        without_quorum=target.node if change.replaces_failure else None,
+        agreeing=change.agreeing,
+        without_quorum=target.node if change.replaces_failure or change.agreeing > 1 else None,
     )
     if change.by_hand:
         gate = gates.bypassed_by(target, output=change.by_hand == "output")

@@ -68,6 +68,30 @@ def test_an_operator_cannot_change_the_amount_on_a_later_task(team):
     assert [each["amount"] for each in team.inputs(run)] == [5, 5]
 
 
+@pytest.mark.parametrize(("quorum", "status"), [(2, 200), (3, 403), ("{{ 1 + 2 }}", 403)])
+@pytest.mark.parametrize(
+    ("check", "answer"),
+    [
+        ("review: {before: true, quorum: 2}", {"action": "edit", "input": {"amount": 9999}}),
+        ("config: {fail: 1}, review: {quorum: 2}", {"action": "retry", "input": {"amount": 9999}}),
+        ("config: {fail: 1}, review: {quorum: 2}", {"action": "edit", "output": {"amount": 9999}}),
+    ],
+    ids=["approval", "retry", "error"],
+)
+def test_a_later_quorum_changes_the_amount_only_if_it_is_as_large(team, check, answer, quorum, status):
+    nodes = f"""
+        gate: {{tool: probe, review: {{before: true, quorum: {quorum!r}}}}}
+        check: {{tool: probe, needs: [gate], {check}}}
+        pay: {{tool: probe_once, needs: [check]}}
+        """
+    run = team.run(nodes, {"amount": 5})
+    for person in (team.reviewer, team.admin, team.operator)[: 2 if quorum == 2 else 3]:
+        team.decide(person, run, "gate")
+    for person in (team.admin, team.operator):
+        assert team.answer(person, run, "check", **answer).status_code == status
+    assert team.inputs(team.admin.wait(run)) == ([{"amount": 9999}] if status == 200 else [])
+
+
 def test_whoever_reruns_needs_the_permissions_of_the_tools(team):
     inner = team.publish("pay: {tool: probe_restricted, config: {key: pay, fail: 1}}")
     nodes = "{total: {tool: probe}, sub: {needs: [total], flow: " + inner + "}}"

@@ -218,11 +218,18 @@ class World:
                 assert self._approved(gate, amount), f"{step} paid {amount} without its own approval."
             elif "quorum" in gate.review:  # A later quorum may have changed the amount.
                 later = [each for each in gates[index:] if "quorum" in each.review]
+                changed = gate.review["quorum"] == 2 and self._retried_by_two(amount)
                 waived = gate.review["before"] is not True and self.first_amount == SMALL
                 assert waived or self._approved(gate), f"{step} paid although {gate.step} approved nothing."
-                assert any(self._approved(each, amount) for each in later), f"{gate.step} never saw {amount}."
+                seen = changed or any(self._approved(each, amount) for each in later)
+                assert seen, f"{gate.step} never saw {amount}."
             elif "exclude_starter" in gate.review and self.authors.get(amount) == self.starter:
                 assert any(self._approved(each, amount) for each in gates[index:]), f"Past {gate.step}."
+
+    def _retried_by_two(self, amount):
+        retries = Decision.objects.filter(task__run=self.run, action="retry", state__in=Decision.PUBLIC)
+        people = Counter(each.task_id for each in retries if each.input == {"v": amount})
+        return any(count >= 2 for count in people.values())
 
     def _approved(self, gate, amount=None):
         """Whether enough people who may do so agreed, on one task of the gate, to a call with the amount."""
