@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
+from engine.core.definition.dotted_paths import leaves
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.rejection_paths import skips_on_reject
 from engine.core.definition.run_mentions import holds_after
 from engine.core.definition.schema_shape import Shape
 from engine.core.errors import Fault
-from engine.core.expressions.field_reads import overlap, paths_read
+from engine.core.expressions.field_reads import fallbacks, overlap, paths_read
 
 
 def effect_warnings(plan: Plan) -> Iterator[Fault]:
@@ -18,8 +19,12 @@ def effect_warnings(plan: Plan) -> Iterator[Fault]:
         yield from _ignored_rejections(plan, node) if goes_on else ()
         yield from _inherited_skip(plan, node) if skips else ()
         yield from _never_runs(plan, node) if node.when else ()
+        yield from _skipped_after_edit(plan, node) if node.when else ()
     for node in (each for each in nodes if each.use and each.use.tool.name == "human"):
         yield from _unread_answer(plan, node)
+    if plan.as_node.may_call_once:
+        yield from _guards_nothing(plan)
+        yield from _replaced_zero(plan)
 
 
 def _never_runs(plan: Plan, node: NodePlan) -> Iterator[Fault]:
@@ -36,23 +41,91 @@ def _never_runs(plan: Plan, node: NodePlan) -> Iterator[Fault]:
             yield Fault(("nodes", node.name), message)
 
 
+def _skipped_after_edit(plan: Plan, node: NodePlan) -> Iterator[Fault]:
+    """Unless another branch is for the edit."""
+    written = plan.definition["nodes"]
+
+    def only_after(reader: str, name: str, action: str, other: str) -> bool:
+        when = written[reader].get("when")
+        return holds_after(when, name, action) is not False and holds_after(when, name, other) is False
+
+    for name in node.decisions_read:
+        if only_after(node.name, name, "accept", "edit") and not any(
+            only_after(each, name, "edit", "accept") for each in plan.dependents[name]
+        ):
+            message = (
+                f"It is skipped if a person approves '{name}' with a change, because that action is 'edit'. "
+                f"If that is not meant, test `run.decisions.{name}.action in ['accept', 'edit']`."
+            )
+            yield Fault(("nodes", node.name), message)
+
+
+def _guards_nothing(plan: Plan) -> Iterator[Fault]:
+    """An approval that no side effect waits for, beside one that waits for no approval."""
+    acting = [name for name, node in plan.nodes.items() if node.may_call_once]
+    approvals = [name for name, node in plan.nodes.items() if any(map(_is_approval, node.nested()))]
+    guarded, leading = set(approvals), set(acting)
+    for name in plan.in_order:
+        guarded.update(() if guarded.isdisjoint(plan.nodes[name].needs) else [name])
+    for name in reversed(plan.in_order):
+        leading.update(plan.nodes[name].needs if name in leading else ())
+    for name in (each for each in approvals if each not in leading):
+        earlier = set(plan.ancestors(name))
+        if free := next((each for each in acting if each not in guarded and each not in earlier), None):
+            message = (
+                f"Its side effect does not wait for the answer to '{name}', and no other does. "
+                f"If that is not meant, have it read the output of '{name}', or list that in `needs`."
+            )
+            yield Fault(("nodes", free), message)
+            return
+
+
+def _is_approval(node: NodePlan) -> bool:
+    return node.runs == "human" or bool(node.review and node.review.before)
+
+
+def _replaced_zero(plan: Plan) -> Iterator[Fault]:
+    editable = {
+        (name, *entry.split("."))
+        for name, node in plan.nodes.items()
+        for entry in (node.review.policy.editable if node.review else ())
+    }
+    for name, written in plan.definition["nodes"].items() if editable else ():
+        texts = (text for _, text in leaves(written.get("input")) if isinstance(text, str))
+        read = (each.value for text in texts for each in fallbacks(text) if each.replaces_zero)
+        for field in sorted(".".join(map(str, path)) for path in editable & set().union(*read)):
+            message = (
+                f"If a person changes `{field}` to 0 or to empty text, `or` replaces that with another value. "
+                f"If that is not meant, write `{field} | default(…)`."
+            )
+            yield Fault(("nodes", name), message)
+
+
 def _unread_answer(plan: Plan, human: NodePlan) -> Iterator[Fault]:
-    """A `human` step that is answered with false has not been rejected, and succeeds."""
+    """A `human` step that is answered with false, or with another amount, has not been rejected."""
     shape = Shape.of(plan.definition["nodes"][human.name].get("output_schema"))
-    if not (answers := [(human.name, key) for key in shape.properties if shape.child(key).type == "boolean"]):
-        return
     later = {name: plan.definition["nodes"][name] for name in plan.descendants(human.name)}
-    is_passed_on = any(later[name].get("input") is None for name in plan.dependents[human.name])
-    reads = paths_read([*later.values()])
-    if is_passed_on or any(overlap(read, answer) for read in reads for answer in answers):
+    acting = [name for name in later if plan.nodes[name].may_call_once]
+    if not acting or any(later[name].get("input") is None for name in plan.dependents[human.name]):
         return
-    if acting := next((name for name in later if plan.nodes[name].may_call_once), None):
-        field = ".".join(answers[0])
+    reads = paths_read([*later.values()])
+    unread = [key for key in shape.properties if not any(overlap(read, (human.name, key)) for read in reads)]
+    booleans = [key for key in shape.properties if shape.child(key).type == "boolean"]
+    if booleans and set(booleans) <= set(unread):
+        field = f"{human.name}.{booleans[0]}"
         message = (
             f"Its side effect happens even if a person answers no to `{field}`, which no node reads. "
             f'If that is not meant, give it `when: "{{{{ {field} }}}}"`.'
         )
-        yield Fault(("nodes", acting), message)
+        yield Fault(("nodes", acting[0]), message)
+    for name in acting:
+        for path in sorted(paths_read(later[name].get("input")), key=str):
+            if path[-1] in unread and path[0] not in later:
+                message = (
+                    f"It reads `{'.'.join(map(str, path))}`, and no node reads `{human.name}.{path[-1]}`, "
+                    "which a person enters. If that is not meant, read the person's answer."
+                )
+                yield Fault(("nodes", name), message)
 
 
 def _asks_for_decision(node: NodePlan) -> bool:

@@ -1,6 +1,7 @@
 """Follows a rejection through a flow, where `on_reject: skip` lets the run go on after it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.run_mentions import holds_after
 from engine.core.expressions.field_reads import (
     ANY_ITEM,
+    fallbacks,
     item_tests,
     overlap,
     paths_counted,
@@ -143,19 +145,32 @@ class AfterRejection:
         tested = {(*items, ANY_ITEM, *path[1:]) for path in paths_read(when) if path[0] == "item"}
         if _skips_inside(self._rejected.each or self._rejected):
             return self._show(tested)
-        reads_item = "input" not in written or any(each[0] == "item" for each in paths_read(written["input"]))
+        reads_item = "input" not in written or any(map(_needs_item, _texts(written["input"])))
         return bool(tested or reads_item) and self._show({(*items, ANY_ITEM)})
 
     def is_shown_by(self, written: object) -> bool:
         """Whether a value with these expressions in it comes out otherwise after the rejection."""
-        texts = (text for _, text in leaves(written) if isinstance(text, str))
-        return any(self._show(paths_read(text), text) for text in texts)
+        return any(
+            self._show(self._not_replaced(paths_read(text) | item_tests(text), text))
+            for text in _texts(written)
+        )
+
+    def _not_replaced(self, paths: set[Path], text: str) -> set[Path]:
+        """Leaves out what has a fallback: `ask.sum | default(input.sum)` gives the very sum that was rejected."""
+        replaced = {
+            path[0]
+            for each in fallbacks(text)
+            if any(path[0] == self._name or path[0] in self._telling for path in each.value)
+            and not self._show(set(each.instead))
+            for path in each.value | each.test
+        }
+        return {path for path in paths if path[0] not in replaced}
 
     def _is_shown_by_results(self, text: str) -> bool:
         """The map's whole list counts too, since it has null for a rejected item."""
         has_nulls = not _skips_inside(self._rejected.each or self._rejected)
         whole = {(self._name,), (self._name, "items")} & (paths_read(text) - paths_counted(text))
-        return self.is_shown_by(text) or (has_nulls and bool(whole))
+        return self.is_shown_by(text) or (has_nulls and bool(self._not_replaced(whole, text)))
 
     def _show(self, paths: set[Path], source: str = "") -> bool:
         return any(map(self._shows, paths | item_tests(source)))
@@ -173,6 +188,20 @@ class AfterRejection:
         if body.flow is None or not _skips_inside(body):
             return True
         return bool(inside) and _output_shows_rejections(body.flow, inside)
+
+
+def _texts(written: object) -> list[str]:
+    return [text for _, text in leaves(written) if isinstance(text, str)]
+
+
+def _needs_item(text: str) -> bool:
+    """Whether it reads `item`, and has no other data to take if that is null."""
+
+    def has_item(paths: Iterable[Path]) -> bool:
+        return any(path[0] == "item" for path in paths)
+
+    is_replaced = any(has_item(each.value) and not has_item(each.instead) for each in fallbacks(text))
+    return has_item(paths_read(text)) and not is_replaced
 
 
 @lru_cache(maxsize=256)

@@ -14,6 +14,7 @@ ANY_ITEM = 0
 """Stands in a path for whichever item of a list."""
 
 _KEEPING_ITEMS = ("list", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique")
+_TRUE_OR_FALSE = (nodes.Compare, nodes.Test, nodes.Not, nodes.And)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,17 @@ class FieldRead:
     """A name, and the keys under it."""
     may_be_absent: bool
     """Whether the expression allows for that, as by `default` or `is defined`."""
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """The paths that each part of a choice between two values reads."""
+
+    value: frozenset[Path]
+    instead: frozenset[Path]
+    test: frozenset[Path] = frozenset()
+    replaces_zero: bool = False
+    """Whether 0 and empty text are replaced too, and not only an absent value."""
 
 
 @lru_cache(maxsize=4096)
@@ -40,8 +52,7 @@ def paths_read(value: object) -> set[Path]:
     if isinstance(value, dict | list):
         children = value.values() if isinstance(value, dict) else value
         return {path for child in children for path in paths_read(child)}
-    found = {read.path for read in field_reads(value)} if isinstance(value, str) else set()
-    return found - {path[:length] for path in found for length in range(len(path))}
+    return _longest({read.path for read in field_reads(value)}) if isinstance(value, str) else set()
 
 
 @lru_cache(maxsize=4096)
@@ -73,6 +84,31 @@ def item_tests(source: str) -> set[Path]:
             ):
                 found.update([(*path, ANY_ITEM)] if (path := path_of(items)) else ())
     return found
+
+
+@lru_cache(maxsize=4096)
+def fallbacks(source: str) -> tuple[Fallback, ...]:
+    """Each place where `default`, `or` or `if … else` puts other data in the place of a value."""
+    template, found = _parsed(source), list[Fallback]()
+    for node in template.find_all((nodes.Filter, nodes.Or, nodes.CondExpr)) if template else ():
+        match node:
+            case nodes.Filter(name="default" | "d", node=value, args=[other, *_]):
+                found.append(Fallback(_paths_in(value), _paths_in(other)))
+            case nodes.Or(left=value, right=other) if not isinstance(value, _TRUE_OR_FALSE):
+                found.append(Fallback(_paths_in(value), _paths_in(other), replaces_zero=True))
+            case nodes.CondExpr(test=test, expr1=one, expr2=other):
+                for value, instead in ((one, other), (other, one)):
+                    found.append(Fallback(_paths_in(value), _paths_in(instead), _paths_in(test)))
+    return tuple(each for each in found if each.value and each.instead)
+
+
+def _paths_in(node: nodes.Node | None) -> frozenset[Path]:
+    found = {read.path for read in _reads(node, False, False)} - {("null",)} if node else set()
+    return frozenset(_longest(found))
+
+
+def _longest(paths: set[Path]) -> set[Path]:
+    return paths - {path[:length] for path in paths for length in range(len(path))}
 
 
 def overlap(one: Path, other: Path) -> bool:

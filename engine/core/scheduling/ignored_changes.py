@@ -70,7 +70,8 @@ def _check(
         if steps := steps_ignoring(address, (*under, *field)):
             message = (
                 f"This change would be ignored: '{steps[0]}' reads the original value, and would go by "
-                "that. Leave the value as it is, or reject the step and have a new run started."
+                "that. Leave the value as it is, have the flow mended and the run moved to that version, or "
+                "reject the step and have a new run started."
             )
             raise InvalidInput(Fault((part, *path), message))
 

@@ -19,7 +19,7 @@ class Treatment(Enum):
     UNCHANGED = auto()
     """Both versions have the node, and run it on the same conditions."""
     OTHER_VALUES = auto()
-    """The same, but it now takes values that the rejected node was given."""
+    """It now takes values that the rejected node was given, or the approved items on other conditions."""
     BY_ITEM = auto()
     """It is a map that leaves out the rejected items."""
     ADDED = auto()
@@ -44,10 +44,12 @@ def treatment(old: Plan, new: Plan, rejected: str, name: str) -> Treatment:
         new.nodes[name], [old.nodes[each] for each in (rejected, *was_later)]
     ):
         return Treatment.IN_SPITE
-    if name in AfterRejection(new, rejected, counts_stop=False).by_item and not takes_values:
+    after = AfterRejection(new, rejected, counts_stop=False)
+    if name in after.by_item and not takes_values:
         return Treatment.BY_ITEM
     if name in was_later:
-        return Treatment.IN_SPITE
+        takes_approved = after.batch and after.batch.takes_results(new.nodes[name]) and not takes_values
+        return Treatment.OTHER_VALUES if takes_approved else Treatment.IN_SPITE
     return Treatment.ADDED if name in later else Treatment.UNRELATED
 
 

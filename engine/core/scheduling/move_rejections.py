@@ -39,9 +39,17 @@ class StandingRejections:
     def check(self) -> None:
         """Raises `Conflict`."""
         for old, why in self._refusals:
-            raise Conflict(
-                f"{old.step.name} was rejected, {why}. To ask again, move the run with a rerun of that step."
-            )
+            raise Conflict(f"{old.step.name} was rejected, {why}. {self._advice(old)}")
+
+    def _advice(self, old: TreeNode) -> str:
+        """A move reruns one step, so several rejected items can only be asked about together."""
+        alike = {
+            each for each in self._before.root.within() if each.node is old.node and each.step.is_rejected
+        }
+        for outer in old.containers() if len(alike) > 1 else ():
+            if alike.issubset(outer.within()):
+                return f"To ask again about all of its items, move the run with a rerun of {outer.step.name}."
+        return "To ask again, move the run with a rerun of that step."
 
     @cached_property
     def _acting(self) -> list[TreeNode]:
@@ -117,6 +125,30 @@ def check_approvals(before: Tree, comparison: Comparison) -> None:
                 f"{old.step.name} has not been approved, and in that version {new.step.name} would act "
                 "without asking. Keep `review.before` on that node, or start a new run."
             )
+
+
+def check_waiting_effects(before: Tree, comparison: Comparison) -> None:
+    """Raises `Conflict` if a side effect that waits for another step's open approval would go ahead unasked."""
+    asking = {(old.enclosing_flow, old.node): old for old in before.root.within() if _awaits_consent(old)}
+    held = {later: old for old in asking.values() for later in old.downstream() if _acts(later)}
+    # Any step that the old version lacks may be a removed one under another name.
+    removed = next((old for later, old in held.items() if later.step.name not in comparison.steps), None)
+    waiting = (each for each in comparison.steps.values() if _awaits_consent(each))
+    still_asking = {outer for each in waiting for outer in (each, *each.containers())}
+    for new in filter(_acts, comparison.affected) if held else ():
+        earlier = before.by_name.get(new.step.name)
+        approval = held.get(earlier) if earlier else removed
+        if approval and not _may_ask_first(new) and still_asking.isdisjoint(new.upstream()):
+            raise Conflict(
+                f"{approval.step.name} has not been approved, and in that version {new.step.name} would act "
+                "without waiting for it. Have it decided first, or start a new run."
+            )
+
+
+def _awaits_consent(tree_node: TreeNode) -> bool:
+    step = tree_node.step
+    is_asking = StepStatus.WAITING in (step.status, step.state.status_before_cancel)
+    return is_asking and (step.pause["reason"] == Reason.APPROVAL or tree_node.node.runs == "human")
 
 
 def _may_ask_first(tree_node: TreeNode) -> bool:

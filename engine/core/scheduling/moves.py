@@ -9,7 +9,12 @@ from engine.core.scheduling.adapting import Adapter
 from engine.core.scheduling.move_approvals import ApprovedCalls
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
-from engine.core.scheduling.move_rejections import StandingRejections, check_approvals, check_held_answers
+from engine.core.scheduling.move_rejections import (
+    StandingRejections,
+    check_approvals,
+    check_held_answers,
+    check_waiting_effects,
+)
 from engine.core.scheduling.rechecking import Rechecker
 from engine.core.scheduling.reruns import Discarded, Rerun, revive_run
 from engine.core.scheduling.safeguards import Change, Requester, check_change
@@ -134,6 +139,7 @@ class Move:
         check_held_answers(self._before, found, answered, edited=self._edited, rerun=self._rerun)
         check_approvals(self._before, found)
         self._approved_calls.check_gates()
+        check_waiting_effects(self._before, found)
         discarded = {each.node for each in self.impact.decisions}
         change = Change(
             target=self._before.get(self._target) if self._target else None,

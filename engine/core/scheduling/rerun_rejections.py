@@ -1,5 +1,6 @@
 """Keeps a value that is given in a rerun from executing a step which a rejection skips."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from engine.core.errors import Conflict, InvalidInput, ToolError
@@ -7,14 +8,13 @@ from engine.core.scheduling.inputs import read
 from engine.core.scheduling.run_values import decision_value
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import SETTLED, Action, Effect
+from engine.core.states import SETTLED, Action, Effect, StepStatus
 
 
 def check_not_rejected(tree: Tree, target: TreeNode) -> None:
     """Raises `Conflict`. The scheduler never asks whether a step that has a value is to be skipped."""
     deciding = [each for each in target.upstream() if each.node.may_skip_on_reject]
-    uses = (use for each in (target, *target.downstream()) for use in each.node.uses())
-    if not deciding or all(use.effect is Effect.NONE for use in uses):
+    if not deciding or not _may_act((target, *target.downstream())):
         return
     for each in deciding:
         name, value = each.step.name, f"a value given to {target.step.name}"
@@ -23,6 +23,22 @@ def check_not_rejected(tree: Tree, target: TreeNode) -> None:
         made = decision_value(tree, each)
         if made and made["action"] == Action.REJECT and _is_skipped(tree, target):
             raise Conflict(f"{name} was rejected, and {value} would get round that. To ask again, rerun it.")
+
+
+def check_keeps_rejections(target: TreeNode) -> None:
+    """Raises `Conflict`. An output for a step also replaces those in it, and so their rejections."""
+    if not _may_act(target.downstream()):
+        return
+    for each in (target, *target.within()):
+        if each.step.is_rejected and each.step.status is StepStatus.SKIPPED:
+            raise Conflict(
+                f"{each.step.name} was rejected, and an output given to {target.step.name} would get round "
+                f"that. To ask again, rerun {each.step.name} as it is."
+            )
+
+
+def _may_act(tree_nodes: Iterable[TreeNode]) -> bool:
+    return any(use.effect is not Effect.NONE for each in tree_nodes for use in each.node.uses())
 
 
 def _is_skipped(tree: Tree, tree_node: TreeNode) -> bool:

@@ -25,7 +25,7 @@ from engine.core.scheduling.gates import BindingGates
 from engine.core.scheduling.ignored_changes import check_input_is_used, check_output_is_used
 from engine.core.scheduling.inputs import checked_input
 from engine.core.scheduling.kept_effects import finished_effects_to_keep, keep_effects
-from engine.core.scheduling.rerun_rejections import check_not_rejected
+from engine.core.scheduling.rerun_rejections import check_keeps_rejections, check_not_rejected
 from engine.core.scheduling.safeguards import Change, Requester, check_change
 from engine.core.scheduling.step_forms import node_to_answer
 from engine.core.scheduling.step_state import Decided
@@ -119,6 +119,8 @@ class Rerun:
         if self.by_hand:
             check_not_rejected(self._tree, self._targets[0])
             self._check_value_is_used(self._targets[0])
+        if self.by_hand == "output":
+            check_keeps_rejections(self._targets[0])
 
     def apply(
         self, now: float, by: str, requester: Requester, *, preview: str | None = None, in_bulk: bool = False

@@ -24,6 +24,15 @@ def text_of(nodes, name="f", more=""):
 ASKS = "tool: echo, review: {before: true, on_reject: skip}"
 EDITS = "review: {before: true, editable: [sum]}"
 PAY = "tool: probe_once"
+FALLING_BACK = {
+    "by_default": "a.sum | default(input.sum)",
+    "by_or": "a.sum | default(0) or input.sum",
+    "by_if": "a.sum if run.decisions.a.action == 'edit' else input.sum",
+}
+GIVING_ZERO = {
+    "zero": "a.sum | default(0)",
+    "zero_if": "0 if run.decisions.a.action == 'reject' else a.sum | default(input.sum)",
+}
 SUB_FLOWS = [
     text_of(
         f"a: {{{ASKS}}}", "check", "output: {sum: <input.sum>, ok: <run.decisions.a.action != 'reject'>}"
@@ -37,6 +46,10 @@ SUB_FLOWS = [
         "a: {tool: echo, review: {before: true, editable: [sum], on_reject: skip}}",
         "verdict",
         "output: {sum: <a.sum>, ok: <run.decisions.a.action != 'reject'>}",
+    ),
+    *(
+        text_of(f"a: {{{ASKS}}}", name, f"output: {{sum: <{sum}>, ok: <run.decisions.a.action != 'reject'>}}")
+        for name, sum in FALLING_BACK.items() | GIVING_ZERO.items()
     ),
 ]
 
@@ -58,6 +71,7 @@ SECOND = f"second: {{{ASKS}, {NOT_REJECTED}}}, "
 ANY_LEFT = "ask.items | select | length != 0"
 ALL_LINES = f"{PAY}, map: <input.lines>"
 EACH_PAID = EACH + f"pay: {{{PAY}, map: <ask.items | select>}}, "
+TOTAL = f"pay: {{{PAY}, input: {{n: <ask.items | select | sum(attribute='sum')>}}}}"
 BY_ITEM = 'alone, give it `map: "{{ ask.items | select }}"`. To stop'
 
 
@@ -106,6 +120,10 @@ def tell(text, keys=""):
             BY_ITEM,
         ),
         (EACH + f"pay: {{{PAY}, map: <ask.items | select>, input: <input.lines[index]>}}", "the wrong item"),
+        *((SUBS.replace("check", name) + TOTAL, "selectattr('FIELD')") for name in FALLING_BACK),
+        (EACH + TOTAL.replace(")>", ") or input.total>"), "input read"),
+        (EACH + f"pay: {{{PAY}, input: {{n: <ask.items | select or input.lines>}}}}", "input read"),
+        (EACH + f"pay: {{{PAY}, map: <ask.items>, input: {{n: <item.sum | default(input.sum)>}}}}", BY_ITEM),
         (SUBS + f"pay: {{{ALL_LINES}, may_skip: [ask]}}", "selectattr('FIELD')"),
         (SUBS + f"pay: {{{PAY}, input: {{lines: <ask.items>}}}}", "a step in 'ask'"),
         (SUBS + f"pay: {{{PAY}, map: <ask.items | select>}}", "a step in 'ask'"),
@@ -142,6 +160,13 @@ def test_a_payment_after_a_no_is_refused(nodes, said):
         EACH + f"pay: {{{PAY}, input: {{n: <ask.items | select | sum(attribute='sum')>}}}}",
         EACH + f"x: {{tool: probe, input: {{of: <ask.items | select>}}}}, pay: {{{PAY}, input: <x.total>}}",
         SUBS + f"pay: {{{PAY}, input: {{lines: <ask.items | selectattr('ok')>}}}}",
+        *(SUBS.replace("check", name) + TOTAL for name in GIVING_ZERO),
+        *(
+            SUBS.replace("check", name) + TOTAL.replace("select ", "selectattr('ok') ")
+            for name in FALLING_BACK
+        ),
+        EACH + TOTAL.replace(")>", ") or 0>"),
+        EACH + f"pay: {{{PAY}, map: <ask.items>, input: {{n: <item.sum>, to: <item.to or input.to>}}}}",
         EACH_PAID + tell("Paid [pay.items | length] of [input.lines | length]"),
         EACH_PAID
         + tell("Asked [input.lines | sum(attribute='sum')], paid [pay.items | sum(attribute='sum')]"),
@@ -328,9 +353,29 @@ SKIPS = OK.replace("true", "true, on_reject: skip")
     [
         (YES_OR_NO + ORIGINAL, "answers no to `ok.approved`", ("needs: [ok]", "when: <ok.approved>")),
         (SKIPS + tell("[ok.sum] declined", f"when: <{DECLINED}>,"), "It never runs", ("ok.sum", "input.sum")),
+        (
+            YES_OR_NO.replace("approved: {type: boolean", "sum: {type: number") + ORIGINAL,
+            "no node reads `ok.sum`",
+            ("input.sum", "ok.sum"),
+        ),
+        (
+            OK + ORIGINAL.replace("needs: [ok], ", ""),
+            "does not wait for the answer to 'ok'",
+            ("n: <input.", "n: <ok."),
+        ),
+        (
+            OK + PAID.replace("<ok.sum>", "<ok.sum or input.sum>"),
+            "`ok.sum` to 0",
+            ("or input.sum", "| default(input.sum)"),
+        ),
+        (
+            OK + PAID.replace("input:", "when: <run.decisions.ok.action == 'accept'>, input:"),
+            "that action is 'edit'",
+            ("== 'accept'", "!= 'reject'"),
+        ),
     ],
 )
-def test_an_unread_no_and_a_letter_that_is_never_sent_get_warnings(db, nodes, warned, mended):
+def test_a_likely_slip_beside_a_decision_gets_a_warning(db, nodes, warned, mended):
     for text, count in ((nodes, 1), (nodes.replace(*mended), 0)):
         assert sum(warned in str(each) for each in warnings_of(check_flow(text_of(text)))) == count
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.transitions.test_moves import APPROVE, EXTRA, GATE, PAY, READ, Office
+from tests.engine.transitions.test_moves import APPROVE, EXTRA, GATE, PAY, PLAIN_PAY, READ, Office
 
 HOLD = "hold: {tool: event, config: {name: go}, input: {key: a}, needs: [approve]}\n"
 LATER = PAY.replace("probe_once,", "probe_once, needs: [hold],")
@@ -232,3 +232,36 @@ def test_a_gate_that_is_named_asks_again_although_its_condition_no_longer_holds(
     assert "a rerun of approve" in office.refusal(403)
     office.move(node="approve")
     assert [task["input"] for task in office.tasks()] == [{"sum": 3}]
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        PLAIN_PAY,
+        APPROVE + PLAIN_PAY,
+        APPROVE + PLAIN_PAY.replace("pay:", "transfer:"),
+        "approve: {tool: echo, input: {sum: 6}}\n" + PAY,
+    ],
+    ids=["removed", "detached", "renamed", "unasked"],
+)
+def test_a_move_does_not_free_a_payment_from_an_open_approval(office, new):
+    office.start(READ + APPROVE + PAY)
+    office.publish(READ + new)
+    assert "approve has not been approved" in office.refusal(dry_run=True)
+    assert (office.decide("reject")["status"], office.calls("pay", "transfer")) == ("failed", [0, 0])
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        PLAIN_PAY.replace("input:", "review: {before: true}, input:"),
+        APPROVE.replace(", review: {before: true}", "") + PAY,
+        APPROVE + PAY + "receipt: {tool: probe_once}",
+    ],
+    ids=["asks itself", "task stays", "added"],
+)
+def test_a_payment_that_still_waits_for_a_person_may_move(office, new):
+    office.start(READ + APPROVE + PAY)
+    office.publish(READ + new)
+    assert (office.move()["status"], office.calls("pay")) == ("waiting", [0])
+    assert (office.decide()["status"], office.calls("pay")) == ("succeeded", [1])

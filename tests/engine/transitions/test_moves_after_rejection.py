@@ -84,3 +84,44 @@ def test_a_batch_that_any_rejection_stops_is_not_freed_by_a_count_of_the_approve
         CHECK + PAY_ALL.replace("input:", "when: '{{ check.items | select | length > 0 }}', input:")
     )
     assert "act in spite" in office.refusal(dry_run=True)
+
+
+APPROVED_SUM = "{sum: \"{{ check.items | select | sum(attribute='sum') }}\"}"
+PAY_SUM = f"pay: {{tool: probe_once, input: {APPROVED_SUM}}}\n"
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        PAY_SUM.replace("input:", "when: '{{ check.items | select | length > 0 }}', input:"),
+        f"total: {{tool: echo, input: {APPROVED_SUM}}}\n" + PAY.replace("approve", "total"),
+    ],
+    ids=["condition", "step between"],
+)
+def test_the_payment_of_the_approved_sum_is_rewritten_and_the_rejections_stand(office, new):
+    office.start(CHECK + PAY_SUM, BATCH)
+    answer(office, "reject", "reject")
+    office.publish(CHECK + new)
+    assert "side effects of pay" in office.refusal()
+    office.move(confirm=True)
+    assert (answer(office, "accept")["status"], payments(office)) == ("succeeded", [30])
+
+
+def test_the_advice_after_several_rejections_can_be_followed(office):
+    office.start(CHECK + PAY_EACH, BATCH)
+    answer(office, "reject", "reject")
+    office.publish(CHECK + PAY_ALL)
+    for body in ({}, {"node": "check[0]"}):
+        assert "with a rerun of check." in office.refusal(dry_run=True, **body)
+    office.move(confirm=True, node="check")
+    assert len(office.tasks()) == 3
+
+
+@pytest.mark.parametrize(
+    ("node", "output"), [("check[0]", {"sum": 10}), ("check", {"items": [{"sum": 10}, None, None]})]
+)
+def test_an_output_given_by_hand_does_not_replace_a_rejection(office, node, output):
+    office.start(CHECK + PAY_SUM, BATCH)
+    answer(office, "reject")
+    assert "check[0] was rejected" in office.refusal(version=None, node=node, output=output)
+    assert (answer(office, "accept", "accept")["status"], payments(office)) == ("succeeded", [50])
