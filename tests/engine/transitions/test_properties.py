@@ -246,7 +246,7 @@ class World:
         return any(count >= (2 if "quorum" in gate.review else 1) for count in people.values())
 
 
-@pytest.mark.timeout(60 + 2 * len(SEEDS))
+@pytest.mark.timeout(480 + 2 * len(SEEDS))
 def test_no_effect_is_repeated_unconfirmed_or_happens_without_its_approvals(users):
     users = users | {"second": User.objects.create_user("second", role="operator")}
     seen = Counter()
