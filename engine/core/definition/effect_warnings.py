@@ -95,7 +95,7 @@ def _replaced_zero(plan: Plan) -> Iterator[Fault]:
         read = (each.value for text in texts for each in fallbacks(text) if each.replaces_zero)
         for field in sorted(".".join(map(str, path)) for path in editable & set().union(*read)):
             message = (
-                f"If a person changes `{field}` to 0 or to empty text, `or` replaces that with another value. "
+                f"If a person changes `{field}` to 0 or to empty text, `or` replaces that. "
                 f"If that is not meant, write `{field} | default(…)`."
             )
             yield Fault(("nodes", name), message)

@@ -156,7 +156,7 @@ class AfterRejection:
         )
 
     def _not_replaced(self, paths: set[Path], text: str) -> set[Path]:
-        """Leaves out what has a fallback: `ask.sum | default(input.sum)` gives the very sum that was rejected."""
+        """Leaves out what has a fallback: `ask.sum | default(input.sum)` gives the rejected sum."""
         replaced = {
             path[0]
             for each in fallbacks(text)

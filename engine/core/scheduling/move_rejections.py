@@ -128,7 +128,7 @@ def check_approvals(before: Tree, comparison: Comparison) -> None:
 
 
 def check_waiting_effects(before: Tree, comparison: Comparison) -> None:
-    """Raises `Conflict` if a side effect that waits for another step's open approval would go ahead unasked."""
+    """Raises `Conflict` if a side effect that waits for another step's approval would act unasked."""
     asking = {(old.enclosing_flow, old.node): old for old in before.root.within() if _awaits_consent(old)}
     held = {later: old for old in asking.values() for later in old.downstream() if _acts(later)}
     # Any step that the old version lacks may be a removed one under another name.
