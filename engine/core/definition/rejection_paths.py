@@ -169,7 +169,7 @@ class AfterRejection:
     def _is_shown_by_results(self, text: str) -> bool:
         """The map's whole list counts too, since it has null for a rejected item."""
         has_nulls = not _skips_inside(self._rejected.each or self._rejected)
-        whole = {(self._name,), (self._name, "items")} & (paths_read(text) - paths_counted(text))
+        whole = (paths_read(text) - paths_counted(text)) & {(self._name,), (self._name, "items")}
         return self.is_shown_by(text) or (has_nulls and bool(self._not_replaced(whole, text)))
 
     def _show(self, paths: set[Path], source: str = "") -> bool:
