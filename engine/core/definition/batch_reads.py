@@ -16,7 +16,7 @@ class BatchReads:
     """`shows` says whether an expression comes out otherwise if an item of the map `name` is rejected."""
 
     def __init__(self, plan: Plan, name: str, shows: Callable[[str], bool]) -> None:
-        self._plan, self._shows = plan, shows
+        self._plan, self._name, self._shows = plan, name, shows
         self._results = {name}
         """The map, and the later nodes whose items or input come from its results."""
         self._acted = {name} if plan.nodes[name].may_call_once else set()
@@ -44,7 +44,7 @@ class BatchReads:
         fields = (
             each for each in self._fields(node) if not gives_text(each) and not self._shows_results(each)
         )
-        return any(self._is_list(_values_read(each)) for each in fields)
+        return any(self._is_list(paths) or self._is_copy(paths) for paths in map(_values_read, fields))
 
     def takes_wrong_item(self, node: NodePlan) -> bool:
         """Whether it looks in the list by `index`, which after `select` counts only the approved items."""
@@ -77,6 +77,10 @@ class BatchReads:
 
     def _shows_results(self, text: str) -> bool:
         return any(map(self.is_result, paths_read(text))) and self._shows(text)
+
+    def _is_copy(self, paths: set[Path]) -> bool:
+        """A field of a sub-flow's output that a rejection leaves as it is stands for the list."""
+        return any(path[0] == self._name and len(path) > 3 for path in with_originals(self._plan, paths))
 
     def _is_list(self, paths: set[Path]) -> bool:
         return any(overlap(one, other) for one in self._behind(paths) for other in self._list)

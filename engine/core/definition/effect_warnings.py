@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.original_uses import only_after_rejection
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.rejection_paths import skips_on_reject
 from engine.core.definition.run_mentions import holds_after
@@ -20,6 +21,7 @@ def effect_warnings(plan: Plan) -> Iterator[Fault]:
         yield from _inherited_skip(plan, node) if skips else ()
         yield from _never_runs(plan, node) if node.when else ()
         yield from _skipped_after_edit(plan, node) if node.when else ()
+        yield from _first_approval_suffices(plan, node) if len(node.decisions_read) > 1 else ()
     for node in (each for each in nodes if each.use and each.use.tool.name == "human"):
         yield from _unread_answer(plan, node)
     if plan.as_node.may_call_once:
@@ -56,6 +58,20 @@ def _skipped_after_edit(plan: Plan, node: NodePlan) -> Iterator[Fault]:
             message = (
                 f"It is skipped if a person approves '{name}' with a change, because that action is 'edit'. "
                 f"If that is not meant, test `run.decisions.{name}.action in ['accept', 'edit']`."
+            )
+            yield Fault(("nodes", node.name), message)
+
+
+def _first_approval_suffices(plan: Plan, node: NodePlan) -> Iterator[Fault]:
+    """Of two approvals in a row, unless the second is an appeal."""
+    when = plan.definition["nodes"][node.name].get("when")
+    enough = [name for name in node.decisions_read if holds_after(when, name, "accept")]
+    for second in enough:
+        first = next((each for each in enough if each in plan.ancestors(second)), None)
+        if first and second not in only_after_rejection(plan):
+            message = (
+                f"Its side effect happens even if a person rejects '{second}', because its `when` holds once "
+                f"'{first}' is approved. If that is not meant, join the two tests with `and`."
             )
             yield Fault(("nodes", node.name), message)
 

@@ -10,6 +10,7 @@ from engine.core.definition.original_uses import (
     asks_by_original,
     instead_of_change,
     only_after_rejection,
+    unreached_changes,
     uses_original,
 )
 from engine.core.definition.plan import Kind, NodePlan, Plan
@@ -121,6 +122,10 @@ class _Tracer:
             read = _read_by(plan, node, seen)
             if name in passed_over:
                 continue
+            if depth is not None and read.old and read.new:
+                written = plan.definition["nodes"][name].get("input")
+                unreached = unreached_changes(written, seen, self._sources[depth])
+                read = Versions(read.old, {each for each in read.new if each.path not in unreached})
             if name in declining and edited not in declining:  # It may quote what was asked for.
                 read.new.add(_AFTER_CHANGE)
             approvals_before, may_guard = len(self._approvals), name != edited and name not in earlier

@@ -2,9 +2,19 @@
 
 from typing import NamedTuple
 
+from engine.core.definition.dotted_paths import leaves
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.run_mentions import holds_after, needs_absent_item, needs_rejection
-from engine.core.definition.value_tracing import Form, Place, places_in, with_item, written_at
+from engine.core.definition.value_tracing import (
+    Form,
+    Place,
+    any_item,
+    places_in,
+    places_under,
+    with_item,
+    written_at,
+)
+from engine.core.expressions.field_reads import fallbacks, paths_read
 from engine.core.values import Path
 
 _WHO_IS_ASKED = ("before", "when", "queue", "quorum", "assignee", "guest")
@@ -36,6 +46,20 @@ def uses_original(read: Versions, field: Path) -> bool:
 def _joins(new: Place, old: Place) -> bool:
     """Whether one field is worked out from both, as by `approve.amount | default(input.amount)`."""
     return new.path == old.path and new.form is Form.VALUE
+
+
+def unreached_changes(written: object, seen: Versions, originals: set[Path]) -> set[Path]:
+    """The input fields that take the changed value only for want of the original, which is always there.
+
+    `input.amount | default(approve.amount)` is one.
+    """
+    found = set()
+    for path, text in leaves(written):
+        for each in fallbacks(text) if isinstance(text, str) else ():
+            changed = {read for read in paths_read(text) if any(places_under(read, seen.new))}
+            if not each.test and each.value <= originals and changed <= each.instead:
+                found.add(any_item(path.split(".") if path else ()))
+    return found
 
 
 def _has_more(old: set[Place], new: set[Place]) -> bool:
@@ -88,7 +112,8 @@ def only_after_rejection(plan: Plan) -> set[str]:
     """The nodes that run only after somebody's "no", as a letter that declines does."""
 
     def in_sub_flow(path: Path) -> object:
-        flow = plan.nodes[str(path[0])].flow if path[0] in plan.nodes else None
+        node = plan.nodes.get(str(path[0]))
+        flow = node and (node.each or node).flow
         return flow and written_at(flow.definition.get("output"), path[1:])[0]
 
     written = plan.definition["nodes"]
@@ -96,8 +121,8 @@ def only_after_rejection(plan: Plan) -> set[str]:
         plan,
         {
             name
-            for name, node in plan.nodes.items()
-            if node.when and needs_rejection(written[name]["when"], in_sub_flow)
+            for name, node in written.items()
+            if node.get("when") and needs_rejection(node["when"], in_sub_flow)
         },
     )
 

@@ -66,10 +66,19 @@ def needs_rejection(condition: Any, written_for: Callable[[Path], object]) -> bo
         return not comparison[1] if comparison and comparison[0] == ["reject"] else None
 
     def test(node: nodes.Node) -> bool | None:
-        path = path_of(node)
+        path = path_of(node) or _field_of_own_item(node)
         return _truth(sole_expression(written_for(path)), compare) if path else compare(node)
 
     return _truth(sole_expression(condition), test) is False
+
+
+def _field_of_own_item(node: nodes.Node) -> Path | None:
+    """`check.items[index].ok` is `check.ok`."""
+    match node:
+        case nodes.Getattr(node=nodes.Getitem(node=items, arg=nodes.Name(name="index")), attr=key):
+            path = path_of(items)
+            return (path[0], key) if path and path[1:] == ("items",) else None
+    return None
 
 
 def needs_absent_item(condition: Any, name: str) -> bool:

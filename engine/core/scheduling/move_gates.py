@@ -28,7 +28,8 @@ def hold_gates(before: Tree, tree: Tree, *, is_current_version: bool) -> None:
         if why := next(_weakenings(before.plan, tree.plan, name), None):
             raise Forbidden(
                 f"The move would get round a review that one person may not decide alone: {why}. "
-                "Have it decided first and move to the latest version, or start a new run."
+                "Start a new run. Or let this one pass that review by its present rules, and then move it "
+                "to the latest version."
             )
         if tree_node and not is_passed:
             _force_changed_gates(tree, tree_node, old)

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 
 from engine.core.scheduling.changes import reset_step
+from engine.core.scheduling.effects import has_effect
 from engine.core.scheduling.rejected_items import remember_rejection
 from engine.core.scheduling.steps import StepData
 from engine.core.scheduling.tree import Tree
@@ -46,26 +47,41 @@ def refill_container(tree: Tree, container: TreeNode, given: str, now: float) ->
             tree_node.children = []
             reset_step(tree, tree_node, now)
     for tree_node, finished in moved.items():
+        steps = [each.step for each in (tree_node, *tree_node.within())]
         reset_step(tree, tree_node, now)
-        _take_over(tree, tree_node, finished)
+        for step in steps:
+            step.state.saved_correction = None  # It was made for the item that was here.
+        if finished:
+            _take_over(tree, tree_node, finished)
 
 
-def _moved_items(old: list[TreeNode], new: list[TreeNode]) -> dict[TreeNode, _Finished]:
-    """The new places of the finished items that are still in the list, but elsewhere."""
+def _moved_items(old: list[TreeNode], new: list[TreeNode]) -> dict[TreeNode, _Finished | None]:
+    """The places that items have left or come to, each with the result that comes to it, if any.
+
+    None of them may keep its step. Two items can have equal inputs, and one approval or payment would then
+    count for both.
+    """
     old_keys, new_keys = (
         [digest(tree_node.item) for tree_node in old],
         [digest(tree_node.item) for tree_node in new],
     )
     stays = {index for index, (was, now) in enumerate(zip(old_keys, new_keys, strict=False)) if was == now}
-    finished: dict[str, deque[TreeNode]] = defaultdict(deque)
-    for tree_node, key in zip(old, old_keys, strict=True):
-        if tree_node.index not in stays and tree_node.step.status in SETTLED:
-            finished[key].append(tree_node)
-    return {
-        tree_node: _Finished.of(finished[key].popleft())
-        for tree_node, key in zip(new, new_keys, strict=True)
-        if tree_node.index not in stays and finished.get(key)
-    }
+    leaving: dict[str, deque[int]] = defaultdict(deque)
+    for index in sorted(range(len(old)), key=lambda index: old[index].step.status not in SETTLED):
+        if index not in stays and (old[index].step.status in SETTLED or not _has_begun_effect(old[index])):
+            leaving[old_keys[index]].append(index)
+    places: dict[TreeNode, _Finished | None] = {}
+    for index, key in enumerate(new_keys):
+        if index not in stays and leaving.get(key):
+            source = leaving[key].popleft()
+            places[new[index]] = _Finished.of(old[source]) if old[source].step.status in SETTLED else None
+            if source < len(new):
+                places.setdefault(new[source], None)
+    return places
+
+
+def _has_begun_effect(tree_node: TreeNode) -> bool:
+    return any(each.step.started_at and has_effect(each) for each in (tree_node, *tree_node.within()))
 
 
 def _take_over(tree: Tree, tree_node: TreeNode, finished: _Finished) -> None:

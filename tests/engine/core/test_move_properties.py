@@ -147,7 +147,7 @@ def _play(seed, simulation, rng, graph, given):
         try:
             impact = simulation.move(target)
         except Conflict as refusal:
-            assert "rejected" in str(refusal) or "is calling" in str(refusal)
+            assert any(why in str(refusal) for why in ("rejected", "is calling", "without waiting"))
             continue
         graphs.append(target)
         confirmed += impact.effects

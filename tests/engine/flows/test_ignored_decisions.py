@@ -122,6 +122,10 @@ def tell(text, keys=""):
         (EACH + f"pay: {{{PAY}, map: <ask.items | select>, input: <input.lines[index]>}}", "the wrong item"),
         *((SUBS.replace("check", name) + TOTAL, "selectattr('FIELD')") for name in FALLING_BACK),
         (EACH + TOTAL.replace(")>", ") or input.total>"), "input read"),
+        (
+            SUBS + TOTAL.replace("input:", "when: <ask.items | selectattr('ok') | length != 0>, input:"),
+            "input read",
+        ),
         (EACH + f"pay: {{{PAY}, input: {{n: <ask.items | select or input.lines>}}}}", "input read"),
         (EACH + f"pay: {{{PAY}, map: <ask.items>, input: {{n: <item.sum | default(input.sum)>}}}}", BY_ITEM),
         (SUBS + f"pay: {{{ALL_LINES}, may_skip: [ask]}}", "selectattr('FIELD')"),
@@ -166,6 +170,7 @@ def test_a_payment_after_a_no_is_refused(nodes, said):
             for name in FALLING_BACK
         ),
         EACH + TOTAL.replace(")>", ") or 0>"),
+        SUBS + f"pay: {{{ALL_LINES}, when: <ask.items[index].ok>, input: {{n: <ask.items[index].sum>}}}}",
         EACH + f"pay: {{{PAY}, map: <ask.items>, input: {{n: <item.sum>, to: <item.to or input.to>}}}}",
         EACH_PAID + tell("Paid [pay.items | length] of [input.lines | length]"),
         EACH_PAID
@@ -223,6 +228,8 @@ APPEAL = OK.replace("echo,", "echo, when: <run.decisions.ask.action == 'reject'>
         "ok: {flow: verdict}, " + tell("Send [input.sum]", "when: <ok.ok>,").replace("tell", "pay"),
         LINES + f"pay: {{{PAY}, map: <input.lines>, when: <{DECLINED}>}}",
         OK + ORIGINAL,
+        OK + ORIGINAL.replace("<input.sum>", "<input.sum | default(ok.sum)>"),
+        OK + ORIGINAL.replace("n: <input.sum>", "json: {total: <input.sum or ok.sum>}"),
         OK.replace("echo", "probe_once") + ORIGINAL.replace("n:", "id: <ok.id>, n:"),
         OK.replace("<input.sum>", "<input.sum * 100>") + ORIGINAL,
         f"ok: {{tool: echo, {EDITS}}}, " + ORIGINAL,
@@ -256,6 +263,10 @@ def test_a_payment_of_the_original_of_an_editable_value_is_refused(nodes):
         OK + CONVERTED + f"pay: {{{PAY}, input: {{sum: <fx.euros>, claimed: <input.sum>}}}}",
         OK + f"pay: {{{PAY}, input: {{sum: <ok.sum | default(input.sum)>}}}}",
         OK + f"pay: {{{PAY}, input: {{sum: <ok.sum>, claim: <input>}}}}",
+        OK
+        + f"x: {{tool: echo, when: <input.low>}}, pay: {{{PAY}, input: {{sum: <x.sum | default(ok.sum)>}}}}",
+        "ok: {flow: verdict, map: <input.lines>}, "
+        + tell("[item.sum] declined", "map: <input.lines>, when: <not ok.items[index].ok>,"),
         OK + f"log: {{{PAY}, input: {{claim: <input>, approval: <ok>}}}}",
         OK + "x: {tool: probe, input: {n: <input.sum>}}, " + tell("[ok.sum]").replace("input.to", "x.email"),
         LINES
@@ -353,6 +364,12 @@ SKIPS = OK.replace("true", "true, on_reject: skip")
     [
         (YES_OR_NO + ORIGINAL, "answers no to `ok.approved`", ("needs: [ok]", "when: <ok.approved>")),
         (SKIPS + tell("[ok.sum] declined", f"when: <{DECLINED}>,"), "It never runs", ("ok.sum", "input.sum")),
+        (
+            ONE + SECOND + f"pay: {{{PAY}, may_skip: [second], {NOT_REJECTED[:-1]} "
+            "or run.decisions.second.action != 'reject'>}",
+            "join the two tests",
+            (" or ", " and "),
+        ),
         (
             YES_OR_NO.replace("approved: {type: boolean", "sum: {type: number") + ORIGINAL,
             "no node reads `ok.sum`",
