@@ -9,10 +9,11 @@ from http import HTTPStatus
 
 import httpx
 from django.conf import settings
+from pydantic_core import to_json
 
 from engine.core.definition.usage import Usage
 from engine.core.errors import ToolError
-from engine.core.values import JsonObject, digest, dump, load
+from engine.core.values import JsonObject, digest, load
 from engine.net.auth import Auth
 from engine.net.client import Request, allow_entry, parse_url, send
 from engine.net.failures import excerpt, refused
@@ -64,7 +65,7 @@ async def _send(config: JsonObject, body: JsonObject, files: ChatFiles | None) -
     if model := _model_of(config):
         body = {"model": model} | body
     if files is None:
-        return await send(_request(config, dump(body).encode()))
+        return await send(_request(config, to_json(body)))
     pdf_part = body.pop(PDF_PART, "file")
     request = _request(config, files.request_body(body, pdf_part))
     # A refusal may quote the whole request. The files' bytes must not get into the step's error.

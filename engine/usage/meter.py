@@ -35,13 +35,15 @@ class UsageMeter:
         self._reported.append(priced(use, usage))
 
     def unstored(self) -> UsageChange | None:
-        if count := len(self._reported):
-            self._text = dump(summed([*_lines(self._text), *self._reported[:count]]))
-            del self._reported[:count]
+        added, was_stored = self._reported[:], self._text == self.stored
+        if added:
+            self._text = dump(summed([*_lines(self._text), *added]))
+            del self._reported[: len(added)]
         if self._text is None or self._text == self.stored:
             return None
-        added = summed([*_lines(self._text), *(line.negated() for line in _lines(self.stored))])
-        return UsageChange(self._text, [tally_row(line) for line in added if line.requests > 0])
+        if not was_stored:
+            added = [*_lines(self._text), *(line.negated() for line in _lines(self.stored))]
+        return UsageChange(self._text, [tally_row(line) for line in summed(added) if line.requests > 0])
 
 
 def _lines(text: str | None) -> list[UsageLine]:
