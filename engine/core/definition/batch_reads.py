@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.dotted_paths import texts_in
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.value_tracing import with_originals
 from engine.core.expressions.field_reads import gives_text, overlap, paths_counted, paths_read
@@ -68,8 +68,7 @@ class BatchReads:
         )
 
     def _fields(self, node: NodePlan) -> list[str]:
-        given = leaves(self._plan.definition["nodes"][node.name].get("input"))
-        return [text for _, text in given if isinstance(text, str) and paths_read(text)]
+        return list(filter(paths_read, texts_in(self._plan.definition["nodes"][node.name].get("input"))))
 
     def _gets_only_results(self, node: NodePlan) -> bool:
         has_input = self._plan.definition["nodes"][node.name].get("input") is not None

@@ -25,6 +25,10 @@ def leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
         yield from leaves(child, *path, key)
 
 
+def texts_in(value: Any) -> list[str]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, str)]
+
+
 def value_at(value: Any, path: Path, absent: Any) -> Any:
     try:
         for key in path:

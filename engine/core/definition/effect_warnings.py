@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.dotted_paths import texts_in
 from engine.core.definition.original_uses import only_after_rejection
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.rejection_paths import skips_on_reject
@@ -79,7 +79,7 @@ def _first_approval_suffices(plan: Plan, node: NodePlan) -> Iterator[Fault]:
 def _guards_nothing(plan: Plan) -> Iterator[Fault]:
     """An approval that no side effect waits for, beside one that waits for no approval."""
     acting = [name for name, node in plan.nodes.items() if node.may_call_once]
-    approvals = [name for name, node in plan.nodes.items() if any(map(_is_approval, node.nested()))]
+    approvals = [name for name, node in plan.nodes.items() if any(each.is_approval for each in node.nested())]
     guarded, leading = set(approvals), set(acting)
     for name in plan.in_order:
         guarded.update(() if guarded.isdisjoint(plan.nodes[name].needs) else [name])
@@ -96,10 +96,6 @@ def _guards_nothing(plan: Plan) -> Iterator[Fault]:
             return
 
 
-def _is_approval(node: NodePlan) -> bool:
-    return node.runs == "human" or bool(node.review and node.review.before)
-
-
 def _replaced_zero(plan: Plan) -> Iterator[Fault]:
     editable = {
         (name, *entry.split("."))
@@ -107,7 +103,7 @@ def _replaced_zero(plan: Plan) -> Iterator[Fault]:
         for entry in (node.review.policy.editable if node.review else ())
     }
     for name, written in plan.definition["nodes"].items() if editable else ():
-        texts = (text for _, text in leaves(written.get("input")) if isinstance(text, str))
+        texts = texts_in(written.get("input"))
         read = (each.value for text in texts for each in fallbacks(text) if each.replaces_zero)
         for field in sorted(".".join(map(str, path)) for path in editable & set().union(*read)):
             message = (

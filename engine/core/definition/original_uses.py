@@ -78,7 +78,7 @@ def asks_by_original(plan: Plan, node: NodePlan, seen: Versions, read: Versions,
     `seen` has the places in the flow, and `read` those in the node's input.
     """
     body, written = node.each or node, plan.definition["nodes"][node.name]
-    shows_input = bool(body.review and body.review.before) or body.runs == "human"
+    shows_input = body.is_approval
     if not (shows_input or (body.review and body.review.when) or (body.flow and body.flow.needs_approval)):
         return False
     seen = Versions(*(with_item(plan, node.name, places) for places in seen))

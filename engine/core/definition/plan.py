@@ -157,6 +157,16 @@ class NodePlan:
         return any(use.tool.takes_events for use in (self.use, self.fallback_use) if use)
 
     @cached_property
+    def may_act(self) -> bool:
+        """Whether a step of this node, or a step inside it, may call a tool with any side effect."""
+        return any(use.effect is not Effect.NONE for use in self.uses())
+
+    @property
+    def is_approval(self) -> bool:
+        """Whether its own step may ask people before anything is called."""
+        return self.runs == "human" or bool(self.review and self.review.before)
+
+    @cached_property
     def may_call_once(self) -> bool:
         """Whether a step of this node, or a step inside it, may call a `once` tool."""
         return any(use.effect is Effect.ONCE for use in self.uses())

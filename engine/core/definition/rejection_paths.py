@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from engine.core.definition.batch_reads import BatchReads
-from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.dotted_paths import texts_in
 from engine.core.definition.plan import Kind, NodePlan, Plan
 from engine.core.definition.run_mentions import holds_after
 from engine.core.expressions.field_reads import (
@@ -145,14 +145,14 @@ class AfterRejection:
         tested = {(*items, ANY_ITEM, *path[1:]) for path in paths_read(when) if path[0] == "item"}
         if _skips_inside(self._rejected.each or self._rejected):
             return self._show(tested)
-        reads_item = "input" not in written or any(map(_needs_item, _texts(written["input"])))
+        reads_item = "input" not in written or any(map(_needs_item, texts_in(written["input"])))
         return bool(tested or reads_item) and self._show({(*items, ANY_ITEM)})
 
     def is_shown_by(self, written: object) -> bool:
         """Whether a value with these expressions in it comes out otherwise after the rejection."""
         return any(
             self._show(self._not_replaced(paths_read(text) | item_tests(text), text))
-            for text in _texts(written)
+            for text in texts_in(written)
         )
 
     def _not_replaced(self, paths: set[Path], text: str) -> set[Path]:
@@ -188,10 +188,6 @@ class AfterRejection:
         if body.flow is None or not _skips_inside(body):
             return True
         return bool(inside) and _output_shows_rejections(body.flow, inside)
-
-
-def _texts(written: object) -> list[str]:
-    return [text for _, text in leaves(written) if isinstance(text, str)]
 
 
 def _needs_item(text: str) -> bool:

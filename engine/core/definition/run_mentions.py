@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from engine.core.definition.dotted_paths import leaves
+from engine.core.definition.dotted_paths import texts_in
 from engine.core.errors import Fault, unknown
 from engine.core.expressions.field_reads import path_of, sole_expression
 from engine.core.expressions.sandbox import SANDBOX
@@ -31,8 +31,8 @@ def decision_faults(value: Any, known: Collection[str], path: Path) -> Iterator[
         elif name not in known:
             yield Fault(path, f"In run.decisions: {unknown('node', name, known)}")
     actions = [action.value for action in Action]
-    for _, source in leaves(value):
-        for text in _compared_with_action(source) if isinstance(source, str) else ():
+    for source in texts_in(value):
+        for text in _compared_with_action(source):
             if text not in actions:  # A condition such as `action != 'rejected'` would hold after a "no".
                 yield Fault(
                     path, f"A decision's action is never '{text}'. It is one of {', '.join(actions)}."

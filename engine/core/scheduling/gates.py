@@ -70,12 +70,12 @@ class BindingGates:
         gate it is taken like any other reviewer's correction, unless the gate excludes this very person.
         """
         after = [*tree_node.downstream(), *_loops_around(tree_node)]
-        if not any(_may_act(each.node) for each in after):
+        if not any(each.node.may_act for each in after):
             return None
         if self.is_or_contains_gate(tree_node.node):
             return tree_node
         if (gate := next(self._above(tree_node), None)) and any(
-            _may_act(each.node) for each in _readers(tree_node)
+            each.node.may_act for each in _readers(tree_node)
         ):
             return gate
         gate = self._bypassed_after(after) if self._is_starter else None
@@ -104,7 +104,7 @@ class BindingGates:
                 before = [each for each in (tree_node, *tree_node.upstream()) if each in affected]
                 if any(each.when for step in before for each in step.node.nested()):
                     return tree_node  # The new value could have the gate skipped.
-            if _may_act(tree_node.node):
+            if tree_node.node.may_act:
                 for gate in tree_node.upstream():
                     asks_again = (gate in affected or gate in asking) and not has_acted(gate)
                     if not asks_again and self.is_or_contains_gate(gate.node):
@@ -116,7 +116,7 @@ class BindingGates:
         for loop in _loops_around(tree_node):
             if self.is_or_contains_gate(loop.node):
                 may_skip_gate = any(each.when for each in loop.node.nested() if each is not loop.node)
-                if may_skip_gate or (loop is not tree_node.parent and _may_act(loop.node)):
+                if may_skip_gate or (loop is not tree_node.parent and loop.node.may_act):
                     return loop
         return None
 
@@ -157,7 +157,7 @@ def _readers(tree_node: TreeNode) -> list[TreeNode]:
 def _acts_on_other_values(tree_node: TreeNode, after: list[TreeNode]) -> bool:
     """Whether a later side effect may use a value that does not come through this step, such as `input`."""
     through = {tree_node, *tree_node.containers(), *after}
-    acts = any(_may_act(each.node) for each in after)
+    acts = any(each.node.may_act for each in after)
     return acts and any(
         source is each.enclosing_flow or source not in through for each in after for source in read_by(each)
     )
@@ -181,7 +181,3 @@ def read_by(tree_node: TreeNode) -> list[TreeNode]:
 
 def _excludes_starter(node: NodePlan) -> bool:
     return bool(node.review and node.review.policy.exclude_starter)
-
-
-def _may_act(node: NodePlan) -> bool:
-    return any(use.effect is not Effect.NONE for use in node.uses())

@@ -33,8 +33,7 @@ def keep_effects(
 
 def _asks_again(target: TreeNode) -> bool:
     return any(each.step.is_rejected for each in (target, *target.within())) or any(
-        node.is_gate or node.runs == "human" or (node.review and node.review.before)
-        for node in target.node.nested()
+        node.is_gate or node.is_approval for node in target.node.nested()
     )
 
 

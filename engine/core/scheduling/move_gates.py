@@ -8,7 +8,6 @@ from engine.core.scheduling.node_changes import asks_for_more, policy
 from engine.core.scheduling.rechecking import is_final
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import Effect
 
 
 def hold_gates(before: Tree, tree: Tree, *, is_current_version: bool) -> None:
@@ -81,9 +80,7 @@ def _effects_around(plan: Plan, gate: str) -> tuple[set[str], set[str]]:
         fresh = {each for each in plan.dependents[name] if name not in plan.nodes[each].optional} - guarded
         guarded |= fresh
         todo += fresh
-    acting = {
-        name for name, node in plan.nodes.items() if any(use.effect is not Effect.NONE for use in node.uses())
-    }
+    acting = {name for name, node in plan.nodes.items() if node.may_act}
     return acting & guarded, acting - guarded
 
 

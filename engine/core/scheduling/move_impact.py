@@ -100,8 +100,7 @@ class Comparison:
     def effects(self) -> list[TreeNode]:
         found = {each for each in self.successors if each.step.status is not StepStatus.SKIPPED}
         for each in self.affected:
-            acts = any(use.effect is not Effect.NONE for use in each.node.uses())
-            if acts and (may_have_had_effect(each) or self._interrupts(each)):
+            if each.node.may_act and (may_have_had_effect(each) or self._interrupts(each)):
                 found.add(each)
         for each in self.steps.values():  # A further round or a fallback may be one that has acted before.
             if each.is_open and each.step.state.had_effect and (each.kind.grows or each.node.fallback_use):

@@ -1,4 +1,4 @@
-"""Keeps a move from getting round a rejection, or an approval that has been asked for and not given."""
+"""Keeps a move from getting round a rejection, or an answer in its undo hold that may be one."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -10,7 +10,7 @@ from engine.core.scheduling.move_rejected_values import Treatment, treatment
 from engine.core.scheduling.routing import quorum_of
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import SETTLED, Effect, Reason, StepStatus
+from engine.core.states import StepStatus
 
 
 class StandingRejections:
@@ -53,7 +53,7 @@ class StandingRejections:
 
     @cached_property
     def _acting(self) -> list[TreeNode]:
-        return list(filter(_acts, self._comparison.affected))
+        return [each for each in self._comparison.affected if each.node.may_act]
 
     def _follow(self, rejected: TreeNode) -> None:
         by_flow = {each.parent.step.name: each for each in _members(rejected)}
@@ -112,65 +112,10 @@ def check_held_answers(
             )
 
 
-def check_approvals(before: Tree, comparison: Comparison) -> None:
-    """Raises `Conflict` if a side effect whose approval is open or rejected would start afresh, unasked."""
-    unapproved = list(filter(_lacks_approval, comparison.replaced))
-    successors = [(old, comparison.steps.get(old.step.name)) for old in unapproved]
-    if gone := next((old for old, new in successors if new is None and _acts(old)), None):
-        # Any step that the old version lacks may be that one under another name.
-        successors += [(gone, new) for new in comparison.affected if new.step.name not in before.by_name]
-    for old, new in successors:
-        if new and new.step.status is StepStatus.PENDING and _acts(new) and not _may_ask_first(new):
-            raise Conflict(
-                f"{old.step.name} has not been approved, and in that version {new.step.name} would act "
-                "without asking. Keep `review.before` on that node, or start a new run."
-            )
-
-
-def check_waiting_effects(before: Tree, comparison: Comparison) -> None:
-    """Raises `Conflict` if a side effect that waits for another step's approval would act unasked."""
-    asking = {(old.enclosing_flow, old.node): old for old in before.root.within() if _awaits_consent(old)}
-    held = {later: old for old in asking.values() for later in old.downstream() if _acts(later)}
-    # Any step that the old version lacks may be a removed one under another name.
-    removed = next((old for later, old in held.items() if later.step.name not in comparison.steps), None)
-    waiting = (each for each in comparison.steps.values() if _awaits_consent(each))
-    still_asking = {outer for each in waiting for outer in (each, *each.containers())}
-    for new in filter(_acts, comparison.affected) if held else ():
-        earlier = before.by_name.get(new.step.name)
-        approval = held.get(earlier) if earlier else removed
-        if approval and not _may_ask_first(new) and still_asking.isdisjoint(new.upstream()):
-            raise Conflict(
-                f"{approval.step.name} has not been approved, and in that version {new.step.name} would act "
-                "without waiting for it. Have it decided first, or start a new run."
-            )
-
-
-def _awaits_consent(tree_node: TreeNode) -> bool:
-    step = tree_node.step
-    is_asking = StepStatus.WAITING in (step.status, step.state.status_before_cancel)
-    return is_asking and (step.pause["reason"] == Reason.APPROVAL or tree_node.node.runs == "human")
-
-
-def _may_ask_first(tree_node: TreeNode) -> bool:
-    to_come = [tree_node, *(each for each in tree_node.upstream() if each.step.status not in SETTLED)]
-    nodes = (node for each in to_come for node in each.node.nested())
-    return any(node.runs == "human" or (node.review and node.review.before) for node in nodes)
-
-
-def _lacks_approval(tree_node: TreeNode) -> bool:
-    step = tree_node.step
-    is_asking = StepStatus.WAITING in (step.status, step.state.status_before_cancel)
-    return (is_asking or step.is_rejected) and step.pause["reason"] == Reason.APPROVAL
-
-
-def _acts(tree_node: TreeNode) -> bool:
-    return any(use.effect is not Effect.NONE for use in tree_node.node.uses())
-
-
 def _may_be_freed(new: TreeNode, before: Tree, edited: Collection[str], rerun: Collection[str]) -> bool:
     """Whether it has a side effect, has not begun, and has not been on its way under the old version."""
     name, old = new.step.name, before.by_name.get(new.step.name)
-    if name in rerun or not _acts(new):
+    if name in rerun or not new.node.may_act:
         return False
     if old is None or old.step.status is StepStatus.SKIPPED:
         return True

@@ -9,12 +9,8 @@ from engine.core.scheduling.adapting import Adapter
 from engine.core.scheduling.move_approvals import ApprovedCalls
 from engine.core.scheduling.move_gates import hold_gates
 from engine.core.scheduling.move_impact import Comparison, MoveImpact
-from engine.core.scheduling.move_rejections import (
-    StandingRejections,
-    check_approvals,
-    check_held_answers,
-    check_waiting_effects,
-)
+from engine.core.scheduling.move_open_approvals import check_approvals, check_waiting_effects
+from engine.core.scheduling.move_rejections import StandingRejections, check_held_answers
 from engine.core.scheduling.rechecking import Rechecker
 from engine.core.scheduling.reruns import Discarded, Rerun, revive_run
 from engine.core.scheduling.safeguards import Change, Requester, check_change

@@ -1,6 +1,5 @@
 """Keeps a value that is given in a rerun from executing a step which a rejection skips."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 from engine.core.errors import Conflict, InvalidInput, ToolError
@@ -8,13 +7,13 @@ from engine.core.scheduling.inputs import read
 from engine.core.scheduling.run_values import decision_value
 from engine.core.scheduling.tree import Tree
 from engine.core.scheduling.tree_node import TreeNode
-from engine.core.states import SETTLED, Action, Effect, StepStatus
+from engine.core.states import SETTLED, Action, StepStatus
 
 
 def check_not_rejected(tree: Tree, target: TreeNode) -> None:
     """Raises `Conflict`. The scheduler never asks whether a step that has a value is to be skipped."""
     deciding = [each for each in target.upstream() if each.node.may_skip_on_reject]
-    if not deciding or not _may_act((target, *target.downstream())):
+    if not deciding or not any(each.node.may_act for each in (target, *target.downstream())):
         return
     for each in deciding:
         name, value = each.step.name, f"a value given to {target.step.name}"
@@ -27,7 +26,7 @@ def check_not_rejected(tree: Tree, target: TreeNode) -> None:
 
 def check_keeps_rejections(target: TreeNode) -> None:
     """Raises `Conflict`. An output for a step also replaces those in it, and so their rejections."""
-    if not _may_act(target.downstream()):
+    if not any(each.node.may_act for each in target.downstream()):
         return
     for each in (target, *target.within()):
         if each.step.is_rejected and each.step.status is StepStatus.SKIPPED:
@@ -35,10 +34,6 @@ def check_keeps_rejections(target: TreeNode) -> None:
                 f"{each.step.name} was rejected, and an output given to {target.step.name} would get round "
                 f"that. To ask again, rerun {each.step.name} as it is."
             )
-
-
-def _may_act(tree_nodes: Iterable[TreeNode]) -> bool:
-    return any(use.effect is not Effect.NONE for each in tree_nodes for use in each.node.uses())
 
 
 def _is_skipped(tree: Tree, tree_node: TreeNode) -> bool:
