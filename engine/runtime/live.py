@@ -179,9 +179,9 @@ class _Announcer:
         return self._own_loop
 
     async def _send(self) -> None:
-        failed_before = False
+        failed_before, task = False, asyncio.current_task()
         await asyncio.sleep(_HEAD_START_SECONDS)
-        while True:
+        while task and not task.cancelling():  # The Redis client can swallow a cancellation.
             with self._lock:
                 topics, self._topics = list(self._topics), set()
                 if not topics:
